@@ -1,0 +1,154 @@
+// Package operator writes trust files: it enrolls, rotates and revokes keys.
+//
+// The rule: a change takes effect only if the file that it makes passes the
+// checks of a verifier. A change that fails leaves the fleet as it was.
+//
+//	fleet, err := operator.New(operator.Setup{RootSigners: []crypto.Signer{root}, Publisher: publisher})
+//	...
+//	err = fleet.Enroll(trust.Key{
+//		Name: "web", Role: trust.Adapter, Public: adapter.PublicKey(),
+//		Tools: []string{"web/*"}, Floor: web,
+//	})
+//	...
+//	publish(fleet.File()) // verifiers are given fleet.Pin()
+package operator
+
+import (
+	"crypto"
+	"crypto/sha256"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/internal/signing"
+	"github.com/labelseal/labelseal/internal/trustdoc"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+const (
+	day        = 24 * time.Hour
+	rootLife   = 365 * day
+	keyLife    = 365 * day
+	bundleLife = 7 * day
+)
+
+// Setup describes a new fleet.
+type Setup struct {
+	// RootSigners holds the root keys, all of which sign the first root.
+	RootSigners []crypto.Signer
+	// Threshold is how many root keys must sign a new root. Zero means all.
+	Threshold int
+	// Publisher signs bundles. It is the only key that daily work needs.
+	Publisher crypto.Signer
+	// Now replaces [time.Now].
+	Now func() time.Time
+}
+
+// A Fleet is a trust file in memory and the key that publishes it. It is safe
+// for concurrent use, and is a [trust.Source] that sees each change at once.
+type Fleet struct {
+	publisher crypto.Signer
+	now       func() time.Time
+	pin       trust.Pin
+
+	changing sync.Mutex
+	current  atomic.Pointer[edition]
+}
+
+// An edition is one published trust file.
+type edition struct {
+	roots  []trustdoc.JWS
+	file   []byte
+	bundle *trust.Bundle
+}
+
+// New returns a fleet with one root and no enrolled keys.
+func New(setup Setup) (*Fleet, error) {
+	f := &Fleet{publisher: setup.Publisher, now: setup.Now}
+	if f.now == nil {
+		f.now = time.Now
+	}
+	publisher, err := signing.Fix(setup.Publisher)
+	if err != nil {
+		return nil, err
+	}
+	root := trust.Root{Version: 1, Expires: f.clock().Add(rootLife), Threshold: setup.Threshold, Publishers: []keys.PublicKey{publisher.Public}}
+	for _, signer := range setup.RootSigners {
+		key, err := signing.Fix(signer)
+		if err != nil {
+			return nil, err
+		}
+		root.Keys = append(root.Keys, key.Public)
+	}
+	if root.Threshold == 0 {
+		root.Threshold = len(root.Keys)
+	}
+	payload, err := json.Marshal(root)
+	if err != nil {
+		return nil, err
+	}
+	document := trustdoc.NewJWS(payload)
+	for _, signer := range setup.RootSigners {
+		if err := document.Sign(signer, trustdoc.Root); err != nil {
+			return nil, err
+		}
+	}
+	f.pin = sha256.Sum256(payload)
+	if err := f.publish([]trustdoc.JWS{document}, trust.Contents{RootVersion: 1, RootDigest: f.pin}); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Pin returns what verifiers must be given to trust this fleet.
+func (f *Fleet) Pin() trust.Pin { return f.pin }
+
+// File returns the trust file to publish. The caller must not change it.
+func (f *Fleet) File() []byte { return f.current.Load().file }
+
+// Bundle returns the trust file as a verifier sees it.
+func (f *Fleet) Bundle() *trust.Bundle { return f.current.Load().bundle }
+
+// Renew publishes the same keys and records with a later expiry.
+func (f *Fleet) Renew() error { return f.change(func(*trust.Contents) error { return nil }) }
+
+func (f *Fleet) clock() time.Time { return f.now().UTC().Truncate(time.Second) }
+
+func (f *Fleet) change(edit func(*trust.Contents) error) error {
+	f.changing.Lock()
+	defer f.changing.Unlock()
+	current := f.current.Load()
+	contents := current.bundle.Contents()
+	if err := edit(&contents); err != nil {
+		return err
+	}
+	return f.publish(current.roots, contents)
+}
+
+// publish signs contents as the next bundle.
+func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents) error {
+	contents.Version++
+	contents.Issued = f.clock()
+	contents.Expires = contents.Issued.Add(bundleLife)
+	payload, err := json.Marshal(contents)
+	if err != nil {
+		return err
+	}
+	document := trustdoc.NewJWS(payload)
+	if err := document.Sign(f.publisher, trustdoc.Bundle); err != nil {
+		return err
+	}
+	file, err := trustdoc.File{Roots: roots, Bundle: document}.Encode()
+	if err != nil {
+		return err
+	}
+	bundle, err := trust.Parse(file, f.pin)
+	if err != nil {
+		return err
+	}
+	f.current.Store(&edition{roots: roots, file: file, bundle: bundle})
+	return nil
+}
