@@ -1,0 +1,79 @@
+package envelope
+
+import (
+	"errors"
+	"time"
+
+	"github.com/labelseal/labelseal/internal/cwt"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// Unverified is what an envelope says of itself. Anyone could have written it:
+// it is for diagnosis and for the verify package, never for a decision.
+type Unverified struct {
+	Header
+	KeyID           keys.ID
+	ID              ID
+	Issued, Expires time.Time
+	Revision        string
+	// Claims describes the parts that the seal covers.
+	Claims []PartClaim
+	// Contents points into the inspected bytes. It may not match Claims.
+	Contents [][]byte
+	// Signature is claimed to be KeyID's signature of Signed.
+	Signed, Signature []byte
+}
+
+// A PartClaim is what a seal says of one part.
+type PartClaim struct {
+	Label       lattice.Label
+	ContentType string
+	Digest      Digest
+}
+
+// Inspect parses an envelope, and checks neither its signature nor its
+// contents. On error, only Contents may be set: it is, if just the seal is at
+// fault.
+func Inspect(data []byte) (Unverified, error) {
+	seal, contents, frameErr := unframe(data)
+	if seal == nil {
+		return Unverified{}, frameErr
+	}
+	signed, err := cwt.Parse(seal, cwt.Seal)
+	if frameErr != nil && !errors.Is(err, ErrUnsupported) {
+		return Unverified{}, frameErr
+	}
+	var c claims
+	if err == nil {
+		err = cwt.Decode(signed.Claims, &c)
+	}
+	if err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		return Unverified{Contents: contents}, err
+	}
+	u := Unverified{
+		Header:    Header{Tool: c.Tool, Nonce: c.Nonce, Status: c.Status, Notes: c.Notes},
+		KeyID:     signed.KeyID,
+		ID:        c.ID,
+		Issued:    c.Issued.Time(),
+		Expires:   c.Expires.Time(),
+		Revision:  c.Revision,
+		Claims:    make([]PartClaim, len(c.Parts)),
+		Contents:  contents,
+		Signed:    signed.Signed(),
+		Signature: signed.Signature,
+	}
+	for i, part := range c.Parts {
+		u.Claims[i] = PartClaim{Label: part.Label.label, ContentType: part.ContentType, Digest: part.Digest}
+	}
+	if c.Request != nil {
+		u.Request = *c.Request
+	}
+	if c.Sanitized != nil {
+		u.Declaration, u.Inputs = c.Sanitized.Declaration, c.Sanitized.Inputs
+	}
+	return u, nil
+}

@@ -1,0 +1,166 @@
+package envelope
+
+import (
+	"bytes"
+	"cmp"
+	"crypto"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/labelseal/labelseal/internal/cwt"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/signing"
+)
+
+// A Sealer signs results with one adapter's key. It is safe for concurrent use
+// if its signer is.
+type Sealer struct {
+	signer   crypto.Signer
+	revision string
+	ttl      time.Duration
+	maxBytes int
+	now      func() time.Time
+	newID    func() ID
+}
+
+// An Option changes a default of [NewSealer].
+type Option func(*Sealer)
+
+// WithRevision signs the adapter's release into each seal, so that an operator
+// can revoke one faulty release and keep the key.
+func WithRevision(revision string) Option { return func(s *Sealer) { s.revision = revision } }
+
+// WithTTL sets how long a seal is good for, in place of [DefaultTTL].
+func WithTTL(ttl time.Duration) Option { return func(s *Sealer) { s.ttl = ttl } }
+
+// WithMaxBytes bounds a whole envelope, in place of [DefaultMaxBytes].
+func WithMaxBytes(limit int) Option { return func(s *Sealer) { s.maxBytes = limit } }
+
+// WithClock replaces [time.Now].
+func WithClock(now func() time.Time) Option { return func(s *Sealer) { s.now = now } }
+
+// NewSealer returns a Sealer that signs with an Ed25519 key.
+func NewSealer(signer crypto.Signer, options ...Option) (*Sealer, error) {
+	s := &Sealer{signer: signer, ttl: DefaultTTL, maxBytes: DefaultMaxBytes, now: time.Now, newID: randomID}
+	for _, option := range options {
+		option(s)
+	}
+	switch {
+	case s.ttl < time.Second:
+		return nil, errors.New("a seal must be good for at least a second")
+	case s.maxBytes <= 0:
+		return nil, errors.New("the size limit must be positive")
+	case s.now == nil:
+		return nil, errors.New("the clock is nil")
+	case s.revision != "":
+		if err := names.CheckRevision(s.revision); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := signing.Fix(signer); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func randomID() (id ID) {
+	rand.Read(id[:])
+	return id
+}
+
+// Seal returns an envelope that holds one or more parts under one signature.
+func (s *Sealer) Seal(header Header, parts ...Part) ([]byte, error) {
+	pieces, err := s.pieces(header, parts)
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Join(pieces, nil), nil
+}
+
+// SealTo is [Sealer.Seal] without a second copy of the content. It writes
+// nothing unless the result could be signed.
+func (s *Sealer) SealTo(w io.Writer, header Header, parts ...Part) error {
+	pieces, err := s.pieces(header, parts)
+	if err != nil {
+		return err
+	}
+	for _, piece := range pieces {
+		if _, err := w.Write(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Sealer) pieces(header Header, parts []Part) ([][]byte, error) {
+	if s == nil || s.signer == nil {
+		return nil, errors.New("a Sealer must come from NewSealer")
+	}
+	if len(parts) > MaxParts {
+		return nil, errTooManyParts
+	}
+	size := 0
+	for _, part := range parts {
+		size += len(part.Content)
+	}
+	if err := s.checkSize(size); err != nil {
+		return nil, err // before hashing all of it
+	}
+	c := s.claims(header, parts)
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	encoded, err := cwt.Encode(c)
+	if err != nil {
+		return nil, err
+	}
+	seal, err := cwt.Sign(s.signer, cwt.Seal, encoded)
+	if err != nil {
+		return nil, err
+	}
+	pieces := frame(seal, parts)
+	size = 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	return pieces, s.checkSize(size)
+}
+
+func (s *Sealer) checkSize(size int) error {
+	if size > s.maxBytes {
+		return fmt.Errorf("%w: an envelope may have %d bytes", ErrTooLarge, s.maxBytes)
+	}
+	return nil
+}
+
+func (s *Sealer) claims(header Header, parts []Part) *claims {
+	now := s.now()
+	c := &claims{
+		Tool:     header.Tool,
+		Expires:  cwt.SecondsOf(now.Add(s.ttl)),
+		Issued:   cwt.SecondsOf(now),
+		ID:       s.newID(),
+		Nonce:    header.Nonce,
+		Parts:    make([]partClaim, len(parts)),
+		Revision: s.revision,
+		Status:   header.Status,
+		Notes:    header.Notes,
+	}
+	for i, part := range parts {
+		c.Parts[i] = partClaim{
+			Label:       wireLabel{part.Label},
+			ContentType: cmp.Or(part.ContentType, "application/octet-stream"),
+			Digest:      DigestOf(part.Content),
+		}
+	}
+	if !header.Request.IsZero() {
+		c.Request = new(header.Request)
+	}
+	if len(header.Declaration) != 0 || len(header.Inputs) != 0 {
+		c.Sanitized = &sanitizedClaim{Declaration: header.Declaration, Inputs: header.Inputs}
+	}
+	return c
+}

@@ -1,0 +1,155 @@
+package verify
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/cwt"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+// A Verifier checks envelopes against the current trust bundle. It is safe for
+// concurrent use. A nil or zero Verifier trusts nobody.
+type Verifier struct {
+	source   trust.Source
+	now      func() time.Time
+	maxBytes int
+}
+
+var trustsNobody = &Verifier{source: (*trust.Bundle)(nil), now: time.Now, maxBytes: envelope.DefaultMaxBytes}
+
+// An Option changes a default of [New].
+type Option func(*Verifier)
+
+// WithMaxBytes bounds an envelope, in place of [envelope.DefaultMaxBytes].
+func WithMaxBytes(limit int) Option { return func(v *Verifier) { v.maxBytes = limit } }
+
+// WithClock replaces [time.Now].
+func WithClock(now func() time.Time) Option { return func(v *Verifier) { v.now = now } }
+
+// New returns a Verifier that asks source for the bundle at each call.
+func New(source trust.Source, options ...Option) (*Verifier, error) {
+	v := &Verifier{source: source, now: time.Now, maxBytes: envelope.DefaultMaxBytes}
+	for _, option := range options {
+		option(v)
+	}
+	switch {
+	case source == nil:
+		return nil, errors.New("the trust source is nil")
+	case v.now == nil:
+		return nil, errors.New("the clock is nil")
+	case v.maxBytes <= 0:
+		return nil, errors.New("the size limit must be positive")
+	}
+	return v, nil
+}
+
+// Verify parses and checks data as the answer to call. The error is not nil
+// exactly when the label is TOP, and then it wraps a [Reason]. The content is
+// returned either way, for quarantine.
+//
+// The context bounds only the wait for a newer bundle, which a refreshing
+// source may fetch on meeting an unknown key.
+func (v *Verifier) Verify(ctx context.Context, data []byte, call Call) (Result, error) {
+	if v == nil || v.source == nil {
+		v = trustsNobody
+	}
+	if len(data) > v.maxBytes {
+		return refused(data, nil, TooLarge.because("an envelope may have %d bytes", v.maxBytes))
+	}
+	u, err := envelope.Inspect(data)
+	if err != nil {
+		return refused(data, u.Contents, unparsable(err))
+	}
+	key, why := v.authenticate(ctx, &u)
+	if why == nil {
+		why = call.answeredBy(&u.Header)
+	}
+	if why == nil {
+		why = checkContents(&u) // last, so that a forgery costs no hashing
+	}
+	if why != nil {
+		return refused(data, u.Contents, why)
+	}
+	inputs := call.inputLabel(u.Inputs)
+	if inputs.IsTop() {
+		return refused(data, u.Contents, MissingInput.because("a sanitizer made this from an input that the caller did not give, or that is TOP"))
+	}
+	return accepted(&u, key.Name, key.Floor.Join(inputs))
+}
+
+func unparsable(err error) *failure {
+	reason := Malformed
+	switch {
+	case errors.Is(err, envelope.ErrTooLarge):
+		reason = TooLarge
+	case errors.Is(err, envelope.ErrAbsent):
+		reason = Absent
+	case errors.Is(err, envelope.ErrUnsupported):
+		reason = Unsupported
+	}
+	return reason.because("%s", strings.TrimPrefix(err.Error(), string(reason)+": "))
+}
+
+// authenticate returns the key that signed u, if it had the right to and the
+// seal is in date.
+func (v *Verifier) authenticate(ctx context.Context, u *envelope.Unverified) (trust.Key, *failure) {
+	bundle := v.bundleFor(ctx, u.KeyID)
+	now := v.now()
+	key, enrolled := bundle.Key(u.KeyID)
+	var why *failure
+	switch {
+	case !bundle.Fresh(now):
+		why = StaleTrust.because("there is no trust bundle, or it has expired")
+	case !enrolled:
+		why = UnknownKey.because("the signer is not enrolled")
+	case !key.Public.Verify(u.Signed, u.Signature):
+		why = BadSignature.because("%s did not sign this seal", key.Name)
+	case bundle.KeyRevoked(u.KeyID):
+		why = Revoked.because("this key of %s is revoked", key.Name)
+	case bundle.RevisionRevoked(key.Name, u.Revision):
+		why = Revoked.because("this revision of %s is revoked", key.Name)
+	case bundle.ClaimRevoked(trust.ClaimID(u.ID)):
+		why = Revoked.because("this seal of %s is revoked", key.Name)
+	case key.Retired(now):
+		why = KeyRetired.because("this key of %s has retired", key.Name)
+	case !key.Permits(trust.Adapter, u.Tool):
+		why = NotPermitted.because("%s is not an adapter for this tool", key.Name)
+	case key.Pending(now) || cwt.TooEarly(now, u.Issued):
+		why = NotYetValid.because("the seal or the key is dated in the future; check the clocks")
+	case cwt.TooLate(now, u.Expires):
+		why = Expired.because("the seal's life has ended")
+	}
+	return key, why
+}
+
+// rechecker is a source that can look for a newer bundle on request.
+type rechecker interface {
+	Recheck(ctx context.Context) *trust.Bundle
+}
+
+func (v *Verifier) bundleFor(ctx context.Context, id keys.ID) *trust.Bundle {
+	bundle := v.source.Bundle()
+	if _, enrolled := bundle.Key(id); !enrolled {
+		if source, ok := v.source.(rechecker); ok {
+			return source.Recheck(ctx)
+		}
+	}
+	return bundle
+}
+
+func checkContents(u *envelope.Unverified) *failure {
+	if len(u.Contents) != len(u.Claims) {
+		return ContentMismatch.because("the seal covers %d parts, and there are %d", len(u.Claims), len(u.Contents))
+	}
+	for i, content := range u.Contents {
+		if envelope.DigestOf(content) != u.Claims[i].Digest {
+			return ContentMismatch.because("part %d is not what was signed", i+1)
+		}
+	}
+	return nil
+}
