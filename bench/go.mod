@@ -1,0 +1,25 @@
+module github.com/labelseal/labelseal/bench
+
+go 1.26.0
+
+replace github.com/labelseal/labelseal => ../
+
+require (
+	github.com/goccy/go-yaml v1.19.2
+	github.com/gofrs/flock v0.13.2
+	github.com/google/renameio/v2 v2.0.2
+	github.com/secure-systems-lab/go-securesystemslib v0.11.1
+	github.com/labelseal/labelseal v0.0.0-00010101000000-000000000000
+	github.com/veraison/go-cose v1.3.0
+	golang.org/x/crypto v0.60.0
+)
+
+require (
+	filippo.io/edwards25519 v1.2.0 // indirect
+	github.com/fxamacker/cbor/v2 v2.10.0 // indirect
+	github.com/go-jose/go-jose/v4 v4.1.9 // indirect
+	github.com/go-json-experiment/json v1.27.2 // indirect
+	github.com/x448/float16 v0.8.4 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
+)

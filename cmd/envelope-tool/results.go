@@ -1,0 +1,7 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) resultCommands() []*cobra.Command {
+	return nil
+}
