@@ -1,7 +1,77 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/keys/trust/operator"
+)
 
 func (a *app) operatorCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{
+		a.keygenCommand(),
+		parentCommand("trust", "Make, renew and check the trust file", a.trustInitCommand()),
+		parentCommand("keys", "Enroll, rotate, retire and list keys", a.keysAddCommand()),
+	}
+}
+
+// folderFlag gives cmd its --dir.
+func folderFlag(cmd *cobra.Command) *operator.Folder {
+	dir := cmd.Flags().String("dir", "", "the operator's `FOLDER`")
+	requireFlags(cmd, "dir")
+	return (*operator.Folder)(dir)
+}
+
+func loadPublicKeys(paths []string) (list []keys.PublicKey, err error) {
+	for _, path := range paths {
+		key, err := keys.LoadPublic(path)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, key)
+	}
+	return list, nil
+}
+
+// editionReport names one trust file.
+type editionReport struct {
+	Pin         trust.Pin `json:"pin"`
+	RootVersion uint64    `json:"root_version"`
+	Version     uint64    `json:"version"`
+	Expires     time.Time `json:"expires"`
+}
+
+func editionOf(bundle *trust.Bundle) editionReport {
+	return editionReport{Pin: bundle.Pin(), RootVersion: bundle.Root().Version, Version: bundle.Contents().Version, Expires: bundle.Expires()}
+}
+
+func (e editionReport) String() string {
+	return fmt.Sprintf("root %d, bundle %d, valid until %s", e.RootVersion, e.Version, stamp(e.Expires))
+}
+
+func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// changeReport is what every change to the folder prints.
+type changeReport struct {
+	Done  string  `json:"done"`
+	KeyID keys.ID `json:"kid,omitzero"`
+	editionReport
+	Publish string   `json:"publish"`
+	Next    []string `json:"next"`
+}
+
+func (a *app) reportChange(folder operator.Folder, bundle *trust.Bundle, change changeReport) error {
+	change.editionReport, change.Publish = editionOf(bundle), folder.TrustFile()
+	change.Next = append([]string{fmt.Sprintf("publish %s (%s)", change.Publish, change.editionReport)}, change.Next...)
+	return a.report(change, func(w io.Writer) {
+		fmt.Fprintln(w, change.Done)
+		for _, step := range change.Next {
+			fmt.Fprintln(w, "Next:", step)
+		}
+	})
 }

@@ -69,6 +69,10 @@ func (r Root) next(document trustdoc.JWS, payload []byte, digest Pin) (Root, err
 	if err := next.check(); err != nil {
 		return Root{}, err
 	}
+	// A fleet can begin from the public halves of root keys that stay offline.
+	if next.Version == 1 && len(document.Signatures) == 0 {
+		return next, nil
+	}
 	if err := next.authorizes(document); err != nil {
 		return Root{}, fmt.Errorf("of its own keys, %w", err)
 	}

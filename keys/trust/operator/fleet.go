@@ -16,6 +16,7 @@ package operator
 import (
 	"crypto"
 	"crypto/sha256"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,6 +40,9 @@ const (
 type Setup struct {
 	// RootSigners holds the root keys, all of which sign the first root.
 	RootSigners []crypto.Signer
+	// OfflineRootKeys stands in for RootSigners when the private halves are
+	// elsewhere. The first root is then unsigned; the pin vouches for it.
+	OfflineRootKeys []keys.PublicKey
 	// Threshold is how many root keys must sign a new root. Zero means all.
 	Threshold int
 	// Publisher signs bundles. It is the only key that daily work needs.
@@ -76,6 +80,7 @@ func New(setup Setup) (*Fleet, error) {
 		return nil, err
 	}
 	root := trust.Root{Version: 1, Expires: f.clock().Add(rootLife), Threshold: setup.Threshold, Publishers: []keys.PublicKey{publisher.Public}}
+	root.Keys = slices.Clone(setup.OfflineRootKeys)
 	for _, signer := range setup.RootSigners {
 		key, err := signing.Fix(signer)
 		if err != nil {
@@ -100,6 +105,22 @@ func New(setup Setup) (*Fleet, error) {
 	if err := f.publish([]trustdoc.JWS{document}, trust.Contents{RootVersion: 1, RootDigest: f.pin}); err != nil {
 		return nil, err
 	}
+	return f, nil
+}
+
+// Resume takes up a fleet from the last [Fleet.File] that it made. Give it your
+// own copy: a published one may be the work of whoever stole a publisher key.
+func Resume(file []byte, pin trust.Pin, publisher crypto.Signer) (*Fleet, error) {
+	bundle, err := trust.Parse(file, pin)
+	if err != nil {
+		return nil, err
+	}
+	document, err := trustdoc.Parse(file)
+	if err != nil {
+		return nil, err
+	}
+	f := &Fleet{publisher: publisher, now: time.Now, pin: pin}
+	f.current.Store(&edition{roots: document.Roots, file: file, bundle: bundle})
 	return f, nil
 }
 

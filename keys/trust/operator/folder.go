@@ -1,0 +1,242 @@
+package operator
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/renameio/v2/maybe"
+
+	"github.com/labelseal/labelseal/internal/lockfile"
+	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/internal/trustdoc"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+// ErrDiverged reports a folder whose trust.json is properly signed, yet is not
+// a file that the folder made.
+var ErrDiverged = errors.New("the published trust file was not signed from this folder")
+
+// A Folder is the path of a fleet on disk:
+//
+//	trust.json              the file to publish
+//	pin                     what verifiers are given
+//	private/signed.json     the last file signed here, on which each change builds
+//	private/publisher*.jwk  publisher keys
+//	private/root.jwk        the root key, unless it is offline
+//
+// Changes are locked against other processes, and each takes effect in one
+// step, when signed.json is replaced.
+type Folder string
+
+// TrustFile returns the path of the file to publish.
+func (d Folder) TrustFile() string { return filepath.Join(string(d), "trust.json") }
+
+// PinFile returns the path of the file that holds the pin.
+func (d Folder) PinFile() string { return filepath.Join(string(d), "pin") }
+
+// RootKeyFile returns the path of the root key that [Folder.Init] makes when
+// it is given none.
+func (d Folder) RootKeyFile() string { return d.private("root.jwk") }
+
+func (d Folder) private(name string) string { return filepath.Join(string(d), "private", name) }
+
+func (d Folder) signedFile() string { return d.private("signed.json") }
+
+// Init makes a new fleet in the folder, and never replaces one. With no root
+// keys it makes one and keeps it there. A threshold of zero means all.
+func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, threshold int) (*trust.Bundle, error) {
+	publisher, err := loadOrGenerate(d.private("publisher.jwk"))
+	if err != nil {
+		return nil, err
+	}
+	made := map[string]*keys.PrivateKey{d.private("publisher.jwk"): publisher}
+	setup := Setup{OfflineRootKeys: offlineRootKeys, Threshold: threshold, Publisher: publisher}
+	if len(offlineRootKeys) == 0 {
+		root, err := loadOrGenerate(d.RootKeyFile())
+		if err != nil {
+			return nil, err
+		}
+		made[d.RootKeyFile()], setup.RootSigners = root, []crypto.Signer{root}
+	}
+	fleet, err := New(setup)
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.MkdirAll(string(d), 0o755), os.MkdirAll(d.private(""), 0o700), os.Chmod(d.private(""), 0o700)); err != nil {
+		return nil, err
+	}
+	if err := lockfile.With(ctx, d.private("lock"), func() error { return d.create(fleet, made) }); err != nil {
+		return nil, err
+	}
+	return fleet.Bundle(), nil
+}
+
+// loadOrGenerate takes up a key that is already there, so that none is lost.
+func loadOrGenerate(path string) (*keys.PrivateKey, error) {
+	key, err := keys.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return keys.Generate()
+	}
+	return key, err
+}
+
+func (d Folder) create(fleet *Fleet, secrets map[string]*keys.PrivateKey) error {
+	for _, path := range []string{d.TrustFile(), d.PinFile(), d.signedFile()} {
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s: %w; a new fleet needs a folder of its own", path, fs.ErrExist)
+		}
+	}
+	for path, key := range secrets {
+		if err := writeSecret(path, key); err != nil {
+			return err
+		}
+	}
+	return d.write(fleet)
+}
+
+func writeSecret(path string, key *keys.PrivateKey) error {
+	secret, err := key.ExportSecretJWK()
+	if err != nil {
+		return err
+	}
+	return maybe.WriteFile(path, append(secret, '\n'), 0o600)
+}
+
+// Read returns the fleet as it stands. Changes to it stay in memory, which
+// makes it a dry run.
+func (d Folder) Read() (*Fleet, error) {
+	file, err := textfile.Read(d.signedFile(), trustdoc.MaxBytes)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, d.notAFleet(err)
+	} else if err != nil {
+		return nil, err
+	}
+	fleet, err := resumeOwn(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", d.signedFile(), err)
+	}
+	fleet.publisher, err = d.publisherFor(fleet.Bundle().Root())
+	if err != nil {
+		fleet.publisher = missingKey{err}
+	}
+	return fleet, nil
+}
+
+func (d Folder) notAFleet(cause error) error {
+	if _, err := os.Stat(d.TrustFile()); err == nil {
+		return fmt.Errorf("%w; if it is lost, check that %s is your own and copy it there", cause, d.TrustFile())
+	}
+	return fmt.Errorf("%s holds no fleet; trust init makes one: %w", d, cause)
+}
+
+// resumeOwn resumes from a file that vouches for itself, since only the
+// operator can write where it is kept.
+func resumeOwn(file []byte) (*Fleet, error) {
+	document, err := trustdoc.Parse(file)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", trust.ErrInvalid, err)
+	}
+	first, _ := document.Roots[0].Unverified() // Resume reports what does not decode
+	return Resume(file, sha256.Sum256(first), nil)
+}
+
+// publisherFor returns a key in the folder that may publish under root.
+func (d Folder) publisherFor(root trust.Root) (crypto.Signer, error) {
+	entries, err := os.ReadDir(d.private(""))
+	problems := []error{fmt.Errorf("%s holds no publisher key of root %d; a new root can name a new one", d.private(""), root.Version), err}
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), "publisher") || filepath.Ext(entry.Name()) != ".jwk" {
+			continue
+		}
+		key, err := keys.Load(d.private(entry.Name()))
+		if err == nil && slices.Contains(root.Publishers, key.PublicKey()) {
+			return key, nil
+		}
+		problems = append(problems, err)
+	}
+	return nil, errors.Join(problems...)
+}
+
+// missingKey puts off an error until a signature is needed, so that a folder
+// which has lost its publisher key can still be listed, and given a new one.
+type missingKey struct {
+	why error
+}
+
+func (m missingKey) Current() (*keys.PrivateKey, error) { return nil, m.why }
+func (missingKey) Public() crypto.PublicKey             { return nil }
+func (m missingKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
+	return nil, m.why
+}
+
+// Update locks the folder, lets change work on its fleet, and saves the result
+// unless change fails. It returns the bundle that is now to be published.
+func (d Folder) Update(ctx context.Context, change func(*Fleet) error) (bundle *trust.Bundle, err error) {
+	if _, err := os.Stat(d.signedFile()); errors.Is(err, fs.ErrNotExist) {
+		return nil, d.notAFleet(err)
+	}
+	err = lockfile.With(ctx, d.private("lock"), func() error {
+		fleet, err := d.Read()
+		if err != nil {
+			return err
+		}
+		before := fleet.current.Load()
+		if err := change(fleet); err != nil {
+			return err
+		}
+		if err := d.checkPublished(before, fleet.Bundle()); err != nil {
+			return err
+		}
+		bundle = fleet.Bundle()
+		return d.write(fleet)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return bundle, nil
+}
+
+// checkPublished refuses to save next if verifiers that have seen trust.json
+// would refuse it, or if it would silently undo what that file says.
+func (d Folder) checkPublished(before *edition, next *trust.Bundle) error {
+	file, _ := textfile.Read(d.TrustFile(), trustdoc.MaxBytes)
+	if bytes.Equal(file, before.file) {
+		return nil
+	}
+	// A file that no verifier accepts is nil here, and is simply replaced.
+	published, _ := trust.Parse(file, next.Pin())
+	ours := before.bundle
+	if next.Root().Version > ours.Root().Version {
+		ours = next
+	}
+	if ours.Follows(published) == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %s\nif it is your own and the folder is from a backup, copy it to %s\nif not, the publisher key is stolen: see trust root propose --new-publisher",
+		ErrDiverged, d.TrustFile(), d.signedFile())
+}
+
+func (d Folder) write(fleet *Fleet) error {
+	if err := maybe.WriteFile(d.signedFile(), fleet.File(), 0o600); err != nil {
+		return err
+	}
+	err := errors.Join(
+		maybe.WriteFile(d.PinFile(), []byte(fleet.Pin().String()+"\n"), 0o644),
+		maybe.WriteFile(d.TrustFile(), fleet.File(), 0o644),
+	)
+	if err != nil {
+		return fmt.Errorf("the change is signed, but not ready to publish; mend this and run trust renew: %w", err)
+	}
+	return nil
+}
