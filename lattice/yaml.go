@@ -21,6 +21,9 @@ func (l Label) MarshalYAML() (any, error) {
 
 // UnmarshalYAML reads the same shapes as [Label.UnmarshalJSON]. On any error
 // l is left as TOP.
+//
+// Decode into a fresh value. goccy/go-yaml does not call this for null, and
+// discards its work on error, so a field that is reused keeps its old label.
 func (l *Label) UnmarshalYAML(decode func(any) error) error {
 	*l = Top()
 	var document any
