@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/internal/names"
 )
@@ -16,19 +18,12 @@ type claims struct {
 	Issued    cwt.Seconds       `cbor:"6,keyasint"`
 	ID        ID                `cbor:"7,keyasint"`
 	Nonce     []byte            `cbor:"10,keyasint,omitempty"`
-	Parts     []partClaim       `cbor:"-65537,keyasint"`
+	Parts     cbor.RawMessage   `cbor:"-65537,keyasint"` // see parseParts
 	Request   *Digest           `cbor:"-65538,keyasint,omitempty"`
 	Revision  string            `cbor:"-65539,keyasint,omitempty"`
 	Status    *int              `cbor:"-65540,keyasint,omitempty"`
 	Sanitized *sanitizedClaim   `cbor:"-65541,keyasint,omitempty"`
 	Notes     map[string]string `cbor:"-65542,keyasint,omitempty"`
-}
-
-type partClaim struct {
-	_           struct{} `cbor:",toarray"`
-	Label       wireLabel
-	ContentType string
-	Digest      Digest
 }
 
 type sanitizedClaim struct {
@@ -47,19 +42,12 @@ func (c *claims) check() error {
 		return malformed("a time is outside the years 1970 to 9999")
 	case len(c.Nonce) != 0 && (len(c.Nonce) < minNonce || len(c.Nonce) > maxNonce):
 		return malformed("the nonce must be %d to %d bytes", minNonce, maxNonce)
-	case len(c.Parts) == 0 || len(c.Parts) > MaxParts:
-		return malformed("a seal covers 1 to %d parts; an empty result is one empty part", MaxParts)
 	case c.Revision != "" && names.CheckRevision(c.Revision) != nil:
 		return malformed("the revision must be at most %d bytes of UTF-8", names.MaxRevision)
 	case c.Sanitized != nil && (len(c.Sanitized.Declaration) == 0 || len(c.Sanitized.Inputs) == 0 || len(c.Sanitized.Inputs) > MaxParts):
 		return malformed("a sanitizer's output needs a declaration and 1 to %d inputs", MaxParts)
 	case len(c.Notes) > maxNotes:
 		return malformed("a seal holds at most %d notes", maxNotes)
-	}
-	for i := range c.Parts {
-		if contentType := c.Parts[i].ContentType; len(contentType) > maxContentType || !utf8.ValidString(contentType) {
-			return malformed("a content type must be at most %d bytes of UTF-8", maxContentType)
-		}
 	}
 	for name, note := range c.Notes {
 		if !utf8.ValidString(name) || !utf8.ValidString(note) {

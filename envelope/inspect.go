@@ -51,6 +51,10 @@ func Inspect(data []byte) (Unverified, error) {
 	if err == nil {
 		err = c.check()
 	}
+	var parts []PartClaim
+	if err == nil {
+		parts, err = parseParts(c.Parts)
+	}
 	if err != nil {
 		return Unverified{Contents: contents}, err
 	}
@@ -61,13 +65,10 @@ func Inspect(data []byte) (Unverified, error) {
 		Issued:    c.Issued.Time(),
 		Expires:   c.Expires.Time(),
 		Revision:  c.Revision,
-		Claims:    make([]PartClaim, len(c.Parts)),
+		Claims:    parts,
 		Contents:  contents,
 		Signed:    signed.Signed(),
 		Signature: signed.Signature,
-	}
-	for i, part := range c.Parts {
-		u.Claims[i] = PartClaim{Label: part.Label.label, ContentType: part.ContentType, Digest: part.Digest}
 	}
 	if c.Request != nil {
 		u.Request = *c.Request

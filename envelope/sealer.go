@@ -2,7 +2,6 @@ package envelope
 
 import (
 	"bytes"
-	"cmp"
 	"crypto"
 	"crypto/rand"
 	"errors"
@@ -109,7 +108,11 @@ func (s *Sealer) pieces(header Header, parts []Part) ([][]byte, error) {
 	if err := s.checkSize(size); err != nil {
 		return nil, err // before hashing all of it
 	}
-	c := s.claims(header, parts)
+	encodedParts, err := encodeParts(parts)
+	if err != nil {
+		return nil, err
+	}
+	c := s.claims(header, encodedParts)
 	if err := c.check(); err != nil {
 		return nil, err
 	}
@@ -136,7 +139,7 @@ func (s *Sealer) checkSize(size int) error {
 	return nil
 }
 
-func (s *Sealer) claims(header Header, parts []Part) *claims {
+func (s *Sealer) claims(header Header, parts []byte) *claims {
 	now := s.now()
 	c := &claims{
 		Tool:     header.Tool,
@@ -144,17 +147,10 @@ func (s *Sealer) claims(header Header, parts []Part) *claims {
 		Issued:   cwt.SecondsOf(now),
 		ID:       s.newID(),
 		Nonce:    header.Nonce,
-		Parts:    make([]partClaim, len(parts)),
+		Parts:    parts,
 		Revision: s.revision,
 		Status:   header.Status,
 		Notes:    header.Notes,
-	}
-	for i, part := range parts {
-		c.Parts[i] = partClaim{
-			Label:       wireLabel{part.Label},
-			ContentType: cmp.Or(part.ContentType, "application/octet-stream"),
-			Digest:      DigestOf(part.Content),
-		}
 	}
 	if !header.Request.IsZero() {
 		c.Request = new(header.Request)

@@ -84,19 +84,30 @@ func refused(data []byte, contents [][]byte, why *failure) (Result, error) {
 // least base.
 func accepted(u *envelope.Unverified, signer string, base lattice.Label) (Result, error) {
 	result := Result{
-		label:    base,
 		verified: true,
 		parts:    make([]Part, len(u.Claims)),
 		seal:     Seal{Header: u.Header, ID: u.ID, KeyID: u.KeyID, Signer: signer, Revision: u.Revision, Issued: u.Issued, Expires: u.Expires},
 	}
 	for i, claim := range u.Claims {
-		label := claim.Label.Join(base)
-		result.parts[i] = Part{label: label, contentType: claim.ContentType, content: u.Contents[i]}
-		result.label = result.label.Join(label)
+		result.parts[i] = Part{label: claim.Label.Join(base), contentType: claim.ContentType, content: u.Contents[i]}
 	}
+	result.label = joinAll(result.parts)
 	if result.label.IsTop() {
 		result.reason = DeclaredTop
 		return result, DeclaredTop.because("signed by %s, whose label or floor is TOP, or whose labels together pass the limits", signer)
 	}
 	return result, nil
+}
+
+// joinAll joins by halves, since a running join of distinct labels takes
+// quadratic time.
+func joinAll(parts []Part) lattice.Label {
+	switch len(parts) {
+	case 0:
+		return lattice.Top()
+	case 1:
+		return parts[0].label
+	}
+	half := len(parts) / 2
+	return joinAll(parts[:half]).Join(joinAll(parts[half:]))
 }
