@@ -19,8 +19,8 @@ type Call struct {
 	// Request is the digest of the request, if the caller has one.
 	Request envelope.Digest
 	// Inputs holds the label of each part that the caller gave a sanitizer, by
-	// the digest of its content. They are joined into the sanitizer's result:
-	// only the engine releases a taint, and only at egress.
+	// the digest of its content. All are joined into the result, whatever its
+	// seal says: only the engine releases a taint, and only at egress.
 	Inputs map[envelope.Digest]lattice.Label
 }
 
@@ -38,13 +38,10 @@ func (c *Call) answeredBy(h *envelope.Header) *failure {
 	return nil
 }
 
-// inputLabel joins the caller's inputs, if the seal is a sanitizer's. All of
-// them count, since a sanitizer could keep quiet about one.
+// inputLabel joins the caller's inputs. All of them count, named in the seal or
+// not, since a sanitizer could keep quiet about one, or about being a sanitizer.
 func (c *Call) inputLabel(named []envelope.Digest) lattice.Label {
 	joined := lattice.Bottom()
-	if len(named) == 0 {
-		return joined
-	}
 	for _, digest := range named {
 		joined = joined.Join(c.Inputs[digest]) // TOP if it is not there
 	}
