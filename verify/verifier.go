@@ -2,6 +2,7 @@ package verify
 
 import (
 	"context"
+	"crypto/fips140"
 	"errors"
 	"strings"
 	"time"
@@ -18,6 +19,7 @@ type Verifier struct {
 	source   trust.Source
 	now      func() time.Time
 	maxBytes int
+	tables   *tables
 }
 
 var trustsNobody = &Verifier{source: (*trust.Bundle)(nil), now: time.Now, maxBytes: envelope.DefaultMaxBytes}
@@ -31,9 +33,18 @@ func WithMaxBytes(limit int) Option { return func(v *Verifier) { v.maxBytes = li
 // WithClock replaces [time.Now].
 func WithClock(now func() time.Time) Option { return func(v *Verifier) { v.now = now } }
 
-// New returns a Verifier that asks source for the bundle at each call.
+// WithoutTables leaves every signature to the standard library, as FIPS 140
+// mode does. Otherwise a Verifier spends up to 10 MiB on precomputed tables for
+// its busiest keys, which give the same verdicts in less time.
+func WithoutTables() Option { return func(v *Verifier) { v.tables = nil } }
+
+// New returns a Verifier that asks source for the bundle at each call. Keep it:
+// it gets faster with the keys that it meets often.
 func New(source trust.Source, options ...Option) (*Verifier, error) {
 	v := &Verifier{source: source, now: time.Now, maxBytes: envelope.DefaultMaxBytes}
+	if !fips140.Enabled() {
+		v.tables = newTables()
+	}
 	for _, option := range options {
 		option(v)
 	}
@@ -107,7 +118,7 @@ func (v *Verifier) authenticate(ctx context.Context, u *envelope.Unverified) (tr
 		why = StaleTrust.because("there is no trust bundle, or it has expired")
 	case !enrolled:
 		why = UnknownKey.because("the signer is not enrolled")
-	case !key.Public.Verify(u.Signed, u.Signature):
+	case !v.tables.verify(key.Public, u.Signed, u.Signature):
 		why = BadSignature.because("%s did not sign this seal", key.Name)
 	case bundle.KeyRevoked(u.KeyID):
 		why = Revoked.because("this key of %s is revoked", key.Name)
@@ -123,6 +134,8 @@ func (v *Verifier) authenticate(ctx context.Context, u *envelope.Unverified) (tr
 		why = NotYetValid.because("the seal or the key is dated in the future; check the clocks")
 	case cwt.TooLate(now, u.Expires):
 		why = Expired.because("the seal's life has ended")
+	default:
+		v.tables.credit(key.Public, now)
 	}
 	return key, why
 }
