@@ -4,32 +4,112 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/keys/trust/statedir"
 )
 
 // trustFlags tells a command whom to trust.
-type trustFlags struct{ location, pin, state string }
+type trustFlags struct {
+	location, pin, state string
+	cmd                  *cobra.Command
+}
 
 func (f *trustFlags) register(cmd *cobra.Command) {
+	f.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringVar(&f.location, "trust", "", "the trust file's `PATH` or HTTPS URL (default $LABELSEAL_TRUST)")
 	flags.StringVar(&f.pin, "pin", "", "the fleet's pin, in `HEX` (default $LABELSEAL_PIN)")
 	flags.StringVar(&f.state, "state", "", "the `FOLDER` for the newest trust file and the sessions (default $LABELSEAL_STATE, or ~/.labelseal)")
 }
 
-// bundle returns the current bundle, for a command that needs it once.
-func (f *trustFlags) bundle(context.Context) (*trust.Bundle, error) {
-	location, pinText := cmp.Or(f.location, os.Getenv("LABELSEAL_TRUST")), cmp.Or(f.pin, os.Getenv("LABELSEAL_PIN"))
-	if location == "" || pinText == "" {
-		return nil, errors.New("give --trust and --pin, or set LABELSEAL_TRUST and LABELSEAL_PIN")
+func (f *trustFlags) settings() (location, pin string) {
+	return cmp.Or(f.location, os.Getenv("LABELSEAL_TRUST")), cmp.Or(f.pin, os.Getenv("LABELSEAL_PIN"))
+}
+
+// configured reports whether a trust file or a pin is given. Half of the pair
+// counts, so that it is reported rather than ignored.
+func (f *trustFlags) configured() bool {
+	location, pin := f.settings()
+	return location != "" || pin != ""
+}
+
+// stateDir returns the state folder, and makes it if need be.
+func (f *trustFlags) stateDir() (string, error) {
+	dir := cmp.Or(f.state, os.Getenv("LABELSEAL_STATE"))
+	if dir == "" {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w; give --state, or set LABELSEAL_STATE", err)
+		}
+		dir = filepath.Join(home, ".labelseal")
 	}
-	pin, err := trust.ParsePin(pinText)
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", fmt.Errorf("the state folder: %w; give another with --state", err)
+	}
+	return dir, nil
+}
+
+// memory returns the rollback memory that all commands share.
+func (f *trustFlags) memory() (trust.Memory, error) {
+	dir, err := f.stateDir()
 	if err != nil {
 		return nil, err
 	}
-	return trust.Load(location, pin)
+	return statedir.Memory(dir), nil
+}
+
+func (f *trustFlags) config(memory trust.Memory) (trust.Config, error) {
+	location, pinText := f.settings()
+	if location == "" || pinText == "" {
+		return trust.Config{}, errors.New("give --trust and --pin, or set LABELSEAL_TRUST and LABELSEAL_PIN")
+	}
+	pin, err := trust.ParsePin(pinText)
+	return trust.Config{Location: location, Pin: pin, Memory: memory}, err
+}
+
+// watch returns a source that refreshes until it is closed, for a command that
+// keeps running. It warns of each failed refresh.
+func (f *trustFlags) watch(ctx context.Context, memory trust.Memory) (*trust.Watcher, error) {
+	config, err := f.config(memory)
+	if err != nil {
+		return nil, err
+	}
+	config.OnError = f.warn
+	watcher, err := trust.Watch(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	if err := watcher.Err(); err != nil {
+		f.warn(err)
+	}
+	return watcher, nil
+}
+
+func (f *trustFlags) warn(err error) {
+	outcome := "using the newest file accepted so far, until it expires"
+	if errors.Is(err, trust.ErrMemory) || errors.Is(err, trust.ErrExpired) {
+		outcome = "nobody is trusted"
+	}
+	fmt.Fprintf(f.cmd.ErrOrStderr(), "envelope-tool: warning: %s; %s\n", terminal.Escape(err.Error()), outcome)
+}
+
+// bundle returns the current bundle, for a command that needs it once.
+func (f *trustFlags) bundle(ctx context.Context) (*trust.Bundle, error) {
+	memory, err := f.memory()
+	if err != nil {
+		return nil, err
+	}
+	watcher, err := f.watch(ctx, memory)
+	if err != nil {
+		return nil, err
+	}
+	defer watcher.Close()
+	return watcher.Bundle(), nil
 }

@@ -15,6 +15,9 @@ import (
 // ErrTooLarge reports input past the caller's limit.
 var ErrTooLarge = errors.New("too large")
 
+// TooLarge returns an [ErrTooLarge] that states the limit.
+func TooLarge(limit int) error { return fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit) }
+
 // Decode returns data as UTF-8, following and dropping a byte-order mark.
 func Decode(data []byte) ([]byte, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
@@ -28,7 +31,7 @@ func ReadAll(r io.Reader, limit int) ([]byte, error) {
 		return nil, err
 	}
 	if len(data) > limit {
-		return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
+		return nil, TooLarge(limit)
 	}
 	return data, nil
 }
@@ -40,6 +43,9 @@ func Read(path string, limit int) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Size() > int64(limit) {
+		return nil, fmt.Errorf("%s: %w", path, TooLarge(limit))
+	}
 	data, err := ReadAll(file, limit)
 	if errors.Is(err, ErrTooLarge) {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -20,6 +20,10 @@ var (
 	ErrWrongPin = errors.New("the trust file does not match the pin")
 	// ErrRollback reports a trust file that may not replace one already accepted.
 	ErrRollback = errors.New("the trust file would roll back one already accepted")
+	// ErrExpired reports a published trust file that was not renewed in time.
+	ErrExpired = errors.New("the trust file expired")
+	// ErrMemory reports a [Memory] that fails, or whose file is damaged.
+	ErrMemory = errors.New("the memory of the newest trust file cannot be used")
 )
 
 // Load is [Parse] on the contents of a file.

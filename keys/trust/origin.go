@@ -1,0 +1,110 @@
+package trust
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/internal/trustdoc"
+)
+
+const maxRedirects = 5
+
+// An origin is where a trust file is published: a path, or a URL.
+type origin struct {
+	// name is fit for a log: it has no password or signed query.
+	name   string
+	url    *url.URL
+	client http.Client
+
+	etag string
+	body []byte
+}
+
+func newOrigin(location string, client *http.Client) (*origin, error) {
+	if !strings.Contains(location, "://") {
+		return &origin{name: location}, nil
+	}
+	address, err := url.Parse(strings.TrimSpace(location))
+	if err != nil {
+		return nil, fmt.Errorf("the trust file's URL: %w", errors.Unwrap(err))
+	}
+	o := &origin{name: address.Scheme + "://" + address.Host + address.EscapedPath(), url: address}
+	if !secure(address) {
+		return nil, fmt.Errorf("%s: a trust file's URL must be HTTPS; plain HTTP is for loopback only", o.name)
+	}
+	if client != nil {
+		o.client = *client
+	}
+	o.client.CheckRedirect = checkRedirect
+	return o, nil
+}
+
+func secure(address *url.URL) bool {
+	ip, _ := netip.ParseAddr(address.Hostname())
+	loopback := ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
+	return address.Scheme == "https" && address.Host != "" || address.Scheme == "http" && loopback
+}
+
+func checkRedirect(next *http.Request, via []*http.Request) error {
+	switch {
+	case len(via) > maxRedirects:
+		return fmt.Errorf("more than %d redirects", maxRedirects)
+	case !secure(next.URL), via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return errors.New("it redirects to an address that is not HTTPS")
+	}
+	return nil
+}
+
+// read returns the file that is published now.
+func (o *origin) read(ctx context.Context) ([]byte, error) {
+	if o.url == nil {
+		return textfile.Read(o.name, trustdoc.MaxBytes)
+	}
+	if err := o.get(ctx); err != nil {
+		if withURL, ok := errors.AsType[*url.Error](err); ok {
+			err = withURL.Err
+		}
+		return nil, fmt.Errorf("%s: %w", o.name, err)
+	}
+	return o.body, nil
+}
+
+func (o *origin) get(ctx context.Context) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, o.url.String(), nil)
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Cache-Control", "no-cache")
+	if o.etag != "" {
+		request.Header.Set("If-None-Match", o.etag)
+	}
+	response, err := o.client.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	switch {
+	case response.StatusCode == http.StatusNotModified && o.etag != "":
+		return nil
+	case response.StatusCode != http.StatusOK:
+		return fmt.Errorf("HTTP status %d", response.StatusCode)
+	case response.ContentLength > trustdoc.MaxBytes:
+		return textfile.TooLarge(trustdoc.MaxBytes)
+	}
+	body, err := textfile.ReadAll(response.Body, trustdoc.MaxBytes)
+	if err != nil {
+		return err
+	}
+	o.etag, o.body = response.Header.Get("ETag"), body
+	return nil
+}
+
+// forget makes the next read a whole one. Many hosts derive an ETag from size
+// and time, so the mended file can have the tag of the bad one.
+func (o *origin) forget() { o.etag = "" }

@@ -1,0 +1,119 @@
+package trust
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// An edition is a trust file and what it parses to.
+type edition struct {
+	file   []byte
+	bundle *Bundle
+}
+
+// Refresh fetches the trust file now, whatever the cooldown. It returns nil
+// only if the published file is the one in use, and has not expired.
+func (w *Watcher) Refresh(ctx context.Context) error {
+	if w == nil || w.origin == nil {
+		return errNotWatching
+	}
+	w.refreshing.Lock()
+	defer w.refreshing.Unlock()
+	err := w.refresh(ctx)
+	w.lastErr.Store(&err)
+	return err
+}
+
+func (w *Watcher) refresh(ctx context.Context) error {
+	offered, problem := w.fetch(ctx)
+	// Even with nothing offered, another process may have kept a newer file.
+	newest, err := w.remember(ctx, offered)
+	if err != nil {
+		w.current.Store(nil)
+		return errors.Join(problem, fmt.Errorf("%w: %w", ErrMemory, err))
+	}
+	w.accepted = newest
+	w.current.Store(newest.bundle)
+	if problem == nil {
+		if err := offered.bundle.Follows(newest.bundle); err != nil {
+			problem = fmt.Errorf("%s: %w", w.origin.name, err)
+		} else if !newest.bundle.Fresh(time.Now()) {
+			problem = fmt.Errorf("%s: %w at %s", w.origin.name, ErrExpired, newest.bundle.Expires().UTC().Format(time.RFC3339))
+		}
+	}
+	if problem != nil {
+		w.origin.forget()
+	}
+	return problem
+}
+
+func (w *Watcher) fetch(ctx context.Context) (edition, error) {
+	ctx, cancel := context.WithTimeout(ctx, w.config.Timeout)
+	defer cancel()
+	file, err := w.origin.read(ctx)
+	if err != nil {
+		return edition{}, err
+	}
+	offered, err := w.parse(file)
+	if err != nil {
+		return edition{}, fmt.Errorf("%s: %w", w.origin.name, err)
+	}
+	w.published = offered
+	return offered, nil
+}
+
+// parse spares the work when nothing has changed, which is most of the time.
+func (w *Watcher) parse(file []byte) (edition, error) {
+	for _, known := range []edition{w.accepted, w.published} {
+		if known.bundle != nil && bytes.Equal(file, known.file) {
+			return known, nil
+		}
+	}
+	bundle, err := Parse(file, w.config.Pin)
+	return edition{file: file, bundle: bundle}, err
+}
+
+// remember leaves in the Memory, and returns, the newest of three files: the
+// one kept there, the one in use, and the one offered if it may follow them.
+func (w *Watcher) remember(ctx context.Context, offered edition) (newest edition, err error) {
+	// One caller's impatience must not look like a failing Memory to all the others.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.config.Timeout)
+	defer cancel()
+	asked := false
+	err = w.config.Memory.UpdateTrust(ctx, w.config.Pin, func(kept []byte) (_ []byte, err error) {
+		if newest, err = w.reconcile(kept); err != nil {
+			return nil, err
+		}
+		asked = true
+		if offered.bundle != nil && offered.bundle.Follows(newest.bundle) == nil {
+			newest = offered
+		}
+		if bytes.Equal(newest.file, kept) {
+			return nil, nil
+		}
+		return newest.file, nil
+	})
+	if err == nil && !asked {
+		err = errors.New("it did not say what it holds")
+	}
+	return newest, err
+}
+
+// reconcile returns the newer of the kept file and the one in use. The latter
+// is ahead if the Memory was wiped, or restored from a backup.
+func (w *Watcher) reconcile(file []byte) (edition, error) {
+	if file == nil {
+		return w.accepted, nil
+	}
+	kept, err := w.parse(file)
+	if err != nil {
+		return edition{}, err
+	}
+	if kept.bundle.Follows(w.accepted.bundle) == nil {
+		return kept, nil
+	}
+	return w.accepted, w.accepted.bundle.Follows(kept.bundle)
+}
