@@ -1,0 +1,122 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// Errors of running a call, for [errors.Is].
+var (
+	// ErrNotCleared reports a call that was denied, or has already run.
+	ErrNotCleared = errors.New("the call was not allowed, or has already run")
+	// ErrToolFailed reports a [Tool] that returned an error. That error is
+	// wrapped but not printed, since it may hold a peer's text.
+	ErrToolFailed = errors.New("the tool failed")
+)
+
+// A Tool sends one attempt at a call, and returns what came back. It returns
+// an error only if nothing did: a peer's error message is content too.
+type Tool func(ctx context.Context, attempt Attempt) (Response, error)
+
+// An Attempt is what a [Tool] must send. It must not be changed.
+type Attempt struct {
+	Tool string
+	// Arguments is the JSON object that was checked, with references resolved.
+	Arguments []byte
+	// Nonce is new for each attempt. The tool's seal must carry it.
+	Nonce []byte
+	// Inputs holds each part that was passed by reference, attachments first.
+	// A sanitizer's seal must name them all.
+	Inputs []Part
+}
+
+// A Call has passed egress. Run it at once, as the check grows stale. It runs
+// only once, and a nil Call not at all.
+type Call struct {
+	intake     intake
+	arguments  []byte
+	label      lattice.Label
+	overridden *Denial
+	ran        atomic.Bool
+}
+
+func newCall(d *decision, tool string, arguments resolved, label lattice.Label) *Call {
+	call := &Call{
+		intake:    intake{session: d.session, epoch: d.current.Epoch, tool: tool},
+		arguments: arguments.json, label: label, overridden: d.denial,
+	}
+	for _, ref := range arguments.references {
+		call.intake.inputs = append(call.intake.inputs, ref.value)
+	}
+	return call
+}
+
+// ID returns the id of the decision, as in the audit trail.
+func (c *Call) ID() string { return c.intake.call }
+
+// Arguments returns the JSON object that was checked, with references
+// resolved. It holds content that the model has not read.
+func (c *Call) Arguments() []byte { return c.arguments }
+
+// Label returns the label of the context and of all that the call passes on.
+func (c *Call) Label() lattice.Label { return c.label }
+
+// Overridden returns the denial that audit mode or an approval set aside, if any.
+func (c *Call) Overridden() *Denial { return c.overridden }
+
+// Run calls the tool, and holds its result. A result that is TOP is no error,
+// unless the policy quarantines it: the error is then a [*Quarantined].
+func (c *Call) Run(ctx context.Context, tool Tool) (Value, error) {
+	result, err := c.run(ctx, tool)
+	if err != nil {
+		return Value{}, err
+	}
+	return c.intake.session.engine.hold(ctx, c.intake.epoch, result.Origin.Result, result)
+}
+
+// RunAndRead is [Call.Run] and then [Session.Read], without holding the result.
+func (c *Call) RunAndRead(ctx context.Context, tool Tool) (Content, error) {
+	result, err := c.run(ctx, tool)
+	if err != nil {
+		return Content{}, err
+	}
+	return c.intake.session.reveal(ctx, result.Origin.Result, result)
+}
+
+func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
+	if c == nil || c.intake.session == nil || c.ran.Swap(true) {
+		return nil, ErrNotCleared
+	}
+	in := &c.intake
+	attempt := Attempt{Tool: in.tool, Arguments: c.arguments}
+	for _, input := range in.inputs {
+		attempt.Inputs = append(attempt.Inputs, input.parts()...)
+	}
+	for number := 1; ; number++ {
+		attempt.Nonce = envelope.NewNonce()
+		response, err := tool(ctx, attempt)
+		if err != nil {
+			return nil, toolFailure{err}
+		}
+		result, err := in.take(ctx, response, attempt.Nonce)
+		if err != nil {
+			return nil, err
+		}
+		result.event.Attempt = number
+		if !in.shouldRefetch(result) {
+			return result.held, in.settle(ctx, result)
+		}
+		if err := in.record(ctx, result, Refetched); err != nil {
+			return nil, err
+		}
+	}
+}
+
+type toolFailure struct{ cause error }
+
+func (toolFailure) Error() string     { return ErrToolFailed.Error() }
+func (f toolFailure) Unwrap() []error { return []error{ErrToolFailed, f.cause} }

@@ -1,0 +1,159 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// A Reason says why a call was denied. It is an error, for [errors.Is].
+type Reason string
+
+// The reasons. A denial gets the first that applies.
+const (
+	// StoreFailed means that the engine's store could not answer. Audit mode
+	// does not let it through. Other methods' errors wrap it too.
+	StoreFailed Reason = "store-failed"
+	// UnknownSink means that the policy does not list the tool.
+	UnknownSink Reason = "unknown-sink"
+	// Top means that nobody vouches for some of the data. Unlike Tainted, it
+	// usually points to a fault in the deployment, and deserves an alert.
+	Top Reason = "top"
+	// ClaimRevoked means that a sanitizer's declaration has been revoked.
+	ClaimRevoked Reason = "claim-revoked"
+	// Tainted means that the sink does not tolerate a taint.
+	Tainted Reason = "tainted"
+	// Reader means that someone would see data that they may not read.
+	Reader Reason = "reader"
+	// Argument means that an argument breaks a rule, or cannot be resolved.
+	Argument Reason = "argument"
+)
+
+// Error returns the reason's name.
+func (r Reason) Error() string { return string(r) }
+
+// Errors, for [errors.Is].
+var (
+	// ErrDenied is wrapped by every [Denial].
+	ErrDenied = errors.New("denied")
+	// ErrUnknownDenial reports an id that names no denial, or none that waits.
+	ErrUnknownDenial = errors.New("no such denial")
+)
+
+// A Denial is the error for a call that may not go out. It wraps [ErrDenied]
+// and its Reason. Its text is safe to show to a model, and its fields are not.
+type Denial struct {
+	ID      string    `json:"id"`
+	Time    time.Time `json:"time"`
+	Session string    `json:"session"`
+	Sink    string    `json:"sink"`
+	Reason  Reason    `json:"reason"`
+	// Label is that of the context and of all that the call passes on.
+	Label     lattice.Label `json:"label"`
+	Offenders []Offender    `json:"offenders"`
+	// Problems says what is wrong with the arguments.
+	Problems []string `json:"problems,omitempty"`
+	// Audited says that audit mode let the call through.
+	Audited bool `json:"audited,omitzero"`
+	// Review says that a person may approve it.
+	Review bool `json:"review,omitzero"`
+	// Value is set if what waits is no call, but this quarantined result of Sink.
+	Value string `json:"value,omitempty"`
+
+	cause error
+}
+
+// An Offender is a source that does not fit the sink.
+type Offender struct {
+	Influence
+	Reason Reason `json:"reason"`
+	// ByReference says that it was passed in Argument, and not read by the model.
+	ByReference bool   `json:"by_reference,omitzero"`
+	Argument    string `json:"argument,omitempty"`
+	// Taints lists those that the sink does not tolerate.
+	Taints []string `json:"taints,omitempty"`
+	// HiddenFrom lists who would see it and may not; "*" is everyone.
+	HiddenFrom    []string       `json:"hidden_from,omitempty"`
+	RefusedClaims []RefusedClaim `json:"refused_claims,omitempty"`
+}
+
+func (d *Denial) Error() string {
+	sink := d.Sink
+	if names.CheckTool(sink) != nil {
+		sink = names.Quote(sink)
+	}
+	text := fmt.Sprintf("%s denied (%s): %s", sink, d.Reason, d.summary())
+	if d.Review {
+		return text + "; a person can approve decision " + d.ID + ", and the same call can then be made once"
+	}
+	return text + "; decision " + d.ID
+}
+
+func (d *Denial) summary() string {
+	switch d.Reason {
+	case StoreFailed:
+		return "the session store cannot be reached"
+	case UnknownSink:
+		return "the policy does not list this tool"
+	case Argument:
+		return strings.Join(d.Problems, "; ")
+	}
+	first := slices.IndexFunc(d.Offenders, func(o Offender) bool { return o.Reason == d.Reason })
+	if first < 0 {
+		return "the data does not fit the sink"
+	}
+	o := d.Offenders[first]
+	what := "the session's context"
+	switch {
+	case o.Tool != "" && o.ByReference:
+		what = "a referenced result of " + o.Tool
+	case o.Tool != "":
+		what = "a result of " + o.Tool + " in the session's context"
+	case o.ByReference:
+		what = "a referenced value"
+	}
+	switch d.Reason {
+	case Top:
+		return fmt.Sprintf("%s is TOP (%s)", what, o.Why)
+	case ClaimRevoked:
+		return what + " was sanitized under a declaration that is now revoked"
+	case Tainted:
+		return what + " has a taint that this sink does not tolerate"
+	default:
+		return what + " may not be read by all who would see it"
+	}
+}
+
+// Unwrap returns [ErrDenied], the reason, and the store's error if it failed.
+func (d *Denial) Unwrap() []error {
+	if d.cause != nil {
+		return []error{ErrDenied, d.Reason, d.cause}
+	}
+	return []error{ErrDenied, d.Reason}
+}
+
+func denialKey(id string) store.Key { return store.Key{Kind: denialKind, ID: id} }
+
+func (e *Engine) keep(ctx context.Context, denial *Denial) error {
+	record, err := newRecord(denial, denial.Time.Add(historyTTL))
+	if err != nil {
+		return err
+	}
+	return e.insert(ctx, denialKey(denial.ID), record)
+}
+
+// Denial returns a denial of the past week.
+func (e *Engine) Denial(ctx context.Context, id string) (*Denial, error) {
+	denial, err := get[Denial](ctx, e, denialKey(id))
+	if err == nil && denial == nil {
+		err = fmt.Errorf("%w: %s", ErrUnknownDenial, names.Quote(id))
+	}
+	return denial, err
+}

@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// Config describes an engine. Only Store is required; with nothing else, the
+// engine trusts nobody and denies every call.
+type Config struct {
+	Store  store.Store
+	Trust  trust.Source
+	Policy Policy
+
+	// Audit gets one record for each [Event].
+	Audit *slog.Logger
+	// Observe is called with each [Event], and must not block.
+	Observe func(context.Context, Event)
+
+	// SessionTTL is about how long a session lasts unused. The default is 7 days.
+	SessionTTL time.Duration
+	// ValueTTL is how long a value is held. The default is an hour.
+	ValueTTL time.Duration
+	// MaxBytes bounds an envelope, a held value, and a call's resolved
+	// arguments. The default is [envelope.DefaultMaxBytes].
+	MaxBytes int
+
+	// Render turns a held part into the JSON that replaces a reference to it.
+	// The default is [RenderPart].
+	Render func(Part) ([]byte, error)
+	// Now replaces [time.Now].
+	Now func() time.Time
+	// Verify holds further options for checking envelopes.
+	Verify []verify.Option
+}
+
+// An Engine applies one policy to the sessions in one store. It is safe for
+// concurrent use, and engines that share a store give the same answers.
+type Engine struct {
+	config       Config
+	verifier     *verify.Verifier
+	declarations openedDeclarations
+}
+
+// New checks config, and returns an engine. It does not touch the store.
+func New(config Config) (*Engine, error) {
+	if config.Store == nil {
+		return nil, errors.New("an engine needs a store; store.NewMemory makes one for a single process")
+	}
+	if config.SessionTTL < 0 || config.ValueTTL < 0 {
+		return nil, errors.New("a time to live cannot be negative")
+	}
+	if err := config.Policy.Validate(); err != nil {
+		return nil, fmt.Errorf("policy: %w", err)
+	}
+	config = config.withDefaults()
+	options := append([]verify.Option{verify.WithClock(config.Now), verify.WithMaxBytes(config.MaxBytes)}, config.Verify...)
+	verifier, err := verify.New(config.Trust, options...)
+	if err != nil {
+		return nil, err
+	}
+	return &Engine{config: config, verifier: verifier}, nil
+}
+
+func (c Config) withDefaults() Config {
+	c.Policy = c.Policy.clone()
+	c.SessionTTL = cmp.Or(c.SessionTTL, 7*24*time.Hour)
+	c.ValueTTL = cmp.Or(c.ValueTTL, time.Hour)
+	c.MaxBytes = cmp.Or(c.MaxBytes, envelope.DefaultMaxBytes)
+	if c.Trust == nil {
+		c.Trust = (*trust.Bundle)(nil)
+	}
+	if c.Render == nil {
+		c.Render = RenderPart
+	}
+	if c.Now == nil {
+		c.Now = time.Now
+	}
+	return c
+}

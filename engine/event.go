@@ -1,0 +1,103 @@
+package engine
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+// An EventKind says what an [Event] records.
+type EventKind string
+
+// The kinds of event.
+const (
+	IngestEvent   EventKind = "ingest"   // a result arrived; one for each attempt
+	ReadEvent     EventKind = "read"     // the model was given a value
+	ReleaseEvent  EventKind = "release"  // a declaration lowered a label, for a call that went out
+	DecisionEvent EventKind = "decision" // a call was checked
+	ApprovalEvent EventKind = "approval" // an approval was submitted
+)
+
+// An Outcome says how an ingest or a decision ended.
+type Outcome string
+
+// The outcomes.
+const (
+	Verified  Outcome = "verified"  // the result's envelope was good
+	Stated    Outcome = "stated"    // the runtime or its policy gave the label
+	Admitted  Outcome = "admitted"  // the result was taken in as TOP
+	Dropped   Outcome = "dropped"   // the result was TOP, and discarded
+	Refetched Outcome = "refetched" // the result was TOP, and the tool called again
+	InReview  Outcome = "review"    // the result or call waits for a person
+
+	Allowed  Outcome = "allowed"
+	Denied   Outcome = "denied"
+	Audited  Outcome = "audited"  // the call was denied, and let through by audit mode
+	Approved Outcome = "approved" // the call was denied, and let through by an approval
+)
+
+// An Event is one line of the audit trail. It never holds content, arguments,
+// tags or a seal. Fields that do not apply are zero.
+type Event struct {
+	Kind    EventKind
+	Outcome Outcome
+	Session string
+	// ID is that of the value or the decision. Call is the decision that a
+	// result answers.
+	ID, Call string
+	// Tool is the result's tool, or the decision's sink.
+	Tool, Peer string
+	// Reason is a [verify.Reason] for a result, and a [Reason] for a decision.
+	Reason string
+	// Signer is set only once verified. KeyID and Revision are what a seal claimed.
+	Signer   string
+	KeyID    keys.ID
+	Revision string
+	Seal     envelope.ID
+	// Claim is the id of a declaration or an approval.
+	Claim trust.ClaimID
+	// Attempt counts the tries at one call, from 1.
+	Attempt int
+}
+
+func (e *Engine) emit(ctx context.Context, event Event) {
+	if e.config.Observe != nil {
+		e.config.Observe(ctx, event)
+	}
+	if e.config.Audit == nil {
+		return
+	}
+	level := slog.LevelInfo
+	if event.Reason != "" && event.Kind != ReadEvent {
+		level = slog.LevelWarn
+	}
+	e.config.Audit.LogAttrs(ctx, level, string(event.Kind), event.attrs()...)
+}
+
+func (event Event) attrs() []slog.Attr {
+	attrs := make([]slog.Attr, 0, 16)
+	add := func(key, value string, set bool) {
+		if set && value != "" {
+			attrs = append(attrs, slog.String(key, value))
+		}
+	}
+	add("outcome", string(event.Outcome), true)
+	add("reason", event.Reason, true)
+	add("session", event.Session, true)
+	add("id", event.ID, true)
+	add("call", event.Call, true)
+	add("tool", event.Tool, true)
+	add("peer", event.Peer, true)
+	add("signer", event.Signer, true)
+	add("key_id", event.KeyID.String(), event.KeyID != keys.ID{})
+	add("revision", event.Revision, true)
+	add("seal", event.Seal.String(), event.Seal != envelope.ID{})
+	add("claim", event.Claim.String(), event.Claim != trust.ClaimID{})
+	if event.Attempt != 0 {
+		attrs = append(attrs, slog.Int("attempt", event.Attempt))
+	}
+	return attrs
+}

@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/internal/terminal"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// Explain says, for a person, which result brought which taint, and what would
+// lift the denial. It holds tags and names from peers, escaped for a terminal,
+// so it must not be shown to a model.
+func (d *Denial) Explain() string {
+	lines := []string{d.Error()}
+	if d.cause != nil {
+		lines = append(lines, "  "+d.cause.Error())
+	}
+	if d.Reason == UnknownSink {
+		lines = append(lines, "  to lift: list the tool under sinks")
+	}
+	for _, o := range d.Offenders {
+		lines = append(lines, "  "+o.Origin.String()+": "+o.Offence(), "    to lift: "+o.Remedy())
+	}
+	for _, problem := range d.Problems {
+		lines = append(lines, "  "+problem)
+	}
+	for i, line := range lines {
+		lines[i] = terminal.Escape(line)
+	}
+	return strings.Join(lines, "\n")
+}
+
+// String names the result, and who sent and signed it, escaped for a terminal.
+func (o Origin) String() string {
+	if o.Tool == "" {
+		return "the session"
+	}
+	text := o.Tool + " result " + o.Result
+	if o.Peer != "" {
+		text += " from " + o.Peer
+	}
+	if o.Signer != "" {
+		text += ", signed by " + o.Signer
+	}
+	if o.Revision != "" {
+		text += "@" + o.Revision
+	}
+	return terminal.Escape(text)
+}
+
+// Offence says what about the source does not fit, escaped for a terminal.
+func (o Offender) Offence() string {
+	var faults []string
+	if o.Reason == Top {
+		faults = append(faults, fmt.Sprintf("is TOP (%s)", o.Why))
+	}
+	if len(o.Taints) != 0 {
+		faults = append(faults, "brought the taint "+strings.Join(o.Taints, ", "))
+	}
+	if len(o.HiddenFrom) != 0 {
+		faults = append(faults, "may not be read by "+o.outsiders())
+	}
+	for _, c := range o.RefusedClaims {
+		faults = append(faults, fmt.Sprintf("declaration %s does not hold here (%s)", c.ID, c.Reason))
+	}
+	return terminal.Escape(strings.Join(faults, "; "))
+}
+
+func (o Offender) outsiders() string {
+	if len(o.HiddenFrom) == 1 && o.HiddenFrom[0] == capability.Everyone {
+		return "everyone"
+	}
+	return fmt.Sprintf("%q", o.HiddenFrom)
+}
+
+// Remedy says what would stop the source from offending.
+func (o Offender) Remedy() string {
+	switch {
+	case o.Why == UnknownSession:
+		return "create a session, and start a new conversation in it"
+	case o.Why == UnknownValue:
+		return "fetch the value again; it has expired, waits for review, or is another session's"
+	case o.Why == verify.StaleTrust && o.Signer != "":
+		return "renew and publish the trust file"
+	case o.Why == verify.Absent:
+		return "have the tool send an envelope, or list it under sources; then fetch it in a new session"
+	case o.Reason == Top:
+		return "mend the signer or its enrollment; then fetch it in a new session"
+	case o.Reason == ClaimRevoked:
+		return "sanitize it again, under a new declaration"
+	case o.Reason == Reader:
+		return "send it only to its readers, or state the sink's audience"
+	case o.ByReference:
+		return "pass it through a sanitizer declared for this sink, or tolerate the taint in this argument"
+	default:
+		return "hold it and pass it by reference, or read it in a fork, or tolerate the taint at this sink"
+	}
+}

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// partSeparator comes between a value's id and the number of one of its parts.
+const partSeparator = "."
+
+// held is a value as it is stored: a line of JSON, and then each part's bytes.
+type held struct {
+	Origin Origin `json:"origin"`
+	// Reason is why the parts that are TOP are so.
+	Reason verify.Reason `json:"reason,omitempty"`
+	Parts  []heldPart    `json:"parts"`
+	Status *int          `json:"status,omitzero"`
+	// Inherited holds the sources of all that went into the value.
+	Inherited sources `json:"inherited"`
+	// Usable is false while the value waits for a person.
+	Usable bool `json:"usable"`
+}
+
+type heldPart struct {
+	Label       lattice.Label `json:"label"`
+	ContentType string        `json:"content_type"`
+	Size        int           `json:"size"`
+	data        []byte
+}
+
+func newHeldPart(label lattice.Label, contentType string, data []byte) heldPart {
+	return heldPart{Label: label, ContentType: contentType, Size: len(data), data: data}
+}
+
+func (h *held) ownSource(part heldPart) source {
+	own := source{Origin: h.Origin, Label: part.Label}
+	if part.Label.IsTop() {
+		own.Reason = cmp.Or(h.Reason, verify.DeclaredTop)
+	}
+	return own
+}
+
+func (h *held) sources() sources {
+	var all sources
+	for _, part := range h.Parts {
+		all = all.with(h.ownSource(part))
+	}
+	return all.with(h.Inherited...)
+}
+
+func (h *held) size() (size int) {
+	for _, part := range h.Parts {
+		size += part.Size
+	}
+	return size
+}
+
+// parts copies, since a store may share its bytes.
+func (h *held) parts() []Part {
+	parts := make([]Part, len(h.Parts))
+	for i, part := range h.Parts {
+		parts[i] = Part{ContentType: part.ContentType, Data: bytes.Clone(part.data)}
+	}
+	return parts
+}
+
+func (h *held) value(id string) Value {
+	whole := Value{ID: id}
+	whole.Label, whole.Reason = h.sources().label()
+	inherited, inheritedReason := h.Inherited.label()
+	for i, part := range h.Parts {
+		alone := Value{ID: id + partSeparator + strconv.Itoa(i+1), Label: part.Label.Join(inherited)}
+		if alone.Label.IsTop() {
+			alone.Reason = cmp.Or(h.ownSource(part).Reason, inheritedReason, verify.TooLarge)
+		}
+		whole.Parts = append(whole.Parts, alone)
+	}
+	return whole
+}
+
+func (h *held) record(expires time.Time) (store.Record, error) {
+	header, err := encode(h)
+	pieces := [][]byte{header, {'\n'}}
+	for _, part := range h.Parts {
+		pieces = append(pieces, part.data)
+	}
+	return store.NewRecord(bytes.Join(pieces, nil), expires), err
+}
+
+func decodeHeld(data []byte) (*held, error) {
+	damaged := errors.New("a held value is damaged")
+	header, rest, _ := bytes.Cut(data, []byte{'\n'})
+	h, err := decode[held](header)
+	if err != nil {
+		return nil, err
+	}
+	for i, part := range h.Parts {
+		if part.Size < 0 || part.Size > len(rest) {
+			return nil, damaged
+		}
+		h.Parts[i].data, rest = rest[:part.Size], rest[part.Size:]
+	}
+	if len(h.Parts) == 0 || h.Inherited == nil || len(rest) != 0 {
+		return nil, damaged
+	}
+	return h, nil
+}
+
+func valueKey(epoch, id string) store.Key { return store.Key{Kind: valueKind + epoch, ID: id} }
+
+func (e *Engine) hold(ctx context.Context, epoch, id string, h *held) (Value, error) {
+	if h.size() > e.config.MaxBytes {
+		return Value{}, fmt.Errorf("%w: a held value may have %d bytes", verify.TooLarge, e.config.MaxBytes)
+	}
+	ttl := e.config.ValueTTL
+	if !h.Usable {
+		ttl += reviewTTL
+	}
+	record, err := h.record(e.config.Now().Add(ttl))
+	if err == nil {
+		err = e.insert(ctx, valueKey(epoch, id), record)
+	}
+	if err != nil {
+		return Value{}, err
+	}
+	return h.value(id), nil
+}
+
+// fetch returns a value, or one part of it, whether usable or not.
+func (e *Engine) fetch(ctx context.Context, epoch, id string) (*held, error) {
+	if names.CheckKeyName(id) != nil {
+		return nil, UnknownValue
+	}
+	id, number, onePart := strings.Cut(id, partSeparator)
+	record, err := e.config.Store.Get(ctx, valueKey(epoch, id))
+	if err != nil {
+		return nil, storeFailure(err)
+	}
+	if !record.Live(e.config.Now()) {
+		return nil, UnknownValue
+	}
+	h, err := decodeHeld(record.Data)
+	if err != nil || !onePart {
+		return h, storeFailure(err)
+	}
+	n, err := strconv.Atoi(number)
+	if err != nil || n < 1 || n > len(h.Parts) {
+		return nil, UnknownValue
+	}
+	if len(h.Parts) > 1 {
+		h.Status = nil // it speaks of the other parts too
+	}
+	h.Parts = h.Parts[n-1 : n]
+	return h, nil
+}
+
+func (e *Engine) fetchUsable(ctx context.Context, epoch, id string) (*held, error) {
+	h, err := e.fetch(ctx, epoch, id)
+	if err == nil && !h.Usable {
+		return nil, fmt.Errorf("%w: the value waits for a person's approval", ErrQuarantined)
+	}
+	return h, err
+}
+
+func (e *Engine) discardValues(ctx context.Context, epoch string) error {
+	ids, err := e.config.Store.List(ctx, valueKind+epoch)
+	if err != nil {
+		return storeFailure(err)
+	}
+	for _, id := range ids {
+		if err := e.remove(ctx, valueKey(epoch, id)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

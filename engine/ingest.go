@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// A Response is what a tool sent back. The zero Response has no envelope.
+type Response struct {
+	// Body is the envelope, or for a tool under [Policy.Sources], the content.
+	Body []byte
+	// ContentType is that of a Body that is not an envelope.
+	ContentType string
+	// Request is the digest of what was sent, if the transport defines one.
+	Request envelope.Digest
+	// Peer names who answered, such as a replica's address, for reports.
+	Peer string
+	// Annotation is an unsigned label that the tool put on its own result. It
+	// can raise the result's label, and never lowers it.
+	Annotation *lattice.Label
+}
+
+// Ingest holds a result that answers no call of this session, such as one
+// from a file or a queue. It has no nonce, so anyone can replay it until it
+// expires. The inputs are the ids of the values that it was made from.
+func (s *Session) Ingest(ctx context.Context, tool string, response Response, inputs ...string) (Value, error) {
+	if err := names.CheckTool(tool); err != nil {
+		return Value{}, err
+	}
+	current, err := s.load(ctx)
+	if err != nil {
+		return Value{}, err
+	}
+	in := intake{session: s, epoch: current.Epoch, tool: tool}
+	for _, id := range inputs {
+		input, err := s.engine.fetchUsable(ctx, current.Epoch, id)
+		if err != nil {
+			return Value{}, err
+		}
+		in.inputs = append(in.inputs, input)
+	}
+	result, err := in.take(ctx, response, nil)
+	if err == nil {
+		err = in.settle(ctx, result)
+	}
+	if err != nil {
+		return Value{}, err
+	}
+	return s.engine.hold(ctx, in.epoch, result.Origin.Result, result.held)
+}
+
+// An intake is what we know of a result before it arrives.
+type intake struct {
+	session *Session
+	epoch   string
+	// call is the id of the decision that let the call out, if there was one.
+	call   string
+	tool   string
+	inputs []*held
+}
+
+// An arrival is a labelled result that quarantine has yet to rule on.
+type arrival struct {
+	*held
+	event Event
+	// top is set if the result itself is TOP, whatever it inherits.
+	top verify.Reason
+}
+
+// take labels a response. A nil nonce means that there was no call.
+func (in *intake) take(ctx context.Context, response Response, nonce []byte) (arrival, error) {
+	e := in.session.engine
+	origin := Origin{Result: newID("v"), Tool: in.tool, Peer: clip(response.Peer)}
+	a := arrival{
+		held:  &held{Origin: origin, Usable: true},
+		event: Event{Kind: IngestEvent, Session: in.session.name, ID: origin.Result, Call: in.call, Tool: in.tool, Peer: origin.Peer},
+	}
+	for _, input := range in.inputs {
+		a.Inherited = a.Inherited.with(input.sources().reworked().through("tool " + in.tool)...)
+	}
+	// There is no falling back from one to the other, in either direction.
+	if stated, listed := e.config.Policy.Source(in.tool); listed {
+		a.state(stated, response)
+	} else {
+		in.verify(ctx, &a, response, nonce)
+	}
+	if response.Annotation != nil {
+		a.raise(*response.Annotation, verify.DeclaredTop)
+	}
+	shared, err := e.sharedSources(ctx, in.tool)
+	a.Inherited = a.Inherited.with(shared...)
+	return a, err
+}
+
+func (a *arrival) state(stated Source, response Response) {
+	a.Parts = []heldPart{newHeldPart(stated.Label, response.ContentType, response.Body)}
+	a.event.Outcome = Stated
+	if stated.Label.IsTop() {
+		a.top = verify.DeclaredTop
+	}
+	if stated.RequireAnnotations && response.Annotation == nil {
+		a.raise(lattice.Top(), verify.Absent)
+	}
+}
+
+// raise adds a source beside the result's own, which stays as it is.
+func (a *arrival) raise(label lattice.Label, ifTop verify.Reason) {
+	added := source{Origin: Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}, Label: label}
+	if label.IsTop() {
+		added.Reason = ifTop
+		if a.top == "" {
+			a.top = ifTop
+		}
+	}
+	a.Inherited = a.Inherited.with(added)
+}
+
+func (in *intake) verify(ctx context.Context, a *arrival, response Response, nonce []byte) {
+	// The inputs' own sources are inherited, so verifying need not join them.
+	inputs := map[envelope.Digest]lattice.Label{}
+	for _, input := range in.inputs {
+		for _, part := range input.Parts {
+			inputs[envelope.DigestOf(part.data)] = lattice.Bottom()
+		}
+	}
+	call := verify.Call{Tool: in.tool, Nonce: nonce, Unbound: nonce == nil, Request: response.Request, Inputs: inputs}
+	result, _ := in.session.engine.verifier.Verify(ctx, response.Body, call) // the result carries the reason
+	a.Reason, a.top = result.Reason(), result.Reason()
+	for _, part := range result.Parts() {
+		a.Parts = append(a.Parts, newHeldPart(part.Label(), part.ContentType(), part.Content()))
+	}
+	if !result.Verified() {
+		if a.Reason == verify.Absent {
+			a.Parts[0].ContentType = response.ContentType
+		}
+		claimed, _ := envelope.Inspect(response.Body) // only to say which release is at fault
+		a.event.Revision, a.event.KeyID = claimed.Revision, claimed.KeyID
+		return
+	}
+	seal := result.Seal()
+	a.Origin.Signer, a.Origin.KeyID, a.Origin.Revision, a.Status = seal.Signer, seal.KeyID, seal.Revision, seal.Status
+	a.event.Outcome, a.event.Signer, a.event.KeyID, a.event.Revision, a.event.Seal = Verified, seal.Signer, seal.KeyID, seal.Revision, seal.ID
+	if c, ok := in.declaration(seal, len(inputs)); ok {
+		a.Inherited, a.event.Claim = a.Inherited.declared(c), c.ID
+	}
+}
+
+// declaration returns the claim in a sanitizer's seal, if it is this adapter's
+// own, and the seal names every one of the inputs that we passed.
+func (in *intake) declaration(seal verify.Seal, passed int) (claim, bool) {
+	named := map[envelope.Digest]bool{}
+	for _, digest := range seal.Inputs {
+		named[digest] = true // verifying has shown that each was passed
+	}
+	if len(named) == 0 || len(named) != passed {
+		return claim{}, false
+	}
+	e := in.session.engine
+	declaration, err := e.declarations.open(seal.Declaration, e.moment())
+	terms := declaration.Terms()
+	if err != nil || terms.Adapter != seal.Signer || terms.Tool != seal.Tool {
+		return claim{}, false
+	}
+	return claim{ID: declaration.ID(), Lasting: terms.Lasting, Signed: seal.Declaration}, true
+}
+
+// clip bounds a name that the runtime may have taken from the network.
+func clip(name string) string { return name[:min(len(name), names.MaxTool)] }

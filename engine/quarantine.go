@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/labelseal/labelseal/verify"
+)
+
+// maxRefetches bounds the calls that follow the first.
+const maxRefetches = 2
+
+// ErrQuarantined reports a result that is kept from the model because it is TOP.
+var ErrQuarantined = errors.New("quarantined")
+
+// Quarantined is the error for a result that was dropped, or is held for a
+// person. It wraps [ErrQuarantined] and its Reason. Its text is safe to show
+// to a model.
+type Quarantined struct {
+	Tool   string
+	Reason verify.Reason
+	// Review is the id to approve, and Value the id to read after that. Both
+	// are empty if the result was dropped.
+	Review, Value string
+}
+
+func (q *Quarantined) Error() string {
+	if q.Review == "" {
+		return fmt.Sprintf("the result of %s is TOP (%s), and was dropped", q.Tool, q.Reason)
+	}
+	return fmt.Sprintf("the result of %s is TOP (%s), and is held as %s until a person approves %s", q.Tool, q.Reason, q.Value, q.Review)
+}
+
+// Unwrap returns [ErrQuarantined] and the reason.
+func (q *Quarantined) Unwrap() []error { return []error{ErrQuarantined, q.Reason} }
+
+// shouldRefetch reports whether the tool is to be called again.
+func (in *intake) shouldRefetch(a arrival) bool {
+	policy := &in.session.engine.config.Policy
+	sink, _ := policy.Sink(in.tool)
+	return a.top != "" && policy.Unlabeled == Refetch && sink.Repeatable && a.event.Attempt <= maxRefetches
+}
+
+// settle records a result that will not be fetched again, and returns nil if
+// it may be taken in.
+func (in *intake) settle(ctx context.Context, a arrival) error {
+	if a.top == "" {
+		return in.record(ctx, a, a.event.Outcome)
+	}
+	switch in.session.engine.config.Policy.Unlabeled {
+	case Admit:
+		return in.record(ctx, a, Admitted)
+	case HoldForReview:
+		if err := in.record(ctx, a, InReview); err != nil {
+			return err
+		}
+		return in.holdForReview(ctx, a)
+	default:
+		if err := in.record(ctx, a, Dropped); err != nil {
+			return err
+		}
+		return &Quarantined{Tool: in.tool, Reason: a.top}
+	}
+}
+
+// record notes each attempt by itself. If a retry that worked erased the first
+// failure, a replica that strips labels would pass for a flake.
+func (in *intake) record(ctx context.Context, a arrival, outcome Outcome) error {
+	e := in.session.engine
+	a.event.Outcome, a.event.Reason = outcome, string(a.top)
+	e.emit(ctx, a.event)
+	if a.top == "" {
+		return nil
+	}
+	return e.countIncident(ctx, a.event)
+}
+
+func (in *intake) holdForReview(ctx context.Context, a arrival) error {
+	e := in.session.engine
+	a.Usable = false
+	value, err := e.hold(ctx, in.epoch, a.Origin.Result, a.held)
+	if err != nil {
+		return err
+	}
+	denial := &Denial{
+		ID: newID("d"), Time: e.config.Now().UTC(), Session: in.session.name, Sink: in.tool, Reason: Top, Value: value.ID,
+		Offenders: []Offender{{Influence: Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
+	}
+	if err := e.queue(ctx, denial, newReviewRecord(denial, in.epoch, nil, a.parts())); err != nil {
+		return err
+	}
+	return &Quarantined{Tool: in.tool, Reason: a.top, Review: denial.ID, Value: value.ID}
+}

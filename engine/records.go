@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
+)
+
+// The kinds of record. Their JSON is a stored format: add fields, change none.
+const (
+	sessionKind  = "session"
+	valueKind    = "value/" // followed by the session's epoch
+	sharedKind   = "store"
+	denialKind   = "denial"
+	reviewKind   = "review"
+	incidentKind = "incident"
+)
+
+// historyTTL is how long denials and incidents are kept.
+const historyTTL = 7 * 24 * time.Hour
+
+// storeFailure marks an error as the store's, for errors.Is.
+func storeFailure(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", StoreFailed, err)
+}
+
+func newID(prefix string) string {
+	var random [10]byte
+	rand.Read(random[:])
+	return prefix + hex.EncodeToString(random[:])
+}
+
+func encode[T any](value *T) ([]byte, error) {
+	// A peer's name may not be UTF-8, and must not stop a record being written.
+	return json.Marshal(value, jsontext.AllowInvalidUTF8(true), json.Deterministic(true))
+}
+
+// decode refuses a field that it does not know, which could be a restriction.
+func decode[T any](data []byte) (*T, error) {
+	value := new(T)
+	if err := json.Unmarshal(data, value, json.RejectUnknownMembers(true)); err != nil {
+		return nil, fmt.Errorf("a record is damaged, or from a newer release: %w", err)
+	}
+	return value, nil
+}
+
+func newRecord[T any](value *T, expires time.Time) (store.Record, error) {
+	data, err := encode(value)
+	return store.NewRecord(data, expires), err
+}
+
+// decodeLive returns nil if there is no record, or it has expired.
+func decodeLive[T any](record store.Record, now time.Time) (*T, error) {
+	if !record.Live(now) {
+		return nil, nil
+	}
+	return decode[T](record.Data)
+}
+
+// get returns nil if there is no live record. An id that we could not have
+// made names none, and is kept away from the store.
+func get[T any](ctx context.Context, e *Engine, key store.Key) (*T, error) {
+	if names.CheckKeyName(key.ID) != nil {
+		return nil, nil
+	}
+	record, err := e.config.Store.Get(ctx, key)
+	if err != nil {
+		return nil, storeFailure(err)
+	}
+	value, err := decodeLive[T](record, e.config.Now())
+	return value, storeFailure(err)
+}
+
+func list[T any](ctx context.Context, e *Engine, kind string) ([]T, error) {
+	ids, err := e.config.Store.List(ctx, kind)
+	if err != nil {
+		return nil, storeFailure(err)
+	}
+	values := make([]T, 0, len(ids))
+	for _, id := range ids {
+		value, err := get[T](ctx, e, store.Key{Kind: kind, ID: id})
+		if err != nil {
+			return nil, err
+		}
+		if value != nil {
+			values = append(values, *value)
+		}
+	}
+	return values, nil
+}
+
+// insert writes a record under a new random id.
+func (e *Engine) insert(ctx context.Context, key store.Key, record store.Record) error {
+	swapped, err := e.config.Store.Swap(ctx, key, 0, record)
+	if err == nil && !swapped {
+		err = fmt.Errorf("%s %s exists", key.Kind, key.ID)
+	}
+	return storeFailure(err)
+}
+
+func (e *Engine) update(ctx context.Context, key store.Key, change func(store.Record) (store.Record, error)) error {
+	return storeFailure(store.Update(ctx, e.config.Store, key, change))
+}
+
+func (e *Engine) remove(ctx context.Context, key store.Key) error {
+	return e.update(ctx, key, func(store.Record) (store.Record, error) { return store.Record{}, nil })
+}

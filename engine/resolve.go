@@ -1,0 +1,219 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/labelseal/labelseal/envelope"
+)
+
+// JSONValueType is the content type of a part that is passed as the JSON value
+// that it holds, such as a number. Any other part is passed as a string.
+const JSONValueType = "application/vnd.labelseal.value+json"
+
+const maxReferences = envelope.MaxParts
+
+// RenderPart returns the JSON that replaces a reference to part. Content that
+// is not UTF-8 has none: pass it as an [Attachment].
+func RenderPart(part Part) ([]byte, error) {
+	if part.ContentType == JSONValueType {
+		return part.Data, nil
+	}
+	return jsontext.AppendQuote(nil, part.Data)
+}
+
+// An unresolvable is why a call has no arguments to send. Its text is fixed.
+type unresolvable string
+
+func (u unresolvable) Error() string { return string(u) }
+
+const (
+	errNotObject    unresolvable = "the arguments are not one JSON object, in UTF-8, without repeated names"
+	errBadReference unresolvable = `a reference must be exactly {"` + referenceKey + `": "ID"}, as the value of an argument or inside one`
+	errNoSuchValue  unresolvable = "a reference names no value that this session may use"
+	errNotText      unresolvable = "a referenced value cannot be written as JSON"
+	errTooLarge     unresolvable = "the arguments, or the values that they refer to, are too large or too many"
+)
+
+// A reference is a held value that a call passes on.
+type reference struct {
+	argument string
+	value    *held
+}
+
+// resolved is a call's arguments, with the content in place of each reference.
+type resolved struct {
+	json       []byte
+	byName     map[string]jsontext.Value
+	references []reference
+	attached   []Part
+}
+
+type resolver struct {
+	resolved
+	engine *Engine
+	epoch  string
+	size   int
+}
+
+// resolve returns an unresolvable, with the references found so far, if the
+// fault is in the request.
+func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (resolved, error) {
+	r := resolver{engine: e, epoch: epoch, size: len(request.Arguments)}
+	if r.size > e.config.MaxBytes {
+		return resolved{}, errTooLarge
+	}
+	for _, attachment := range request.Attachments {
+		value, err := r.follow(ctx, attachment.Argument, attachment.ID)
+		if err != nil {
+			return r.resolved, err
+		}
+		r.attached = append(r.attached, value.parts()...)
+	}
+	if len(request.Arguments) == 0 {
+		r.json = []byte("{}")
+		return r.resolved, nil
+	}
+	// The copy is what is checked and sent, whatever the caller does meanwhile.
+	r.json = bytes.Clone(request.Arguments)
+	if jsontext.Value(r.json).Kind() != '{' || json.Unmarshal(r.json, &r.byName) != nil {
+		return r.resolved, errNotObject
+	}
+	// Only a \u escape could spell the key another way.
+	if !bytes.Contains(r.json, []byte(referenceKey)) && !bytes.Contains(r.json, []byte(`\u`)) {
+		return r.resolved, nil
+	}
+	err := r.replaceReferences(ctx)
+	return r.resolved, err
+}
+
+func (r *resolver) follow(ctx context.Context, argument, id string) (*held, error) {
+	if len(r.references) == maxReferences {
+		return nil, errTooLarge
+	}
+	value, err := r.engine.fetchUsable(ctx, r.epoch, id)
+	if errors.Is(err, UnknownValue) || errors.Is(err, ErrQuarantined) {
+		r.references = append(r.references, reference{argument, &held{Reason: UnknownValue, Parts: []heldPart{{}}}})
+		return nil, errNoSuchValue
+	}
+	if err != nil {
+		return nil, err
+	}
+	r.references = append(r.references, reference{argument, value})
+	if r.size += value.size(); r.size > r.engine.config.MaxBytes {
+		return nil, errTooLarge
+	}
+	return value, nil
+}
+
+func (r *resolver) replaceReferences(ctx context.Context) error {
+	var replaced bytes.Buffer
+	in, out := jsontext.NewDecoder(bytes.NewReader(r.json)), jsontext.NewEncoder(&replaced)
+	if err := r.copyValue(ctx, in, out, ""); err != nil {
+		return err
+	}
+	r.json, r.byName = bytes.TrimSpace(replaced.Bytes()), nil
+	if len(r.json) > r.engine.config.MaxBytes {
+		return errTooLarge
+	}
+	if json.Unmarshal(r.json, &r.byName) != nil {
+		return errNotText
+	}
+	return nil
+}
+
+// copyValue copies the next value of JSON that is known to be valid. What it
+// puts in place of a reference is not searched for more.
+func (r *resolver) copyValue(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder, argument string) error {
+	switch in.PeekKind() {
+	case '{':
+		return r.copyObject(ctx, in, out, argument)
+	case '[':
+		err := copyToken(in, out)
+		for err == nil && in.PeekKind() != ']' {
+			err = r.copyValue(ctx, in, out, argument)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return copyToken(in, out)
+}
+
+func (r *resolver) copyObject(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder, argument string) error {
+	_, err := in.ReadToken()
+	outermost, opened := in.StackDepth() == 1, false
+	for err == nil && in.PeekKind() != '}' {
+		var name string
+		if err = json.UnmarshalDecode(in, &name); err != nil {
+			break
+		}
+		if name == referenceKey {
+			if outermost || opened {
+				return errBadReference
+			}
+			return r.substitute(ctx, in, out, argument)
+		}
+		if outermost {
+			argument = name
+		}
+		if !opened {
+			err, opened = out.WriteToken(jsontext.BeginObject), true
+		}
+		if err = errors.Join(err, out.WriteToken(jsontext.String(name))); err == nil {
+			err = r.copyValue(ctx, in, out, argument)
+		}
+	}
+	if err == nil && !opened {
+		err = out.WriteToken(jsontext.BeginObject)
+	}
+	if err != nil {
+		return err
+	}
+	return copyToken(in, out)
+}
+
+// substitute reads the rest of a reference, and writes the value: its one part,
+// or a list of them.
+func (r *resolver) substitute(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder, argument string) error {
+	var id string
+	if in.PeekKind() != '"' || json.UnmarshalDecode(in, &id) != nil || in.PeekKind() != '}' {
+		return errBadReference
+	}
+	if _, err := in.ReadToken(); err != nil {
+		return err
+	}
+	value, err := r.follow(ctx, argument, id)
+	if err != nil {
+		return err
+	}
+	var rendered [][]byte
+	for _, part := range value.parts() {
+		text, err := r.engine.config.Render(part)
+		if err != nil || !jsontext.Value(text).IsValid() {
+			return errNotText
+		}
+		rendered = append(rendered, text)
+	}
+	text := rendered[0]
+	if len(rendered) > 1 {
+		text = fmt.Appendf(nil, "[%s]", bytes.Join(rendered, []byte{','}))
+	}
+	if out.WriteValue(text) != nil {
+		return errNotText
+	}
+	return nil
+}
+
+func copyToken(in *jsontext.Decoder, out *jsontext.Encoder) error {
+	token, err := in.ReadToken()
+	if err != nil {
+		return err
+	}
+	return out.WriteToken(token)
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// ErrSessionExists reports a name that a live session already has.
+var ErrSessionExists = errors.New("the session exists")
+
+// A Session is one conversation with a model. Its context is all that the
+// model has read. It is safe for concurrent use.
+type Session struct {
+	engine *Engine
+	name   string
+
+	mutex sync.Mutex
+	last  *view
+}
+
+// NewSession starts a conversation with an empty context. Call it only when
+// the model's own history is empty too; to carry on, use [Engine.Session].
+// A name is 1 to 128 of A-Z a-z 0-9 . _ : / - and does not begin with "-".
+func (e *Engine) NewSession(ctx context.Context, name string) (*Session, error) {
+	return e.create(ctx, name, "", sources{})
+}
+
+// Session returns a handle on a session, without asking the store. If there is
+// no such session at its first use, or once that session ends or expires, the
+// handle's context is TOP for good, even if the name is used again.
+func (e *Engine) Session(name string) *Session { return &Session{engine: e, name: name} }
+
+// Fork starts a session with this one's context as it now stands. Whatever the
+// fork reads leaves this session untouched. Held values and approvals are not
+// inherited: pass values either way with [Session.Give].
+func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
+	parent, err := s.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.engine.create(ctx, name, s.name, parent.Context.through("session "+s.name))
+}
+
+func (e *Engine) create(ctx context.Context, name, parent string, inherited sources) (*Session, error) {
+	if err := names.CheckKeyName(name); err != nil {
+		return nil, fmt.Errorf("session: %w", err)
+	}
+	now := e.config.Now()
+	created := &sessionRecord{Epoch: newID(""), Parent: parent, Created: now.UTC(), TTLSeconds: int64(max(1, e.config.SessionTTL/time.Second)), Context: inherited}
+	record, err := newRecord(created, now.Add(created.ttl()))
+	if err != nil {
+		return nil, err
+	}
+	var exists bool
+	err = e.update(ctx, sessionKey(name), func(old store.Record) (store.Record, error) {
+		if exists = old.Live(now); exists {
+			return old, nil
+		}
+		return record, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if exists {
+		return nil, fmt.Errorf("%w: %s", ErrSessionExists, name)
+	}
+	return &Session{engine: e, name: name, last: &view{sessionRecord: created, version: record.Version, expires: record.Expires}}, nil
+}
+
+// Name returns the session's name.
+func (s *Session) Name() string { return s.name }
+
+// End forgets the session and its held values. Its context is then TOP. The
+// error is [UnknownSession] if there was no session to end.
+func (s *Session) End(ctx context.Context) error {
+	var ended *view
+	for ended == nil {
+		current, err := s.load(ctx)
+		if err != nil {
+			return err
+		}
+		if current.lost() {
+			return UnknownSession
+		}
+		swapped, err := s.engine.config.Store.Swap(ctx, sessionKey(s.name), current.version, store.Record{})
+		if err != nil {
+			return storeFailure(err)
+		}
+		if swapped {
+			ended = current
+		}
+	}
+	return s.engine.discardValues(ctx, ended.Epoch)
+}
+
+// SessionInfo describes a session. The zero SessionInfo has a TOP context.
+type SessionInfo struct {
+	Name    string    `json:"name"`
+	Parent  string    `json:"parent,omitempty"`
+	Created time.Time `json:"created,omitzero"`
+	Expires time.Time `json:"expires,omitzero"`
+	// Label is that of the context now, before any release.
+	Label   lattice.Label `json:"label"`
+	Context []Influence   `json:"context"`
+}
+
+// An Influence is a source of some data, and what it counts as now.
+type Influence struct {
+	Origin
+	Label lattice.Label `json:"label"`
+	// Why is set if Label is TOP.
+	Why verify.Reason `json:"why,omitempty"`
+}
+
+// Describe returns a session as it now stands, and does not count as using it.
+// The error is [UnknownSession] if there is none.
+func (e *Engine) Describe(ctx context.Context, name string) (SessionInfo, error) {
+	info := SessionInfo{Name: name}
+	if names.CheckKeyName(name) != nil {
+		return info, UnknownSession
+	}
+	record, err := e.config.Store.Get(ctx, sessionKey(name))
+	if err != nil {
+		return info, storeFailure(err)
+	}
+	m := e.moment()
+	if !record.Live(m.now) {
+		return info, UnknownSession
+	}
+	session, err := decodeSession(record.Data)
+	if err != nil {
+		return info, storeFailure(err)
+	}
+	info.Parent, info.Created, info.Expires, info.Label = session.Parent, session.Created, record.Expires.UTC(), lattice.Bottom()
+	for i := range session.Context {
+		label, why := m.labelOf(&session.Context[i])
+		info.Label = info.Label.Join(label)
+		info.Context = append(info.Context, Influence{Origin: session.Context[i].Origin, Label: label, Why: why})
+	}
+	return info, nil
+}
+
+// Sessions describes the live sessions, by name.
+func (e *Engine) Sessions(ctx context.Context) ([]SessionInfo, error) {
+	all, err := e.config.Store.List(ctx, sessionKind)
+	if err != nil {
+		return nil, storeFailure(err)
+	}
+	slices.Sort(all)
+	var live []SessionInfo
+	for _, name := range all {
+		info, err := e.Describe(ctx, name)
+		if err == nil {
+			live = append(live, info)
+		} else if !errors.Is(err, UnknownSession) {
+			return nil, err
+		}
+	}
+	return live, nil
+}

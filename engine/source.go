@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// Why data is TOP, besides the reasons of the verify package.
+const (
+	// UnknownSession is the context of a session that was never made, has
+	// ended, or has expired.
+	UnknownSession verify.Reason = "unknown-session"
+	// UnknownValue is a reference to nothing that the session may use.
+	UnknownValue verify.Reason = "unknown-value"
+)
+
+const (
+	// maxSources bounds a context. Past it, the context is TOP.
+	maxSources = 4096
+	maxClaims  = 8
+	maxHops    = 8
+)
+
+// An Origin is a result that some data came from.
+type Origin struct {
+	// Result is the id that the result was given on the way in.
+	Result string `json:"result,omitempty"`
+	Tool   string `json:"tool,omitempty"`
+	Peer   string `json:"peer,omitempty"`
+	// Signer, KeyID and Revision are set if the result was verified.
+	Signer   string  `json:"signer,omitempty"`
+	KeyID    keys.ID `json:"key_id,omitzero"`
+	Revision string  `json:"revision,omitempty"`
+	// Path lists the latest tools, stores and sessions that the data crossed.
+	Path []string `json:"path,omitempty"`
+}
+
+// A source is an origin and the label that it came with. We keep sources, not
+// one joined label, so that a later revocation can find what a key signed.
+type source struct {
+	Origin Origin        `json:"origin"`
+	Label  lattice.Label `json:"label"`
+	// Reason is set if Label is TOP.
+	Reason verify.Reason `json:"reason,omitempty"`
+	// Claims holds the declarations of the sanitizers that it passed, in order.
+	Claims []claim `json:"claims,omitempty"`
+}
+
+type claim struct {
+	ID      trust.ClaimID `json:"id"`
+	Lasting bool          `json:"lasting"`
+	Signed  []byte        `json:"signed"`
+}
+
+func topSource(reason verify.Reason) source { return source{Reason: reason} }
+
+// sameFate reports whether whatever happens to one's label happens to the other's.
+func (s *source) sameFate(other *source) bool {
+	return s.Origin.KeyID == other.Origin.KeyID && s.Origin.Tool == other.Origin.Tool &&
+		s.Origin.Revision == other.Origin.Revision && s.Reason == other.Reason &&
+		slices.EqualFunc(s.Claims, other.Claims, claim.equal)
+}
+
+func (c claim) equal(other claim) bool { return bytes.Equal(c.Signed, other.Signed) }
+
+// sources is never changed in place, since sessions and values share it.
+type sources []source
+
+// with returns the union. A source is left out if those of the same fate
+// already cover its label, so a context grows with its signers and taints, and
+// not with its results. The first of each fate is kept even if it is clean.
+func (ss sources) with(added ...source) sources {
+	ss = slices.Clip(ss)
+	for _, s := range added {
+		if len(ss) >= maxSources {
+			s = topSource(verify.TooLarge)
+		}
+		if !ss.covers(&s) {
+			ss = append(ss, s)
+		}
+	}
+	return ss
+}
+
+func (ss sources) covers(s *source) bool {
+	joined, found := lattice.Bottom(), false
+	for i := range ss {
+		if ss[i].sameFate(s) {
+			if ss[i].Label == s.Label {
+				return true
+			}
+			joined, found = joined.Join(ss[i].Label), true
+		}
+	}
+	// A join that overflowed says nothing of which taints are there.
+	return found && !joined.IsTop() && s.Label.FlowsTo(joined)
+}
+
+// label returns the join of the labels as they came in.
+func (ss sources) label() (label lattice.Label, why verify.Reason) {
+	label = lattice.Bottom()
+	for i := range ss {
+		if ss[i].Label.IsTop() {
+			return lattice.Top(), ss[i].Reason
+		}
+		label = label.Join(ss[i].Label)
+	}
+	if label.IsTop() {
+		why = verify.TooLarge
+	}
+	return label, why
+}
+
+func (ss sources) changed(change func(*source)) sources {
+	changed := slices.Clone(ss)
+	for i := range changed {
+		change(&changed[i])
+	}
+	return changed
+}
+
+// reworked returns the sources of something made from the data, which is no
+// longer a sanitizer's exact output: only lasting declarations still hold.
+func (ss sources) reworked() sources {
+	return ss.changed(func(s *source) {
+		s.Claims = slices.DeleteFunc(slices.Clone(s.Claims), func(c claim) bool { return !c.Lasting })
+	})
+}
+
+// declared returns the sources of a sanitizer's output.
+func (ss sources) declared(c claim) sources {
+	return ss.changed(func(s *source) {
+		if !slices.ContainsFunc(s.Claims, c.equal) {
+			s.Claims = appendLatest(s.Claims, c, maxClaims)
+		}
+	})
+}
+
+// through notes a hop, for explanations.
+func (ss sources) through(hop string) sources {
+	return ss.changed(func(s *source) { s.Origin.Path = appendLatest(s.Origin.Path, hop, maxHops) })
+}
+
+func appendLatest[T claim | string](list []T, next T, limit int) []T {
+	return append(slices.Clip(list[max(0, len(list)+1-limit):]), next)
+}

@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// referenceKey is the one member of a JSON object that refers to a value.
+const referenceKey = "$labelseal"
+
+// A Value is a handle on content that a session holds and the model has not
+// seen. The zero Value is TOP, and refers to nothing.
+type Value struct {
+	ID string
+	// Label is what the value came in with. Egress works it out anew.
+	Label lattice.Label
+	// Reason is set if Label is TOP.
+	Reason verify.Reason
+	// Parts holds a handle on each part alone.
+	Parts []Value
+}
+
+// MarshalJSON writes a reference, {"$labelseal": "ID"}, which is safe to show
+// to a model, and which [Session.Egress] resolves wherever it is an argument.
+func (v Value) MarshalJSON() ([]byte, error) {
+	return json.Marshal(map[string]string{referenceKey: v.ID})
+}
+
+// A Part is one piece of content. Its type is a peer's text too.
+type Part struct {
+	ContentType string `json:"content_type"`
+	Data        []byte `json:"data"`
+}
+
+// Content is what the model may be given. The zero Content is TOP.
+type Content struct {
+	Parts []Part
+	// Status is the signed status, if there is one.
+	Status *int
+	// Label is what the content came in with. Reason is set if that is TOP.
+	Label  lattice.Label
+	Reason verify.Reason
+}
+
+// Read returns a held value, or one part of it, for the model. Its sources
+// join the context, durably, before it is returned. The error is
+// [UnknownValue] if the session holds no such thing.
+func (s *Session) Read(ctx context.Context, id string) (Content, error) {
+	current, err := s.load(ctx)
+	if err != nil {
+		return Content{}, err
+	}
+	h, err := s.engine.fetchUsable(ctx, current.Epoch, id)
+	if err != nil {
+		return Content{}, err
+	}
+	return s.reveal(ctx, id, h)
+}
+
+func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, error) {
+	read := h.sources()
+	if err := s.raise(ctx, read); err != nil {
+		return Content{}, err
+	}
+	content := Content{Parts: h.parts(), Status: h.Status}
+	content.Label, content.Reason = read.label()
+	s.engine.emit(ctx, Event{Kind: ReadEvent, Session: s.name, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)})
+	return content, nil
+}
+
+// Vouch holds the runtime's own input, such as the user's prompt, under the
+// label that the runtime states. The origin is spelled like a tool's name.
+func (s *Session) Vouch(ctx context.Context, origin string, label lattice.Label, part Part) (Value, error) {
+	if err := names.CheckTool(origin); err != nil {
+		return Value{}, err
+	}
+	current, err := s.load(ctx)
+	if err != nil {
+		return Value{}, err
+	}
+	return s.holdOwn(ctx, current.Epoch, origin, newHeldPart(label, part.ContentType, part.Data), nil)
+}
+
+// Output holds something that the session's model wrote. It carries the
+// context as it now stands.
+func (s *Session) Output(ctx context.Context, part Part) (Value, error) {
+	current, err := s.load(ctx)
+	if err != nil {
+		return Value{}, err
+	}
+	return s.holdOwn(ctx, current.Epoch, "model", newHeldPart(lattice.Bottom(), part.ContentType, part.Data), current.Context)
+}
+
+func (s *Session) holdOwn(ctx context.Context, epoch, origin string, part heldPart, inherited sources) (Value, error) {
+	id := newID("v")
+	value, err := s.engine.hold(ctx, epoch, id, &held{Origin: Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true})
+	if err == nil {
+		s.engine.emit(ctx, Event{Kind: IngestEvent, Session: s.name, ID: id, Tool: origin, Outcome: Stated, Reason: string(value.Reason)})
+	}
+	return value, err
+}
+
+// Give copies a held value, or one part of it, to another session. The copy
+// also carries this session's context as it now stands, since the model here
+// may have chosen or shaped it.
+func (s *Session) Give(ctx context.Context, id string, to *Session) (Value, error) {
+	giver, err := s.load(ctx)
+	if err != nil {
+		return Value{}, err
+	}
+	taker, err := to.load(ctx)
+	if err != nil {
+		return Value{}, err
+	}
+	if to.engine != s.engine {
+		return Value{}, errors.New("the sessions belong to different engines")
+	}
+	h, err := s.engine.fetchUsable(ctx, giver.Epoch, id)
+	if err != nil {
+		return Value{}, err
+	}
+	hop := "session " + s.name
+	h.Origin.Path = appendLatest(h.Origin.Path, hop, maxHops)
+	h.Inherited = h.Inherited.with(giver.Context...).through(hop)
+	return s.engine.hold(ctx, taker.Epoch, newID("v"), h)
+}
