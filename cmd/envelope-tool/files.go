@@ -106,3 +106,16 @@ func (a *app) claimStdout(out string) (reporter *app, err error) {
 	}
 	return &app{stdout: a.stderr, stderr: a.stderr}, nil
 }
+
+// refuseOverwrite stops a command whose --out is a file that it needs, such as its key.
+func refuseOverwrite(out string, needed ...string) error {
+	target, err := os.Stat(out)
+	exists := err == nil && out != stdio
+	if exists && slices.ContainsFunc(needed, func(path string) bool {
+		info, err := os.Stat(path)
+		return err == nil && os.SameFile(info, target)
+	}) {
+		return fmt.Errorf("--out %s would overwrite a file that this command reads", out)
+	}
+	return nil
+}

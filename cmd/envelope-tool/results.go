@@ -3,5 +3,9 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) resultCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{
+		a.signCommand(),
+		a.verifyCommand(),
+		a.inspectCommand(),
+	}
 }
