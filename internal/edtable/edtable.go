@@ -91,18 +91,23 @@ func newTable(p *edwards25519.Point) *table {
 // to 128, which halves the table. A scalar is below 2^253, so its last byte
 // leaves no carry.
 func (t *table) addMultiple(sum *edwards25519.Point, n *edwards25519.Scalar) {
+	// The terms are copied out before any is added, so that the processor
+	// fetches them from memory together, not one after another.
+	var terms [len(t)]edwards25519.Point
+	var digits [len(t)]int
 	carry := 0
 	for i, b := range n.Bytes() {
 		digit := int(b) + carry
-		carry = 0
-		if digit > 128 {
-			digit, carry = digit-256, 1
-		}
+		carry = (digit + 127) >> 8 // 1 if the digit is above 128
+		digits[i] = digit - 256*carry
+		terms[i] = t[i][max(digits[i], -digits[i], 1)-1]
+	}
+	for i, digit := range digits {
 		switch {
 		case digit > 0:
-			sum.Add(sum, &t[i][digit-1])
+			sum.Add(sum, &terms[i])
 		case digit < 0:
-			sum.Subtract(sum, &t[i][-digit-1])
+			sum.Subtract(sum, &terms[i])
 		}
 	}
 }
