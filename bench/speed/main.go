@@ -15,7 +15,7 @@ import (
 )
 
 func main() {
-	quick := flag.Bool("quick", false, "measure for a tenth as long")
+	quick := flag.Bool("quick", false, "measure for a tenth as long, and leave out the command line")
 	asJSON := flag.Bool("json", false, "print only {name: speed-up over the fastest peer}")
 	flag.Parse()
 	if flag.NArg() != 0 {
@@ -31,10 +31,14 @@ func main() {
 		return
 	}
 
+	var memory []finding
+	if !*quick {
+		memory = commandMemory()
+	}
 	fmt.Printf("%s, %s/%s, %d cores. Times are in µs.\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
 	printComparison(compare(each))
 	fmt.Print("\n| Measure | Result |\n|---|---|\n")
-	for _, f := range scaling(each) {
+	for _, f := range append(scaling(each), memory...) {
 		fmt.Printf("| %s | %s |\n", f.measure, f.result)
 	}
 }
