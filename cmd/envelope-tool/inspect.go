@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/textfile"
@@ -87,9 +88,6 @@ func identify(data []byte) (inspection, error) {
 	return inspection{}, fmt.Errorf("not a declaration, an approval, a trust file or an Ed25519 key, and %w", notEnvelope)
 }
 
-// coseSign1 begins a declaration or an approval: tag 18, an array of four.
-const coseSign1 = "\xd2\x84"
-
 type keyClaims struct {
 	KeyID  keys.ID        `json:"kid"`
 	Public keys.PublicKey `json:"public"`
@@ -135,8 +133,8 @@ func describeEnvelope(u *envelope.Unverified) envelopeClaims {
 	}
 	if u.Declaration != nil {
 		claims.Declaration = "unreadable"
-		if inner, err := identifyCapability(u.Declaration); err == nil && inner.Kind == "declaration" {
-			claims.Declaration = inner.Claims
+		if declaration, err := capability.InspectDeclaration(u.Declaration); err == nil {
+			claims.Declaration = describeDeclaration(&declaration)
 		}
 	}
 	return claims

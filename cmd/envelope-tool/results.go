@@ -7,5 +7,6 @@ func (a *app) resultCommands() []*cobra.Command {
 		a.signCommand(),
 		a.verifyCommand(),
 		a.inspectCommand(),
+		a.sanitizerCommand(),
 	}
 }

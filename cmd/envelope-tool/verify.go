@@ -91,9 +91,6 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, path string) error {
 		return err
 	}
 	result, why := verifier.Verify(ctx, data, call)
-	if why == nil && len(call.Inputs) != 0 && len(result.Seal().Inputs) == 0 {
-		return fmt.Errorf("--input is for a sanitizer's output, and %s carries no declaration", inputName(path))
-	}
 	if why == nil && f.out != "" {
 		if err := a.writeOutput(f.out, contentMode, func(w io.Writer) error { return writeParts(w, result.Parts()) }); err != nil {
 			return err
