@@ -132,6 +132,7 @@ var faults = []struct {
 	{verify.MissingInput, "no inputs", func(s *scene) { s.sanitizes(nil) }},
 	{verify.MissingInput, "another input", func(s *scene) { s.sanitizes(inputs{{2}: lattice.Bottom()}) }},
 	{verify.MissingInput, "a TOP input that the seal leaves out", func(s *scene) { s.sanitizes(inputs{{1}: lattice.Bottom(), {2}: lattice.Top()}) }},
+	{verify.MissingInput, "a TOP input, and a seal that admits to none", func(s *scene) { s.call.Inputs = inputs{{1}: lattice.Top()} }},
 	{verify.DeclaredTop, "label", func(s *scene) { s.part.Label = lattice.Top() }},
 	{verify.DeclaredTop, "no floor", func(s *scene) { s.terms.Floor = lattice.Top() }},
 }

@@ -41,6 +41,7 @@ func passingVectors() []envelopeVector {
 		vector("a nonce of 64 bytes", clean, claim(nonceKey, count(0, 64)), func(d *draft) { d.Call.Nonce = count(0, 64) }),
 		vector("unbound, with no nonce", clean, without(nonceKey), func(d *draft) { d.Call.Nonce, d.Call.Unbound = nil, true }),
 		vector("unbound, of a seal with a nonce", clean, func(d *draft) { d.Call.Nonce, d.Call.Unbound = nil, true }),
+		vector("inputs are joined in though the seal names none", passes(public("web")), func(d *draft) { d.Call.Inputs = object{sha("page"): public("web")} }),
 		vector("all of a sanitizer's inputs are joined in", passes(public("mail", "web")), sanitized(object{sha("page"): public("web"), sha("other"): public("mail")})),
 	}
 }

@@ -31,9 +31,11 @@ type signedFile[V any] struct {
 func files() map[string]string {
 	pin, trust := trustFile()
 	return map[string]string{
-		"labels.json":    render(object{"decode": labelVectors(), "join": joinVectors()}),
-		"envelopes.json": render(signedFile[envelopeVector]{pin, trust, envelopeVectors()}),
-		"no-label.json":  render(signedFile[envelopeVector]{pin, trust, noLabelVectors()}),
+		"labels.json":       render(object{"decode": labelVectors(), "join": joinVectors()}),
+		"envelopes.json":    render(signedFile[envelopeVector]{pin, trust, envelopeVectors()}),
+		"declarations.json": render(signedFile[claimVector]{pin, trust, declarationVectors(pin)}),
+		"approvals.json":    render(signedFile[claimVector]{pin, trust, approvalVectors(pin)}),
+		"no-label.json":     render(signedFile[envelopeVector]{pin, trust, noLabelVectors()}),
 	}
 }
 

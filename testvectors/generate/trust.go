@@ -68,6 +68,9 @@ func enrolledKeys() list {
 		enrolled("retiring", "adapter", "web/*", object{"floor": bottom, "not_after": date(issued + 100)}),
 		enrolled("coming", "adapter", "*", object{"floor": bottom, "not_before": date(issued + 100)}),
 		enrolled("security", "authority", "shell/*", object{"removes": list{"web", "mail:*"}, "adds_readers": list{"team-*"}}),
+		enrolled("chief", "authority", "*", object{"removes": list{"*"}, "adds_readers": list{"*"}}),
+		enrolled("powerless", "authority", "*", nil),
+		enrolled("former", "authority", "*", object{"removes": list{"*"}, "not_after": date(issued + 100)}),
 		enrolled("approver", "approver", "shell/*", nil),
 	}
 }
