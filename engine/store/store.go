@@ -16,8 +16,6 @@ import (
 	"context"
 	"math/rand/v2"
 	"time"
-
-	"github.com/labelseal/labelseal/keys/trust"
 )
 
 // A Key names a record. Both parts are printable ASCII, of at most 256 bytes.
@@ -32,7 +30,7 @@ type Record struct {
 	// Data must not be changed once it is given to a store, or by whoever gets it.
 	Data []byte
 	// Expires is when the store should delete the record, sooner or later. The
-	// zero time means never.
+	// zero time means never. A store may round it down to the microsecond.
 	Expires time.Time
 }
 
@@ -76,20 +74,4 @@ func Update(ctx context.Context, s Store, key Key, change func(Record) (Record, 
 		}
 	}
 	return ctx.Err()
-}
-
-// TrustMemory keeps the newest trust file of each pin in s, so that replicas
-// share one defence against rollback.
-func TrustMemory(s Store) trust.Memory { return trustMemory{s} }
-
-type trustMemory struct{ store Store }
-
-func (m trustMemory) UpdateTrust(ctx context.Context, pin trust.Pin, update func(newest []byte) ([]byte, error)) error {
-	return Update(ctx, m.store, Key{Kind: "trust", ID: pin.String()}, func(old Record) (Record, error) {
-		file, err := update(old.Data)
-		if err != nil || file == nil {
-			return old, err
-		}
-		return NewRecord(file, time.Time{}), nil
-	})
 }

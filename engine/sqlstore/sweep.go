@@ -1,0 +1,36 @@
+package sqlstore
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// A write weighs 1, and 1 more for each sweepUnit of its bytes. A sweep may
+// delete four times the weight written since the last, so it outruns the writes.
+const (
+	sweepUnit  = 64 << 10
+	sweepEvery = 64
+	sweepRows  = 4 * sweepEvery
+	sweepBytes = sweepRows * sweepUnit
+)
+
+// The outer test of expires spares a record that was renewed meanwhile.
+const sweepStatement = `
+DELETE FROM labelseal_records WHERE expires <= $1 AND (kind, id) IN (
+	SELECT kind, id FROM (
+		SELECT kind, id, sum(size) OVER (ORDER BY expires ROWS UNBOUNDED PRECEDING) - size AS bytes_before FROM (
+			SELECT kind, id, expires, length(data) AS size FROM labelseal_records
+			WHERE expires <= $1 ORDER BY expires LIMIT %d %s
+		) AS oldest
+	) AS weighed WHERE bytes_before < %d
+)`
+
+func (s *Store) sweepIfDue(ctx context.Context, written int) {
+	if s.untilSweep.Add(-1-int64(written/sweepUnit)) > 0 {
+		return
+	}
+	s.untilSweep.Store(sweepEvery)
+	// The caller's write is durable whatever happens here, and a later one will sweep again.
+	_, _ = s.writer.ExecContext(ctx, fmt.Sprintf(sweepStatement, sweepRows, s.dialect.skipLocked, sweepBytes), time.Now().UnixMicro())
+}

@@ -1,0 +1,185 @@
+//go:build unix
+
+// Package testpostgres runs a private PostgreSQL server on loopback, which a
+// test may stop and start. It never touches any other server.
+package testpostgres
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrNotInstalled is a reason to skip a test.
+var ErrNotInstalled = errors.New("PostgreSQL's server programs are not installed")
+
+// A Server is a cluster in a temporary folder.
+type Server struct {
+	// Password is random, so no other server that took the port would let us in.
+	Password string
+	Address  string
+
+	bin, dir string
+	account  *syscall.Credential
+	process  *exec.Cmd
+	ended    chan struct{}
+}
+
+// New makes a cluster and starts it. The caller must call [Server.Remove].
+func New() (*Server, error) {
+	s := &Server{Password: rand.Text(), bin: findPrograms()}
+	if s.bin == "" {
+		return nil, ErrNotInstalled
+	}
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s.Address = listener.Addr().String()
+	err = errors.Join(s.create(), listener.Close())
+	if err == nil {
+		err = s.Start()
+	}
+	if err != nil {
+		s.Remove()
+		return nil, err
+	}
+	return s, nil
+}
+
+func findPrograms() string {
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	if dir, err := exec.Command("pg_config", "--bindir").Output(); err == nil {
+		dirs = append(dirs, strings.TrimSpace(string(dir)))
+	}
+	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin")
+	for _, dir := range append(dirs, debian...) {
+		_, noInit := os.Stat(filepath.Join(dir, "initdb"))
+		if _, noServer := os.Stat(filepath.Join(dir, "postgres")); noInit == nil && noServer == nil {
+			return dir
+		}
+	}
+	return ""
+}
+
+func (s *Server) create() (err error) {
+	if s.dir, err = os.MkdirTemp("", "labelseal-postgres-"); err != nil {
+		return err
+	}
+	if os.Geteuid() == 0 {
+		if err := s.giveToNobody(); err != nil {
+			return err
+		}
+	}
+	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(s.Password), 0o644); err != nil {
+		return err
+	}
+	output, err := s.command("initdb", "-D", "data", "-U", "tester", "--pwfile=password", "--auth=password", "--no-sync", "--no-locale", "-E", "UTF8").CombinedOutput()
+	if err != nil {
+		return fmt.Errorf("initdb: %w: %s", err, output)
+	}
+	return nil
+}
+
+// giveToNobody is needed because PostgreSQL will not run as root.
+func (s *Server) giveToNobody() error {
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return err
+	}
+	uid, badUser := strconv.Atoi(nobody.Uid)
+	gid, badGroup := strconv.Atoi(nobody.Gid)
+	s.account = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
+	return errors.Join(badUser, badGroup, os.Chown(s.dir, uid, gid))
+}
+
+func (s *Server) command(program string, args ...string) *exec.Cmd {
+	cmd := exec.Command(filepath.Join(s.bin, program), args...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: s.account}
+	return cmd
+}
+
+// Start runs the server, with any further NAME=VALUE settings, and waits until
+// it answers.
+func (s *Server) Start(settings ...string) error {
+	log, err := os.Create(filepath.Join(s.dir, "log"))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	host, port, _ := net.SplitHostPort(s.Address)
+	process := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-c", "max_connections=200")
+	for _, setting := range settings {
+		process.Args = append(process.Args, "-c", setting)
+	}
+	process.Stderr = log
+	if err := process.Start(); err != nil {
+		return err
+	}
+	ended := make(chan struct{})
+	s.process, s.ended = process, ended
+	go func() {
+		_ = process.Wait() // the log says why
+		close(ended)
+	}()
+	for s.Exec("SELECT 1") != nil {
+		select {
+		case <-time.After(20 * time.Millisecond):
+		case <-ended:
+			text, _ := os.ReadFile(log.Name())
+			return fmt.Errorf("postgres ended: %s", text)
+		}
+	}
+	return nil
+}
+
+// Crash stops the server at once, with no checkpoint. Whatever it had not
+// written to its log is lost.
+func (s *Server) Crash() {
+	if s.process != nil {
+		_ = s.process.Process.Signal(syscall.SIGQUIT) // it may have ended already
+		<-s.ended
+	}
+}
+
+// Remove stops the server and deletes its files.
+func (s *Server) Remove() {
+	s.Crash()
+	os.RemoveAll(s.dir)
+}
+
+// URL returns the superuser's connection string.
+func (s *Server) URL() string {
+	return fmt.Sprintf("postgres://tester:%s@%s/postgres?sslmode=disable", s.Password, s.Address)
+}
+
+// NewSchema returns a URL that sees only a new, empty schema.
+func (s *Server) NewSchema() (url string, err error) {
+	name := "test_" + strings.ToLower(rand.Text())
+	return s.URL() + "&search_path=" + name, s.Exec("CREATE SCHEMA "+name)
+}
+
+// Exec runs a statement as the superuser.
+func (s *Server) Exec(statement string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	conn, err := pgx.Connect(ctx, s.URL())
+	if err != nil {
+		return err
+	}
+	defer conn.Close(ctx)
+	_, err = conn.Exec(ctx, statement)
+	return err
+}
