@@ -1,0 +1,82 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/sqlstore"
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+// sessionsFile is the SQLite store's name in the state folder.
+const sessionsFile = "sessions.db"
+
+// engineFlags tells a command where the sessions are and, optionally, whom to
+// trust. With no trust flags, every envelope is TOP.
+type engineFlags struct {
+	trustFlags
+	store string
+}
+
+func (f *engineFlags) register(cmd *cobra.Command) {
+	f.trustFlags.register(cmd)
+	cmd.Flags().StringVar(&f.store, "store", "", "a postgres:// `URL` for sessions that replicas share (default $LABELSEAL_STORE, or SQLite in the state folder)")
+}
+
+// open returns an engine with config's Store and Trust filled in. The trust
+// file is refreshed until closeEngine is called.
+func (f *engineFlags) open(ctx context.Context, config engine.Config) (eng *engine.Engine, closeEngine func(), err error) {
+	sessions, err := f.openStore(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	watcher, err := f.watchIfConfigured(ctx, sessions)
+	closeEngine = func() {
+		watcher.Close()
+		sessions.Close()
+	}
+	if err == nil {
+		config.Store, config.Trust = sessions, watcher
+		eng, err = engine.New(config)
+	}
+	if err != nil {
+		closeEngine()
+		return nil, nil, err
+	}
+	return eng, closeEngine, nil
+}
+
+func (f *engineFlags) storeURL() string { return cmp.Or(f.store, os.Getenv("LABELSEAL_STORE")) }
+
+func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
+	if url := f.storeURL(); url != "" {
+		return sqlstore.OpenPostgres(ctx, url)
+	}
+	dir, err := f.stateDir()
+	if err != nil {
+		return nil, err
+	}
+	return sqlstore.OpenSQLite(ctx, filepath.Join(dir, sessionsFile))
+}
+
+// watchIfConfigured may return a nil Watcher, which trusts nobody.
+func (f *engineFlags) watchIfConfigured(ctx context.Context, sessions store.Store) (*trust.Watcher, error) {
+	if !f.configured() {
+		return nil, nil
+	}
+	// The folder's memory always counts, since commands without a store use it.
+	memory, err := f.memory()
+	if err != nil {
+		return nil, err
+	}
+	if f.storeURL() != "" {
+		memory = store.TrustMemoryWith(sessions, memory)
+	}
+	return f.watch(ctx, memory)
+}
