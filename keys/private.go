@@ -2,15 +2,12 @@ package keys
 
 import (
 	"crypto"
-	"fmt"
 	"io"
 	"log/slog"
 
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/crypto/ed25519"
 )
-
-var errNoKey = fmt.Errorf("%w: no private key", ErrInvalid)
 
 // A PrivateKey is an Ed25519 key in memory, and a [crypto.Signer]. However it
 // is printed, logged or encoded, only its ID shows.
@@ -30,17 +27,24 @@ func Generate() (*PrivateKey, error) {
 }
 
 func asPrivate(key crypto.PrivateKey) (*PrivateKey, error) {
-	if _, public := key.(ed25519.PublicKey); public {
-		return nil, fmt.Errorf("%w: this is a public key; signing needs the private one", ErrInvalid)
+	var given ed25519.PrivateKey
+	switch key := key.(type) {
+	case ed25519.PrivateKey:
+		given = key
+	case *ed25519.PrivateKey: // as the ssh package gives it
+		given = *key
+	case ed25519.PublicKey:
+		return nil, invalid("this is a public key; signing needs the private one")
+	default:
+		return nil, wrongAlgorithm(key)
 	}
-	given, ok := key.(ed25519.PrivateKey)
-	if !ok || len(given) != ed25519.PrivateKeySize {
-		return nil, fmt.Errorf("%w: only Ed25519 is supported, not %T", ErrInvalid, key)
+	if len(given) != ed25519.PrivateKeySize {
+		return nil, invalid("it has the wrong length")
 	}
 	// Signing with a public half that is not the seed's own would leak the key.
 	secret := ed25519.NewKeyFromSeed(given.Seed())
 	if !secret.Equal(given) {
-		return nil, fmt.Errorf("%w: its public half does not belong to its private half", ErrInvalid)
+		return nil, invalid("its public half does not belong to its private half")
 	}
 	public, err := NewPublicKey(secret.Public())
 	if err != nil {

@@ -3,17 +3,12 @@ package keys
 import (
 	"bytes"
 	"crypto"
-	"errors"
 	"fmt"
 
 	"filippo.io/edwards25519"
 	"github.com/go-jose/go-jose/v4"
 	"golang.org/x/crypto/ed25519"
 )
-
-// ErrInvalid reports something that is not a usable Ed25519 key of the kind
-// that was asked for. The message says what it is instead.
-var ErrInvalid = errors.New("invalid key")
 
 // A PublicKey is an Ed25519 public key that has been checked. The zero
 // PublicKey verifies nothing. Equal keys compare equal with ==.
@@ -27,7 +22,7 @@ type PublicKey struct {
 func NewPublicKey(key crypto.PublicKey) (PublicKey, error) {
 	raw, ok := key.(ed25519.PublicKey)
 	if !ok {
-		return PublicKey{}, fmt.Errorf("%w: only Ed25519 is supported, not %T", ErrInvalid, key)
+		return PublicKey{}, wrongAlgorithm(key)
 	}
 	point, err := new(edwards25519.Point).SetBytes(raw)
 	if err != nil || !bytes.Equal(point.Bytes(), raw) {
@@ -81,8 +76,9 @@ func (k *PublicKey) UnmarshalJSON(data []byte) error {
 }
 
 func asPublic(key crypto.PublicKey) (PublicKey, error) {
-	if _, private := key.(ed25519.PrivateKey); private {
-		return PublicKey{}, fmt.Errorf("%w: this is a private key; give the public one, such as the .pub.jwk file", ErrInvalid)
+	switch key.(type) {
+	case ed25519.PrivateKey, *ed25519.PrivateKey:
+		return PublicKey{}, errPrivate
 	}
 	return NewPublicKey(key)
 }

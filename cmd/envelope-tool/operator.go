@@ -3,10 +3,12 @@ package main
 import (
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
@@ -15,8 +17,11 @@ import (
 func (a *app) operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.keygenCommand(),
-		parentCommand("trust", "Make, renew and check the trust file", a.trustInitCommand()),
-		parentCommand("keys", "Enroll, rotate, retire and list keys", a.keysAddCommand()),
+		parentCommand("trust", "Make, renew and check the trust file",
+			a.trustInitCommand(), a.trustRenewCommand(), a.trustShowCommand(), a.trustCheckCommand(),
+			parentCommand("root", "Replace the root: its keys, threshold, publisher or expiry", a.rootProposeCommand(), a.rootSignCommand(), a.rootApplyCommand())),
+		parentCommand("keys", "Enroll, rotate, retire and list keys", a.keysAddCommand(), a.keysRotateCommand(), a.keysRetireCommand(), a.keysListCommand()),
+		a.revokeCommand(),
 	}
 }
 
@@ -50,11 +55,17 @@ func editionOf(bundle *trust.Bundle) editionReport {
 	return editionReport{Pin: bundle.Pin(), RootVersion: bundle.Root().Version, Version: bundle.Contents().Version, Expires: bundle.Expires()}
 }
 
-func (e editionReport) String() string {
+func (e editionReport) summary() string {
 	return fmt.Sprintf("root %d, bundle %d, valid until %s", e.RootVersion, e.Version, stamp(e.Expires))
 }
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func printEach(w io.Writer, heading string, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(w, heading, terminal.Escape(line))
+	}
+}
 
 // changeReport is what every change to the folder prints.
 type changeReport struct {
@@ -65,13 +76,18 @@ type changeReport struct {
 	Next    []string `json:"next"`
 }
 
+func (c *changeReport) complete(folder operator.Folder, bundle *trust.Bundle) {
+	c.editionReport, c.Publish = editionOf(bundle), folder.TrustFile()
+	publish := fmt.Sprintf("publish %s (%s)", c.Publish, c.summary())
+	c.Next = slices.Concat([]string{publish}, c.Next, operator.Due(bundle, time.Now()))
+}
+
+func (c *changeReport) print(w io.Writer) {
+	fmt.Fprintln(w, c.Done)
+	printEach(w, "Next:", c.Next)
+}
+
 func (a *app) reportChange(folder operator.Folder, bundle *trust.Bundle, change changeReport) error {
-	change.editionReport, change.Publish = editionOf(bundle), folder.TrustFile()
-	change.Next = append([]string{fmt.Sprintf("publish %s (%s)", change.Publish, change.editionReport)}, change.Next...)
-	return a.report(change, func(w io.Writer) {
-		fmt.Fprintln(w, change.Done)
-		for _, step := range change.Next {
-			fmt.Fprintln(w, "Next:", step)
-		}
-	})
+	change.complete(folder, bundle)
+	return a.report(change, change.print)
 }

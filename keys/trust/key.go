@@ -56,9 +56,13 @@ func (k Key) Retired(now time.Time) bool { return !now.Before(k.NotAfter) }
 // clock skew.
 func (k Key) Pending(now time.Time) bool { return cwt.TooEarly(now, k.NotBefore) }
 
-func (k Key) check() error {
+// Check reports what, if anything, would make a bundle with this key invalid.
+func (k Key) Check() error {
 	if err := names.CheckKeyName(k.Name); err != nil {
 		return err
+	}
+	if _, err := keys.ParseID(k.Name); err == nil {
+		return fmt.Errorf("name %s could be taken for a key's id", k.Name)
 	}
 	var problem error
 	switch {

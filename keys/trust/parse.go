@@ -92,7 +92,7 @@ func (b *Bundle) index() (err error) {
 	b.keys = make(map[keys.ID]*Key, len(b.contents.Keys))
 	for i := range b.contents.Keys {
 		key := &b.contents.Keys[i]
-		if err := key.check(); err != nil {
+		if err := key.Check(); err != nil {
 			return err
 		}
 		if other := b.keys[key.Public.ID()]; other != nil {

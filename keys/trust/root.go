@@ -66,7 +66,7 @@ func (r Root) next(document trustdoc.JWS, payload []byte, digest Pin) (Root, err
 	if next.Version != r.Version+1 || next.Previous != digest {
 		return Root{}, errors.New("it does not follow the root before it")
 	}
-	if err := next.check(); err != nil {
+	if err := next.Check(); err != nil {
 		return Root{}, err
 	}
 	// A fleet can begin from the public halves of root keys that stay offline.
@@ -87,7 +87,9 @@ func (r Root) authorizes(document trustdoc.JWS) error {
 	return err
 }
 
-func (r Root) check() error {
+// Check reports what, if anything, makes the root's own terms invalid. It says
+// nothing of signatures.
+func (r Root) Check() error {
 	switch {
 	case r.Threshold < 1 || r.Threshold > len(r.Keys):
 		return fmt.Errorf("the threshold is %d; it must be from 1 to the number of root keys, %d", r.Threshold, len(r.Keys))

@@ -14,8 +14,10 @@
 package operator
 
 import (
+	"cmp"
 	"crypto"
 	"crypto/sha256"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -54,24 +56,25 @@ type Setup struct {
 // A Fleet is a trust file in memory and the key that publishes it. It is safe
 // for concurrent use, and is a [trust.Source] that sees each change at once.
 type Fleet struct {
-	publisher crypto.Signer
-	now       func() time.Time
-	pin       trust.Pin
+	budget budget
+	now    func() time.Time
+	pin    trust.Pin
 
 	changing sync.Mutex
 	current  atomic.Pointer[edition]
 }
 
-// An edition is one published trust file.
+// An edition is one published trust file, and the key that signs the next.
 type edition struct {
-	roots  []trustdoc.JWS
-	file   []byte
-	bundle *trust.Bundle
+	publisher crypto.Signer
+	roots     []trustdoc.JWS
+	file      []byte
+	bundle    *trust.Bundle
 }
 
 // New returns a fleet with one root and no enrolled keys.
 func New(setup Setup) (*Fleet, error) {
-	f := &Fleet{publisher: setup.Publisher, now: setup.Now}
+	f := &Fleet{budget: fullBudget, now: setup.Now}
 	if f.now == nil {
 		f.now = time.Now
 	}
@@ -80,6 +83,9 @@ func New(setup Setup) (*Fleet, error) {
 		return nil, err
 	}
 	root := trust.Root{Version: 1, Expires: f.clock().Add(rootLife), Threshold: setup.Threshold, Publishers: []keys.PublicKey{publisher.Public}}
+	if len(setup.RootSigners) != 0 && len(setup.OfflineRootKeys) != 0 {
+		return nil, errors.New("give the root keys as signers or as public keys, not both")
+	}
 	root.Keys = slices.Clone(setup.OfflineRootKeys)
 	for _, signer := range setup.RootSigners {
 		key, err := signing.Fix(signer)
@@ -90,6 +96,9 @@ func New(setup Setup) (*Fleet, error) {
 	}
 	if root.Threshold == 0 {
 		root.Threshold = len(root.Keys)
+	}
+	if err := root.Check(); err != nil {
+		return nil, err
 	}
 	payload, err := json.Marshal(root)
 	if err != nil {
@@ -102,7 +111,7 @@ func New(setup Setup) (*Fleet, error) {
 		}
 	}
 	f.pin = sha256.Sum256(payload)
-	if err := f.publish([]trustdoc.JWS{document}, trust.Contents{RootVersion: 1, RootDigest: f.pin}); err != nil {
+	if err := f.publish([]trustdoc.JWS{document}, trust.Contents{RootVersion: 1, RootDigest: f.pin}, setup.Publisher); err != nil {
 		return nil, err
 	}
 	return f, nil
@@ -119,8 +128,8 @@ func Resume(file []byte, pin trust.Pin, publisher crypto.Signer) (*Fleet, error)
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{publisher: publisher, now: time.Now, pin: pin}
-	f.current.Store(&edition{roots: document.Roots, file: file, bundle: bundle})
+	f := &Fleet{budget: fullBudget, now: time.Now, pin: pin}
+	f.current.Store(&edition{publisher: publisher, roots: document.Roots, file: file, bundle: bundle})
 	return f, nil
 }
 
@@ -136,6 +145,18 @@ func (f *Fleet) Bundle() *trust.Bundle { return f.current.Load().bundle }
 // Renew publishes the same keys and records with a later expiry.
 func (f *Fleet) Renew() error { return f.change(func(*trust.Contents) error { return nil }) }
 
+// RenewFor is [Fleet.Renew] with another life than seven days, which later
+// bundles keep. It is how long a revocation can be withheld from a verifier.
+func (f *Fleet) RenewFor(life time.Duration) error {
+	if life < time.Second {
+		return errors.New("a bundle must live for a second or more")
+	}
+	return f.change(func(c *trust.Contents) error {
+		c.Expires = c.Issued.Add(life.Truncate(time.Second))
+		return nil
+	})
+}
+
 func (f *Fleet) clock() time.Time { return f.now().UTC().Truncate(time.Second) }
 
 func (f *Fleet) change(edit func(*trust.Contents) error) error {
@@ -146,20 +167,23 @@ func (f *Fleet) change(edit func(*trust.Contents) error) error {
 	if err := edit(&contents); err != nil {
 		return err
 	}
-	return f.publish(current.roots, contents)
+	return f.publish(current.roots, contents, current.publisher)
 }
 
-// publish signs contents as the next bundle.
-func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents) error {
-	contents.Version++
+// publish signs contents as the next bundle, with the same life as the last.
+func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents, publisher crypto.Signer) error {
+	if contents.Version++; contents.Version > trustdoc.MaxVersion {
+		return errors.New("the bundle's version is at its maximum; a new root starts it again")
+	}
+	life := cmp.Or(contents.Expires.Sub(contents.Issued), bundleLife)
 	contents.Issued = f.clock()
-	contents.Expires = contents.Issued.Add(bundleLife)
+	contents.Expires = contents.Issued.Add(life)
 	payload, err := json.Marshal(contents)
 	if err != nil {
 		return err
 	}
 	document := trustdoc.NewJWS(payload)
-	if err := document.Sign(f.publisher, trustdoc.Bundle); err != nil {
+	if err := document.Sign(publisher, trustdoc.Bundle); err != nil {
 		return err
 	}
 	file, err := trustdoc.File{Roots: roots, Bundle: document}.Encode()
@@ -170,6 +194,6 @@ func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents) error {
 	if err != nil {
 		return err
 	}
-	f.current.Store(&edition{roots: roots, file: file, bundle: bundle})
+	f.current.Store(&edition{publisher: publisher, roots: roots, file: file, bundle: bundle})
 	return nil
 }

@@ -7,12 +7,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -82,15 +79,6 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 	return fleet.Bundle(), nil
 }
 
-// loadOrGenerate takes up a key that is already there, so that none is lost.
-func loadOrGenerate(path string) (*keys.PrivateKey, error) {
-	key, err := keys.Load(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return keys.Generate()
-	}
-	return key, err
-}
-
 func (d Folder) create(fleet *Fleet, secrets map[string]*keys.PrivateKey) error {
 	for _, path := range []string{d.TrustFile(), d.PinFile(), d.signedFile()} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
@@ -103,14 +91,6 @@ func (d Folder) create(fleet *Fleet, secrets map[string]*keys.PrivateKey) error 
 		}
 	}
 	return d.write(fleet)
-}
-
-func writeSecret(path string, key *keys.PrivateKey) error {
-	secret, err := key.ExportSecretJWK()
-	if err != nil {
-		return err
-	}
-	return maybe.WriteFile(path, append(secret, '\n'), 0o600)
 }
 
 // Read returns the fleet as it stands. Changes to it stay in memory, which
@@ -126,10 +106,7 @@ func (d Folder) Read() (*Fleet, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.signedFile(), err)
 	}
-	fleet.publisher, err = d.publisherFor(fleet.Bundle().Root())
-	if err != nil {
-		fleet.publisher = missingKey{err}
-	}
+	fleet.current.Load().publisher = d.publisherFor(fleet.Bundle().Root())
 	return fleet, nil
 }
 
@@ -149,35 +126,6 @@ func resumeOwn(file []byte) (*Fleet, error) {
 	}
 	first, _ := document.Roots[0].Unverified() // Resume reports what does not decode
 	return Resume(file, sha256.Sum256(first), nil)
-}
-
-// publisherFor returns a key in the folder that may publish under root.
-func (d Folder) publisherFor(root trust.Root) (crypto.Signer, error) {
-	entries, err := os.ReadDir(d.private(""))
-	problems := []error{fmt.Errorf("%s holds no publisher key of root %d; a new root can name a new one", d.private(""), root.Version), err}
-	for _, entry := range entries {
-		if !strings.HasPrefix(entry.Name(), "publisher") || filepath.Ext(entry.Name()) != ".jwk" {
-			continue
-		}
-		key, err := keys.Load(d.private(entry.Name()))
-		if err == nil && slices.Contains(root.Publishers, key.PublicKey()) {
-			return key, nil
-		}
-		problems = append(problems, err)
-	}
-	return nil, errors.Join(problems...)
-}
-
-// missingKey puts off an error until a signature is needed, so that a folder
-// which has lost its publisher key can still be listed, and given a new one.
-type missingKey struct {
-	why error
-}
-
-func (m missingKey) Current() (*keys.PrivateKey, error) { return nil, m.why }
-func (missingKey) Public() crypto.PublicKey             { return nil }
-func (m missingKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) {
-	return nil, m.why
 }
 
 // Update locks the folder, lets change work on its fleet, and saves the result

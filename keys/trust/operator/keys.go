@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/labelseal/labelseal/internal/names"
@@ -14,46 +15,98 @@ import (
 var (
 	// ErrUnknownKey reports a name or id that is not enrolled.
 	ErrUnknownKey = errors.New("no such key")
-	// ErrNameTaken reports a name that is already enrolled.
+	// ErrNameTaken reports a name that is in use, or was used in another role.
 	ErrNameTaken = errors.New("the name is taken")
+	// ErrKeyInUse reports a key that the fleet already knows. A key has one job, once.
+	ErrKeyInUse = errors.New("the key is already in use")
+	// ErrRetired reports the rotation of a name whose window has ended.
+	ErrRetired = errors.New("the name has retired")
 )
 
-// Enroll adds keys under new names. A key's window defaults to a year from now.
+func unknownKey(name string) error { return fmt.Errorf("%w: %s", ErrUnknownKey, names.Quote(name)) }
+
+// Enroll adds keys. A key's window defaults to a year from now. Its name must
+// be new, or one of the same role whose keys are all retired or revoked.
 func (f *Fleet) Enroll(added ...trust.Key) error {
 	return f.change(func(c *trust.Contents) error {
-		taken := make(map[string]bool, len(c.Keys))
+		now, bundle := f.clock(), f.Bundle()
+		roles, live := map[string]trust.Role{}, map[string]bool{}
 		for _, key := range c.Keys {
-			taken[key.Name] = true
+			roles[key.Name] = key.Role
+			live[key.Name] = live[key.Name] || !key.Retired(now) && !bundle.KeyRevoked(key.Public.ID())
 		}
 		for _, key := range added {
-			if taken[key.Name] {
-				return fmt.Errorf("%w: rotate %s to give it a new key", ErrNameTaken, key.Name)
+			if live[key.Name] {
+				return fmt.Errorf("%w: rotate %s to give it a new key, or retire it first to give it new terms", ErrNameTaken, key.Name)
 			}
-			taken[key.Name] = true
+			if role, used := roles[key.Name]; used && role != key.Role {
+				return fmt.Errorf("%w: %s has the role %s", ErrNameTaken, key.Name, role)
+			}
+			live[key.Name] = true
 			if key.NotBefore.IsZero() {
-				key.NotBefore = f.clock()
+				key.NotBefore = now
 			}
 			if key.NotAfter.IsZero() {
 				key.NotAfter = key.NotBefore.Add(keyLife)
 			}
-			c.Keys = append(c.Keys, key)
+			if err := f.add(c, key); err != nil {
+				return err
+			}
 		}
-		return nil
+		return f.budget.fitKeys(c.Keys)
 	})
 }
 
-// Rotate enrolls next with the role, scope and limits of the name's newest
-// key. The name's other keys retire after overlap.
+func (f *Fleet) add(c *trust.Contents, key trust.Key) error {
+	if err := key.Check(); err != nil {
+		return err
+	}
+	if err := unused(f.Bundle(), key.Public); err != nil {
+		return err
+	}
+	c.Keys = append(c.Keys, key)
+	return nil
+}
+
+func unused(bundle *trust.Bundle, key keys.PublicKey) error {
+	root := bundle.Root()
+	other, enrolled := bundle.Key(key.ID())
+	switch {
+	case bundle.KeyRevoked(key.ID()):
+		return fmt.Errorf("%w: %s is revoked for good; make a new key", ErrKeyInUse, key)
+	case enrolled:
+		return fmt.Errorf("%w: %s is already enrolled, as %s", ErrKeyInUse, key, other.Name)
+	case slices.Contains(root.Keys, key) || slices.Contains(root.Publishers, key):
+		return fmt.Errorf("%w: %s is a root or publisher key", ErrKeyInUse, key)
+	}
+	return nil
+}
+
+// Rotate enrolls next on the terms of the name's newest key: its role, scope
+// and limits, and a window of the same length. The name's other keys retire
+// after overlap; none lives longer for it, and a revoked one stays revoked.
+// A name that has retired is not brought back: enroll it again.
 func (f *Fleet) Rotate(name string, next keys.PublicKey, overlap time.Duration) error {
 	return f.change(func(c *trust.Contents) error {
 		now := f.clock()
 		key, err := retire(c, name, now.Add(overlap))
-		if err != nil {
+		switch {
+		case err != nil:
+			return err
+		case overlap < 0:
+			return errors.New("the overlap cannot be negative")
+		case key.Retired(now):
+			return fmt.Errorf("%w: to bring %s back, state its terms again with keys add", ErrRetired, name)
+		}
+		life := key.NotAfter.Sub(key.NotBefore)
+		if key.NotBefore.Before(now) {
+			key.NotBefore = now
+		}
+		key.Public, key.NotAfter = next, key.NotBefore.Add(life)
+		if err := f.add(c, key); err != nil {
 			return err
 		}
-		key.Public, key.NotBefore, key.NotAfter = next, now, now.Add(keyLife)
-		c.Keys = append(c.Keys, key)
-		return nil
+		return f.budget.fitKeys(c.Keys)
 	})
 }
 
@@ -66,15 +119,15 @@ func (f *Fleet) Retire(name string) error {
 	})
 }
 
-// retire ends the name's keys by end, and returns the newest of them.
+// retire ends the name's keys by end, and returns the newest as it was.
 func retire(c *trust.Contents, name string, end time.Time) (newest trust.Key, err error) {
-	err = fmt.Errorf("%w: %s", ErrUnknownKey, names.Quote(name))
+	err = unknownKey(name)
 	for i := range c.Keys {
 		if key := &c.Keys[i]; key.Name == name {
+			newest, err = *key, nil
 			if end.Before(key.NotAfter) {
 				key.NotAfter = end
 			}
-			newest, err = *key, nil
 		}
 	}
 	return newest, err
