@@ -41,7 +41,7 @@ func TestGrammars(t *testing.T) {
 }
 
 func TestFoldTagFoldsOnlyASCII(t *testing.T) {
-	for given, want := range map[string]string{" WEB\r\n": "web", "Mail:Ext": "mail:ext", "\u212aey": "\u212aey", "É": "É"} {
+	for given, want := range map[string]string{"\tWEB\r\n": "web", "Mail:Ext": "mail:ext", "\u212aey": "\u212aey", "É": "É"} {
 		if got := names.FoldTag(given); got != want {
 			t.Errorf("FoldTag(%q) = %q, want %q", given, got, want)
 		}

@@ -19,6 +19,7 @@ type (
 	hexBytes []byte
 )
 
+//nolint:unparam // the signature is that of encoding.TextMarshaler
 func (b hexBytes) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, b), nil }
 
 // signedFile is a file of vectors that need a trust file.
