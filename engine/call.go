@@ -94,7 +94,7 @@ func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
 	in := &c.intake
 	attempt := Attempt{Tool: in.tool, Arguments: c.arguments}
 	for _, input := range in.inputs {
-		attempt.Inputs = append(attempt.Inputs, input.parts()...)
+		attempt.Inputs = append(attempt.Inputs, input.copyOfParts()...)
 	}
 	for number := 1; ; number++ {
 		attempt.Nonce = envelope.NewNonce()

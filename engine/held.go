@@ -66,11 +66,19 @@ func (h *held) size() (size int) {
 	return size
 }
 
-// parts copies, since a store may share its bytes.
+// parts shares its bytes with the store, so they must not leave the engine.
 func (h *held) parts() []Part {
 	parts := make([]Part, len(h.Parts))
 	for i, part := range h.Parts {
-		parts[i] = Part{ContentType: part.ContentType, Data: bytes.Clone(part.data)}
+		parts[i] = Part{ContentType: part.ContentType, Data: part.data}
+	}
+	return parts
+}
+
+func (h *held) copyOfParts() []Part {
+	parts := h.parts()
+	for i := range parts {
+		parts[i].Data = bytes.Clone(parts[i].Data)
 	}
 	return parts
 }

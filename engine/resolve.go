@@ -193,7 +193,7 @@ func (r *resolver) substitute(ctx context.Context, in *jsontext.Decoder, out *js
 		return err
 	}
 	var rendered [][]byte
-	for _, part := range value.parts() {
+	for _, part := range value.copyOfParts() {
 		text, err := r.engine.config.Render(part)
 		if err != nil || !jsontext.Value(text).IsValid() {
 			return errNotText

@@ -68,7 +68,7 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 	if err := s.raise(ctx, read); err != nil {
 		return Content{}, err
 	}
-	content := Content{Parts: h.parts(), Status: h.Status}
+	content := Content{Parts: h.copyOfParts(), Status: h.Status}
 	content.Label, content.Reason = read.label()
 	s.engine.emit(ctx, Event{Kind: ReadEvent, Session: s.name, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)})
 	return content, nil

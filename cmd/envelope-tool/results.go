@@ -4,9 +4,11 @@ import "github.com/spf13/cobra"
 
 func (a *app) resultCommands() []*cobra.Command {
 	return []*cobra.Command{
+		a.demoCommand(),
 		a.signCommand(),
 		a.verifyCommand(),
 		a.inspectCommand(),
 		a.sanitizerCommand(),
+		a.checkCommand(),
 	}
 }
