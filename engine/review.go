@@ -26,7 +26,7 @@ type Review struct {
 	Arguments []byte
 	// Parts holds the call's attachments, or the quarantined result.
 	Parts []Part
-	// Approved says that an approval has been submitted, and is not yet used.
+	// Approved says that an approval has been submitted, holds, and is not yet used.
 	Approved bool
 
 	epoch string
@@ -56,7 +56,13 @@ func newReviewRecord(denial *Denial, epoch string, arguments []byte, parts []Par
 }
 
 func (r *reviewRecord) review() Review {
-	return Review{Denial: cmp.Or(r.Denial, &Denial{}), Arguments: r.Arguments, Parts: r.Parts, Approved: len(r.Approval) != 0, epoch: r.Epoch}
+	return Review{Denial: cmp.Or(r.Denial, &Denial{}), Arguments: r.Arguments, Parts: r.Parts, epoch: r.Epoch}
+}
+
+// approval returns the one that was submitted, if it still holds.
+func (r *reviewRecord) approval(m moment) (capability.Approval, bool) {
+	approval, err := capability.VerifyApproval(r.Approval, m.bundle, m.now)
+	return approval, err == nil && approval.Subject() == r.review().Subject()
 }
 
 // queue puts a denial up for review. If the same one already waits, the denial
@@ -85,16 +91,13 @@ func (e *Engine) queue(ctx context.Context, denial *Denial, review *reviewRecord
 // spend uses up the approval for a call, if there is one that still holds. Of
 // any number of callers, on any replica, one succeeds.
 func (e *Engine) spend(ctx context.Context, call *reviewRecord, m moment) (approval capability.Approval, spent bool, err error) {
-	wanted := call.review().Subject()
-	err = e.update(ctx, reviewKey(wanted), func(record store.Record) (store.Record, error) {
+	err = e.update(ctx, reviewKey(call.review().Subject()), func(record store.Record) (store.Record, error) {
 		spent = false
 		waiting, err := decodeLive[reviewRecord](record, m.now)
 		if err != nil || waiting == nil {
 			return record, err
 		}
-		wanted.Denial = waiting.review().Denial.ID
-		approval, err = capability.VerifyApproval(waiting.Approval, m.bundle, m.now)
-		if spent = err == nil && approval.Subject() == wanted; spent {
+		if approval, spent = waiting.approval(m); spent {
 			return store.Record{}, nil
 		}
 		return record, nil
@@ -105,9 +108,10 @@ func (e *Engine) spend(ctx context.Context, call *reviewRecord, m moment) (appro
 // Reviews returns what waits for a person, oldest first.
 func (e *Engine) Reviews(ctx context.Context) ([]Review, error) {
 	records, err := list[reviewRecord](ctx, e, reviewKind)
-	reviews := make([]Review, len(records))
+	reviews, m := make([]Review, len(records)), e.moment()
 	for i := range records {
 		reviews[i] = records[i].review()
+		_, reviews[i].Approved = records[i].approval(m)
 	}
 	slices.SortFunc(reviews, func(a, b Review) int {
 		return cmp.Or(a.Denial.Time.Compare(b.Denial.Time), cmp.Compare(a.Denial.ID, b.Denial.ID))

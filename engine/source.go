@@ -77,7 +77,7 @@ type sources []source
 func (ss sources) with(added ...source) sources {
 	ss = slices.Clip(ss)
 	for _, s := range added {
-		if len(ss) >= maxSources {
+		if len(ss) >= maxSources && !ss.covers(&s) {
 			s = topSource(verify.TooLarge)
 		}
 		if !ss.covers(&s) {

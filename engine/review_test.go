@@ -1,0 +1,162 @@
+package engine_test
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/testfleet"
+	"github.com/labelseal/labelseal/keys/trust"
+)
+
+const command = `{"run": "make", "jobs": 9007199254740993}`
+
+// approvedChat has read a web page, and has one approved call of command.
+func approvedChat(t *testing.T) (chat, trust.ClaimID) {
+	c := newRig(t).chat()
+	c.read(c.page(web))
+	return c, c.r.approve(c.denies(engine.Tainted, "shell/reviewed", command).ID)
+}
+
+func (r *rig) signApproval(subject capability.Subject) []byte {
+	signed, _, err := capability.Approve(r.approver, capability.Grant{Subject: subject, Pin: r.fleet.Pin(), Issued: r.fleet.Now(), Expires: r.fleet.Now().Add(time.Hour)})
+	r.fleet.Must(err)
+	return signed
+}
+
+func TestApprovalLetsTheCallThrough(t *testing.T) {
+	c, claim := approvedChat(t)
+	call := c.allows("shell/reviewed", `{"jobs":9007199254740993,"run":"make"}`)
+	last := c.r.events[len(c.r.events)-1]
+	if call.Overridden().Reason != engine.Tainted || last.Outcome != engine.Approved || last.Claim != claim || last.Signer != "on-call" {
+		t.Errorf("the last event is %+v", last)
+	}
+	c.denies(engine.Tainted, "shell/exec", nil)
+}
+
+func TestApprovalUsedTwiceIsDenied(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	c.read(c.page(web))
+	signed := r.signApproval(must(r.engine.Review(t.Context(), c.denies(engine.Tainted, "shell/reviewed", command).ID)).Subject())
+	r.fleet.Must(r.engine.Submit(t.Context(), signed))
+	var wins atomic.Int32
+	var racing sync.WaitGroup
+	for range 50 {
+		racing.Go(func() {
+			if _, err := c.Egress(t.Context(), request("shell/reviewed", command)); err == nil {
+				wins.Add(1)
+			}
+		})
+	}
+	racing.Wait()
+	if wins.Load() != 1 {
+		t.Errorf("%d calls went out", wins.Load())
+	}
+	r.wantError(r.engine.Submit(t.Context(), signed), engine.ErrUnknownDenial)
+	c.denies(engine.Tainted, "shell/reviewed", command)
+}
+
+func TestApprovalInAForkIsDenied(t *testing.T) {
+	c, _ := approvedChat(t)
+	c.fork().denies(engine.Tainted, "shell/reviewed", command)
+	c.allows("shell/reviewed", command)
+}
+
+func TestApprovalInALaterSessionOfTheSameNameIsDenied(t *testing.T) {
+	c, _ := approvedChat(t)
+	c.r.fleet.Must(c.End(t.Context()))
+	later := chat{must(c.r.engine.NewSession(t.Context(), c.Name())), c.r}
+	later.read(later.page(web))
+	later.denies(engine.Tainted, "shell/reviewed", command)
+}
+
+func TestApprovalForChangedArgumentsIsDenied(t *testing.T) {
+	c, _ := approvedChat(t)
+	c.denies(engine.Tainted, "shell/reviewed", strings.Replace(command, "make", "rm", 1))
+	c.denies(engine.Tainted, "shell/reviewed", strings.Replace(command, "993", "992", 1)) // the same as a float
+	c.denies(engine.Tainted, "mail/send", command)
+	attached := request("shell/reviewed", command)
+	attached.Attachments = []engine.Attachment{{ID: c.page(clean).ID}}
+	_, err := c.Egress(t.Context(), attached)
+	c.r.wantError(err, engine.Tainted)
+	c.allows("shell/reviewed", command)
+}
+
+func TestNewOrWorseSourceVoidsAnApproval(t *testing.T) {
+	for name, change := range map[string]func(chat){
+		"worse":    func(c chat) { c.read(c.page(testfleet.Tainted("mail"))) },
+		"new tool": func(c chat) { c.read(c.hold("web/search", nil, c.r.signed(web))) },
+		"new signer": func(c chat) {
+			c.read(c.hold("web/fetch", nil, signing(c.r.fleet.Adapter("other", web, "*"), "a", web)))
+		},
+		"lesser reason": func(c chat) { c.read(c.page(onlyFor("alice"))) },
+	} {
+		t.Log(name)
+		c, _ := approvedChat(t)
+		change(c)
+		c.denies(engine.Tainted, "shell/reviewed", command)
+	}
+	c, _ := approvedChat(t)
+	c.read(c.hold("local/clean", nil, bare))
+	c.allows("shell/reviewed", command)
+}
+
+func TestApprovalIsCheckedAgainWhenUsed(t *testing.T) {
+	for name, change := range map[string]func(*rig, trust.ClaimID){
+		"expired":          func(r *rig, _ trust.ClaimID) { r.fleet.Advance(10 * time.Minute) },
+		"claim revoked":    func(r *rig, id trust.ClaimID) { r.fleet.Must(r.fleet.RevokeClaim(id, "a slip")) },
+		"approver revoked": func(r *rig, _ trust.ClaimID) { r.fleet.Must(r.fleet.RevokeKey("on-call", "stolen")) },
+	} {
+		t.Log(name)
+		c, claim := approvedChat(t)
+		change(c.r, claim)
+		c.denies(engine.Tainted, "shell/reviewed", command)
+		if review := must(c.r.engine.Reviews(t.Context()))[0]; review.Approved {
+			t.Error("it is still listed as approved")
+		}
+	}
+}
+
+func TestApprovalThatCannotBeSpentDenies(t *testing.T) {
+	c, _ := approvedChat(t)
+	c.r.store.failSwap.Store(new("review"))
+	c.denies(engine.StoreFailed, "shell/reviewed", command)
+}
+
+func TestWhatCanBeApproved(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	page := c.page(web)
+	for _, denial := range []*engine.Denial{
+		c.denies(engine.Tainted, "shell/exec", args{"x": page}),
+		c.denies(engine.Argument, "shell/reviewed", "[]"),
+	} {
+		_, err := r.engine.Review(t.Context(), denial.ID)
+		r.wantError(err, engine.ErrUnknownDenial)
+	}
+	denial := c.denies(engine.Tainted, "shell/reviewed", args{"x": page})
+	if again := c.denies(engine.Tainted, "shell/reviewed", args{"x": page}); again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
+		t.Error("a retry made a second review")
+	}
+	review := must(r.engine.Review(t.Context(), denial.ID))
+	if string(review.Arguments) != `{"x":"text"}` || review.Approved {
+		t.Errorf("review: %+v", review)
+	}
+	_, err := r.engine.Approve(t.Context(), review, r.authority, time.Minute)
+	r.wantError(err, capability.NotPermitted)
+	shown := review
+	shown.Arguments = []byte(`{"x":"something harmless"}`)
+	_, err = r.engine.Approve(t.Context(), shown, r.approver, time.Minute)
+	r.wantError(err, engine.ErrUnknownDenial)
+	c.denies(engine.Tainted, "shell/reviewed", args{"x": page})
+
+	r.approve(denial.ID)
+	if !must(r.engine.Review(t.Context(), denial.ID)).Approved {
+		t.Error("it is not listed as approved")
+	}
+}
