@@ -3,8 +3,10 @@ package main
 import (
 	"cmp"
 	"context"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +23,10 @@ const sessionsFile = "sessions.db"
 // trust. With no trust flags, every envelope is TOP.
 type engineFlags struct {
 	trustFlags
-	store string
+	store, metrics string
+	// ignoreTrust is for a command that works out no label, and so should not
+	// fail for want of the trust file.
+	ignoreTrust bool
 }
 
 func (f *engineFlags) register(cmd *cobra.Command) {
@@ -37,12 +42,17 @@ func (f *engineFlags) open(ctx context.Context, config engine.Config) (eng *engi
 		return nil, nil, err
 	}
 	watcher, err := f.watchIfConfigured(ctx, sessions)
+	var metricsServer http.Server
 	closeEngine = func() {
+		metricsServer.Close()
 		watcher.Close()
 		sessions.Close()
 	}
+	config.Store, config.Trust = sessions, watcher
+	if err == nil && f.metrics != "" {
+		err = f.serveMetrics(&metricsServer, &config)
+	}
 	if err == nil {
-		config.Store, config.Trust = sessions, watcher
 		eng, err = engine.New(config)
 	}
 	if err != nil {
@@ -50,6 +60,21 @@ func (f *engineFlags) open(ctx context.Context, config engine.Config) (eng *engi
 		return nil, nil, err
 	}
 	return eng, closeEngine, nil
+}
+
+// attach gives cmd the flags, and runs it with an engine that has no policy.
+// The name is cmd's argument, if it takes one.
+func (f *engineFlags) attach(cmd *cobra.Command, run func(ctx context.Context, eng *engine.Engine, name string) error) *cobra.Command {
+	f.register(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		eng, closeEngine, err := f.open(cmd.Context(), engine.Config{})
+		if err != nil {
+			return err
+		}
+		defer closeEngine()
+		return run(cmd.Context(), eng, strings.TrimSpace(strings.Join(args, " ")))
+	}
+	return cmd
 }
 
 func (f *engineFlags) storeURL() string { return cmp.Or(f.store, os.Getenv("LABELSEAL_STORE")) }
@@ -67,7 +92,7 @@ func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
 
 // watchIfConfigured may return a nil Watcher, which trusts nobody.
 func (f *engineFlags) watchIfConfigured(ctx context.Context, sessions store.Store) (*trust.Watcher, error) {
-	if !f.configured() {
+	if f.ignoreTrust || !f.configured() {
 		return nil, nil
 	}
 	// The folder's memory always counts, since commands without a store use it.

@@ -1,0 +1,130 @@
+// Package metrics counts an engine's results and decisions for Prometheus.
+//
+// The rule: label values come from fixed lists. Nothing that a peer or a model
+// says can add a series, or appear in one.
+//
+//	counts := metrics.New(watcher)
+//	prometheus.MustRegister(counts)
+//	eng, err := engine.New(engine.Config{Store: sessions, Trust: watcher, Observe: counts.Observe})
+//
+// The series are:
+//
+//	labelseal_results_total{outcome, reason}
+//	labelseal_decisions_total{outcome, reason}
+//	labelseal_trust_expires_in_seconds
+//
+// To see which tool or peer is at fault, use [engine.Engine.Incidents].
+package metrics
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// The label values for an empty one, and for one that is on no list.
+const (
+	none  = "none"
+	other = "other"
+)
+
+// Metrics is a [prometheus.Collector]. It is safe for concurrent use.
+type Metrics struct {
+	results, decisions counter
+	expiry             prometheus.GaugeFunc
+}
+
+// New returns metrics that are not yet registered. The source is the engine's.
+func New(source trust.Source) *Metrics {
+	return &Metrics{
+		results: newCounter("labelseal_results_total", "Results that arrived, each attempt counted, by what became of them and why they were TOP.",
+			[]engine.Outcome{engine.Verified, engine.Stated},
+			[]engine.Outcome{engine.Admitted, engine.Dropped, engine.Refetched, engine.InReview},
+			verify.TooLarge, verify.Absent, verify.Unsupported, verify.Malformed, verify.StaleTrust, verify.UnknownKey,
+			verify.BadSignature, verify.Revoked, verify.KeyRetired, verify.NotPermitted, verify.NotYetValid, verify.Expired,
+			verify.WrongCall, verify.ContentMismatch, verify.MissingInput, verify.DeclaredTop),
+		decisions: newCounter("labelseal_decisions_total", "Calls that were checked, by what became of them and why they were denied.",
+			[]engine.Outcome{engine.Allowed},
+			[]engine.Outcome{engine.Denied, engine.Audited, engine.Approved, engine.InReview},
+			engine.StoreFailed, engine.UnknownSink, engine.Top, engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument),
+		expiry: prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+			Name: "labelseal_trust_expires_in_seconds",
+			Help: "Time until the trust bundle in use expires: negative once it has, and 0 if there is none.",
+		}, func() float64 { return secondsLeft(source) }),
+	}
+}
+
+func secondsLeft(source trust.Source) float64 {
+	if source == nil {
+		return 0
+	}
+	expires := source.Bundle().Expires()
+	if expires.IsZero() {
+		return 0
+	}
+	return time.Until(expires).Seconds()
+}
+
+// Observe counts an event. It is for [engine.Config.Observe].
+func (m *Metrics) Observe(_ context.Context, event engine.Event) {
+	switch event.Kind {
+	case engine.IngestEvent:
+		m.results.count(event)
+	case engine.DecisionEvent:
+		m.decisions.count(event)
+	default:
+	}
+}
+
+// Describe implements [prometheus.Collector].
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, out) }
+
+// Collect implements [prometheus.Collector].
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	m.results.series.Collect(out)
+	m.decisions.series.Collect(out)
+	m.expiry.Collect(out)
+}
+
+type counter struct {
+	series            *prometheus.CounterVec
+	outcomes, reasons []string
+}
+
+// newCounter starts each series at zero, or increase() would miss its first event.
+func newCounter[R ~string](name, help string, good, bad []engine.Outcome, reasons ...R) counter {
+	c := counter{series: prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, []string{"outcome", "reason"})}
+	for _, outcome := range slices.Concat(good, bad) {
+		c.outcomes = append(c.outcomes, string(outcome))
+	}
+	for _, outcome := range good {
+		c.series.WithLabelValues(string(outcome), none)
+	}
+	for _, reason := range reasons {
+		c.reasons = append(c.reasons, string(reason))
+		for _, outcome := range bad {
+			c.series.WithLabelValues(string(outcome), string(reason))
+		}
+	}
+	return c
+}
+
+func (c counter) count(event engine.Event) {
+	c.series.WithLabelValues(oneOf(c.outcomes, string(event.Outcome)), oneOf(c.reasons, event.Reason)).Inc()
+}
+
+func oneOf(known []string, value string) string {
+	switch {
+	case value == "":
+		return none
+	case slices.Contains(known, value):
+		return value
+	}
+	return other
+}
