@@ -8,6 +8,7 @@
 //	...
 //	sealer, err := envelope.NewSealer(key)
 //
-// Whatever signs in this module takes a [crypto.Signer], so the key can also
-// live in a hardware module or a key service.
+// [Follow] picks up a key file that is replaced. Whatever signs in this module
+// takes a [crypto.Signer], so the key can also live in an ssh-agent (see the
+// sshagent package), a hardware module or a key service.
 package keys

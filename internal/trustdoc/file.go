@@ -23,6 +23,9 @@ const (
 	MaxRootKeys = 32
 	// MaxRootBytes bounds a root's encoded payload.
 	MaxRootBytes = 64 << 10
+	// MaxKeys and MaxRecords bound a bundle's two lists.
+	MaxKeys    = 1 << 17
+	MaxRecords = 1 << 20
 	// MaxVersion is the largest integer that every JSON library holds exactly.
 	MaxVersion = 1<<53 - 1
 

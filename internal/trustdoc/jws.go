@@ -48,7 +48,16 @@ type header struct {
 func NewJWS(payload []byte) JWS { return JWS{Payload: base64url.EncodeToString(payload)} }
 
 // Unverified returns the decoded payload.
-func (j JWS) Unverified() ([]byte, error) { return base64url.DecodeString(j.Payload) }
+func (j JWS) Unverified() ([]byte, error) { return decode(j.Payload) }
+
+// decode refuses the line breaks that Go's decoder skips, so that signed bytes
+// have one encoding.
+func decode(text string) ([]byte, error) {
+	if strings.Contains(text, "\n") || strings.Contains(text, "\r") {
+		return nil, errors.New("a line break in base64url")
+	}
+	return base64url.DecodeString(text)
+}
 
 // Sign adds a signature.
 func (j *JWS) Sign(signer crypto.Signer, typ Type) error {
@@ -113,7 +122,7 @@ func (j JWS) Signers(typ Type, candidates []keys.PublicKey) ([]keys.PublicKey, e
 
 func (s Signature) keyID(want Type) (keys.ID, error) {
 	var h header
-	raw, err := base64url.DecodeString(s.Protected)
+	raw, err := decode(s.Protected)
 	if err != nil || json.Unmarshal(raw, &h, json.RejectUnknownMembers(true)) != nil {
 		return keys.ID{}, errors.New("a protected header must hold alg, kid and typ, and nothing else")
 	}
@@ -127,6 +136,9 @@ func (s Signature) keyID(want Type) (keys.ID, error) {
 }
 
 func (j JWS) signedBy(signature Signature, key keys.PublicKey) bool {
+	if _, err := decode(signature.Signature); err != nil {
+		return false
+	}
 	signed, err := jose.ParseSignedCompact(signature.Protected+"."+j.Payload+"."+signature.Signature, []jose.SignatureAlgorithm{jose.EdDSA})
 	if err != nil || key.IsZero() {
 		return false

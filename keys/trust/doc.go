@@ -5,11 +5,19 @@
 //
 //	pin, err := trust.ParsePin(os.Getenv("LABELSEAL_PIN"))
 //	...
-//	bundle, err := trust.Load("trust.json", pin)
+//	watcher, err := trust.Watch(ctx, trust.Config{
+//		Location: "https://keys.example.com/trust.json",
+//		Pin:      pin,
+//		Memory:   statedir.Memory("/var/lib/labelseal"),
+//	})
 //	...
-//	verifier, err := verify.New(bundle)
+//	defer watcher.Close()
+//	verifier, err := verify.New(watcher)
 //
 // A trust file holds a chain of roots, which begins at the pin, and one bundle,
 // signed by a publisher of the newest root. The bundle lists the enrolled keys
 // and the revocation records. The operator package writes these files.
+//
+// A [Watcher] follows the published file, and refuses to go back to an older
+// one. [Load] reads a file once and remembers nothing.
 package trust

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/internal/trustdoc"
@@ -74,7 +75,8 @@ func (b *Bundle) read(document trustdoc.JWS) error {
 		return err
 	}
 	b.digest = sha256.Sum256(payload)
-	if err := json.Unmarshal(payload, &b.contents, json.RejectUnknownMembers(true)); err != nil {
+	limits := json.JoinUnmarshalers(atMost[Key](trustdoc.MaxKeys, "keys"), atMost[Revocation](trustdoc.MaxRecords, "revocations"))
+	if err := json.Unmarshal(payload, &b.contents, json.RejectUnknownMembers(true), json.WithUnmarshalers(limits)); err != nil {
 		return err
 	}
 	switch c := &b.contents; {
@@ -86,6 +88,18 @@ func (b *Bundle) read(document trustdoc.JWS) error {
 		return errors.New("it needs issued, expires, keys and revocations, even if those are empty")
 	}
 	return b.index()
+}
+
+// atMost stops a list at its limit, so that a stolen publisher key cannot use up
+// a verifier's memory with millions of empty elements.
+func atMost[T Key | Revocation](limit int, what string) *json.Unmarshalers {
+	count := 0
+	return json.UnmarshalFromFunc(func(*jsontext.Decoder, *T) error {
+		if count++; count > limit {
+			return fmt.Errorf("more than %d %s", limit, what)
+		}
+		return errors.ErrUnsupported // decode it as usual
+	})
 }
 
 func (b *Bundle) index() (err error) {
