@@ -1,0 +1,52 @@
+// Package layout holds no code. Its tests keep the imports running downward.
+package layout
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/labelseal/labelseal"
+
+// core maps each package that every user links to those that it may import.
+var core = map[string][]string{
+	"lattice":    {},
+	"keys":       {},
+	"keys/trust": {"lattice", "keys"},
+	"envelope":   {"lattice", "keys"},
+	"verify":     {"lattice", "keys", "keys/trust", "envelope"},
+	"capability": {"lattice", "keys", "keys/trust"},
+	"engine":     {"lattice", "keys", "keys/trust", "envelope", "verify", "capability", "engine/store"},
+}
+
+// coreModules is all that the core may link: no SQL driver, YAML or transport.
+var coreModules = []string{
+	"filippo.io/edwards25519",
+	"github.com/fxamacker/cbor/v2",
+	"github.com/go-jose/go-jose/v4",
+	"github.com/go-json-experiment/json",
+	"github.com/x448/float16",
+	"golang.org/x/crypto",
+	"golang.org/x/sys",
+	"golang.org/x/text",
+}
+
+func TestCoreImports(t *testing.T) {
+	for name, allowed := range core {
+		listed, err := exec.CommandContext(t.Context(), "go", "list", "-deps",
+			"-f", "{{if .DepOnly}}{{with .Module}}{{.Path}} {{$.ImportPath}}{{end}}{{end}}", module+"/"+name).Output()
+		if err != nil || len(listed) == 0 {
+			t.Fatalf("listing what %s imports: %v", name, err)
+		}
+		for line := range strings.Lines(string(listed)) {
+			from, path, _ := strings.Cut(strings.TrimSpace(line), " ")
+			ours := strings.TrimPrefix(path, module+"/")
+			if from == module && !strings.HasPrefix(ours, "internal/") && !slices.Contains(allowed, ours) ||
+				from != module && !slices.Contains(coreModules, from) {
+				t.Errorf("%s links %s", name, path)
+			}
+		}
+	}
+}
