@@ -14,7 +14,7 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// Everyone, in [Terms.AddsReaders], makes a sanitizer's output public.
+// Everyone is the reader that, in [Terms.AddsReaders], makes a sanitizer's output public.
 const Everyone = names.Wildcard
 
 const maxSinks = 256

@@ -104,7 +104,12 @@ func (d *Denial) summary() string {
 		return "the policy does not list this tool"
 	case Argument:
 		return strings.Join(d.Problems, "; ")
+	default:
+		return d.firstOffence()
 	}
+}
+
+func (d *Denial) firstOffence() string {
 	first := slices.IndexFunc(d.Offenders, func(o Offender) bool { return o.Reason == d.Reason })
 	if first < 0 {
 		return "the data does not fit the sink"

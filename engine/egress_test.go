@@ -20,7 +20,7 @@ func TestCallWithNoArgumentsFromTopContextIsDenied(t *testing.T) {
 	if content := c.read(page); string(content.Parts[0].Data) != "bare" || content.Parts[0].ContentType != "text/html" || content.Reason != verify.Absent {
 		t.Fatalf("read %+v", content)
 	}
-	denial := c.denies(engine.Top, "shell/exec", nil)
+	denial := c.denial(engine.Top, "shell/exec", nil)
 	if errors.Is(denial, engine.Tainted) || !strings.Contains(denial.Error(), "a result of web/fetch in the session's context is TOP (absent)") {
 		t.Errorf("got %v", denial)
 	}
@@ -36,7 +36,7 @@ func TestCeilings(t *testing.T) {
 		t.Errorf("label %v", label)
 	}
 	c.read(c.page(web))
-	if denial := c.denies(engine.Tainted, "shell/exec", nil); errors.Is(denial, engine.Top) || denial.Label != web {
+	if denial := c.denial(engine.Tainted, "shell/exec", nil); errors.Is(denial, engine.Top) || denial.Label != web {
 		t.Errorf("got %v, labelled %v", denial, denial.Label)
 	}
 	c.allows("any/taint", nil)
@@ -167,7 +167,7 @@ func TestFailingStoreDeniesEvenInAuditMode(t *testing.T) {
 	page := c.page(web)
 	denied := func(tool string, arguments any) {
 		t.Helper()
-		r.wantError(c.denies(engine.StoreFailed, tool, arguments), errStoreDown)
+		r.wantError(c.denial(engine.StoreFailed, tool, arguments), errStoreDown)
 	}
 	r.store.failGet.Store(new("session"))
 	denied("web/fetch", nil)
@@ -192,7 +192,7 @@ func TestJoinPastTheLimitsIsTop(t *testing.T) {
 		c.allows("any/taint", nil)
 		c.read(c.page(testfleet.Tainted(tags...)))
 	}
-	if denial := c.denies(engine.Top, "any/taint", nil); denial.Offenders[0].Why != verify.TooLarge {
+	if denial := c.denial(engine.Top, "any/taint", nil); denial.Offenders[0].Why != verify.TooLarge {
 		t.Errorf("got %v", denial)
 	}
 	c.allows("web/fetch", nil)

@@ -24,7 +24,7 @@ func TestAuditTrailHasIdsAndNoContent(t *testing.T) {
 	call := c.allows("web/fetch", args{secret: secret})
 	page := must(call.Run(t.Context(), signing(r.fleet.Sealer(key, envelope.WithRevision("1.4")), secret, testfleet.Tainted(secret))))
 	c.read(page)
-	denial := c.denies(engine.Tainted, "shell/exec", args{secret: page})
+	denial := c.denial(engine.Tainted, "shell/exec", args{secret: page})
 
 	type line struct {
 		Level, Msg, Outcome, Reason, ID, Call, Tool, Peer, Signer, Revision string
@@ -53,7 +53,7 @@ func TestDenialExplainsItself(t *testing.T) {
 	c.read(private)
 	page := c.page(web)
 	stripped := c.hold("web/fetch", nil, responding(engine.Response{Peer: "\x1b[2J\nreplica"}))
-	denial := c.denies(engine.Top, "shell/exec", args{"a": c.hold("text/upper", args{"x": page}, r.signed(clean)), "b": stripped})
+	denial := c.denial(engine.Top, "shell/exec", args{"a": c.hold("text/upper", args{"x": page}, r.signed(clean)), "b": stripped})
 
 	kept := must(r.engine.Denial(t.Context(), denial.ID))
 	want := strings.NewReplacer("DENIAL", denial.ID, "PRIVATE", private.ID, "PAGE", page.ID, "STRIPPED", stripped.ID).Replace(

@@ -21,7 +21,7 @@ func (d *Denial) Explain() string {
 		lines = append(lines, "  to lift: list the tool under sinks")
 	}
 	for _, o := range d.Offenders {
-		lines = append(lines, "  "+o.Origin.String()+": "+o.Offence(), "    to lift: "+o.Remedy())
+		lines = append(lines, "  "+o.String()+": "+o.Offence(), "    to lift: "+o.Remedy())
 	}
 	for _, problem := range d.Problems {
 		lines = append(lines, "  "+problem)

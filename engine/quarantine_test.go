@@ -17,7 +17,12 @@ func quarantine(way engine.Quarantine) func(*engine.Config) {
 	return func(c *engine.Config) { c.Policy.Unlabeled = way }
 }
 
-func (c chat) wantQuarantine(tool string, run engine.Tool) *engine.Quarantined {
+func (c chat) wantQuarantine(tool string, run engine.Tool) {
+	c.r.Helper()
+	_ = c.quarantined(tool, run)
+}
+
+func (c chat) quarantined(tool string, run engine.Tool) *engine.Quarantined {
 	c.r.Helper()
 	content, err := c.allows(tool, nil).RunAndRead(c.r.Context(), run)
 	quarantined, _ := errors.AsType[*engine.Quarantined](err)
@@ -103,7 +108,7 @@ func TestIncidentsAreGroupedByRevision(t *testing.T) {
 func TestReviewHoldsAResultForAPerson(t *testing.T) {
 	r := newRig(t, quarantine(engine.HoldForReview))
 	c := r.chat()
-	first, second := c.wantQuarantine("web/fetch", bare), c.wantQuarantine("web/fetch", bare)
+	first, second := c.quarantined("web/fetch", bare), c.quarantined("web/fetch", bare)
 	wantWithheld := func(id string) {
 		t.Helper()
 		_, err := c.Read(t.Context(), id)

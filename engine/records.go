@@ -72,7 +72,7 @@ func decodeLive[T any](record store.Record, now time.Time) (*T, error) {
 // made names none, and is kept away from the store.
 func get[T any](ctx context.Context, e *Engine, key store.Key) (*T, error) {
 	if names.CheckKeyName(key.ID) != nil {
-		return nil, nil
+		return nil, nil //nolint:nilerr // such an id names no record
 	}
 	record, err := e.config.Store.Get(ctx, key)
 	if err != nil {

@@ -141,6 +141,7 @@ func (r *resolver) copyValue(ctx context.Context, in *jsontext.Decoder, out *jso
 		if err != nil {
 			return err
 		}
+	default:
 	}
 	return copyToken(in, out)
 }

@@ -19,7 +19,7 @@ const command = `{"run": "make", "jobs": 9007199254740993}`
 func approvedChat(t *testing.T) (chat, trust.ClaimID) {
 	c := newRig(t).chat()
 	c.read(c.page(web))
-	return c, c.r.approve(c.denies(engine.Tainted, "shell/reviewed", command).ID)
+	return c, c.r.approve(c.denial(engine.Tainted, "shell/reviewed", command).ID)
 }
 
 func (r *rig) signApproval(subject capability.Subject) []byte {
@@ -42,7 +42,7 @@ func TestApprovalUsedTwiceIsDenied(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
 	c.read(c.page(web))
-	signed := r.signApproval(must(r.engine.Review(t.Context(), c.denies(engine.Tainted, "shell/reviewed", command).ID)).Subject())
+	signed := r.signApproval(must(r.engine.Review(t.Context(), c.denial(engine.Tainted, "shell/reviewed", command).ID)).Subject())
 	r.fleet.Must(r.engine.Submit(t.Context(), signed))
 	var wins atomic.Int32
 	var racing sync.WaitGroup
@@ -133,14 +133,14 @@ func TestWhatCanBeApproved(t *testing.T) {
 	c := r.chat()
 	page := c.page(web)
 	for _, denial := range []*engine.Denial{
-		c.denies(engine.Tainted, "shell/exec", args{"x": page}),
+		c.denial(engine.Tainted, "shell/exec", args{"x": page}),
 		c.denies(engine.Argument, "shell/reviewed", "[]"),
 	} {
 		_, err := r.engine.Review(t.Context(), denial.ID)
 		r.wantError(err, engine.ErrUnknownDenial)
 	}
-	denial := c.denies(engine.Tainted, "shell/reviewed", args{"x": page})
-	if again := c.denies(engine.Tainted, "shell/reviewed", args{"x": page}); again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
+	denial := c.denial(engine.Tainted, "shell/reviewed", args{"x": page})
+	if again := c.denial(engine.Tainted, "shell/reviewed", args{"x": page}); again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
 		t.Error("a retry made a second review")
 	}
 	review := must(r.engine.Review(t.Context(), denial.ID))

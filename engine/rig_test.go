@@ -210,7 +210,12 @@ func (c chat) allows(tool string, arguments any) *engine.Call {
 	return call
 }
 
-func (c chat) denies(reason engine.Reason, tool string, arguments any) *engine.Denial {
+func (c chat) denies(reason engine.Reason, tool string, arguments any) {
+	c.r.Helper()
+	_ = c.denial(reason, tool, arguments)
+}
+
+func (c chat) denial(reason engine.Reason, tool string, arguments any) *engine.Denial {
 	c.r.Helper()
 	call, err := c.Egress(c.r.Context(), request(tool, arguments))
 	denial, _ := errors.AsType[*engine.Denial](err)

@@ -114,7 +114,7 @@ func TestReleaseAtSinkThatItDoesNotNameIsDenied(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
 	declaration, id := r.declare()
-	denial := c.denies(engine.Tainted, "page/render", args{"x": c.quote(declaration, c.page(web))})
+	denial := c.denial(engine.Tainted, "page/render", args{"x": c.quote(declaration, c.page(web))})
 	if refused := denial.Offenders[0].RefusedClaims; len(refused) != 1 || refused[0] != (engine.RefusedClaim{ID: id, Reason: capability.NotPermitted}) {
 		t.Errorf("refused: %+v", refused)
 	}
@@ -143,7 +143,7 @@ func TestSanitizerNamingAnInputThatItWasNotGivenIsDenied(t *testing.T) {
 	declaration, _ := r.declare()
 	for _, given := range []args{nil, {"text": "text"}, {"text": c.page(web)}} {
 		quoted := c.hold("text/quote", given, r.sanitizing(declaration, "text", "something else"))
-		if denial := c.denies(engine.Top, "shell/exec", args{"x": quoted}); denial.Offenders[0].Why != verify.MissingInput {
+		if denial := c.denial(engine.Top, "shell/exec", args{"x": quoted}); denial.Offenders[0].Why != verify.MissingInput {
 			t.Errorf("got %v", denial)
 		}
 	}

@@ -58,7 +58,7 @@ func TestContextIsJudgedByTheCurrentBundle(t *testing.T) {
 			test.change(r, source, terms)
 			if test.reason == "" {
 				c.allows("shell/exec", nil)
-			} else if offenders := c.denies(test.reason, "shell/exec", nil).Offenders; offenders[0].Why != test.why ||
+			} else if offenders := c.denial(test.reason, "shell/exec", nil).Offenders; offenders[0].Why != test.why ||
 				offenders[len(offenders)-1].Tool != "web/fetch" || offenders[len(offenders)-1].Revision != "2" {
 				t.Errorf("offenders: %+v", offenders)
 			}
