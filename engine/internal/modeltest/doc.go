@@ -1,0 +1,8 @@
+// Package modeltest checks the engine against a small model of its rules.
+//
+// The rule: the model shares no code with the engine, nor with the lattice. It
+// keeps every source for ever, labels are bit sets, and nothing is signed.
+// Random scripts run on both, and each decision must agree, with its reason.
+//
+//	go test ./engine/internal/modeltest -rapid.checks 5000
+package modeltest
