@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -80,6 +81,10 @@ func (f *engineFlags) attach(cmd *cobra.Command, run func(ctx context.Context, e
 func (f *engineFlags) storeURL() string { return cmp.Or(f.store, os.Getenv("LABELSEAL_STORE")) }
 
 func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
+	// It would make a folder named for the password, and sessions that no replica sees.
+	if strings.Contains(cmp.Or(f.state, os.Getenv("LABELSEAL_STATE")), "://") {
+		return nil, errors.New("--state is a folder; give a database's URL to --store")
+	}
 	if url := f.storeURL(); url != "" {
 		return sqlstore.OpenPostgres(ctx, url)
 	}
@@ -95,13 +100,14 @@ func (f *engineFlags) watchIfConfigured(ctx context.Context, sessions store.Stor
 	if f.ignoreTrust || !f.configured() {
 		return nil, nil
 	}
-	// The folder's memory always counts, since commands without a store use it.
+	// A state folder has one memory, which commands without a store use too. So
+	// its SQLite file keeps none, and PostgreSQL's is joined to it.
 	memory, err := f.memory()
 	if err != nil {
 		return nil, err
 	}
 	if f.storeURL() != "" {
-		memory = store.TrustMemoryWith(sessions, memory)
+		memory = store.TrustMemory(sessions, memory)
 	}
 	return f.watch(ctx, memory)
 }

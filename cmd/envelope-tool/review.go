@@ -33,11 +33,14 @@ func (a *app) reviewListCommand() *cobra.Command {
 		Example: "  envelope-tool review list",
 		Args:    cobra.NoArgs,
 	}
-	f := engineFlags{ignoreTrust: true}
+	var f engineFlags
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, _ string) error {
 		reviews, err := eng.Reviews(ctx)
 		if err != nil {
 			return err
+		}
+		if len(reviews) != 0 {
+			a.noteUncheckedApprovals(&f)
 		}
 		var reports []reviewReport
 		var rows [][]string
@@ -53,6 +56,12 @@ func (a *app) reviewListCommand() *cobra.Command {
 			printRows(w, "Nothing waits for review.", []string{"ID", "TIME", "STATE", "SESSION", "REASON", "WHAT"}, rows)
 		})
 	})
+}
+
+func (a *app) noteUncheckedApprovals(f *engineFlags) {
+	if !f.configured() {
+		fmt.Fprintln(a.stderr, "envelope-tool: warning: without --trust and --pin, what was approved shows as waiting")
+	}
 }
 
 func reviewSubject(d *engine.Denial) string {
@@ -75,12 +84,13 @@ The output holds content that no model has been cleared to read.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	ascii := cmd.Flags().Bool("ascii", false, "spell out all but ASCII, to tell look-alike letters apart")
-	f := engineFlags{ignoreTrust: true}
+	var f engineFlags
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, id string) error {
 		review, err := eng.Review(ctx, id)
 		if err != nil {
 			return err
 		}
+		a.noteUncheckedApprovals(&f)
 		report := reviewReport{Denial: review.Denial, Approved: review.Approved, Parts: review.Parts}
 		if len(review.Arguments) != 0 {
 			report.Arguments = review.Arguments
@@ -132,7 +142,7 @@ func spellOut(quoted string, ascii bool) string {
 	var text strings.Builder
 	for _, r := range quoted {
 		blank := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-		if r == '\n' || strconv.IsPrint(r) && !blank && (!ascii || r <= unicode.MaxASCII) {
+		if r == '\n' || r == '\t' || strconv.IsPrint(r) && !blank && (!ascii || r <= unicode.MaxASCII) {
 			text.WriteRune(r)
 			continue
 		}

@@ -25,8 +25,7 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 )
 
-// DefaultTimeout bounds each call to a store, unless [WithTimeout] is given.
-const DefaultTimeout = 5 * time.Second
+const defaultTimeout = 5 * time.Second
 
 // A Store is a [store.Store] in a database. It is safe for concurrent use, and
 // reconnects by itself.
@@ -54,10 +53,11 @@ type dialect struct {
 type Option func(*Store)
 
 // WithTimeout sets how long a call may wait for the database, or for its turn.
+// The default is 5 seconds.
 func WithTimeout(timeout time.Duration) Option { return func(s *Store) { s.timeout = timeout } }
 
 func newStore(d *dialect, options []Option) (*Store, error) {
-	s := &Store{dialect: d, timeout: DefaultTimeout}
+	s := &Store{dialect: d, timeout: defaultTimeout}
 	for _, option := range options {
 		option(s)
 	}

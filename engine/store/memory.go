@@ -8,8 +8,12 @@ import (
 	"time"
 )
 
-// sweepEvery is how many writes come between sweeps of a small store.
-const sweepEvery = 1024
+// A small store is swept after sweepEvery writes. A large write counts as one
+// more for each sweepUnit of its bytes.
+const (
+	sweepEvery = 1024
+	sweepUnit  = 64 << 10
+)
 
 type memory struct {
 	mutex sync.RWMutex
@@ -50,7 +54,7 @@ func (m *memory) Swap(ctx context.Context, key Key, old int64, next Record) (boo
 	default:
 		records[key.ID] = next
 	}
-	if m.untilSweep--; m.untilSweep == 0 {
+	if m.untilSweep -= 1 + len(next.Data)/sweepUnit; m.untilSweep <= 0 {
 		m.sweep(time.Now())
 	}
 	return true, nil

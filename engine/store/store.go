@@ -9,7 +9,7 @@
 //
 // [NewMemory] is for one process, and forgets when it ends. The sqlstore
 // package survives a crash and serves replicas. Any other [Store] should pass
-// the suite in storetest.
+// the suite in storetest. Only its author needs the rest of this package.
 package store
 
 import (
