@@ -34,6 +34,9 @@ type loaded struct {
 
 // Follow reads a private key from a file, as [Load] does, and keeps following it.
 func Follow(path string) (*File, error) {
+	if err := checkPath(path); err != nil {
+		return nil, err
+	}
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err

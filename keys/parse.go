@@ -25,9 +25,8 @@ func LoadPublic(path string) (PublicKey, error) { return load(path, ParsePublic)
 
 func load[K *PrivateKey | PublicKey](path string, parse func([]byte) (K, error)) (K, error) {
 	var none K
-	if strings.Contains(path, "PRIVATE KEY-----") || strings.Contains(path, `"kty"`) {
-		// The system's error would quote it.
-		return none, invalid("this is a key, where the path of its file belongs")
+	if err := checkPath(path); err != nil {
+		return none, err
 	}
 	data, err := textfile.Read(path, maxFileBytes)
 	if err != nil {
@@ -38,6 +37,14 @@ func load[K *PrivateKey | PublicKey](path string, parse func([]byte) (K, error))
 		return none, fmt.Errorf("%s: %w", path, err)
 	}
 	return key, nil
+}
+
+// checkPath refuses a key given in place of its path, which the system's error would quote.
+func checkPath(path string) error {
+	if strings.Contains(path, "PRIVATE KEY-----") || strings.Contains(path, `"kty"`) {
+		return invalid("this is a key, where the path of its file belongs")
+	}
+	return nil
 }
 
 // Parse reads one private key: a JWK, PKCS #8 in PEM, or an OpenSSH key. It
@@ -83,11 +90,12 @@ func parseAny(data []byte) (crypto.PublicKey, error) {
 	return parseAuthorizedKey(text)
 }
 
-// trimLines undoes indentation, as of a key pasted from YAML, and drops blank lines.
+// trimLines undoes indentation, as of a key pasted from YAML, and drops blank
+// lines and comments.
 func trimLines(text []byte) []byte {
 	var lines [][]byte
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = bytes.TrimSpace(line); len(line) != 0 {
+		if line = bytes.TrimSpace(line); len(line) != 0 && line[0] != '#' {
 			lines = append(lines, line)
 		}
 	}

@@ -75,7 +75,7 @@ func (a *app) keysListCommand() *cobra.Command {
 		list := struct {
 			Keys []keyRow `json:"keys"`
 			Due  []string `json:"due"`
-		}{keyRows(fleet.Bundle()), operator.Due(fleet.Bundle(), time.Now())}
+		}{keyRows(fleet.Bundle()), folderChores(*folder, fleet)}
 		return a.report(list, func(w io.Writer) {
 			printKeyRows(w, list.Keys)
 			printEach(w, "Due:", list.Due)

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/internal/terminal"
+	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
@@ -41,6 +43,16 @@ func loadPublicKeys(paths []string) (list []keys.PublicKey, err error) {
 		list = append(list, key)
 	}
 	return list, nil
+}
+
+// folderChores is [operator.Due], and says so if a command was cut off between
+// signing a change and writing the file to publish.
+func folderChores(folder operator.Folder, fleet *operator.Fleet) []string {
+	chores := operator.Due(fleet.Bundle(), time.Now())
+	if file, _ := textfile.Read(folder.TrustFile(), len(fleet.File())); !bytes.Equal(file, fleet.File()) {
+		chores = append(chores, folder.TrustFile()+" is not the last file signed here; run trust renew before you publish it")
+	}
+	return chores
 }
 
 // editionReport names one trust file.

@@ -82,7 +82,7 @@ func (a *app) trustShowCommand() *cobra.Command {
 			return err
 		}
 		bundle := fleet.Bundle()
-		report := fleetReport{editionOf(bundle), rootReportOf(bundle.Root()), keyRows(bundle), bundle.Contents().Revocations, operator.Due(bundle, time.Now())}
+		report := fleetReport{editionOf(bundle), rootReportOf(bundle.Root()), keyRows(bundle), bundle.Contents().Revocations, folderChores(*folder, fleet)}
 		return a.report(report, report.print)
 	}
 	return cmd

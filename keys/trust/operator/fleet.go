@@ -11,6 +11,8 @@
 //	})
 //	...
 //	publish(fleet.File()) // verifiers are given fleet.Pin()
+//
+// A [Fleet] lives in memory. A [Folder] keeps one on disk, as envelope-tool does.
 package operator
 
 import (
@@ -129,7 +131,7 @@ func Resume(file []byte, pin trust.Pin, publisher crypto.Signer) (*Fleet, error)
 		return nil, err
 	}
 	f := &Fleet{budget: fullBudget, now: time.Now, pin: pin}
-	f.current.Store(&edition{publisher: publisher, roots: document.Roots, file: file, bundle: bundle})
+	f.current.Store(&edition{publisher: publisher, roots: document.Roots, file: slices.Clone(file), bundle: bundle})
 	return f, nil
 }
 
@@ -140,7 +142,13 @@ func (f *Fleet) Pin() trust.Pin { return f.pin }
 func (f *Fleet) File() []byte { return f.current.Load().file }
 
 // Bundle returns the trust file as a verifier sees it.
-func (f *Fleet) Bundle() *trust.Bundle { return f.current.Load().bundle }
+// A nil or zero Fleet trusts nobody.
+func (f *Fleet) Bundle() *trust.Bundle {
+	if f == nil || f.current.Load() == nil {
+		return nil
+	}
+	return f.current.Load().bundle
+}
 
 // Renew publishes the same keys and records with a later expiry.
 func (f *Fleet) Renew() error { return f.change(func(*trust.Contents) error { return nil }) }

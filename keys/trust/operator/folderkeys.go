@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2/maybe"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -106,5 +106,6 @@ func writeSecret(path string, key *keys.PrivateKey) error {
 	if err != nil {
 		return err
 	}
-	return maybe.WriteFile(path, append(secret, '\n'), 0o600)
+	// Not renameio, which stages in the system's temporary folder: a kill would leave the key there.
+	return atomicwriter.WriteFile(path, append(secret, '\n'), 0o600)
 }

@@ -16,7 +16,7 @@ import (
 func (f *Fleet) RevokeKey(nameOrID, reason string) error {
 	return f.change(func(c *trust.Contents) error {
 		var ids []string
-		for _, key := range Find(c.Keys, nameOrID) {
+		for _, key := range find(c.Keys, nameOrID) {
 			ids = append(ids, key.Public.String())
 		}
 		if len(ids) != 0 {
@@ -30,9 +30,9 @@ func (f *Fleet) RevokeKey(nameOrID, reason string) error {
 	})
 }
 
-// Find returns the key with this id, or the keys of this name, oldest first.
+// find returns the key with this id, or the keys of this name, oldest first.
 // No name has the form of an id.
-func Find(enrolled []trust.Key, nameOrID string) (found []trust.Key) {
+func find(enrolled []trust.Key, nameOrID string) (found []trust.Key) {
 	for _, key := range enrolled {
 		if key.Name == nameOrID || key.Public.String() == nameOrID {
 			found = append(found, key)
