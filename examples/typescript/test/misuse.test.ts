@@ -1,7 +1,7 @@
 // The casts stand for a caller in JavaScript, whom the types do not stop.
 
 import assert from "node:assert/strict";
-import { generateKeyPairSync } from "node:crypto";
+import { createPrivateKey, generateKeyPairSync } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, it } from "node:test";
@@ -37,6 +37,15 @@ describe("a caller who reads only the label gets TOP", () => {
     for (const loose of [{ nonce: new Uint8Array() }, { unbound: "false" }]) {
       assertTop(verify(envelope, trust, { tool: call.tool, ...loose } as Call, { now }), "wrong-call");
     }
+  });
+
+  it("with a request digest that neither side filled in", () => {
+    // The vectors' key "clean", whose seed is the digest of its name, in PKCS #8.
+    const der = Buffer.concat([Buffer.from("302e020100300506032b657004220420", "hex"), digest("clean")]);
+    const zeros = { ...call, requestDigest: new Uint8Array(32) };
+    const parts = [{ label: Label.BOTTOM, content: "" }];
+    const sealed = seal(createPrivateKey({ key: der, format: "der", type: "pkcs8" }), { ...zeros, parts }, { now });
+    assertTop(verify(sealed, trust, zeros, { now }), "wrong-call");
   });
 
   it("with an input that has no label", () => {
