@@ -1,0 +1,195 @@
+package httpseal
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"runtime/debug"
+	"strings"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// Fixed returns middleware that signs each response, errors too, as a result of
+// tool with this label. A handler can raise it with [AddLabel].
+func Fixed(sealer *envelope.Sealer, tool string, label lattice.Label, options ...Option) (func(http.Handler) http.Handler, error) {
+	return newMiddleware(&adapter{sealer: sealer, tool: tool, fixed: &label}, options)
+}
+
+// PerResponse is [Fixed] for a handler that labels each response itself, with
+// [AddLabel]. A response that it does not label is signed as TOP.
+func PerResponse(sealer *envelope.Sealer, tool string, options ...Option) (func(http.Handler) http.Handler, error) {
+	return newMiddleware(&adapter{sealer: sealer, tool: tool}, options)
+}
+
+type adapter struct {
+	sealer                  *envelope.Sealer
+	tool                    string
+	fixed                   *lattice.Label
+	maxRequest, maxResponse int
+	prefix                  string
+	logger                  *slog.Logger
+}
+
+func newMiddleware(a *adapter, options []Option) (func(http.Handler) http.Handler, error) {
+	a.maxRequest, a.maxResponse = DefaultMaxRequestBytes, envelope.DefaultMaxBytes
+	for _, option := range options {
+		option(a)
+	}
+	a.prefix = strings.TrimSuffix(a.prefix, "/")
+	switch {
+	case a.sealer == nil:
+		return nil, errors.New("the sealer is nil")
+	case a.maxRequest <= 0 || a.maxResponse <= 0:
+		return nil, errors.New("a size limit must be positive")
+	case a.prefix != "" && (a.prefix[0] != '/' || !names.IsText(a.prefix)):
+		return nil, errors.New("the stripped prefix must be a path that begins with /")
+	}
+	if err := names.CheckTool(a.tool); err != nil {
+		return nil, err
+	}
+	return func(next http.Handler) http.Handler {
+		return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.serve(w, r, next) })
+	}, nil
+}
+
+func (a *adapter) serve(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	if outer := statementIn(r.Context()); outer != nil {
+		a.serveNested(w, r, next, outer)
+		return
+	}
+	nonces := r.Header.Values(NonceHeader)
+	if len(nonces) == 0 || r.Method == http.MethodHead { // which has no body to be an envelope
+		w.Header().Add("Vary", NonceHeader)
+		next.ServeHTTP(w, r)
+		return
+	}
+	nonce, err := parseNonce(nonces)
+	if err != nil {
+		refuse(w, http.StatusBadRequest, err.Error())
+		return
+	}
+	body, err := readBody(r.Body, r.ContentLength, a.maxRequest)
+	switch {
+	case pastLimit(err):
+		refuse(w, http.StatusRequestEntityTooLarge, fmt.Sprintf("a request may have %d bytes", a.maxRequest))
+	case err != nil:
+		refuse(w, http.StatusBadRequest, "the request's body could not be read")
+	default:
+		digest := requestDigest(r.Method, a.prefix+targetOf(r), r.Header, body)
+		a.serveSealed(w, r, next, body, envelope.Header{Tool: a.tool, Nonce: nonce, Request: digest})
+	}
+}
+
+// serveNested leaves the signing to the middleware around this one, and gives it
+// this one's label, which would otherwise be lost.
+func (a *adapter) serveNested(w http.ResponseWriter, r *http.Request, next http.Handler, outer *statement) {
+	said := a.newStatement(outer)
+	label := lattice.Top() // if the handler panics, and something in between recovers
+	defer func() { outer.add(label) }()
+	next.ServeHTTP(w, r.WithContext(said.attach(r.Context())))
+	label, _, _ = said.read() // TOP if nothing was said
+}
+
+func (a *adapter) serveSealed(w http.ResponseWriter, r *http.Request, next http.Handler, body []byte, call envelope.Header) {
+	said, response := a.newStatement(nil), newRecorder(w, a.maxResponse)
+	inner := r.Clone(said.attach(r.Context()))
+	inner.Body = io.NopCloser(bytes.NewReader(body))
+	inner.Header.Del(NonceHeader)                   // a handler that proxies must not get an envelope back
+	inner.Header.Set("Accept-Encoding", "identity") // a seal has no place for a content coding
+
+	if err := run(next, response, inner); err != nil {
+		a.fail(w, r, call, err)
+		return
+	}
+	switch sealed, err := a.seal(call, said, response); {
+	case errors.Is(err, envelope.ErrTooLarge), errors.Is(err, envelope.ErrMalformed):
+		a.fail(w, r, call, err)
+	case err != nil:
+		a.failUnsigned(w, r, err)
+	default:
+		adoptHeader(w.Header(), response.sent)
+		sendEnvelope(w, response.status, sealed)
+	}
+}
+
+func (a *adapter) newStatement(outer *statement) *statement {
+	said := &statement{outer: outer}
+	if a.fixed != nil {
+		said.add(*a.fixed)
+	}
+	return said
+}
+
+// run calls the handler, and reports whether it left a whole response.
+func run(handler http.Handler, response *recorder, r *http.Request) (err error) {
+	defer func() {
+		if r.MultipartForm != nil {
+			_ = r.MultipartForm.RemoveAll() // the server does this only for the request that it made
+		}
+		switch cause := recover(); {
+		case cause == nil:
+		case cause != http.ErrAbortHandler: //nolint:errorlint // net/http compares it so
+			err = fmt.Errorf("the handler panicked: %v\n%s", cause, debug.Stack())
+		case response.overflow != nil: // how a reverse proxy meets a failed write
+			err = response.overflow
+		default:
+			panic(cause)
+		}
+	}()
+	handler.ServeHTTP(response, r)
+	return response.finish()
+}
+
+func (a *adapter) seal(call envelope.Header, said *statement, response *recorder) ([]byte, error) {
+	part := envelope.Part{ContentType: response.contentType(), Content: response.body.Bytes()}
+	part.Label, call.Declaration, call.Inputs = said.read()
+	call.Status = &response.status
+	if location := response.sent.Get("Location"); location != "" {
+		call.Notes = map[string]string{LocationNote: location}
+	}
+	return a.sealer.Seal(call, part)
+}
+
+const failureText = "the adapter could not sign a response; see its log"
+
+// fail signs an error in place of the handler's response. The label is TOP,
+// since a handler that did not finish may not have finished labelling.
+func (a *adapter) fail(w http.ResponseWriter, r *http.Request, call envelope.Header, cause error) {
+	a.log(r, cause)
+	call.Status = new(http.StatusInternalServerError)
+	sealed, err := a.sealer.Seal(call, envelope.Part{Label: lattice.Top(), ContentType: "text/plain; charset=utf-8", Content: []byte(failureText + "\n")})
+	if err != nil {
+		a.failUnsigned(w, r, err)
+		return
+	}
+	sendEnvelope(w, *call.Status, sealed)
+}
+
+func (a *adapter) failUnsigned(w http.ResponseWriter, r *http.Request, cause error) {
+	a.log(r, cause)
+	refuse(w, http.StatusInternalServerError, failureText)
+}
+
+func (a *adapter) log(r *http.Request, cause error) {
+	cmp.Or(a.logger, slog.Default()).ErrorContext(r.Context(), "httpseal: the response was replaced by an error", "tool", a.tool, "error", cause)
+}
+
+// targetOf returns the path and query as they arrived, before any router or
+// [http.StripPrefix] changed r.URL.
+func targetOf(r *http.Request) string {
+	if strings.HasPrefix(r.RequestURI, "/") {
+		return r.RequestURI
+	}
+	if absolute, err := url.ParseRequestURI(r.RequestURI); err == nil {
+		return absolute.RequestURI()
+	}
+	return r.URL.RequestURI()
+}
