@@ -10,5 +10,6 @@ func (a *app) resultCommands() []*cobra.Command {
 		a.inspectCommand(),
 		a.sanitizerCommand(),
 		a.checkCommand(),
+		a.callCommand(),
 	}
 }
