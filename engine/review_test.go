@@ -134,7 +134,7 @@ func TestWhatCanBeApproved(t *testing.T) {
 	page := c.page(web)
 	for _, denial := range []*engine.Denial{
 		c.denial(engine.Tainted, "shell/exec", args{"x": page}),
-		c.denies(engine.Argument, "shell/reviewed", "[]"),
+		c.denial(engine.Argument, "shell/reviewed", "[]"),
 	} {
 		_, err := r.engine.Review(t.Context(), denial.ID)
 		r.wantError(err, engine.ErrUnknownDenial)

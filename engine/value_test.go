@@ -278,9 +278,9 @@ func TestPeersTextStaysFromTheModel(t *testing.T) {
 	for _, shown := range []string{
 		string(must(json.Marshal(page))),
 		failure.Error(),
-		c.denies(engine.Tainted, "shell/exec", args{"x": page}).Error(),
-		c.denies(engine.Reader, "any/taint", args{"x": page}).Error(),
-		c.denies(engine.Argument, "mail/internal", args{"to": address}).Error(),
+		c.denial(engine.Tainted, "shell/exec", args{"x": page}).Error(),
+		c.denial(engine.Reader, "any/taint", args{"x": page}).Error(),
+		c.denial(engine.Argument, "mail/internal", args{"to": address}).Error(),
 	} {
 		if strings.Contains(shown, injected) {
 			t.Errorf("the model would see %q", shown)
