@@ -1,5 +1,3 @@
-//go:build unix
-
 // Package testpostgres runs a private PostgreSQL server on loopback, which a
 // test may stop and start. It never touches any other server.
 package testpostgres
@@ -12,18 +10,16 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
+	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// ErrNotInstalled is a reason to skip a test.
-var ErrNotInstalled = errors.New("PostgreSQL's server programs are not installed")
+var errNotInstalled = errors.New("PostgreSQL's server programs are not installed")
 
 // A Server is a cluster in a temporary folder.
 type Server struct {
@@ -32,7 +28,7 @@ type Server struct {
 	Address  string
 
 	bin, dir string
-	account  *syscall.Credential
+	account  *syscall.SysProcAttr
 	process  *exec.Cmd
 	ended    chan struct{}
 }
@@ -41,7 +37,7 @@ type Server struct {
 func New() (*Server, error) {
 	s := &Server{Password: rand.Text(), bin: findPrograms()}
 	if s.bin == "" {
-		return nil, ErrNotInstalled
+		return nil, errNotInstalled
 	}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -57,6 +53,25 @@ func New() (*Server, error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+// For returns a server that lasts as long as the test, or skips the test.
+func For(t testing.TB) *Server {
+	t.Helper()
+	s, err := New()
+	Require(t, err)
+	t.Cleanup(s.Remove)
+	return s
+}
+
+// Require skips or fails the test, as an error from [New] calls for.
+func Require(t testing.TB, err error) {
+	t.Helper()
+	if errors.Is(err, errNotInstalled) {
+		t.Skip(err)
+	} else if err != nil {
+		t.Fatal(err)
+	}
 }
 
 func findPrograms() string {
@@ -78,10 +93,8 @@ func (s *Server) create() (err error) {
 	if s.dir, err = os.MkdirTemp("", "labelseal-postgres-"); err != nil {
 		return err
 	}
-	if os.Geteuid() == 0 {
-		if err := s.giveToNobody(); err != nil {
-			return err
-		}
+	if s.account, err = unprivileged(s.dir); err != nil {
+		return err
 	}
 	if err := os.WriteFile(filepath.Join(s.dir, "password"), []byte(s.Password), 0o644); err != nil {
 		return err
@@ -93,21 +106,9 @@ func (s *Server) create() (err error) {
 	return nil
 }
 
-// giveToNobody is needed because PostgreSQL will not run as root.
-func (s *Server) giveToNobody() error {
-	nobody, err := user.Lookup("nobody")
-	if err != nil {
-		return err
-	}
-	uid, badUser := strconv.Atoi(nobody.Uid)
-	gid, badGroup := strconv.Atoi(nobody.Gid)
-	s.account = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
-	return errors.Join(badUser, badGroup, os.Chown(s.dir, uid, gid))
-}
-
 func (s *Server) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(s.bin, program), args...)
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, []string{"LC_ALL=C"}, &syscall.SysProcAttr{Credential: s.account}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = s.dir, []string{"LC_ALL=C"}, s.account
 	return cmd
 }
 
