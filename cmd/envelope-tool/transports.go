@@ -3,5 +3,8 @@ package main
 import "github.com/spf13/cobra"
 
 func (a *app) transportCommands() []*cobra.Command {
-	return nil
+	return []*cobra.Command{
+		parentCommand("mcp", "Label and gate MCP servers, unmodified",
+			a.mcpInitCommand(), a.mcpPinCommand(), a.mcpGatewayCommand(), a.mcpSidecarCommand()),
+	}
 }

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/transport/gateway"
+)
+
+type gatewayFlags struct {
+	servers                serverFlags
+	listen                 listenFlags
+	engine                 engineFlags
+	policy, session, audit string
+	fresh                  bool
+}
+
+func (a *app) mcpGatewayCommand() *cobra.Command {
+	var f gatewayFlags
+	cmd := &cobra.Command{
+		Use:   "gateway --config mcp.json --policy P (--session NAME | --fresh-session | --listen PORT)",
+		Short: "Serve several MCP servers as one, and gate their calls",
+		Long: `Serve the servers in mcp.json as one, on stdio or over streamable HTTP. Each
+result is labelled before the host gets it, and each call is checked first.
+Server N's tool t is N/t in the policy, and N__t to the host.
+
+Over HTTP, each request names its session in the ` + gateway.SessionHeader + ` header.
+A session that is not named, or does not exist, is TOP.`,
+		Example: `  envelope-tool mcp gateway --config mcp.json --policy policy.yaml --session mcp
+  envelope-tool mcp gateway --config mcp.json --policy policy.yaml --listen 8930 --audit audit.jsonl`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.runGateway(cmd.Context(), &f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.policy, "policy", "", "the policy `FILE`")
+	flags.StringVar(&f.session, "session", "", "carry on the session of this `NAME`")
+	flags.BoolVar(&f.fresh, "fresh-session", false, "start a clean session; safe only if the host starts a gateway for each conversation, and never restarts it")
+	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result, decision and warning to this `FILE`")
+	f.servers.register(cmd)
+	f.listen.register(cmd)
+	f.engine.register(cmd)
+	f.engine.registerMetrics(cmd)
+	requireFlags(cmd, "policy")
+	return cmd
+}
+
+func (f *gatewayFlags) check() error {
+	switch overHTTP := f.listen.address != ""; {
+	case overHTTP && (f.fresh || f.session != ""):
+		return errors.New("with --listen, the " + gateway.SessionHeader + " header names the session; leave out --session and --fresh-session")
+	case !overHTTP && f.fresh == (f.session != ""):
+		return errors.New("give either --session NAME or --fresh-session")
+	case f.session != "":
+		f.session = strings.TrimSpace(f.session)
+		if err := names.CheckKeyName(f.session); err != nil {
+			return fmt.Errorf("--session: %w", err)
+		}
+	}
+	return f.listen.check()
+}
+
+func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	config, pinned, err := f.servers.load(a)
+	if err != nil {
+		return err
+	}
+	if config.Policy, err = policy.Load(f.policy); err != nil {
+		return err
+	}
+	if !pinned {
+		return fmt.Errorf(`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`, f.servers.lockPath(), f.servers.config)
+	}
+	settings := engine.Config{Policy: config.Policy, Render: gateway.Render, Observe: logTrouble(config.Log)}
+	if f.audit != "" {
+		file, err := os.OpenFile(f.audit, os.O_WRONLY|os.O_CREATE|os.O_APPEND, contentMode)
+		if err != nil {
+			return fmt.Errorf("--audit: %w", err)
+		}
+		defer file.Close()
+		trail := slog.NewJSONHandler(file, nil)
+		settings.Audit, config.Log = slog.New(trail), slog.New(slog.NewMultiHandler(a.warnings(), trail))
+	}
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	eng, closeEngine, err := f.engine.open(ctx, settings)
+	if err != nil {
+		return err
+	}
+	defer closeEngine()
+	config.Engine = eng
+	g, err := gateway.New(config)
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	if f.listen.address != "" {
+		return f.listen.serve(ctx, a, g.Handler)
+	}
+	session, err := a.gatewaySession(ctx, eng, f)
+	if err != nil {
+		return err
+	}
+	return g.ServeStdio(ctx, session, a.stdin, a.stdout)
+}
+
+// gatewaySession never makes a named session: a restart would then clean it.
+func (a *app) gatewaySession(ctx context.Context, eng *engine.Engine, f *gatewayFlags) (*engine.Session, error) {
+	if f.fresh {
+		name := "mcp-" + strings.ToLower(rand.Text()[:12])
+		a.note("the session is %s", name)
+		return eng.NewSession(ctx, name)
+	}
+	_, err := eng.Describe(ctx, f.session)
+	if errors.Is(err, engine.UnknownSession) {
+		a.note(`warning: there is no session %s, so the context is TOP; run "envelope-tool session new %[1]s", and start a new conversation`, f.session)
+		err = nil
+	}
+	return eng.Session(f.session), err
+}
+
+// logTrouble shows denials and TOP results where a host keeps its servers' logs.
+func logTrouble(log *slog.Logger) func(context.Context, engine.Event) {
+	return func(ctx context.Context, event engine.Event) {
+		if event.Reason != "" && event.Kind != engine.ReadEvent {
+			log.WarnContext(ctx, string(event.Kind), "outcome", event.Outcome, "reason", event.Reason, "tool", event.Tool, "id", event.ID)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/transport/sidecar"
+)
+
+type sidecarFlags struct {
+	listenFlags
+	config                sidecar.Config
+	key, policy, revision string
+}
+
+func (a *app) mcpSidecarCommand() *cobra.Command {
+	var f sidecarFlags
+	cmd := &cobra.Command{
+		Use:   "sidecar --name N --key K.jwk --policy P -- COMMAND...",
+		Short: "Sign the results of an MCP server",
+		Long: `Run an MCP server that speaks stdio, and sign its results and errors as tools N/*.
+Each gets the label that the policy's sources give it, or else TOP. A caller that
+sends no nonce gets the plain result.
+
+The server inherits the environment, apart from LABELSEAL_* and the ssh-agent
+that holds the key.`,
+		Example: `  envelope-tool mcp sidecar --name fs --key fs.jwk --policy labels.yaml -- mcp-server-filesystem /srv
+  envelope-tool mcp sidecar --name fs --key fs.jwk --policy labels.yaml --listen 8931 -- mcp-server-filesystem /srv`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return errors.New("give the server's command after --")
+			}
+			f.config.Command = args
+			return a.runSidecar(cmd.Context(), &f)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&f.config.Name, "name", "", "the server's `NAME`, as in the gateway's mcp.json")
+	flags.StringVar(&f.key, "key", "", signerUsage)
+	flags.StringVar(&f.policy, "policy", "", "the `FILE` whose sources give the labels")
+	flags.StringVar(&f.revision, "revision", "", "the server's `RELEASE`, so that it can be revoked alone")
+	flags.DurationVar(&f.config.Timeout, "timeout", defaultMCPTimeout, "with --listen, how long the server may take to answer")
+	f.register(cmd)
+	requireFlags(cmd, "name", "key", "policy")
+	return cmd
+}
+
+func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) error {
+	if err := f.check(); err != nil {
+		return err
+	}
+	signer, err := loadSigner(f.key)
+	if err != nil {
+		return err
+	}
+	var options []envelope.Option
+	if f.revision != "" {
+		options = append(options, envelope.WithRevision(f.revision))
+	}
+	config := f.config
+	if config.Sealer, err = envelope.NewSealer(signer, options...); err != nil {
+		return err
+	}
+	if config.Policy, err = policy.Load(f.policy); err != nil {
+		return err
+	}
+	config.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(strings.ToUpper(variable), "LABELSEAL_") ||
+			strings.HasPrefix(variable, "SSH_AUTH_SOCK=") && strings.HasPrefix(f.key, "ssh-agent:")
+	})
+	config.Log, config.Stderr = slog.New(a.warnings()), a.stderr
+	s, err := sidecar.New(config)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if prefix := config.Name + "/"; !slices.ContainsFunc(slices.Collect(maps.Keys(config.Policy.Sources)), func(pattern string) bool {
+		return strings.HasPrefix(pattern, prefix) || names.Match(pattern, prefix)
+	}) {
+		a.note("warning: the policy lists no source under %s, so every result is signed as TOP", prefix)
+	}
+	ctx, stop := untilStopped(ctx)
+	defer stop()
+	if f.address != "" {
+		return f.serve(ctx, a, s.Handler)
+	}
+	return s.ServeStdio(ctx, a.stdin, a.stdout)
+}

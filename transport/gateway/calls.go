@@ -1,0 +1,165 @@
+package gateway
+
+import (
+	"context"
+	"strings"
+
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+)
+
+// codeRefused is the error code for a denied or quarantined resource, prompt or
+// completion, which have no error result as tools do.
+const codeRefused = -32010
+
+const (
+	errWithheld refusal = `its description has changed since it was pinned, so it is withheld until a person runs "envelope-tool mcp pin"`
+	errRemoved  refusal = "the server no longer offers it"
+)
+
+func (g *Gateway) callTool(ctx context.Context, request hostRequest) jsonrpc.Reply {
+	hostName := jsonrpc.Text(request.Params["name"])
+	if hostName == readTool {
+		return readHeld(ctx, request)
+	}
+	s, d, found := g.lookUp(tools, hostName)
+	if !found {
+		return invalid("no tool of this name is pinned")
+	}
+	tool, nameable := mcpwire.ToolName(s.name, d.name)
+	if !nameable {
+		return invalid("a policy cannot name this tool")
+	}
+	call := outgoing{server: s, method: mcpwire.CallTool, tool: tool, arguments: request.Params["arguments"], definition: d}
+	var reply jsonrpc.Reply
+	err := s.stillPinned(ctx, tools, d)
+	if err == nil && g.holds(tool) {
+		reply, err = g.hold(ctx, request, call)
+	} else if err == nil {
+		reply, err = g.read(ctx, request, call)
+	}
+	if err != nil {
+		return textResult(call.explain(err), true)
+	}
+	return reply
+}
+
+func (s *server) stillPinned(ctx context.Context, k *kind, d definition) error {
+	now, err := s.currentStanding(ctx, k)
+	switch {
+	case err != nil:
+		return err
+	case now.differs[d.name] == removed:
+		return errRemoved
+	case now.differs[d.name] != "":
+		return errWithheld
+	}
+	return nil
+}
+
+// textResult has no structuredContent, which clients would hold to the tool's schema.
+func textResult(text string, failed bool) jsonrpc.Reply {
+	block := jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(text)}
+	result := jsonrpc.Object{"content": jsonrpc.Array(block.Encode())}
+	if failed {
+		result["isError"] = []byte("true")
+	}
+	return jsonrpc.Success(result)
+}
+
+func (g *Gateway) getPrompt(ctx context.Context, request hostRequest) jsonrpc.Reply {
+	s, d, found := g.lookUp(prompts, jsonrpc.Text(request.Params["name"]))
+	if !found {
+		return invalid("no prompt of this name is pinned")
+	}
+	request.Params["name"] = jsonrpc.String(d.name)
+	if err := s.stillPinned(ctx, prompts, d); err != nil {
+		return jsonrpc.Failure(codeRefused, methodCall(s, request.Method, nil).explain(err))
+	}
+	return g.forward(ctx, request, s)
+}
+
+func (g *Gateway) readResource(ctx context.Context, request hostRequest) jsonrpc.Reply {
+	s := g.ownerOf(jsonrpc.Text(request.Params["uri"]))
+	if s == nil {
+		return invalid("no server has this resource")
+	}
+	return g.forward(ctx, request, s)
+}
+
+func (g *Gateway) complete(ctx context.Context, request hostRequest) jsonrpc.Reply {
+	given := jsonrpc.Members(request.Params["ref"])
+	ref := jsonrpc.Object{"type": given["type"]}
+	var s *server
+	switch jsonrpc.Text(given["type"]) {
+	case "ref/resource":
+		s, ref["uri"] = g.ownerOf(jsonrpc.Text(given["uri"])), given["uri"]
+	case "ref/prompt":
+		if owner, d, found := g.lookUp(prompts, jsonrpc.Text(given["name"])); found {
+			s, ref["name"] = owner, jsonrpc.String(d.name)
+		}
+	}
+	if s == nil {
+		return invalid("no server has this prompt or resource")
+	}
+	// Only what every SDK keeps is sent, so that a signer hashes the same request.
+	argument, earlier := jsonrpc.Members(request.Params["argument"]), jsonrpc.Members(request.Params["context"])["arguments"]
+	request.Params = jsonrpc.Object{"ref": ref.Encode(), "argument": jsonrpc.Object{"name": argument["name"], "value": argument["value"]}.Encode()}
+	if len(jsonrpc.Members(earlier)) != 0 {
+		request.Params["context"] = jsonrpc.Object{"arguments": earlier}.Encode()
+	}
+	return g.forward(ctx, request, s)
+}
+
+// forward gates a request other than tools/call, whose parameters stand for its arguments.
+func (g *Gateway) forward(ctx context.Context, request hostRequest, s *server) jsonrpc.Reply {
+	call := methodCall(s, request.Method, request.Params)
+	reply, err := g.read(ctx, request, call)
+	if err != nil {
+		return jsonrpc.Failure(codeRefused, call.explain(err))
+	}
+	return reply
+}
+
+// ownerOf picks the server for a URI. URIs are not rewritten, since results link
+// to them, so it is the one whose resources or templates begin most like it.
+func (g *Gateway) ownerOf(uri string) *server {
+	scheme := strings.IndexByte(uri, ':')
+	var owner *server
+	var candidates []*server
+	best := max(scheme, 0)
+	for _, s := range g.servers {
+		if uri == "" || !s.pins.offers(resources.capability) {
+			continue
+		}
+		candidates = append(candidates, s)
+		if likeness := s.likeness(uri); likeness > best {
+			owner, best = s, likeness
+		}
+	}
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	return owner
+}
+
+// likeness is the longest start that uri shares with one of the server's. An
+// exact match beats any other, and a pinned one beats one that is only listed.
+func (s *server) likeness(uri string) (longest int) {
+	if s.lastStanding(resources).differs[uri] == added {
+		longest = len(uri) + 1
+	}
+	for _, k := range []*kind{resources, templates} {
+		for _, d := range s.pinned[k] {
+			if d.name == uri {
+				return len(uri) + 2
+			}
+			shared := 0
+			for shared < min(len(uri), len(d.name)) && uri[shared] == d.name[shared] {
+				shared++
+			}
+			longest = max(longest, shared)
+		}
+	}
+	return longest
+}

@@ -1,0 +1,177 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpclient"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+)
+
+// A refusal is our own reason for not passing something on.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+const (
+	errNotReply   refusal = "what the server sent is not an MCP result"
+	errUnfinished refusal = "the server asked for input or started a task, which the gateway does not pass on"
+)
+
+// An outgoing is a request on its way to a server.
+type outgoing struct {
+	server *server
+	method string
+	// tool is its name in the policy.
+	tool      string
+	arguments []byte
+	// definition is set for tools/call.
+	definition definition
+}
+
+func methodCall(s *server, method string, params jsonrpc.Object) outgoing {
+	return outgoing{server: s, method: method, tool: mcpwire.MethodName(s.name, method), arguments: params.Encode()}
+}
+
+// read makes the call if egress allows it. The reply's label has joined the
+// context by the time that it returns.
+func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) (jsonrpc.Reply, error) {
+	cleared, err := request.session.Egress(ctx, engine.Request{Tool: call.tool, Arguments: call.arguments})
+	if err != nil {
+		return jsonrpc.Reply{}, err
+	}
+	content, err := cleared.RunAndRead(ctx, g.sender(call, heartbeat(request)))
+	if err != nil {
+		return jsonrpc.Reply{}, err
+	}
+	return rebuild(content.Parts)
+}
+
+// heartbeat passes on that there is progress, which keeps a host from timing
+// out. The figures and the message have no label, so the host gets our count.
+func heartbeat(request hostRequest) func(jsonrpc.Object) {
+	if request.Progress == nil {
+		return nil
+	}
+	count := 0
+	return func(jsonrpc.Object) {
+		count++
+		request.Progress(jsonrpc.Object{"progress": jsonrpc.Int(count)})
+	}
+}
+
+// sender sends what the engine checked, and nothing else of the host's request.
+func (g *Gateway) sender(call outgoing, progress func(jsonrpc.Object)) engine.Tool {
+	source, stated := g.policy.Source(call.tool)
+	return func(ctx context.Context, attempt engine.Attempt) (response engine.Response, err error) {
+		params := jsonrpc.Object{"name": jsonrpc.String(call.definition.name), "arguments": attempt.Arguments}
+		if call.method != mcpwire.CallTool {
+			params = jsonrpc.Members(attempt.Arguments)
+		}
+		if !stated {
+			if response.Request, err = mcpwire.RequestDigest(call.method, params); err != nil {
+				return response, err
+			}
+			mcpwire.AddNonce(params, attempt.Nonce)
+		}
+		reply, err := call.server.client.Call(ctx, mcpclient.Call{
+			Method: call.method, Params: params, Progress: progress, InputSchema: call.definition.members["inputSchema"],
+		})
+		if err != nil {
+			return response, err
+		}
+		response.Peer = call.server.name
+		if !stated {
+			if sealed, found := mcpwire.EnvelopeIn(reply); found {
+				response.Body = sealed
+				return response, nil
+			}
+		}
+		part := mcpwire.PartOf(reply)
+		response.Body, response.ContentType = part.Content, part.ContentType
+		if annotation, complete := mcpwire.Annotation(reply, source.Label); stated && (complete || !source.RequireAnnotations) {
+			response.Annotation = &annotation
+		}
+		return response, nil
+	}
+}
+
+// rebuild returns the reply that the engine labelled, which for a sealed one is
+// the signed bytes, less what belongs to the hop from the server.
+func rebuild(parts []engine.Part) (jsonrpc.Reply, error) {
+	if len(parts) != 1 {
+		return jsonrpc.Reply{}, errNotReply
+	}
+	reply, ok := mcpwire.ReplyOf(parts[0].ContentType, parts[0].Data)
+	if !ok {
+		return jsonrpc.Reply{}, errNotReply
+	}
+	if reply.Error != nil {
+		return reply, nil
+	}
+	result := jsonrpc.Members(reply.Result)
+	for _, name := range []string{"inputRequests", "requestState", "task"} {
+		if value := result[name]; value != nil && value.Kind() != 'n' {
+			return jsonrpc.Reply{}, errUnfinished
+		}
+	}
+	if resultType := result["resultType"]; resultType != nil && jsonrpc.Text(resultType) != "complete" {
+		return jsonrpc.Reply{}, errUnfinished
+	}
+	result.EditMeta(func(meta jsonrpc.Object) {
+		for key := range meta {
+			if key == mcpwire.ServerKey || strings.HasPrefix(key, ownName+"/") {
+				delete(meta, key)
+			}
+		}
+	})
+	return jsonrpc.Success(result), nil
+}
+
+// explain tells the model why a call has no result, in words that are all ours.
+// The rest of the error goes to the log.
+func (call outgoing) explain(err error) string {
+	if denial, ok := errors.AsType[*engine.Denial](err); ok {
+		return "labelseal: " + denial.Error() + ". The call was not made. " + advice(denial)
+	}
+	if held, ok := errors.AsType[*engine.Quarantined](err); ok && held.Review != "" {
+		return fmt.Sprintf(`labelseal: %s. The call was made. Once the user has approved, call %s with {"id": %q}.`, held, readTool, held.Value)
+	} else if ok {
+		return "labelseal: " + held.Error() + ". The call was made. Tell the user."
+	}
+	if refused, ok := errors.AsType[refusal](err); ok {
+		return fmt.Sprintf("labelseal: %s failed: %s.", call.tool, refused)
+	}
+	why := "its result could not be recorded, and is withheld"
+	if fault, ok := errors.AsType[mcpclient.Fault](err); ok {
+		why = string(fault)
+	}
+	if !errors.Is(err, mcpclient.Cancelled) {
+		call.server.log.Warn("a call failed", "tool", call.tool, "error", causeOf(err))
+	}
+	return fmt.Sprintf("labelseal: %s failed: %s.", call.tool, why)
+}
+
+// causeOf looks inside [engine.ErrToolFailed], which does not print its cause.
+func causeOf(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && errors.Is(err, engine.ErrToolFailed) {
+		return joined.Unwrap()[len(joined.Unwrap())-1]
+	}
+	return err
+}
+
+func advice(denial *engine.Denial) string {
+	switch {
+	case denial.Review:
+		return `Ask the user to run "envelope-tool review show ` + denial.ID + `", and once they have approved, repeat the call exactly.`
+	case denial.Reason == engine.Argument:
+		return "Correct the arguments, and try again."
+	case denial.Reason == engine.StoreFailed:
+		return "Try again later."
+	}
+	return `Repeating it will not help. Tell the user, who can run "envelope-tool explain ` + denial.ID + `".`
+}

@@ -1,0 +1,153 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/moby/sys/atomicwriter"
+
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+)
+
+const (
+	lockVersion  = 1
+	maxLockBytes = 16 << 20
+)
+
+// A Lock holds what each server said of itself when it was pinned: the only text
+// of a server's that reaches a model without a label. The zero Lock pins nothing.
+type Lock struct{ servers map[string]*pins }
+
+type lockFile struct {
+	Version int              `json:"version"`
+	Servers map[string]*pins `json:"servers"`
+}
+
+// pins holds whole definitions, not digests, so that a person can review a change.
+type pins struct {
+	Capabilities []string `json:"capabilities"`
+	// Signs says that the server sent an envelope. Only a draft policy relies on it.
+	Signs        bool             `json:"signs"`
+	Instructions string           `json:"instructions,omitempty"`
+	Tools        []jsontext.Value `json:"tools,omitempty"`
+	Prompts      []jsontext.Value `json:"prompts,omitempty"`
+	Resources    []jsontext.Value `json:"resources,omitempty"`
+	Templates    []jsontext.Value `json:"resource_templates,omitempty"`
+}
+
+// A kind is one of the lists that a server describes itself with.
+type kind struct {
+	noun, capability, method string
+	// key is the member that names an entry.
+	key string
+	in  func(*pins) *[]jsontext.Value
+}
+
+var (
+	tools     = &kind{"tool", "tools", mcpwire.ListTools, "name", func(p *pins) *[]jsontext.Value { return &p.Tools }}
+	prompts   = &kind{"prompt", "prompts", mcpwire.ListPrompts, "name", func(p *pins) *[]jsontext.Value { return &p.Prompts }}
+	resources = &kind{"resource", "resources", mcpwire.ListResources, "uri", func(p *pins) *[]jsontext.Value { return &p.Resources }}
+	templates = &kind{"resource template", "resources", mcpwire.ListTemplates, "uriTemplate", func(p *pins) *[]jsontext.Value { return &p.Templates }}
+	kinds     = []*kind{tools, prompts, resources, templates}
+)
+
+// A definition is one entry of a list.
+type definition struct {
+	name      string
+	members   jsonrpc.Object
+	canonical string
+}
+
+func (k *kind) define(entries []jsontext.Value) []definition {
+	definitions := make([]definition, len(entries))
+	for i, entry := range entries {
+		canonical, _ := jsonrpc.Canonical(entry) // it was valid when it was read
+		members := jsonrpc.Members(entry)
+		definitions[i] = definition{name: jsonrpc.Text(members[k.key]), members: members, canonical: string(canonical)}
+	}
+	return definitions
+}
+
+func (p *pins) offers(capability string) bool { return slices.Contains(p.Capabilities, capability) }
+
+// of returns a server's pins. One that was never pinned has none.
+func (l Lock) of(server string) *pins {
+	if p := l.servers[server]; p != nil {
+		return p
+	}
+	return &pins{}
+}
+
+// LoadLock reads a file that [Lock.Save] wrote.
+func LoadLock(path string) (Lock, error) {
+	data, err := textfile.Read(path, maxLockBytes)
+	if err != nil {
+		return Lock{}, err
+	}
+	lock, err := parseLock(data)
+	if err != nil {
+		return Lock{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return lock, nil
+}
+
+func parseLock(data []byte) (Lock, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return Lock{}, err
+	}
+	var file lockFile
+	err = json.Unmarshal(text, &file, json.RejectUnknownMembers(true))
+	switch {
+	case file.Version > lockVersion:
+		return Lock{}, fmt.Errorf("it is a lock file of version %d; this release reads version %d", file.Version, lockVersion)
+	case err != nil:
+		return Lock{}, fmt.Errorf("it is not a lock file: %w", explainJSON(text, err))
+	case file.Version != lockVersion:
+		return Lock{}, errors.New(`it is not a lock file: it lacks "version": 1`)
+	}
+	lock := Lock{servers: file.Servers}
+	for name := range file.Servers {
+		if err := lock.of(name).tidy(); err != nil {
+			return Lock{}, fmt.Errorf("server %s: %w", names.Quote(name), err)
+		}
+	}
+	return lock, nil
+}
+
+// tidy compacts each definition, and checks that each has a name of its own.
+func (p *pins) tidy() error {
+	for _, k := range kinds {
+		entries, seen := *k.in(p), map[string]bool{"": true}
+		for i, d := range k.define(entries) {
+			if seen[d.name] || entries[i].Compact() != nil {
+				return fmt.Errorf("%s %d has no %q, or that of another", k.noun, i+1, k.key)
+			}
+			seen[d.name] = true
+		}
+	}
+	return nil
+}
+
+func (l Lock) encode() ([]byte, error) {
+	data, err := json.Marshal(lockFile{Version: lockVersion, Servers: l.servers}, json.Deterministic(true), jsontext.WithIndent("  "))
+	if err == nil && len(data) >= maxLockBytes {
+		err = fmt.Errorf("the servers' descriptions are %w", textfile.TooLarge(maxLockBytes))
+	}
+	return append(data, '\n'), err
+}
+
+// Save writes the lock, whole or not at all.
+func (l Lock) Save(path string) error {
+	data, err := l.encode()
+	if err != nil {
+		return err
+	}
+	return atomicwriter.WriteFile(path, data, 0o644)
+}

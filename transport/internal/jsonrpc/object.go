@@ -1,0 +1,99 @@
+package jsonrpc
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An Object is a JSON object whose members stay as they were written.
+type Object map[string]jsontext.Value
+
+// Members returns the members of value. Anything but an object has none.
+func Members(value jsontext.Value) Object {
+	object := Object{}
+	if value.Kind() != '{' || json.Unmarshal(value, &object) != nil {
+		return Object{}
+	}
+	return object
+}
+
+// Elements returns the elements of value. Anything but an array has none.
+func Elements(value jsontext.Value) (elements []jsontext.Value) {
+	if json.Unmarshal(value, &elements) != nil {
+		return nil
+	}
+	return elements
+}
+
+// Text returns the string that value holds, or "".
+func Text(value jsontext.Value) string {
+	text, err := jsontext.AppendUnquote(nil, value)
+	if err != nil {
+		return ""
+	}
+	return string(text)
+}
+
+// IsTrue reports whether value is the JSON true.
+func IsTrue(value jsontext.Value) bool { return value.Kind() == 't' }
+
+// Encode returns the object, with its names in order. Nil members are left out.
+func (o Object) Encode() jsontext.Value {
+	size := 2
+	for name, value := range o {
+		size += len(name) + len(value) + 4
+	}
+	encoded := append(make([]byte, 0, size), '{')
+	for _, name := range slices.Sorted(maps.Keys(o)) {
+		if o[name] == nil {
+			continue
+		}
+		if len(encoded) > 1 {
+			encoded = append(encoded, ',')
+		}
+		encoded = append(append(append(encoded, String(name)...), ':'), o[name]...)
+	}
+	return append(encoded, '}')
+}
+
+// EditMeta lets edit change the members of _meta, and drops one left empty.
+func (o Object) EditMeta(edit func(meta Object)) {
+	meta := Members(o["_meta"])
+	edit(meta)
+	if o["_meta"] = meta.Encode(); len(o["_meta"]) == len("{}") {
+		delete(o, "_meta")
+	}
+}
+
+// String returns text as JSON. Bytes that are not UTF-8 become U+FFFD.
+func String(text string) jsontext.Value {
+	quoted, _ := jsontext.AppendQuote(nil, text)
+	return quoted
+}
+
+// Int returns n as JSON.
+func Int(n int) jsontext.Value { return strconv.AppendInt(nil, int64(n), 10) }
+
+// Array returns the elements as a JSON array.
+func Array(elements ...jsontext.Value) jsontext.Value {
+	encoded := []byte{'['}
+	for i, element := range elements {
+		if i > 0 {
+			encoded = append(encoded, ',')
+		}
+		encoded = append(encoded, element...)
+	}
+	return append(encoded, ']')
+}
+
+// Canonical returns value as RFC 8785 writes it, except that an integer keeps
+// all its digits.
+func Canonical(value jsontext.Value) (jsontext.Value, error) {
+	canonical := value.Clone()
+	err := canonical.Canonicalize(jsontext.CanonicalizeRawInts(false))
+	return canonical, err
+}

@@ -1,0 +1,118 @@
+package mcpclient
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+)
+
+// A Description is what a server says of itself.
+type Description struct {
+	Capabilities jsonrpc.Object
+	Instructions string
+	// Edition changes when the server restarts, or says that a list has changed.
+	Edition int64
+}
+
+// A connection's other fields are set once ready is closed.
+type connection struct {
+	ready       chan struct{}
+	err         error
+	link        link
+	stateless   bool
+	description Description
+}
+
+func (conn *connection) failed() bool {
+	select {
+	case <-conn.ready:
+		return conn.err != nil || conn.link.broken()
+	default:
+		return false
+	}
+}
+
+// connect shares one attempt among all callers. It outlives an impatient one,
+// so that a server that is slow to start gets there in the end.
+func (c *Client) connect(ctx context.Context) (*connection, error) {
+	c.mutex.Lock()
+	if c.lifetime.Err() != nil {
+		c.mutex.Unlock()
+		return nil, Gone
+	}
+	if old := c.current; old == nil || old.failed() {
+		if old != nil && old.link != nil {
+			c.workers.Go(old.link.close)
+		}
+		next := &connection{ready: make(chan struct{})}
+		c.current = next
+		c.workers.Go(func() { c.open(next) })
+	}
+	conn := c.current
+	c.mutex.Unlock()
+	select {
+	case <-conn.ready:
+		return conn, conn.err
+	case <-ctx.Done():
+		return nil, interruption(ctx)
+	}
+}
+
+func (c *Client) open(conn *connection) {
+	defer close(conn.ready)
+	c.changes.Add(1)
+	if c.config.URL != "" {
+		conn.link = newHTTPLink(c)
+	} else if conn.link, conn.err = startStdioLink(c); conn.err != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(c.lifetime, c.config.Timeout)
+	defer cancel()
+	// The handshake goes first, since older servers may ignore or die of a
+	// method that they do not know, and stateless ones refuse it plainly.
+	conn.err = c.initialize(ctx, conn)
+	if errors.Is(conn.err, Rejected) && c.discover(ctx, conn) == nil {
+		conn.err = nil
+	}
+}
+
+func (c *Client) initialize(ctx context.Context, conn *connection) error {
+	result, err := c.introduce(ctx, conn, Call{Method: mcpwire.Initialize, Params: jsonrpc.Object{
+		"protocolVersion": jsonrpc.String(mcpwire.Handshake), "capabilities": jsonrpc.Object{}.Encode(), "clientInfo": mcpwire.Identity("labelseal"),
+	}})
+	if err != nil {
+		return err
+	}
+	revision := jsonrpc.Text(result["protocolVersion"])
+	if !slices.Contains(mcpwire.HandshakeRevisions, revision) {
+		return fmt.Errorf("%w: it speaks revision %s", Rejected, names.Quote(revision))
+	}
+	conn.link.speak(revision)
+	conn.link.send(jsonrpc.Message{Method: mcpwire.Initialized})
+	return nil
+}
+
+func (c *Client) discover(ctx context.Context, conn *connection) error {
+	conn.stateless = true
+	conn.link.speak(mcpwire.Stateless)
+	_, err := c.introduce(ctx, conn, Call{Method: mcpwire.Discover})
+	return err
+}
+
+func (c *Client) introduce(ctx context.Context, conn *connection, call Call) (jsonrpc.Object, error) {
+	reply, err := c.exchange(ctx, conn, call)
+	if err != nil {
+		return nil, err
+	}
+	if reply.Error != nil {
+		return nil, fmt.Errorf("%w: %s", Rejected, names.Quote(jsonrpc.Text(jsonrpc.Members(reply.Error)["message"])))
+	}
+	result := jsonrpc.Members(reply.Result)
+	conn.description = Description{Capabilities: jsonrpc.Members(result["capabilities"]), Instructions: jsonrpc.Text(result["instructions"])}
+	return result, nil
+}
