@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/keys/trust/operator"
 )
 
 func (w *world) do(s step) {
@@ -199,7 +198,7 @@ func (w *world) rotate(d dice) {
 // enrollAgain brings a retired name back on its old terms, which rotation refuses to do.
 func (w *world) enrollAgain(o *owner) {
 	w.note("  %s, enrolled again", o.name)
-	terms := operator.Find(w.fleet.Bundle().Contents().Keys, o.name)[0]
+	terms, _ := w.fleet.Bundle().Key(w.realKey[o.keys[0]].PublicKey().ID())
 	terms.Public, terms.NotBefore, terms.NotAfter = w.newKey(o), time.Time{}, time.Time{}
 	w.publish(w.fleet.Enroll(terms))
 }
