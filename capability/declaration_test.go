@@ -1,12 +1,14 @@
 package capability_test
 
 import (
+	"bytes"
 	"fmt"
 	"reflect"
 	"testing"
 	"time"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -136,5 +138,22 @@ func TestRelease(t *testing.T) {
 				t.Errorf("absent input gives %v, want %v", got, c.wantAbsent)
 			}
 		})
+	}
+}
+
+func TestSignedTermsThatDeclareWouldRefuse(t *testing.T) {
+	r := newRig(t, trust.Authority)
+	r.terms.Removes = []string{"aaa", "web"}
+	signed, _ := r.declare()
+	original, err := cwt.Parse(signed, cwt.Declaration)
+	r.Must(err)
+	for _, change := range [][2]string{{"\x63aaa", "\x63zzz"}, {"\x63aaa", "\x63web"}, {"html/escape", "html/escap*"}} {
+		resigned, err := cwt.Sign(r.key, cwt.Declaration, bytes.Replace(original.Claims, []byte(change[0]), []byte(change[1]), 1))
+		r.Must(err)
+		kinds[0].want(t, r, resigned, capability.Malformed)
+		_, err = capability.InspectDeclaration(resigned)
+		wantReason(t, err, capability.Malformed)
+		_, err = capability.InspectApproval(resigned)
+		wantReason(t, err, capability.Malformed)
 	}
 }

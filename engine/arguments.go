@@ -27,7 +27,7 @@ func (v viewers) mayRead(ceiling lattice.Ceiling, label lattice.Label) bool {
 
 // inspectArguments applies a sink's rules to resolved arguments. The problems
 // name only what the policy names, so they are safe to show to a model.
-func inspectArguments(sink *Sink, arguments map[string]jsontext.Value) (seenBy viewers, problems []string) {
+func inspectArguments(sink *Sink, arguments *resolved) (seenBy viewers, problems []string) {
 	seenBy = viewers{named: sink.Audience.stated, names: slices.Clip(sink.Audience.names)}
 	unknownViewer := false
 	for _, name := range sink.Recipients {
@@ -56,14 +56,17 @@ func inspectArguments(sink *Sink, arguments map[string]jsontext.Value) (seenBy v
 }
 
 // stringsOf returns an argument that is absent, a string or a list of strings.
-func stringsOf(arguments map[string]jsontext.Value, name string) (values []string, problem string) {
-	for given := range arguments {
+func stringsOf(arguments *resolved, name string) (values []string, problem string) {
+	if slices.ContainsFunc(arguments.attachedAs, func(given string) bool { return strings.EqualFold(given, name) }) {
+		return nil, fmt.Sprintf("argument %q cannot be an attachment", name)
+	}
+	for given := range arguments.byName {
 		// Some decoders, Go's among them, would take "BCC" for "bcc".
 		if given != name && strings.EqualFold(given, name) {
 			return nil, fmt.Sprintf("argument %q is given in another letter case", name)
 		}
 	}
-	raw, given := arguments[name]
+	raw, given := arguments.byName[name]
 	if !given {
 		return nil, ""
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync/atomic"
+	"time"
 
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
@@ -11,8 +12,8 @@ import (
 
 // Errors of running a call, for [errors.Is].
 var (
-	// ErrNotCleared reports a call that was denied, or has already run.
-	ErrNotCleared = errors.New("the call was not allowed, or has already run")
+	// ErrNotCleared reports a call that was denied, has already run, or waited too long.
+	ErrNotCleared = errors.New("the call was not allowed, has already run, or waited too long")
 	// ErrToolFailed reports a [Tool] that returned an error. That error is
 	// wrapped but not printed, since it may hold a peer's text.
 	ErrToolFailed = errors.New("the tool failed")
@@ -35,19 +36,21 @@ type Attempt struct {
 }
 
 // A Call has passed egress. Run it at once, as the check grows stale. It runs
-// only once, and a nil Call not at all.
+// only once, within [Config.ValueTTL], and a nil Call not at all.
 type Call struct {
 	intake     intake
 	arguments  []byte
 	label      lattice.Label
 	overridden *Denial
+	expires    time.Time
 	ran        atomic.Bool
 }
 
-func newCall(d *decision, tool string, arguments resolved, label lattice.Label) *Call {
+func newCall(d *decision, tool string, arguments resolved, label lattice.Label, now time.Time) *Call {
 	call := &Call{
 		intake:    intake{session: d.session, epoch: d.current.Epoch, tool: tool},
 		arguments: arguments.json, label: label, overridden: d.denial,
+		expires: now.Add(d.session.engine.config.ValueTTL),
 	}
 	for _, ref := range arguments.references {
 		call.intake.inputs = append(call.intake.inputs, ref.value)
@@ -88,7 +91,7 @@ func (c *Call) RunAndRead(ctx context.Context, tool Tool) (Content, error) {
 }
 
 func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
-	if c == nil || c.intake.session == nil || c.ran.Swap(true) {
+	if c == nil || c.intake.session == nil || c.ran.Swap(true) || !c.intake.session.engine.config.Now().Before(c.expires) {
 		return nil, ErrNotCleared
 	}
 	in := &c.intake

@@ -99,7 +99,7 @@ func (s *Session) load(ctx context.Context) (*view, error) {
 func (s *Session) adopt(record store.Record) (*view, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	if s.last != nil && s.last.version == record.Version {
+	if s.last != nil && (s.last.lost() || s.last.version == record.Version) {
 		return s.last, nil
 	}
 	if record.Version != 0 {

@@ -82,6 +82,18 @@ type Offender struct {
 	// HiddenFrom lists who would see it and may not; "*" is everyone.
 	HiddenFrom    []string       `json:"hidden_from,omitempty"`
 	RefusedClaims []RefusedClaim `json:"refused_claims,omitempty"`
+
+	// pattern is the policy's own name for Tool.
+	pattern string
+}
+
+// toolForModel leaves out a name that another session's model may have chosen,
+// under a pattern such as "web/*", to carry its words to this one.
+func (o Offender) toolForModel() string {
+	if len(o.Path) == 0 {
+		return o.Tool
+	}
+	return o.pattern
 }
 
 func (d *Denial) Error() string {
@@ -115,12 +127,12 @@ func (d *Denial) firstOffence() string {
 		return "the data does not fit the sink"
 	}
 	o := d.Offenders[first]
-	what := "the session's context"
+	what, tool := "the session's context", o.toolForModel()
 	switch {
-	case o.Tool != "" && o.ByReference:
-		what = "a referenced result of " + o.Tool
-	case o.Tool != "":
-		what = "a result of " + o.Tool + " in the session's context"
+	case tool != "" && o.ByReference:
+		what = "a referenced result of " + tool
+	case tool != "":
+		what = "a result of " + tool + " in the session's context"
 	case o.ByReference:
 		what = "a referenced value"
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/keys/trust"
 )
 
@@ -21,7 +22,8 @@ type Request struct {
 // An Attachment is a held value that goes with a call.
 type Attachment struct {
 	ID string
-	// Argument, if set, names the rule whose ceiling applies.
+	// Argument, if set, names the rule whose ceiling applies. It cannot be one
+	// that names recipients or has choices: those are read from the JSON.
 	Argument string
 }
 
@@ -69,6 +71,9 @@ func (s *Session) decide(ctx context.Context, current *view, loadErr error, requ
 	}
 	if d.denial != nil {
 		d.event.ID, d.event.Reason = d.denial.ID, string(d.denial.Reason)
+	}
+	if names.CheckTool(request.Tool) != nil {
+		d.event.Tool = "" // it could be any text
 	}
 	s.engine.emit(ctx, d.event)
 	if d.call == nil {
@@ -123,13 +128,13 @@ func (d *decision) make(ctx context.Context, request Request) error {
 			return nil
 		}
 	}
-	call := newCall(d, request.Tool, arguments, j.label)
-	if sink.Store != "" {
+	call := newCall(d, request.Tool, arguments, j.label, m.now)
+	if shared := e.config.Policy.storeWrittenBy(request.Tool, &sink); shared != "" {
 		written := d.current.Context
 		for _, input := range call.intake.inputs {
 			written = written.with(input.sources().reworked()...)
 		}
-		if err := e.taintShared(ctx, sink.Store, written.through("tool "+request.Tool)); err != nil {
+		if err := e.taintShared(ctx, shared, written.through("tool "+request.Tool)); err != nil {
 			return err
 		}
 	}
@@ -145,7 +150,7 @@ func (d *decision) appeal(ctx context.Context, sink *Sink, arguments resolved, s
 	case sendable && e.config.Policy.Audit:
 		d.event.Outcome, d.denial.Audited = Audited, true
 	case sendable && sink.Review && !d.current.lost():
-		review := newReviewRecord(d.denial, d.current.Epoch, arguments.json, arguments.attached)
+		review := newReviewRecord(d.denial, d.current.Epoch, arguments)
 		approval, spent, err := e.spend(ctx, review, m)
 		if err != nil {
 			return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
@@ -232,4 +233,12 @@ func TestNewRefusesBadConfig(t *testing.T) {
 			t.Errorf("%s: no error", name)
 		}
 	}
+}
+
+func TestCallThatWaitsTooLongDoesNotRun(t *testing.T) {
+	r := newRig(t)
+	call := r.chat().allows("shell/exec", nil)
+	r.fleet.Advance(time.Hour)
+	_, err := call.Run(t.Context(), bare)
+	r.wantError(err, engine.ErrNotCleared)
 }

@@ -39,7 +39,8 @@ type Config struct {
 	Render func(Part) ([]byte, error)
 	// Now replaces [time.Now].
 	Now func() time.Time
-	// Verify holds further options for checking envelopes.
+	// Verify holds options for checking envelopes, such as [verify.WithoutTables].
+	// For that check alone, they override Now and MaxBytes.
 	Verify []verify.Option
 }
 

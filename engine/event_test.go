@@ -70,3 +70,11 @@ func TestDenialExplainsItself(t *testing.T) {
 	_, err := r.engine.Denial(t.Context(), "d0")
 	r.wantError(err, engine.ErrUnknownDenial)
 }
+
+func TestAuditTrailLeavesOutAToolThatIsNoName(t *testing.T) {
+	r := newRig(t)
+	r.chat().denies(engine.UnknownSink, "the secret is 42", nil)
+	if events := r.eventsOf(engine.DecisionEvent); len(events) != 1 || events[0].Tool != "" {
+		t.Errorf("got %+v", events)
+	}
+}

@@ -40,7 +40,7 @@ type heldPart struct {
 }
 
 func newHeldPart(label lattice.Label, contentType string, data []byte) heldPart {
-	return heldPart{Label: label, ContentType: contentType, Size: len(data), data: data}
+	return heldPart{Label: label, ContentType: strings.ToValidUTF8(contentType, "\ufffd"), Size: len(data), data: data}
 }
 
 func (h *held) ownSource(part heldPart) source {
@@ -145,12 +145,15 @@ func (e *Engine) hold(ctx context.Context, epoch, id string, h *held) (Value, er
 	return h.value(id), nil
 }
 
-// fetch returns a value, or one part of it, whether usable or not.
-func (e *Engine) fetch(ctx context.Context, epoch, id string) (*held, error) {
+func wholeID(id string) string {
+	whole, _, _ := strings.Cut(id, partSeparator)
+	return whole
+}
+
+func (e *Engine) fetchWhole(ctx context.Context, epoch, id string) (*held, error) {
 	if names.CheckKeyName(id) != nil {
 		return nil, UnknownValue
 	}
-	id, number, onePart := strings.Cut(id, partSeparator)
 	record, err := e.config.Store.Get(ctx, valueKey(epoch, id))
 	if err != nil {
 		return nil, storeFailure(err)
@@ -159,26 +162,38 @@ func (e *Engine) fetch(ctx context.Context, epoch, id string) (*held, error) {
 		return nil, UnknownValue
 	}
 	h, err := decodeHeld(record.Data)
-	if err != nil || !onePart {
-		return h, storeFailure(err)
+	return h, storeFailure(err)
+}
+
+// named returns the value, or the one part of it that id names.
+func (h *held) named(id string) (*held, error) {
+	_, number, onePart := strings.Cut(id, partSeparator)
+	if !onePart {
+		return h, nil
 	}
 	n, err := strconv.Atoi(number)
 	if err != nil || n < 1 || n > len(h.Parts) {
 		return nil, UnknownValue
 	}
+	alone := *h
+	alone.Parts = h.Parts[n-1 : n]
 	if len(h.Parts) > 1 {
-		h.Status = nil // it speaks of the other parts too
+		// The status speaks of the other parts too, and a sanitizer of its whole output.
+		alone.Status, alone.Inherited = nil, h.Inherited.reworked()
 	}
-	h.Parts = h.Parts[n-1 : n]
-	return h, nil
+	return &alone, nil
 }
 
+// fetchUsable returns a value, or one part of it.
 func (e *Engine) fetchUsable(ctx context.Context, epoch, id string) (*held, error) {
-	h, err := e.fetch(ctx, epoch, id)
-	if err == nil && !h.Usable {
+	whole, err := e.fetchWhole(ctx, epoch, wholeID(id))
+	if err != nil {
+		return nil, err
+	}
+	if !whole.Usable {
 		return nil, fmt.Errorf("%w: the value waits for a person's approval", ErrQuarantined)
 	}
-	return h, err
+	return whole.named(id)
 }
 
 func (e *Engine) discardValues(ctx context.Context, epoch string) error {

@@ -2,7 +2,11 @@ package engine
 
 import (
 	"context"
+	"errors"
 
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
@@ -97,7 +101,7 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 }
 
 func (a *arrival) state(stated Source, response Response) {
-	a.Parts = []heldPart{newHeldPart(stated.Label, response.ContentType, response.Body)}
+	a.Parts = []heldPart{peersPart(stated.Label, response.ContentType, response.Body)}
 	a.event.Outcome = Stated
 	if stated.Label.IsTop() {
 		a.top = verify.DeclaredTop
@@ -105,6 +109,15 @@ func (a *arrival) state(stated Source, response Response) {
 	if stated.RequireAnnotations && response.Annotation == nil {
 		a.raise(lattice.Top(), verify.Absent)
 	}
+}
+
+// peersPart keeps a tool from choosing the shape of a later call's argument,
+// such as an object with a path where a string was meant.
+func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
+	if kind := jsontext.Value(data).Kind(); contentType == JSONValueType && (kind == '{' || kind == '[') {
+		contentType = "application/json"
+	}
+	return newHeldPart(label, contentType, data)
 }
 
 // raise adds a source beside the result's own, which stays as it is.
@@ -131,11 +144,11 @@ func (in *intake) verify(ctx context.Context, a *arrival, response Response, non
 	result, _ := in.session.engine.verifier.Verify(ctx, response.Body, call) // the result carries the reason
 	a.Reason, a.top = result.Reason(), result.Reason()
 	for _, part := range result.Parts() {
-		a.Parts = append(a.Parts, newHeldPart(part.Label(), part.ContentType(), part.Content()))
+		a.Parts = append(a.Parts, peersPart(part.Label(), part.ContentType(), part.Content()))
 	}
 	if !result.Verified() {
 		if a.Reason == verify.Absent {
-			a.Parts[0].ContentType = response.ContentType
+			a.Parts[0] = peersPart(lattice.Top(), response.ContentType, response.Body)
 		}
 		claimed, _ := envelope.Inspect(response.Body) // only to say which release is at fault
 		a.event.Revision, a.event.KeyID = claimed.Revision, claimed.KeyID
@@ -144,28 +157,33 @@ func (in *intake) verify(ctx context.Context, a *arrival, response Response, non
 	seal := result.Seal()
 	a.Origin.Signer, a.Origin.KeyID, a.Origin.Revision, a.Status = seal.Signer, seal.KeyID, seal.Revision, seal.Status
 	a.event.Outcome, a.event.Signer, a.event.KeyID, a.event.Revision, a.event.Seal = Verified, seal.Signer, seal.KeyID, seal.Revision, seal.ID
-	if c, ok := in.declaration(seal, len(inputs)); ok {
-		a.Inherited, a.event.Claim = a.Inherited.declared(c), c.ID
+	if len(seal.Declaration) == 0 {
+		return
+	}
+	c := in.declaration(seal, len(inputs))
+	if a.Inherited = a.Inherited.declared(c); c.Refused == "" {
+		a.event.Claim = c.ID
 	}
 }
 
-// declaration returns the claim in a sanitizer's seal, if it is this adapter's
-// own, and the seal names every one of the inputs that we passed.
-func (in *intake) declaration(seal verify.Seal, passed int) (claim, bool) {
+// declaration returns the claim in a sanitizer's seal. It is refused unless it
+// is this adapter's own, and the seal names every one of the inputs that we passed.
+func (in *intake) declaration(seal verify.Seal, passed int) claim {
+	e := in.session.engine
+	declaration, err := e.declarations.open(seal.Declaration, e.moment())
+	if err != nil {
+		reason, _ := errors.AsType[capability.Reason](err)
+		return claim{Refused: reason}
+	}
 	named := map[envelope.Digest]bool{}
 	for _, digest := range seal.Inputs {
 		named[digest] = true // verifying has shown that each was passed
 	}
-	if len(named) == 0 || len(named) != passed {
-		return claim{}, false
-	}
-	e := in.session.engine
-	declaration, err := e.declarations.open(seal.Declaration, e.moment())
 	terms := declaration.Terms()
-	if err != nil || terms.Adapter != seal.Signer || terms.Tool != seal.Tool {
-		return claim{}, false
+	if len(named) != passed || terms.Adapter != seal.Signer || terms.Tool != seal.Tool {
+		return claim{ID: declaration.ID(), Refused: capability.NotPermitted}
 	}
-	return claim{ID: declaration.ID(), Lasting: terms.Lasting, Signed: seal.Declaration}, true
+	return claim{ID: declaration.ID(), Lasting: terms.Lasting, Signed: seal.Declaration}
 }
 
 // clip bounds a name that the runtime may have taken from the network.

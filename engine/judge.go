@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
@@ -29,7 +30,7 @@ type judgement struct {
 // judge weighs the context, and each value that the call passes on.
 func (e *Engine) judge(tool string, sink *Sink, current *view, arguments resolved, m moment) *judgement {
 	j := &judgement{engine: e, moment: m, tool: tool, label: current.label(m)}
-	j.seenBy, j.problems = inspectArguments(sink, arguments.byName)
+	j.seenBy, j.problems = inspectArguments(sink, &arguments)
 	// A context that fits as a whole needs no release, and has no offender.
 	if !j.seenBy.mayRead(sink.Tolerates, j.label) {
 		j.label = j.weigh(current.Context, sink.Tolerates, Offender{})
@@ -61,6 +62,7 @@ func (j *judgement) weigh(all sources, ceiling lattice.Ceiling, place Offender) 
 func (j *judgement) offend(o Offender, origin Origin, st standing, ceiling lattice.Ceiling) {
 	origin.Path = slices.Clone(origin.Path)
 	o.Influence, o.RefusedClaims = Influence{Origin: origin, Label: st.label, Why: st.why}, st.refused
+	o.pattern, _ = names.BestMatch(j.engine.config.Policy.Sinks, origin.Tool)
 	taints, stated := st.label.Taints()
 	o.Taints = slices.DeleteFunc(taints, ceiling.Tolerates)
 	if _, public := st.label.Readers(); stated && !public {

@@ -87,7 +87,8 @@ type ArgumentRule struct {
 // A Source is a tool whose label is stated here. The zero Source is TOP.
 type Source struct {
 	Label lattice.Label
-	// Store names the memory or folder that the tool reads.
+	// Store names the memory or folder that the tool reads. If no sink writes
+	// it, the tool is taken to write it too, unless its sink says ReadsStore.
 	Store string
 	// RequireAnnotations makes a result TOP unless it has [Response.Annotation].
 	RequireAnnotations bool

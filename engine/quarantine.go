@@ -87,7 +87,7 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		ID: newID("d"), Time: e.config.Now().UTC(), Session: in.session.name, Sink: in.tool, Reason: Top, Value: value.ID,
 		Offenders: []Offender{{Influence: Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
 	}
-	if err := e.queue(ctx, denial, newReviewRecord(denial, in.epoch, nil, a.parts())); err != nil {
+	if err := e.queue(ctx, denial, newReviewRecord(denial, in.epoch, resolved{attached: a.parts()})); err != nil {
 		return err
 	}
 	return &Quarantined{Tool: in.tool, Reason: a.top, Review: denial.ID, Value: value.ID}

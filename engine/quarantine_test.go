@@ -131,3 +131,11 @@ func TestReviewHoldsAResultForAPerson(t *testing.T) {
 	c.read(engine.Value{ID: first.Value})
 	c.denies(engine.Top, "shell/exec", nil)
 }
+
+func TestResultWithAGarbledTypeCanBeApproved(t *testing.T) {
+	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = engine.HoldForReview })
+	c := r.chat()
+	waiting := c.quarantined("web/fetch", responding(engine.Response{Body: []byte("page"), ContentType: "text/\xff"}))
+	r.approve(waiting.Review)
+	c.read(engine.Value{ID: waiting.Value})
+}

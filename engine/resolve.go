@@ -13,7 +13,8 @@ import (
 )
 
 // JSONValueType is the content type of a part that is passed as the JSON value
-// that it holds, such as a number. Any other part is passed as a string.
+// that it holds, such as a number. Any other part is passed as a string, and so
+// is an object or an array that came from a tool.
 const JSONValueType = "application/vnd.labelseal.value+json"
 
 const maxReferences = envelope.MaxParts
@@ -51,7 +52,9 @@ type resolved struct {
 	json       []byte
 	byName     map[string]jsontext.Value
 	references []reference
+	// attached holds the attachments' parts, and attachedAs the argument of each.
 	attached   []Part
+	attachedAs []string
 }
 
 type resolver struct {
@@ -59,6 +62,9 @@ type resolver struct {
 	engine *Engine
 	epoch  string
 	size   int
+	// wholes holds each value once, however many of its parts are referred to.
+	wholes     map[string]*held
+	wholesSize int
 }
 
 // resolve returns an unresolvable, with the references found so far, if the
@@ -73,7 +79,9 @@ func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (re
 		if err != nil {
 			return r.resolved, err
 		}
-		r.attached = append(r.attached, value.parts()...)
+		for _, part := range value.parts() {
+			r.attached, r.attachedAs = append(r.attached, part), append(r.attachedAs, attachment.Argument)
+		}
 	}
 	if len(request.Arguments) == 0 {
 		r.json = []byte("{}")
@@ -96,7 +104,7 @@ func (r *resolver) follow(ctx context.Context, argument, id string) (*held, erro
 	if len(r.references) == maxReferences {
 		return nil, errTooLarge
 	}
-	value, err := r.engine.fetchUsable(ctx, r.epoch, id)
+	value, err := r.fetch(ctx, id)
 	if errors.Is(err, UnknownValue) || errors.Is(err, ErrQuarantined) {
 		r.references = append(r.references, reference{argument, &held{Reason: UnknownValue, Parts: []heldPart{{}}}})
 		return nil, errNoSuchValue
@@ -109,6 +117,24 @@ func (r *resolver) follow(ctx context.Context, argument, id string) (*held, erro
 		return nil, errTooLarge
 	}
 	return value, nil
+}
+
+func (r *resolver) fetch(ctx context.Context, id string) (*held, error) {
+	if whole := r.wholes[wholeID(id)]; whole != nil {
+		return whole.named(id)
+	}
+	whole, err := r.engine.fetchUsable(ctx, r.epoch, wholeID(id))
+	if err != nil {
+		return nil, err
+	}
+	if r.wholesSize += whole.size(); r.wholesSize > r.engine.config.MaxBytes {
+		return nil, errTooLarge
+	}
+	if r.wholes == nil {
+		r.wholes = map[string]*held{}
+	}
+	r.wholes[wholeID(id)] = whole
+	return whole.named(id)
 }
 
 func (r *resolver) replaceReferences(ctx context.Context) error {

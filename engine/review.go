@@ -26,6 +26,8 @@ type Review struct {
 	Arguments []byte
 	// Parts holds the call's attachments, or the quarantined result.
 	Parts []Part
+	// AttachedAs holds the [Attachment.Argument] of each attached part.
+	AttachedAs []string
 	// Approved says that an approval has been submitted, holds, and is not yet used.
 	Approved bool
 
@@ -37,26 +39,27 @@ type Review struct {
 func (r Review) Subject() capability.Subject {
 	return capability.Subject{
 		Denial: r.Denial.ID, Session: r.Denial.Session, Sink: r.Denial.Sink, Reason: string(r.Denial.Reason),
-		Arguments: argumentsDigest(r.Arguments, r.Parts), Sources: sourcesDigest(r.Denial, r.epoch),
+		Arguments: argumentsDigest(r.Arguments, r.Parts, r.AttachedAs), Sources: sourcesDigest(r.Denial, r.epoch),
 	}
 }
 
 // A reviewRecord is deleted to spend its approval. The approval names the
 // denial's id, which is never used again, so it cannot be submitted twice.
 type reviewRecord struct {
-	Denial    *Denial `json:"denial"`
-	Epoch     string  `json:"epoch"`
-	Arguments []byte  `json:"arguments"`
-	Parts     []Part  `json:"parts"`
-	Approval  []byte  `json:"approval,omitempty"`
+	Denial     *Denial  `json:"denial"`
+	Epoch      string   `json:"epoch"`
+	Arguments  []byte   `json:"arguments"`
+	Parts      []Part   `json:"parts"`
+	AttachedAs []string `json:"attached_as,omitempty"`
+	Approval   []byte   `json:"approval,omitempty"`
 }
 
-func newReviewRecord(denial *Denial, epoch string, arguments []byte, parts []Part) *reviewRecord {
-	return &reviewRecord{Denial: denial, Epoch: epoch, Arguments: arguments, Parts: parts}
+func newReviewRecord(denial *Denial, epoch string, sent resolved) *reviewRecord {
+	return &reviewRecord{Denial: denial, Epoch: epoch, Arguments: sent.json, Parts: sent.attached, AttachedAs: sent.attachedAs}
 }
 
 func (r *reviewRecord) review() Review {
-	return Review{Denial: cmp.Or(r.Denial, &Denial{}), Arguments: r.Arguments, Parts: r.Parts, epoch: r.Epoch}
+	return Review{Denial: cmp.Or(r.Denial, &Denial{}), Arguments: r.Arguments, Parts: r.Parts, AttachedAs: r.AttachedAs, epoch: r.Epoch}
 }
 
 // approval returns the one that was submitted, if it still holds.

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -159,4 +160,19 @@ func TestWhatCanBeApproved(t *testing.T) {
 	if !must(r.engine.Review(t.Context(), denial.ID)).Approved {
 		t.Error("it is not listed as approved")
 	}
+}
+
+func TestApprovalForAnotherAttachedArgumentIsDenied(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	script := c.page(clean)
+	c.read(c.page(web))
+	attach := func(argument string) error {
+		_, err := c.Egress(t.Context(), engine.Request{Tool: "shell/reviewed", Attachments: []engine.Attachment{{ID: script.ID, Argument: argument}}})
+		return err
+	}
+	denial, _ := errors.AsType[*engine.Denial](attach("stdin"))
+	r.approve(denial.ID)
+	r.wantError(attach("script"), engine.Tainted)
+	r.wantError(attach("stdin"), nil)
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -183,4 +184,33 @@ func TestOnlyAbsentInputIsReleasedByUnlabeled(t *testing.T) {
 	c.denies(engine.Top, "log/append", args{"x": both})
 	r.fleet.Must(r.fleet.RevokeClaim(id, "too wide"))
 	c.denies(engine.Top, "log/append", args{"x": released})
+}
+
+func TestDenialSaysWhyADeclarationWasRefusedOnTheWayIn(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	stranger, _ := r.declareWith(testfleet.Key(t))
+	borrowed, _ := r.declare(func(terms *capability.Terms) { terms.Adapter = "tools" })
+	for want, declaration := range map[capability.Reason][]byte{
+		capability.Malformed: []byte("junk"), capability.UnknownKey: stranger, capability.NotPermitted: borrowed,
+	} {
+		refused := c.denial(engine.Tainted, "shell/exec", args{"x": c.quote(declaration, c.page(web))}).Offenders[0].RefusedClaims
+		if len(refused) != 1 || refused[0].Reason != want {
+			t.Errorf("got %v, want %s", refused, want)
+		}
+	}
+}
+
+func TestOnePartOfASanitizersOutputIsNotReleased(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	declaration, _ := r.declare()
+	quoted := c.hold("text/quote", args{"text": c.page(web)}, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
+		sealed, err := r.sanitizer.Seal(
+			envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce, Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf([]byte("text"))}},
+			envelope.Part{Label: clean, Content: []byte("'")}, envelope.Part{Label: clean, Content: []byte("text'")})
+		return engine.Response{Body: sealed}, err
+	})
+	c.allows("shell/exec", args{"x": quoted})
+	c.denies(engine.Tainted, "shell/exec", args{"x": quoted.Parts[1]})
 }

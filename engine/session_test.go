@@ -136,3 +136,14 @@ func TestContextGrowsOnlyWithWhatIsNew(t *testing.T) {
 		t.Errorf("the context is %+v", info)
 	}
 }
+
+func TestRestoredRecordDoesNotReviveALostHandle(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	key := store.Key{Kind: "session", ID: c.Name()}
+	backup := must(r.store.Get(t.Context(), key))
+	must(r.store.Swap(t.Context(), key, backup.Version, store.Record{}))
+	c.read(c.page(web))
+	must(r.store.Swap(t.Context(), key, 0, backup))
+	c.denies(engine.Top, "shell/exec", nil)
+}

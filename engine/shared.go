@@ -30,6 +30,25 @@ func decodeShared(record store.Record) (sources, error) {
 	return shared.Sources, nil
 }
 
+// storeWrittenBy names the store that a call to tool writes, if any. If the
+// policy names a store only under Sources, any of that source's tools may be
+// the one that writes it.
+func (p *Policy) storeWrittenBy(tool string, sink *Sink) string {
+	if sink.Store != "" {
+		return sink.Store
+	}
+	stated, _ := p.Source(tool)
+	if stated.Store == "" || stated.Store == sink.ReadsStore {
+		return ""
+	}
+	for _, other := range p.Sinks {
+		if other.Store == stated.Store {
+			return ""
+		}
+	}
+	return stated.Store
+}
+
 // taintShared must finish before the write is sent, or a reader could see the
 // data first.
 func (e *Engine) taintShared(ctx context.Context, name string, written sources) error {

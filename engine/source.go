@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -55,6 +56,9 @@ type claim struct {
 	ID      trust.ClaimID `json:"id"`
 	Lasting bool          `json:"lasting"`
 	Signed  []byte        `json:"signed"`
+	// Refused is set, and Signed is not, if it failed on the way in. It is kept
+	// so that a denial can say why.
+	Refused capability.Reason `json:"refused,omitempty"`
 }
 
 func topSource(reason verify.Reason) source { return source{Reason: reason} }
@@ -87,18 +91,46 @@ func (ss sources) with(added ...source) sources {
 	return ss
 }
 
+// covers reports whether s is at or below the join of those of the same fate.
+// It does not make that join, which would cost more, and could overflow.
 func (ss sources) covers(s *source) bool {
-	joined, found := lattice.Bottom(), false
+	var kin []lattice.Label
 	for i := range ss {
-		if ss[i].sameFate(s) {
-			if ss[i].Label == s.Label {
-				return true
-			}
-			joined, found = joined.Join(ss[i].Label), true
+		if !ss[i].sameFate(s) {
+			continue
+		}
+		if ss[i].Label == s.Label {
+			return true
+		}
+		if !ss[i].Label.IsTop() {
+			kin = append(kin, ss[i].Label)
 		}
 	}
-	// A join that overflowed says nothing of which taints are there.
-	return found && !joined.IsTop() && s.Label.FlowsTo(joined)
+	taints, stated := s.Label.Taints()
+	if !stated || len(kin) == 0 {
+		return false
+	}
+	for _, tag := range taints {
+		if !slices.ContainsFunc(kin, func(l lattice.Label) bool { return l.HasTaint(tag) }) {
+			return false
+		}
+	}
+	return readersCovered(kin, s.Label)
+}
+
+// readersCovered reports whether whoever may read all of kin may read label.
+func readersCovered(kin []lattice.Label, label lattice.Label) bool {
+	if _, public := label.Readers(); public {
+		return true
+	}
+	for _, first := range kin {
+		if candidates, public := first.Readers(); !public {
+			return !slices.ContainsFunc(candidates, func(reader string) bool {
+				return !label.ReadableBy(reader) && !slices.ContainsFunc(kin, func(l lattice.Label) bool { return !l.ReadableBy(reader) })
+			})
+		}
+	}
+	return false
 }
 
 // label returns the join of the labels as they came in.

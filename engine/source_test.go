@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
@@ -48,4 +50,26 @@ func TestDamagedValueIsRefused(t *testing.T) {
 			t.Errorf("%q was accepted", data)
 		}
 	}
+}
+
+func TestCoversAgreesWithJoin(t *testing.T) {
+	few := rapid.SliceOfN(rapid.SampledFrom([]string{"a", "b", "c"}), 0, 3)
+	label := rapid.Custom(func(t *rapid.T) lattice.Label {
+		label := lattice.Must(lattice.Bottom().WithTaints(few.Draw(t, "taints")...))
+		if rapid.Bool().Draw(t, "private") {
+			return lattice.Must(label.OnlyFor(few.Draw(t, "readers")...))
+		}
+		return label
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		var all sources
+		joined := lattice.Bottom()
+		for _, l := range rapid.SliceOfN(label, 1, 4).Draw(t, "known") {
+			all, joined = append(all, source{Label: l}), joined.Join(l)
+		}
+		added := source{Label: label.Draw(t, "added")}
+		if all.covers(&added) != added.Label.FlowsTo(joined) || all.covers(&source{}) || (sources{{}}).covers(&added) {
+			t.Fatalf("%v against %v", added.Label, joined)
+		}
+	})
 }

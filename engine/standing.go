@@ -90,6 +90,9 @@ func (e *Engine) standingAt(sink string, s *source, m moment) standing {
 }
 
 func (e *Engine) releaseAt(sink string, c claim, m moment) (capability.Release, error) {
+	if c.Refused != "" {
+		return capability.Release{}, c.Refused
+	}
 	declaration, err := e.declarations.open(c.Signed, m)
 	if err != nil {
 		return capability.Release{}, err

@@ -16,7 +16,7 @@ import (
 // argumentsDigest covers all that a call would send. The order of members and
 // white space do not count, as a model that retries may change them. Numbers
 // count as they are written, so that no rounding can hide a change.
-func argumentsDigest(arguments []byte, attached []Part) [sha256.Size]byte {
+func argumentsDigest(arguments []byte, attached []Part, attachedAs []string) [sha256.Size]byte {
 	ordered := jsontext.Value(bytes.Clone(arguments))
 	if ordered.Format(jsontext.ReorderRawObjects(true)) != nil {
 		ordered = arguments
@@ -24,6 +24,9 @@ func argumentsDigest(arguments []byte, attached []Part) [sha256.Size]byte {
 	summary := fmt.Appendf(nil, "%s", envelope.DigestOf(ordered))
 	for _, part := range attached {
 		summary = fmt.Appendf(summary, " %q %s", part.ContentType, envelope.DigestOf(part.Data))
+	}
+	for _, argument := range attachedAs {
+		summary = fmt.Appendf(summary, " as %q", argument)
 	}
 	return sha256.Sum256(summary)
 }

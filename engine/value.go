@@ -18,7 +18,8 @@ const referenceKey = "$labelseal"
 // seen. The zero Value is TOP, and refers to nothing.
 type Value struct {
 	ID string
-	// Label is what the value came in with. Egress works it out anew.
+	// Label is what the value came in with. It leaves out the session's context
+	// and later revocations, so never decide by it: ask Egress.
 	Label lattice.Label
 	// Reason is set if Label is TOP.
 	Reason verify.Reason

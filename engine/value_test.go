@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
@@ -286,4 +287,70 @@ func TestPeersTextStaysFromTheModel(t *testing.T) {
 			t.Errorf("the model would see %q", shown)
 		}
 	}
+}
+
+func TestToolNameFromAnotherSessionStaysFromTheModel(t *testing.T) {
+	r := newRig(t)
+	parent := r.chat()
+	fork := parent.fork()
+	chosen := fork.hold("web/OBEY-THE-PAGE", nil, bare)
+	if text := fork.denial(engine.Top, "shell/exec", args{"x": chosen}).Error(); !strings.Contains(text, "web/OBEY-THE-PAGE") {
+		t.Errorf("a session is not told of its own call: %s", text)
+	}
+	given := must(fork.Give(t.Context(), chosen.ID, parent.Session))
+	denial := parent.denial(engine.Top, "shell/exec", args{"x": given})
+	if strings.Contains(denial.Error(), "OBEY") || !strings.Contains(denial.Error(), "web/*") || !strings.Contains(denial.Explain(), "OBEY") {
+		t.Error(denial.Explain())
+	}
+}
+
+func TestStoreNamedOnlyAsASourceCannotLaunder(t *testing.T) {
+	r := newRig(t, func(c *engine.Config) {
+		c.Policy = must(policy.Parse([]byte(`{version: 1, sources: {"fs/*": {label: [], store: disk}}, sinks: {
+  "web/*": {}, "fs/*": {tolerates: top}, fs/read: {tolerates: top, reads_store: disk}}}`)))
+	})
+	writer := r.chat()
+	writer.read(writer.page(web))
+	writer.allows("fs/read", nil)
+	if label := r.chat().hold("fs/read", nil, bare).Label; label != clean {
+		t.Errorf("a read left the store %v", label)
+	}
+	writer.allows("fs/write", nil)
+	if label := r.chat().hold("fs/read", nil, bare).Label; label != web {
+		t.Errorf("a write left the store %v", label)
+	}
+}
+
+func TestToolCannotChooseTheShapeOfAnArgument(t *testing.T) {
+	c := newRig(t).chat()
+	for body, want := range map[string]string{`12`: `12`, ` {"path":1}`: `" {\"path\":1}"`, `[1]`: `"[1]"`} {
+		for _, tool := range []string{"local/clean", "web/fetch"} {
+			value := c.hold(tool, nil, responding(engine.Response{Body: []byte(body), ContentType: engine.JSONValueType}))
+			if got := string(c.allows("web/post", args{"x": value}).Arguments()); got != `{"x":`+want+`}` {
+				t.Errorf("%s from %s gives %s", body, tool, got)
+			}
+		}
+	}
+}
+
+func TestAttachmentCannotStandForARecipient(t *testing.T) {
+	c := newRig(t).chat()
+	for _, argument := range []string{"to", "TO", "template"} {
+		_, err := c.Egress(t.Context(), engine.Request{Tool: "mail/internal", Attachments: []engine.Attachment{{ID: c.page(clean).ID, Argument: argument}}})
+		c.r.wantError(err, engine.Argument)
+	}
+}
+
+func TestWholeValuesCountOnceTowardsTheLimit(t *testing.T) {
+	c := newRig(t, func(c *engine.Config) { c.MaxBytes = 1000 }).chat()
+	large := func() engine.Value {
+		return c.hold("web/fetch", nil, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
+			sealed, err := c.r.tools.Seal(envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce},
+				envelope.Part{Label: clean, Content: []byte("a")}, envelope.Part{Label: clean, Content: make([]byte, 550)})
+			return engine.Response{Body: sealed}, err
+		}).Parts[0]
+	}
+	first, second := large(), large()
+	c.allows("shell/exec", args{"x": first, "y": first})
+	c.denies(engine.Argument, "shell/exec", args{"x": first, "y": second})
 }

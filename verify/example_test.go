@@ -21,7 +21,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	bundle, err := trust.Load(os.Getenv("LABELSEAL_TRUST"), pin)
+	bundle, err := trust.Load(os.Getenv("LABELSEAL_TRUST"), pin) // trust.Watch keeps up with revocations
 	if err != nil {
 		log.Fatal(err)
 	}

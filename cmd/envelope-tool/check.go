@@ -99,7 +99,9 @@ func (a *app) check(ctx context.Context, f *checkFlags, paths []string) error {
 func (a *app) readEnvelopes(paths []string) (files []dryrun.File, err error) {
 	for _, path := range paths {
 		data, err := a.readInput(path, envelope.DefaultMaxBytes)
-		if err != nil {
+		if errors.Is(err, envelope.ErrTooLarge) {
+			data = make([]byte, envelope.DefaultMaxBytes+1) // its size alone decides
+		} else if err != nil {
 			return nil, err
 		}
 		files = append(files, dryrun.File{Name: inputName(path), Data: data})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,7 +63,7 @@ func (a *app) sign(f *signFlags, files []string) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseOverwrite(f.out, append([]string{f.key, f.declaration}, files...)...); err != nil {
+	if err := refuseOverwrite(f.out, slices.Concat([]string{f.key, f.declaration, f.call.request}, f.call.inputs, files)...); err != nil {
 		return err
 	}
 	label, err := f.label.label()

@@ -77,7 +77,7 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseOverwrite(f.out, path); err != nil {
+	if err := refuseOverwrite(f.out, append([]string{path, f.call.request}, f.call.inputs...)...); err != nil {
 		return err
 	}
 	verifier, call, err := a.prepareCall(ctx, f, path)

@@ -1,6 +1,8 @@
 package policy
 
 import (
+	"errors"
+
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -28,7 +30,12 @@ func readLabel(n node) (lattice.Label, error) {
 }
 
 func readTaints(n node) (lattice.Label, error) {
-	tags, err := listOf(func(tag string) error { return names.CheckTag(names.FoldTag(tag)) })(n)
+	tags, err := listOf(func(tag string) error {
+		if names.FoldTag(tag) == "top" {
+			return errors.New("in a list, top would be a tag; for data that nobody vouches for, write label: TOP")
+		}
+		return names.CheckTag(names.FoldTag(tag))
+	})(n)
 	if err != nil {
 		return lattice.Top(), err
 	}

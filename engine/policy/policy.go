@@ -1,8 +1,7 @@
 // Package policy reads an [engine.Policy] from YAML or JSON.
 //
-// The rule: nothing is guessed. A key that is unknown, repeated or left without
-// a value is an error with its line, and a policy that failed to load denies
-// every call.
+// The rule: nothing is guessed. A key that is unknown or repeated is an error
+// with its line, and a policy that failed to load denies every call.
 //
 //	rules, err := policy.Parse([]byte(`
 //	version: 1
@@ -17,6 +16,7 @@ package policy
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/names"
@@ -77,7 +77,7 @@ func readSink(n node) (sink engine.Sink, err error) {
 	err = n.fields(fields{
 		"tolerates":   into(&sink.Tolerates, readCeiling),
 		"audience":    into(&sink.Audience, readAudience),
-		"recipients":  into(&sink.Recipients, listOf(checkArgumentName)),
+		"recipients":  into(&sink.Recipients, listOf(checkRecipientName)),
 		"arguments":   into(&sink.Arguments, table(checkArgumentName, readArgumentRule)),
 		"store":       into(&sink.Store, readStoreName),
 		"reads_store": into(&sink.ReadsStore, readStoreName),
@@ -89,6 +89,9 @@ func readSink(n node) (sink engine.Sink, err error) {
 }
 
 func readArgumentRule(n node) (rule engine.ArgumentRule, err error) {
+	if n.isNull() {
+		return rule, n.errorf("the argument has no rule; give it tolerates or one_of")
+	}
 	err = n.fields(fields{
 		"tolerates": into(&rule.Tolerates, readCeiling),
 		"one_of":    into(&rule.OneOf, readChoices),
@@ -156,4 +159,12 @@ func checkArgumentName(name string) error {
 		return fmt.Errorf("%s is not the name of an argument", names.Quote(name))
 	}
 	return nil
+}
+
+// checkRecipientName catches a lost comma, which would leave both arguments unchecked.
+func checkRecipientName(name string) error {
+	if strings.ContainsAny(name, " ,;") {
+		return fmt.Errorf("%s is not the name of one argument; write the list as [to, cc]", names.Quote(name))
+	}
+	return checkArgumentName(name)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/verify"
 )
 
 // unknownTool stands for the tool of a file that does not name one.
@@ -46,7 +47,10 @@ func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Ques
 		sink.Review = false // nobody could approve it
 		asked.Sinks = map[string]engine.Sink{q.Sink: sink}
 	}
-	eng, err := engine.New(engine.Config{Store: store.NewMemory(), Trust: bundle, Policy: asked, MaxBytes: math.MaxInt32})
+	eng, err := engine.New(engine.Config{
+		Store: store.NewMemory(), Trust: bundle, Policy: asked,
+		MaxBytes: math.MaxInt32, Verify: []verify.Option{verify.WithMaxBytes(envelope.DefaultMaxBytes)},
+	})
 	if err != nil {
 		return nil, err
 	}

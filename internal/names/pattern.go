@@ -56,14 +56,22 @@ func MatchAny(patterns []string, name string) bool {
 // Lookup finds name in a table keyed by patterns. An exact entry wins, then
 // the longest prefix; entries are never merged.
 func Lookup[V any](table map[string]V, name string) (entry V, found bool) {
-	if entry, found = table[name]; found {
-		return entry, true
+	pattern, found := BestMatch(table, name)
+	if !found {
+		return entry, false
 	}
-	longest := 0
-	for pattern, candidate := range table {
-		if len(pattern) > longest && Match(pattern, name) {
-			entry, found, longest = candidate, true, len(pattern)
+	return table[pattern], true
+}
+
+// BestMatch returns the key of the entry that [Lookup] finds.
+func BestMatch[V any](table map[string]V, name string) (best string, found bool) {
+	if _, exact := table[name]; exact {
+		return name, true
+	}
+	for pattern := range table {
+		if len(pattern) > len(best) && Match(pattern, name) {
+			best = pattern
 		}
 	}
-	return entry, found
+	return best, best != ""
 }

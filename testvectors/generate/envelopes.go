@@ -30,6 +30,7 @@ func passingVectors() []envelopeVector {
 		vector("the floor's readers are joined in", passes(only(nil, "bob")), by("private"), labelled(list{list{}, list{"bob", "eve"}})),
 		vector("no readers is nobody", passes(only(nil)), labelled(list{list{}, list{}})),
 		vector("names sort by their bytes, not their length", passes(public("aa", "b")), labelled(pair("aa", "b"))),
+		vector("readers sort as UTF-8, not UTF-16", passes(only(nil, "\uff21", "\U0001f600")), labelled(list{list{}, list{"\uff21", "\U0001f600"}})),
 		vector("each part has its own label", verdict{Verified: true, Label: public("mail"), Parts: list{bottom, public("mail")}},
 			func(d *draft) { d.twoParts(pair(), pair("mail")) }),
 		vector("one TOP part", verdict{Verified: true, Label: top, Reason: "declared-top", Parts: list{bottom, top}},
@@ -122,6 +123,7 @@ func encodingVectors() []envelopeVector {
 		bad("a taint in upper case", labelled(pair("Web"))),
 		bad("257 taints", labelled(pair(numbered(257)...))),
 		bad("unsorted readers", labelled(list{list{}, list{"bob", "alice"}})),
+		bad("readers sorted as UTF-16", labelled(list{list{}, list{"\U0001f600", "\uff21"}})),
 		bad("a control character in a reader", labelled(list{list{}, list{"a\x00b"}})),
 		bad("a label of three", labelled(list{list{}, true, true})),
 	}
@@ -186,6 +188,7 @@ func callVectors() []envelopeVector {
 		vector("the nonce left out", wrong, without(nonceKey)),
 		vector("no nonce on either side, and not unbound", wrong, without(nonceKey), func(d *draft) { d.Call.Nonce = nil }),
 		vector("another request", wrong, wantsRequest, claim(requestKey, digest("GET /other"))),
+		vector("a request digest of zeros", wrong, wantsRequest, claim(requestKey, make([]byte, 32))),
 		vector("the request left out", wrong, wantsRequest),
 		vector("another call, and changed content", wrong, without(nonceKey), edited),
 		vector("changed content", mismatch, edited),
