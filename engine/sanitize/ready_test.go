@@ -47,7 +47,7 @@ var ready = map[string]struct {
 		"low" + strings.Repeat(" ", 5000): refused,
 	}},
 	"Number": {price, engine.JSONValueType, tenths(-10, 95), map[string]string{
-		"9.5": "9.5", "-1": "-1", " +07.500\n": "7.5", "-0.0": "0", "3.0": "3",
+		"9.5": "9.5", "-1": "-1", "\t+07.500\n": "7.5", "-0.0": "0", "3.0": "3",
 		"9.6": refused, "-1.1": refused, "1.25": refused, "1.00000000000000000001": refused, "1e0": refused, "0x1": refused,
 		"NaN": refused, "1,5": refused, "1.": refused, "0_1": refused, "٣": refused, "": refused, strings.Repeat("9", 400): refused,
 	}},
@@ -55,7 +55,7 @@ var ready = map[string]struct {
 		"true": "true", "Yes\n": "true", "FALSE": "false", "no": "false", "": refused, "1": refused, "null": refused, "not true": refused,
 	}},
 	"Date": {day, "text/plain", []string{"2028-02-28", "2028-02-29", "2028-03-01"}, map[string]string{
-		"2028-02-28": "2028-02-28", " 2028-02-29\r\n": "2028-02-29", "2028-03-01": "2028-03-01",
+		"2028-02-28": "2028-02-28", "\t2028-02-29\r\n": "2028-02-29", "2028-03-01": "2028-03-01",
 		"2028-02-27": refused, "2028-03-02": refused, "2028-02-30": refused, "2028-3-1": refused, "01/03/2028": refused,
 		"2028-03-01T00:00:00Z": refused, "": refused,
 	}},

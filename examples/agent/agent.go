@@ -77,7 +77,7 @@ func (a *agent) prompt(ctx context.Context, m model, words string) error {
 
 // reply returns what the model is told of one call.
 func (a *agent) reply(ctx context.Context, request engine.Request, verdict engine.Verdict) (string, error) {
-	if verdict.Denial != nil {
+	if verdict.Call == nil {
 		return verdict.Denial.Error(), nil
 	}
 	reply, err := a.run(ctx, request, verdict.Call)

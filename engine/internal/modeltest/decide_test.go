@@ -197,7 +197,7 @@ func (m *model) inherited(r request, accepted *claim) []source {
 	sources := r.inputs()
 	for i, s := range sources {
 		if accepted != nil && !slices.Contains(s.claims, accepted) {
-			sources[i].claims = append(s.claims, accepted)
+			sources[i].claims = append(sources[i].claims, accepted)
 		}
 	}
 	if r.sink.writesNotes || r.sink.readsNotes {
