@@ -88,7 +88,7 @@ func TestAPrivateKeyNeverPrints(t *testing.T) {
 		out.Write(must(stdjson.Marshal(value)))
 	}
 	seed := secret.Seed()[:6]
-	for _, spelling := range []string{string(seed), b64(seed), hex.EncodeToString(seed), strings.Trim(fmt.Sprint(seed), "[]"), fmt.Sprintf("%#x, %#x, %#x", seed[0], seed[1], seed[2])} {
+	for _, spelling := range []string{string(seed), b64(seed), hex.EncodeToString(seed), strings.Trim(fmt.Sprintf("%d", seed), "[]"), fmt.Sprintf("%#x, %#x, %#x", seed[0], seed[1], seed[2])} {
 		if strings.Contains(out.String(), spelling) {
 			t.Errorf("the secret shows as %q", spelling)
 		}

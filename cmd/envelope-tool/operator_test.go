@@ -107,7 +107,7 @@ func TestTwoHundredKillsLeaveAFolderThatOpens(t *testing.T) {
 	// Most of a run is its start-up. The delay is steered to where the change
 	// takes effect, so that kills fall among the writes however busy the machine.
 	delay := float64(time.Since(began))
-	outcomes, kills := map[string]int{}, 0
+	kills, afterSigning := 0, 0
 	for i := 0; kills < 200; i++ {
 		before, publishedBefore := d.open()
 		command := d.anyChange(i)
@@ -121,8 +121,9 @@ func TestTwoHundredKillsLeaveAFolderThatOpens(t *testing.T) {
 		changed, ready := before.Follows(signed) != nil, published.Follows(signed) == nil
 		switch {
 		case !command.ProcessState.Exited():
-			kills++
-			outcomes[fmt.Sprintf("changed=%t ready=%t", changed, ready)]++
+			if kills++; changed {
+				afterSigning++
+			}
 		case err != nil || !changed || !ready:
 			t.Fatalf("%s ran to its end: %v, changed %t, ready to publish %t", command, err, changed, ready)
 		}
@@ -132,7 +133,7 @@ func TestTwoHundredKillsLeaveAFolderThatOpens(t *testing.T) {
 			delay *= 1.05
 		}
 	}
-	t.Log(outcomes)
+	t.Logf("%d of %d kills came after the change had taken effect", afterSigning, kills)
 	d.check(d.command("trust", "renew").Run())
 	signed, published := d.open()
 	d.check(published.Follows(signed))

@@ -3,6 +3,7 @@
 package trustdoc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -29,7 +30,11 @@ const (
 	// MaxVersion is the largest integer that every JSON library holds exactly.
 	MaxVersion = 1<<53 - 1
 
-	maxSignatures = 2 * MaxRootKeys // the old root's keys and the new one's
+	maxSignatures  = 2 * MaxRootKeys // the old root's keys and the new one's
+	maxHeaderBytes = 1 << 10
+	maxNameBytes   = 256
+	// maxTokens is more than a file within the other limits can hold.
+	maxTokens = 8 * MaxRoots * maxSignatures
 )
 
 // A File is a trust file, not yet verified.
@@ -44,12 +49,14 @@ func Parse(data []byte) (File, error) {
 	if len(data) > MaxBytes {
 		return File{}, fmt.Errorf("more than %d bytes", MaxBytes)
 	}
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return File{}, err
+	if !bytes.HasPrefix(data, []byte("{")) { // decoding copies, and the file can be large
+		data, _ = textfile.Decode(data) // what does not decode is not JSON either
+	}
+	if hasLongName(data) {
+		return File{}, fmt.Errorf("a member's name has more than %d bytes", maxNameBytes)
 	}
 	var file File
-	err = json.Unmarshal(text, &file, json.RejectUnknownMembers(true))
+	err := Unmarshal(data, &file)
 	switch {
 	case file.Format != Format && (file.Format != "" || err == nil):
 		return File{}, fmt.Errorf("its format is not %s", Format)
@@ -59,6 +66,29 @@ func Parse(data []byte) (File, error) {
 		return File{}, errors.New("it has no root")
 	}
 	return file, nil
+}
+
+// hasLongName looks ahead, because the decoder copies a name many times over to
+// report it as unknown. Any other fault is left for the decoder to report.
+func hasLongName(text []byte) bool {
+	in := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
+	for range maxTokens {
+		kind, read := in.StackIndex(in.StackDepth())
+		if kind == '{' && read%2 == 0 && in.PeekKind() == '"' {
+			if name, _ := in.ReadValue(); len(name) > maxNameBytes {
+				return true
+			}
+		}
+		if _, err := in.ReadToken(); err != nil {
+			break
+		}
+	}
+	return false
+}
+
+// Unmarshal decodes JSON, and refuses an unknown member: it could be a restriction.
+func Unmarshal[T any](data []byte, into *T, options ...json.Options) error {
+	return json.Unmarshal(data, into, append(options, json.RejectUnknownMembers(true))...)
 }
 
 // Encode returns the file's bytes.

@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
-	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/internal/signing"
 	"github.com/labelseal/labelseal/keys"
@@ -121,10 +120,13 @@ func (j JWS) Signers(typ Type, candidates []keys.PublicKey) ([]keys.PublicKey, e
 }
 
 func (s Signature) keyID(want Type) (keys.ID, error) {
+	if len(s.Protected) > maxHeaderBytes {
+		return keys.ID{}, fmt.Errorf("a protected header has more than %d bytes", maxHeaderBytes)
+	}
 	var h header
 	raw, err := decode(s.Protected)
-	if err != nil || json.Unmarshal(raw, &h, json.RejectUnknownMembers(true)) != nil {
-		return keys.ID{}, errors.New("a protected header must hold alg, kid and typ, and nothing else")
+	if err != nil || Unmarshal(raw, &h) != nil {
+		return keys.ID{}, errors.New("a protected header must hold alg, typ and a key id as kid, and nothing else")
 	}
 	if h.Algorithm != jose.EdDSA {
 		return keys.ID{}, errors.New("a signature's algorithm is not EdDSA")
@@ -135,14 +137,9 @@ func (s Signature) keyID(want Type) (keys.ID, error) {
 	return h.KeyID, nil
 }
 
-func (j JWS) signedBy(signature Signature, key keys.PublicKey) bool {
-	if _, err := decode(signature.Signature); err != nil {
-		return false
-	}
-	signed, err := jose.ParseSignedCompact(signature.Protected+"."+j.Payload+"."+signature.Signature, []jose.SignatureAlgorithm{jose.EdDSA})
-	if err != nil || key.IsZero() {
-		return false
-	}
-	_, err = signed.Verify(key.Ed25519())
-	return err == nil
+// signedBy does without go-jose, which would copy a large payload several times
+// before it knew that the signature was forged.
+func (j JWS) signedBy(s Signature, key keys.PublicKey) bool {
+	signature, err := decode(s.Signature)
+	return err == nil && key.Verify([]byte(s.Protected+"."+j.Payload), signature)
 }

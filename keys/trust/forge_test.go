@@ -60,32 +60,38 @@ type draft struct {
 	typ     string
 	signers []signer
 	header  func(object)
+	// stray is text to follow each encoded string.
+	stray struct{ payload, protected, signature string }
 }
 
 func encode(value any) []byte { return must(json.Marshal(value, json.Deterministic(true))) }
 
+// padded fills base64's last group, so that a stray character costs none of the text.
+func padded(text []byte) []byte { return append(text, "  "[:(3-len(text)%3)%3]...) }
+
 func (d *draft) digest() trust.Pin { return sha256.Sum256(encode(d.body)) }
 
 func (d *draft) jws() object {
-	payload, signatures := b64(encode(d.body)), []object{}
+	payload, signatures := b64(encode(d.body))+d.stray.payload, []object{}
 	for _, s := range d.signers {
 		header := s.header(d.typ)
 		if d.header != nil {
 			d.header(header)
 		}
-		protected := b64(encode(header))
+		protected := b64(padded(encode(header))) + d.stray.protected
 		signature := ed25519.Sign(s.PrivateKey, []byte(protected+"."+payload))
 		if header["alg"] == "none" {
 			signature = nil
 		}
-		signatures = append(signatures, object{"protected": protected, "signature": b64(signature)})
+		signatures = append(signatures, object{"protected": protected, "signature": b64(signature) + d.stray.signature})
 	}
 	return object{"payload": payload, "signatures": signatures}
 }
 
 type forge struct {
-	roots  []*draft
-	bundle *draft
+	roots     []*draft
+	bundle    *draft
+	container func(object)
 }
 
 // newForge returns a valid file: two roots of 2 in 3, and one adapter.
@@ -129,6 +135,11 @@ func (f *forge) newest() *draft { return f.roots[len(f.roots)-1] }
 
 func (f *forge) key() object { return f.bundle.body["keys"].([]object)[0] }
 
+func (f *forge) authority() object {
+	f.key()["role"], f.key()["floor"] = "authority", nil
+	return f.key()
+}
+
 func (f *forge) set(name string, value any) *forge {
 	f.bundle.body[name] = value
 	return f
@@ -150,7 +161,11 @@ func (f *forge) file() []byte {
 	for _, root := range f.roots {
 		roots = append(roots, root.jws())
 	}
-	return encode(object{"format": "labelseal-trust/1", "roots": roots, "bundle": f.bundle.jws()})
+	file := object{"format": "labelseal-trust/1", "roots": roots, "bundle": f.bundle.jws()}
+	if f.container != nil {
+		f.container(file)
+	}
+	return encode(file)
 }
 
 func (f *forge) parsed() *trust.Bundle { return must(trust.Parse(f.file(), f.pin())) }

@@ -98,6 +98,9 @@ func TestETag(t *testing.T) {
 	var sent atomic.Int64
 	file.Store(new(newForge().file()))
 	watcher := watch(t, served(t, httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Cache-Control") != "no-cache" {
+			t.Error("a cache on the way may answer with an old file")
+		}
 		// As on a host that tags by size and time, two files can share a tag.
 		tag := fmt.Sprintf(`"%d"`, len(*file.Load()))
 		if w.Header().Set("ETag", tag); r.Header.Get("If-None-Match") == tag {
@@ -130,7 +133,7 @@ func TestHostsThatMisbehave(t *testing.T) {
 		"status 404": http.NotFound,
 		"status 304": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNotModified) },
 		"not HTTPS":  func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, plain.URL, http.StatusFound) },
-		"redirects": func(w http.ResponseWriter, r *http.Request) {
+		"5 redirects": func(w http.ResponseWriter, r *http.Request) {
 			http.Redirect(w, r, "/again?sig=secret", http.StatusFound)
 		},
 		"too large": func(w http.ResponseWriter, _ *http.Request) {
@@ -140,7 +143,7 @@ func TestHostsThatMisbehave(t *testing.T) {
 	} {
 		config := served(t, httptest.NewTLSServer(handler), f.pin())
 		config.Location = strings.Replace(config.Location, "://", "://user:secret@", 1) + "?sig=secret"
-		if _, err := trust.Watch(t.Context(), config); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if _, err := trust.Watch(t.Context(), config); err == nil || errors.Is(err, trust.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q and no secret", err, want)
 		}
 	}
@@ -174,7 +177,8 @@ func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 	for location, allowed := range map[string]bool{
 		"http://localhost/": true, "HTTP://127.0.0.1/": true, "http://[::1]/": true, "http://localhost/?to=/moved": true,
 		"http://keys.invalid/": false, "http://localhost.invalid/": false, "http://127.0.0.1.invalid/": false,
-		"http://localhost@keys.invalid/": false, "ftp://localhost/": false, "http://localhost/?to=http://keys.invalid/": false,
+		"http://localhost@keys.invalid/": false, "ftp://localhost/": false, "https:///trust.json": false,
+		"http://localhost/?to=http://keys.invalid/": false,
 	} {
 		config.Location, config.Memory = location, trust.ForgetOnRestart()
 		watcher, err := trust.Watch(t.Context(), config)
@@ -182,5 +186,9 @@ func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 		if (err == nil) != allowed || !allowed && !strings.Contains(err.Error(), "HTTPS") {
 			t.Errorf("%s: %v", location, err)
 		}
+	}
+	config.Location = "http://user:secret@localhost:port/"
+	if _, err := trust.Watch(t.Context(), config); err == nil || !strings.Contains(err.Error(), "port") || strings.Contains(err.Error(), "secret") {
+		t.Errorf("a malformed URL: %v", err)
 	}
 }

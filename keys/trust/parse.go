@@ -76,7 +76,7 @@ func (b *Bundle) read(document trustdoc.JWS) error {
 	}
 	b.digest = sha256.Sum256(payload)
 	limits := json.JoinUnmarshalers(atMost[Key](trustdoc.MaxKeys, "keys"), atMost[Revocation](trustdoc.MaxRecords, "revocations"))
-	if err := json.Unmarshal(payload, &b.contents, json.RejectUnknownMembers(true), json.WithUnmarshalers(limits)); err != nil {
+	if err := trustdoc.Unmarshal(payload, &b.contents, json.WithUnmarshalers(limits)); err != nil {
 		return err
 	}
 	switch c := &b.contents; {

@@ -3,10 +3,7 @@ package trust_test
 import (
 	"bytes"
 	"errors"
-	"os"
-	"path/filepath"
 	"reflect"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -15,7 +12,6 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/labelseal/labelseal/envelope"
-	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -94,6 +90,28 @@ var invalidFiles = []struct {
 	{"one key under two names", "already enrolled", func(f *forge) { f.set("keys", []object{f.key(), adapter("mail", web.jwk())}) }},
 	{"name like a key's id", "taken for", func(f *forge) { f.key()["name"] = strings.Repeat("A", 43) }},
 	{"unknown role", "role", func(f *forge) { f.key()["role"] = "admin" }},
+	{"bundle misstates the root's version", "another root", func(f *forge) { f.set("root_version", 1) }},
+	{"no keys member", "even if", func(f *forge) { delete(f.bundle.body, "keys") }},
+	{"no time of issue", "even if", func(f *forge) { delete(f.bundle.body, "issued") }},
+	{"no roots", "no root", func(f *forge) { f.container = func(c object) { delete(c, "roots") } }},
+	{"roots in an object", "want a list", func(f *forge) { f.container = func(c object) { c["roots"] = object{} } }},
+	{"no format", "format is not", func(f *forge) { f.container = func(c object) { delete(c, "format") } }},
+	{"a later format", "format is not", func(f *forge) { f.container = func(c object) { c["format"], c["more"] = "labelseal-trust/2", 1 } }},
+	{"unknown member of the file", "unknown", func(f *forge) { f.container = func(c object) { c["also"] = 1 } }},
+	{"unprotected header", "unknown", func(f *forge) {
+		f.container = func(c object) { c["bundle"].(object)["signatures"].([]object)[0]["header"] = object{} }
+	}},
+	{"name with an at sign", "must be 1 to", func(f *forge) { f.key()["name"] = "web@1" }},
+	{"key with no JWK", "no public key", func(f *forge) { delete(f.key(), "jwk") }},
+	{"floor on an approver", "only an adapter", func(f *forge) { f.key()["role"] = "approver" }},
+	{"adapter that removes taints", "only an authority", func(f *forge) { f.key()["removes"] = []string{"web"} }},
+	{"ill-formed tool pattern", "*/fetch", func(f *forge) { f.key()["tools"] = []string{"*/fetch"} }},
+	{"ill-formed taint pattern", "Web", func(f *forge) { f.authority()["removes"] = []string{"Web"} }},
+	{"ill-formed reader pattern", "*@corp", func(f *forge) { f.authority()["adds_readers"] = []string{"*@corp"} }},
+	{"record with no revision", "revision", func(f *forge) { f.revoke(record("revision", "web")) }},
+	{"record with no adapter", "name", func(f *forge) { f.revoke(record("revision", "@1")) }},
+	{"unreadable claim record", "not a claim's id", func(f *forge) { f.revoke(record("claim", "12")) }},
+	{"no start to the window", "window", func(f *forge) { delete(f.key(), "not_before") }},
 	{"no window", "window", func(f *forge) { delete(f.key(), "not_after") }},
 	{"unknown restriction", "unknown", func(f *forge) { f.key()["only_from"] = "10.0.0.0/8" }},
 
@@ -142,6 +160,14 @@ func TestWrongPin(t *testing.T) {
 		if _, err := trust.Parse(f.file(), pin); !errors.Is(err, trust.ErrWrongPin) {
 			t.Errorf("pin %s: %v", pin, err)
 		}
+	}
+	s := newSite(t, f)
+	if _, err := trust.Load(s.config.Location, trust.Pin{1}); !errors.Is(err, trust.ErrWrongPin) {
+		t.Errorf("Load: %v", err)
+	}
+	s.config.Pin = trust.Pin{1}
+	if _, err := trust.Watch(t.Context(), s.config); !errors.Is(err, trust.ErrWrongPin) {
+		t.Errorf("Watch: %v", err)
 	}
 }
 
@@ -192,8 +218,13 @@ func TestWhatAValidFileDoesNotVouchFor(t *testing.T) {
 
 func TestZeroValuesTrustNobody(t *testing.T) {
 	for _, source := range []trust.Source{(*trust.Bundle)(nil), &trust.Bundle{}, (*trust.Watcher)(nil), &trust.Watcher{}} {
-		if err := verdict(t, source, start); !errors.Is(err, verify.StaleTrust) {
+		if err := verdict(t, source, start); !errors.Is(err, verify.StaleTrust) || source.Bundle().Pin() != (trust.Pin{}) {
 			t.Errorf("%T: %v", source, err)
+		}
+	}
+	for _, watcher := range []*trust.Watcher{nil, {}} {
+		if watcher.Close(); watcher.Refresh(t.Context()) == nil || watcher.Err() == nil || watcher.Recheck(t.Context()) != nil {
+			t.Errorf("%v passes for a working Watcher", watcher)
 		}
 	}
 }
@@ -231,33 +262,23 @@ func TestFilesAndPinsAsPeopleSaveThem(t *testing.T) {
 func TestSignedBytesHaveOneEncoding(t *testing.T) {
 	f := newForge()
 	for _, member := range []string{`"payload":"`, `"protected":"`, `"signature":"`} {
-		broken := bytes.Replace(f.file(), []byte(member), []byte(member+`\n`), 1)
-		if _, err := trust.Parse(broken, f.pin()); !errors.Is(err, trust.ErrInvalid) {
-			t.Errorf("a line break after %s: %v", member, err)
+		for _, lineBreak := range []string{`\n`, `\r`} {
+			broken := bytes.Replace(f.file(), []byte(member), []byte(member+lineBreak), 1)
+			if _, err := trust.Parse(broken, f.pin()); !errors.Is(err, trust.ErrInvalid) {
+				t.Errorf("%s after %s: %v", lineBreak, member, err)
+			}
 		}
 	}
-}
-
-func TestTooLargeAFileIsNotRead(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "trust.json")
-	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, trustdoc.MaxBytes+1)); err != nil {
-		t.Fatal(err)
+	// Go's decoder returns what it read before a stray character, even if that is all.
+	for _, document := range []*draft{f.roots[0], f.newest(), f.bundle} {
+		for _, stray := range []*string{&document.stray.payload, &document.stray.protected, &document.stray.signature} {
+			*stray = "!"
+			if _, err := trust.Parse(f.file(), f.pin()); !errors.Is(err, trust.ErrInvalid) || stray == &document.stray.payload && !strings.Contains(err.Error(), "base64") {
+				t.Errorf("%+v: %v", document.stray, err)
+			}
+			*stray = ""
+		}
 	}
-	var err error
-	if used := allocated(func() { _, err = trust.Load(path, trust.Pin{1}) }); !errors.Is(err, textfile.ErrTooLarge) || used > trustdoc.MaxBytes/8 {
-		t.Errorf("got %v, after allocating %d bytes", err, used)
-	}
-	if _, err := trust.Parse(make([]byte, trustdoc.MaxBytes+1), trust.Pin{1}); err == nil || !strings.Contains(err.Error(), "more than") {
-		t.Errorf("Parse: %v", err)
-	}
-}
-
-func allocated(work func()) uint64 {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return after.TotalAlloc - before.TotalAlloc
 }
 
 // The seeds are signed under one pin, and only the first is valid, so whatever

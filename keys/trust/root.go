@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys"
 )
@@ -60,7 +58,7 @@ func (r Root) next(document trustdoc.JWS, payload []byte, digest Pin) (Root, err
 		}
 	}
 	var next Root
-	if err := json.Unmarshal(payload, &next, json.RejectUnknownMembers(true)); err != nil {
+	if err := trustdoc.Unmarshal(payload, &next); err != nil {
 		return Root{}, err
 	}
 	if next.Version != r.Version+1 || next.Previous != digest {

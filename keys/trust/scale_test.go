@@ -29,19 +29,28 @@ func large(n int) *forge {
 	return newForge().set("keys", enrolled).revoke(records...)
 }
 
-// Loading is linear if each size has the same rate in MB/s.
-func BenchmarkLoad(b *testing.B) {
-	for _, n := range []int{100, 1000, 10000} {
-		b.Run(fmt.Sprintf("keys=%d/records=%d", n, 10*n), func(b *testing.B) {
-			f := large(n)
-			file, pin := f.file(), f.pin()
-			b.SetBytes(int64(len(file)))
-			for b.Loop() {
-				must(trust.Parse(file, pin))
-			}
-			b.ReportMetric(float64(len(file))/1e6, "MB")
-		})
+// Loading is linear if a byte costs the same at each size. The sizes take turns,
+// with as many bytes each, so that a busy machine slows them alike.
+func BenchmarkLoadALargeBundle(b *testing.B) {
+	sizes, pin := []int{100, 1000, 10000}, newForge().pin()
+	var files [3][]byte
+	for i, n := range sizes {
+		files[i] = large(n).file()
 	}
+	var perByte [3]float64
+	for b.Loop() {
+		for i, n := range sizes {
+			began, times := time.Now(), 10000/n
+			for range times {
+				must(trust.Parse(files[i], pin))
+			}
+			perByte[i] += float64(time.Since(began)) / float64(times*len(files[i]))
+		}
+	}
+	b.ReportMetric(float64(len(files[2]))/1e6, "MB")
+	b.ReportMetric(perByte[2]*float64(len(files[2]))/float64(b.N)/1e6, "ms/load")
+	b.ReportMetric(perByte[2]/perByte[0], "per-byte-10000/100-keys")
+	b.ReportMetric(perByte[2]/perByte[1], "per-byte-10000/1000-keys")
 }
 
 // The two bundles take turns, so that a busy machine slows both alike.

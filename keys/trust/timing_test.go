@@ -144,3 +144,17 @@ func TestTrustReturnsSoonAfterTheMemoryDoes(t *testing.T) {
 		}
 	})
 }
+
+func TestClosingDuringAFetchIsNoFailure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var host slowHost
+		config := host.config(newForge())
+		config.OnError = func(err error) { t.Error(err) }
+		watcher := watch(t, config)
+		host.delay.Store(int64(time.Hour))
+		time.Sleep(61 * time.Second)
+		if watcher.Close(); host.fetches.Load() != 2 || watcher.Bundle() == nil {
+			t.Errorf("after %d fetches, the bundle is %v", host.fetches.Load(), watcher.Bundle())
+		}
+	})
+}

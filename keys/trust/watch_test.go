@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -156,17 +157,17 @@ func (m memoryFunc) UpdateTrust(ctx context.Context, _ trust.Pin, update func([]
 }
 
 func TestWatchRefusesWhatIsMissing(t *testing.T) {
-	for name, change := range map[string]func(*trust.Config){
-		"no memory":       func(c *trust.Config) { c.Memory = nil },
-		"no state folder": func(c *trust.Config) { c.Memory = statedir.Memory("") },
-		"no pin":          func(c *trust.Config) { c.Pin = trust.Pin{} },
-		"no location":     func(c *trust.Config) { c.Location = "" },
-		"no file":         func(c *trust.Config) { c.Location += ".missing" },
-		"negative time":   func(c *trust.Config) { c.Cooldown = -1 },
-		"a memory that does nothing": func(c *trust.Config) {
+	for message, change := range map[string]func(*trust.Config){
+		"needs a Memory":     func(c *trust.Config) { c.Memory = nil },
+		"path is empty":      func(c *trust.Config) { c.Memory = statedir.Memory("") },
+		"and a pin":          func(c *trust.Config) { c.Pin = trust.Pin{} },
+		"needs its location": func(c *trust.Config) { c.Location = "" },
+		"json.missing":       func(c *trust.Config) { c.Location += ".missing" },
+		"negative":           func(c *trust.Config) { c.Cooldown = -1 },
+		"did not say what it holds": func(c *trust.Config) {
 			c.Memory = memoryFunc(func(context.Context, func([]byte) ([]byte, error)) error { return nil })
 		},
-		"a memory that cannot write": func(c *trust.Config) {
+		"disk full": func(c *trust.Config) {
 			c.Memory = memoryFunc(func(_ context.Context, update func([]byte) ([]byte, error)) error {
 				_, err := update(nil)
 				return errors.Join(err, errors.New("disk full"))
@@ -175,9 +176,18 @@ func TestWatchRefusesWhatIsMissing(t *testing.T) {
 	} {
 		config := newSite(t, newForge()).config
 		change(&config)
-		if watcher, err := trust.Watch(t.Context(), config); err == nil || watcher != nil {
-			t.Errorf("%s: no error", name)
+		if watcher, err := trust.Watch(t.Context(), config); err == nil || watcher != nil || !strings.Contains(err.Error(), message) {
+			t.Errorf("got %v, want %q", err, message)
 		}
+	}
+}
+
+func TestAnUnchangedFileIsNeitherParsedNorWrittenAgain(t *testing.T) {
+	s := newSite(t, newForge())
+	watcher := watch(t, s.config)
+	bundle, kept := watcher.Bundle(), must(os.Stat(s.kept()))
+	if err := watcher.Refresh(t.Context()); err != nil || watcher.Bundle() != bundle || !os.SameFile(kept, must(os.Stat(s.kept()))) {
+		t.Errorf("the work was done again: %v", err)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
+	"io"
 	"reflect"
 	"slices"
 	"strings"
@@ -108,7 +109,9 @@ func TestARefusedChangeLeavesTheFleetAsItWas(t *testing.T) {
 	want(t, fleet.RevokeKey(root.Publishers[0].String(), "test"), nil, "trust root propose")
 	want(t, fleet.RevokeRevision("wbe", "1", "test"), operator.ErrUnknownKey, "")
 	want(t, fleet.RevokeRevision("boss", "1", "test"), operator.ErrUnknownKey, "")
-	want(t, fleet.RevokeRevision("web", "", "test"), nil, "revision")
+	if err := fleet.RevokeRevision("web", "", "test"); err == nil || errors.Is(err, trust.ErrInvalid) {
+		t.Errorf("an empty revision is the caller's fault, not the file's: %v", err)
+	}
 	want(t, fleet.RenewFor(0), nil, "a second")
 	if !bytes.Equal(fleet.File(), before) || !reflect.DeepEqual(fleet.Bundle(), must(trust.Parse(before, fleet.Pin()))) {
 		t.Error("the fleet changed")
@@ -228,4 +231,23 @@ func TestConcurrentChangesAllLand(t *testing.T) {
 	if contents := fleet.Bundle().Contents(); len(contents.Keys) != 12 || contents.Version != 13 {
 		t.Errorf("%d keys in bundle %d", len(contents.Keys), contents.Version)
 	}
+}
+
+func TestANameIsTakenWhileAnyOfItsKeysSigns(t *testing.T) {
+	fleet, next := testfleet.New(t), newPublic()
+	fleet.Must(errors.Join(fleet.Enroll(adapter("web")), fleet.Rotate("web", next, day), fleet.RevokeKey(next.String(), "test")))
+	want(t, fleet.Enroll(adapter("web")), operator.ErrNameTaken, "")
+}
+
+var errUnplugged = errors.New("unplugged")
+
+type unplugged struct{ crypto.Signer }
+
+func (unplugged) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, errUnplugged }
+
+func TestASignerThatFailsIsReported(t *testing.T) {
+	c := newCouncil(t)
+	want(t, errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{unplugged{c.alice}}, Publisher: c.publisher})), errUnplugged, "")
+	want(t, errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{c.alice}, Publisher: unplugged{c.publisher}})), errUnplugged, "")
+	want(t, c.propose(operator.RootChange{}).Sign(unplugged{c.alice}), errUnplugged, "")
 }

@@ -179,6 +179,8 @@ func TestTheFoldersRootKeySignsOnlyWhileItIsOne(t *testing.T) {
 	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))), operator.ErrUnsigned, "")
 	write(folder.RootKeyFile(), nil)
 	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, false)), keys.ErrInvalid, "root.jwk")
+	must(0, os.Remove(folder.RootKeyFile()))
+	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(operator.RootChange{}, false)), offline)))
 }
 
 func TestAChangeThatCannotBePublishedSaysSo(t *testing.T) {
@@ -189,5 +191,20 @@ func TestAChangeThatCannotBePublishedSaysSo(t *testing.T) {
 	must(0, errors.Join(os.RemoveAll(folder.TrustFile()), renew(t)))
 	if !must(trust.Load(folder.TrustFile(), pin)).ClaimRevoked(trust.ClaimID{1}) {
 		t.Error("the record was lost")
+	}
+}
+
+// Were it published, the next change would be another bundle of its version.
+func TestAChangeThatCannotBeKeptIsNotPublished(t *testing.T) {
+	initFolder(t)
+	before := read(folder.TrustFile())
+	_, err := folder.Update(t.Context(), func(fleet *operator.Fleet) error {
+		return errors.Join(fleet.Renew(), os.Remove(signedFile), os.MkdirAll(signedFile+"/in-the-way", 0o700))
+	})
+	if want(t, err, nil, "signed.json"); !bytes.Equal(read(folder.TrustFile()), before) {
+		t.Error("it was published")
+	}
+	if _, err := folder.Read(); err == nil || errors.Is(err, trust.ErrInvalid) {
+		t.Errorf("a file that cannot be read: %v", err)
 	}
 }

@@ -59,7 +59,7 @@ func ParseProposal(data []byte) (*Proposal, error) {
 	}
 	var file proposalFile
 	text, err := textfile.Decode(data)
-	if err != nil || json.Unmarshal(text, &file, json.RejectUnknownMembers(true)) != nil || file.Format != proposalFormat {
+	if err != nil || trustdoc.Unmarshal(text, &file) != nil || file.Format != proposalFormat {
 		// No detail: the likely slip is a private key in the proposal's place.
 		return nil, fmt.Errorf("%w: not a %s file, as trust root propose writes", ErrProposal, proposalFormat)
 	}
@@ -84,7 +84,7 @@ func newProposal(file proposalFile) (*Proposal, error) {
 func readRoot(document trustdoc.JWS) (root trust.Root, digest trust.Pin, err error) {
 	payload, err := document.Unverified()
 	if err == nil {
-		err = json.Unmarshal(payload, &root, json.RejectUnknownMembers(true))
+		err = trustdoc.Unmarshal(payload, &root)
 	}
 	if err == nil {
 		err = root.Check()

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"io/fs"
 	"reflect"
 	"slices"
 	"testing"
@@ -165,7 +166,7 @@ func TestAProposalCannotMisstateTheChange(t *testing.T) {
 		{"threshold is 0", altered(proposal.Root(), func(root *trust.Root) { root.Threshold = 0 })},
 		{"unknown", bytes.Replace(file, payload(proposal.Root()), []byte(trustdoc.NewJWS(fmt.Appendf(nil, `{"hidden":1,%s`, must(json.Marshal(proposal.Root()))[1:])).Payload), 1)},
 		{"not a labelseal-root-proposal/1", bytes.Replace(file, []byte("proposal/1"), []byte("proposal/2"), 1)},
-		{"not a labelseal-root-proposal/1", bytes.Replace(file, []byte("{"), []byte(`{"more":1,`), 1)},
+		{"not a labelseal-root-proposal/1", bytes.Replace(file, []byte(`"root"`), []byte(`"more":1,"root"`), 1)},
 		{"not a labelseal-root-proposal/1", must(c.alice.ExportSecretJWK())},
 		{"too large", slices.Concat(file, bytes.Repeat([]byte(" "), 256<<10))},
 	} {
@@ -173,6 +174,11 @@ func TestAProposalCannotMisstateTheChange(t *testing.T) {
 	}
 	changed := must(operator.ParseProposal(altered(proposal.Root(), func(root *trust.Root) { root.Threshold = 1 })))
 	want(t, c.ApplyRoot(changed, c.publisher), operator.ErrUnsigned, "2 from the keys of root 1")
+	if bytes.Contains(must(changed.Encode()), []byte(`"signature"`)) {
+		t.Error("it carries on signatures that do not verify")
+	}
+	want(t, errOf(operator.LoadProposal("testdata/missing.json")), fs.ErrNotExist, "")
+	want(t, errOf(operator.LoadProposal("testdata/v1/web.jwk")), operator.ErrProposal, "web.jwk")
 
 	mailed := slices.Concat([]byte("\uFEFF"), bytes.ReplaceAll(file, []byte("\n"), []byte(" \r\n")))
 	must(0, c.ApplyRoot(must(operator.ParseProposal(mailed)), c.publisher))
