@@ -84,9 +84,9 @@ func (d database) try(ctx context.Context, options ...Option) (*Store, error) {
 	return OpenSQLite(ctx, string(d), options...)
 }
 
-func (d database) open(t testing.TB, options ...Option) *Store {
+func (d database) open(t testing.TB) *Store {
 	t.Helper()
-	s, err := d.try(t.Context(), options...)
+	s, err := d.try(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -53,7 +53,7 @@ func OpenPostgres(ctx context.Context, url string, options ...Option) (*Store, e
 
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if err := s.migrate(ctx, migrations); err != nil {
+	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, fmt.Errorf("opening the PostgreSQL store: %w", err)
 	}

@@ -54,7 +54,7 @@ func (s *Store) openSQLite(ctx context.Context, path string) error {
 	// Writers queue here in turn; inside SQLite they would poll, and some starve.
 	s.reader, s.writer = limit(sql.OpenDB(connector), sqliteReaders), limit(sql.OpenDB(connector), 1)
 	if err = s.createSQLite(ctx, path); err == nil {
-		err = s.migrate(ctx, migrations)
+		err = s.start(ctx)
 	}
 	if err != nil {
 		s.Close()

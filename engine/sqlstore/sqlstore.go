@@ -33,6 +33,8 @@ type Store struct {
 	reader, writer *sql.DB
 	dialect        *dialect
 	timeout        time.Duration
+	// get is prepared, since every decision runs it.
+	get *sql.Stmt
 	// untilSweep starts at zero, so even a process that writes once sweeps.
 	untilSweep atomic.Int64
 }
@@ -67,6 +69,15 @@ func newStore(d *dialect, options []Option) (*Store, error) {
 	return s, nil
 }
 
+// start readies a store whose pools are open.
+func (s *Store) start(ctx context.Context) error {
+	err := s.migrate(ctx, migrations)
+	if err == nil {
+		s.get, err = s.reader.PrepareContext(ctx, `SELECT version, expires, data FROM labelseal_records WHERE kind = $1 AND id = $2`)
+	}
+	return err
+}
+
 // Close ends the connections. Every later call fails.
 func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
@@ -76,8 +87,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	defer cancel()
 	var record store.Record
 	var expires sql.NullInt64
-	err := s.reader.QueryRowContext(ctx, `SELECT version, expires, data FROM labelseal_records WHERE kind = $1 AND id = $2`,
-		key.Kind, key.ID).Scan(&record.Version, &expires, &record.Data)
+	err := s.get.QueryRowContext(ctx, key.Kind, key.ID).Scan(&record.Version, &expires, &record.Data)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return store.Record{}, nil

@@ -1,6 +1,7 @@
 package sqlstore
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -55,6 +56,27 @@ func TestAReadThatCannotBeRecordedInTimeReturnsNothing(t *testing.T) {
 		content, err := must(engine.New(engine.Config{Store: hasty})).Session("chat").Read(ctx, page.ID)
 		if err == nil || len(content.Parts) != 0 {
 			t.Errorf("got %v, %v", content, err)
+		}
+	})
+}
+
+// A connection left inside a cancelled query would go on seeing the past.
+func TestACancelledCallLeavesNoStaleView(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		reader, writer := db.open(t), db.open(t)
+		var latest store.Record
+		for round := range 10 {
+			next := store.NewRecord([]byte("text"), time.Time{})
+			must(writer.Swap(t.Context(), someKey, latest.Version, next))
+			latest = next
+			for wait := range 20 {
+				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(wait*10+round)*time.Microsecond)
+				hasty, err := reader.Get(ctx, someKey)
+				cancel()
+				if err == nil && hasty.Version != latest.Version || must(reader.Get(t.Context(), someKey)).Version != latest.Version {
+					t.Fatal("a read missed the latest write")
+				}
+			}
 		}
 	})
 }

@@ -169,7 +169,7 @@ func (s *Server) URL() string {
 // NewSchema returns a URL that sees only a new, empty schema.
 func (s *Server) NewSchema() (url string, err error) {
 	name := "test_" + strings.ToLower(rand.Text())
-	return s.URL() + "&search_path=" + name, s.Exec("CREATE SCHEMA "+name)
+	return s.URL() + "&search_path=" + name, s.Exec("CREATE SCHEMA " + name)
 }
 
 // Exec runs a statement as the superuser.
