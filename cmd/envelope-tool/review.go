@@ -24,6 +24,8 @@ type reviewReport struct {
 	Approved  bool           `json:"approved"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Parts     []engine.Part  `json:"parts,omitempty"`
+	// AttachedAs names the argument that each part is sent as.
+	AttachedAs []string `json:"attached_as,omitempty"`
 }
 
 func (a *app) reviewListCommand() *cobra.Command {
@@ -91,7 +93,7 @@ The output holds content that no model has been cleared to read.`,
 			return err
 		}
 		a.noteUncheckedApprovals(&f)
-		report := reviewReport{Denial: review.Denial, Approved: review.Approved, Parts: review.Parts}
+		report := reviewReport{Denial: review.Denial, Approved: review.Approved, Parts: review.Parts, AttachedAs: review.AttachedAs}
 		if len(review.Arguments) != 0 {
 			report.Arguments = review.Arguments
 			if err := report.Arguments.Indent(jsontext.WithIndent("  ")); err != nil {
@@ -128,7 +130,11 @@ func (r reviewReport) content() string {
 		fmt.Fprintf(&text, "\nArguments:\n  %s\n", strings.ReplaceAll(string(r.Arguments), "\n", "\n  "))
 	}
 	for i, part := range r.Parts {
-		fmt.Fprintf(&text, "\nPart %d of %d, type %q, %d bytes:\n", i+1, len(r.Parts), part.ContentType, len(part.Data))
+		fmt.Fprintf(&text, "\nPart %d of %d, type %q, %d bytes", i+1, len(r.Parts), part.ContentType, len(part.Data))
+		if i < len(r.AttachedAs) && r.AttachedAs[i] != "" {
+			fmt.Fprintf(&text, ", sent as %q", r.AttachedAs[i])
+		}
+		text.WriteString(":\n")
 		for line := range strings.Lines(string(part.Data)) {
 			fmt.Fprintf(&text, "  %q\n", line)
 		}

@@ -68,7 +68,7 @@ func sessionScripts(dir string, server *testpostgres.Server) testscript.Params {
 //	runtime hold SESSION TOOL FILE PEER
 //	runtime read SESSION VALUE
 //	runtime fork SESSION NAME
-//	runtime call SESSION TOOL [ARGUMENTS]
+//	runtime call SESSION TOOL [ARGUMENTS [VALUE NAME]]   attaches VALUE as NAME
 func scriptRuntime(ts *testscript.TestScript, _ bool, args []string) {
 	ctx := context.Background()
 	rules, err := policy.Load(ts.MkAbs("policy.yaml"))
@@ -101,7 +101,14 @@ func scriptRuntime(ts *testscript.TestScript, _ bool, args []string) {
 		_, err := session.Fork(ctx, args[2])
 		ts.Check(err)
 	case "call":
-		verdict := session.EgressTurn(ctx, engine.Request{Tool: unescaped(args[2]), Arguments: []byte(strings.Join(args[3:], ""))})[0]
+		request := engine.Request{Tool: unescaped(args[2])}
+		if len(args) > 3 {
+			request.Arguments = []byte(args[3])
+		}
+		if len(args) > 5 {
+			request.Attachments = []engine.Attachment{{ID: args[4], Argument: args[5]}}
+		}
+		verdict := session.EgressTurn(ctx, request)[0]
 		if verdict.Denial != nil {
 			ts.Setenv("DECISION", verdict.Denial.ID)
 			fmt.Fprintln(ts.Stdout(), verdict.Denial.Reason)
