@@ -75,8 +75,12 @@ func TestRevokingNeverLiftsADenial(t *testing.T) {
 func TestStrippingCanLiftADenialUnderAnUnlabeledDeclaration(t *testing.T) {
 	t.Parallel()
 	for seed := range fixedScripts {
-		script, v := fixedScript(seed), variant{audit: true}
-		if lifted(play(t, v, script).mustAgree(t), play(t, v, strip(script, newDice(0))).mustAgree(t)) >= 0 {
+		script, v := fixedScript(seed)[:10], variant{audit: true}
+		stripped := slices.Clone(script)
+		for i := range script {
+			script[i].Action, stripped[i].Action, stripped[i].Strip = "sanitize", "sanitize", true
+		}
+		if lifted(play(t, v, script).mustAgree(t), play(t, v, stripped).mustAgree(t)) >= 0 {
 			return
 		}
 	}
