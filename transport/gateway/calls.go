@@ -46,6 +46,9 @@ func (g *Gateway) callTool(ctx context.Context, request hostRequest) jsonrpc.Rep
 
 func (s *server) stillPinned(ctx context.Context, k *kind, d definition) error {
 	now, err := s.currentStanding(ctx, k)
+	if err == nil && now.differs[d.name] != "" {
+		now, err = s.check(ctx, k) // it may have been put back
+	}
 	switch {
 	case err != nil:
 		return err

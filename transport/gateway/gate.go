@@ -93,7 +93,7 @@ func (g *Gateway) sender(call outgoing, progress func(jsonrpc.Object)) engine.To
 		}
 		part := mcpwire.PartOf(reply)
 		response.Body, response.ContentType = part.Content, part.ContentType
-		if annotation, complete := mcpwire.Annotation(reply, source.Label); stated && (complete || !source.RequireAnnotations) {
+		if annotation, complete := mcpwire.Annotation(reply, source.Label); complete || !source.RequireAnnotations {
 			response.Annotation = &annotation
 		}
 		return response, nil

@@ -28,6 +28,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
@@ -103,7 +104,10 @@ func (g *Gateway) ServeStdio(ctx context.Context, session *engine.Session, in io
 // with an Origin is refused unless that is one of origins.
 func (g *Gateway) Handler(token string, origins ...string) http.Handler {
 	return g.service(func(request *mcpserve.Request) *engine.Session {
-		return g.engine.Session(strings.Join(request.Header.Values(SessionHeader), ","))
+		if named := request.Header.Values(SessionHeader); len(named) == 1 && names.CheckKeyName(named[0]) == nil {
+			return g.engine.Session(named[0])
+		}
+		return g.engine.Session("") // no session has this name
 	}).Handler(mcpserve.Guard{Token: token, Origins: origins})
 }
 

@@ -16,8 +16,11 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
-// maxPages bounds one list, as does the limit on one message.
-const maxPages = 100
+// Limits on one list, whose pages together must also fit in one message.
+const (
+	maxPages   = 100
+	maxEntries = 10_000
+)
 
 // Pin starts each of config's servers, and returns what they say of themselves
 // now. It needs no engine. A server that fails keeps its pins in config.Lock,
@@ -109,11 +112,14 @@ func (k *kind) fetch(ctx context.Context, ask asker) (entries []jsontext.Value, 
 		}
 		page := jsonrpc.Members(reply.Result)
 		entries = append(entries, jsonrpc.Elements(page[mcpwire.ContentMember(k.method)])...)
+		if len(entries) > maxEntries {
+			break
+		}
 		if params["cursor"] = page["nextCursor"]; jsonrpc.Text(params["cursor"]) == "" {
 			return entries, nil
 		}
 	}
-	return nil, fmt.Errorf("%w: a list may have %d pages and %d bytes", mcpclient.TooLarge, maxPages, jsonrpc.MaxBytes)
+	return nil, fmt.Errorf("%w: a list may have %d entries, %d pages and %d bytes", mcpclient.TooLarge, maxEntries, maxPages, jsonrpc.MaxBytes)
 }
 
 // A Change is one difference between two locks.

@@ -38,16 +38,14 @@ var inherited = []string{
 // only the servers' names.
 type Servers struct{ list []mcpclient.Config }
 
-// Names returns the servers' names, in order.
-func (s Servers) Names() (all []string) {
+// Format implements [fmt.Formatter].
+func (s Servers) Format(f fmt.State, _ rune) {
+	var all []string
 	for _, server := range s.list {
 		all = append(all, server.Name)
 	}
-	return all
+	fmt.Fprint(f, all)
 }
-
-// Format implements [fmt.Formatter].
-func (s Servers) Format(f fmt.State, _ rune) { fmt.Fprint(f, s.Names()) }
 
 // LoadServers reads the mcpServers file that MCP hosts use. It may have comments
 // and trailing commas. ${NAME}, ${env:NAME} and ${NAME:-default} are replaced

@@ -8,14 +8,18 @@ package jsonrpc
 import (
 	"bytes"
 	"errors"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxBytes bounds one message.
-const MaxBytes = 16 << 20
+// Limits on one message. The second bounds the memory that taking it apart needs.
+const (
+	MaxBytes  = 16 << 20
+	maxTokens = 1_000_000
+	// Limits states both.
+	Limits = "the limit is 16 MiB, and a million JSON tokens"
+)
 
 const maxIDBytes = 256
 
@@ -30,7 +34,7 @@ const (
 
 // Errors of reading a message. None quotes it.
 var (
-	ErrTooLarge = fmt.Errorf("a message is too large: the limit is %d bytes", MaxBytes)
+	ErrTooLarge = errors.New("a message is too large: " + Limits)
 	ErrSyntax   = errors.New("a message is not one JSON object, in UTF-8, without repeated names")
 	ErrInvalid  = errors.New("a message is not a JSON-RPC 2.0 request, notification or response")
 )
@@ -95,7 +99,7 @@ type wireMessage struct {
 // Parse reads one message. On error the message holds only what is needed to
 // fail the right call: its ID and Method, if it seems to have them.
 func Parse(data []byte) (Message, error) {
-	if len(data) > MaxBytes {
+	if !Fits(data) {
 		return Message{}, ErrTooLarge
 	}
 	var wire wireMessage
@@ -111,6 +115,20 @@ func Parse(data []byte) (Message, error) {
 	wire = wireMessage{}
 	_ = json.Unmarshal(data, &wire, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // as far as it goes
 	return wire.address(), ErrSyntax
+}
+
+// Fits reports whether data is within the limits on a message.
+func Fits(data []byte) bool {
+	if len(data) <= maxTokens || len(data) > MaxBytes {
+		return len(data) <= MaxBytes
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for range maxTokens + 1 {
+		if _, err := tokens.ReadToken(); err != nil {
+			return true // the end, or a fault that parsing will stop at too
+		}
+	}
+	return false
 }
 
 func (w wireMessage) address() (m Message) {

@@ -12,8 +12,12 @@ import (
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
-// grace is how long a child gets for each step of stopping.
-const grace = time.Second
+// A child gets grace to end with its input, and lastGrace once it is told to.
+// That is longer, so that a sidecar has the time to stop its own child.
+const (
+	grace     = time.Second
+	lastGrace = 3 * time.Second
+)
 
 // A Command says how to start a server.
 type Command struct {
@@ -83,12 +87,12 @@ func relayLines(name string, from io.Reader, to io.Writer) {
 func (c *Child) Stop() error {
 	c.stop.Do(func() {
 		c.Stdin.Close()
-		for _, force := range []bool{false, true} {
+		for _, wait := range []time.Duration{grace, lastGrace} {
 			select {
 			case <-c.exited:
 				return
-			case <-time.After(grace):
-				terminate(c.process, force)
+			case <-time.After(wait):
+				terminate(c.process, wait == lastGrace)
 			}
 		}
 	})

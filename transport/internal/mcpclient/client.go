@@ -54,6 +54,8 @@ func FaultOf(err error) Fault {
 	return cmp.Or(fault, Unreachable)
 }
 
+var errPastLimit = fmt.Errorf("%w: %s", TooLarge, jsonrpc.Limits)
+
 // errSessionLost means that the server has forgotten us, and ran nothing.
 var errSessionLost = fmt.Errorf("%w: it no longer knows the connection", Rejected)
 
@@ -84,8 +86,9 @@ type link interface {
 	exchange(ctx context.Context, request jsonrpc.Message, call Call) (jsonrpc.Reply, error)
 	// send sends a notification or a response, with no promise that it arrives.
 	send(m jsonrpc.Message)
-	// speak sets the revision, before the link is shared.
-	speak(revision string)
+	// speak sets the revision, before the link is shared, and ends the handshake
+	// if that has one.
+	speak(revision string) error
 	broken() bool
 	close()
 }

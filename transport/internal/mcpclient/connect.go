@@ -92,14 +92,14 @@ func (c *Client) initialize(ctx context.Context, conn *connection) error {
 	if !slices.Contains(mcpwire.HandshakeRevisions, revision) {
 		return fmt.Errorf("%w: it speaks revision %s", Rejected, names.Quote(revision))
 	}
-	conn.link.speak(revision)
-	conn.link.send(jsonrpc.Message{Method: mcpwire.Initialized})
-	return nil
+	return conn.link.speak(revision)
 }
 
 func (c *Client) discover(ctx context.Context, conn *connection) error {
 	conn.stateless = true
-	conn.link.speak(mcpwire.Stateless)
+	if err := conn.link.speak(mcpwire.Stateless); err != nil {
+		return err
+	}
 	_, err := c.introduce(ctx, conn, Call{Method: mcpwire.Discover})
 	return err
 }

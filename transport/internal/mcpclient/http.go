@@ -84,6 +84,8 @@ func (l *httpLink) exchange(ctx context.Context, request jsonrpc.Message, call C
 	}
 	m, err := jsonrpc.Parse(body)
 	switch {
+	case errors.Is(err, jsonrpc.ErrTooLarge):
+		return jsonrpc.Reply{}, errPastLimit
 	case err == nil && answers(m, request):
 		return m.Reply, nil
 	case response.StatusCode != http.StatusOK:
@@ -102,7 +104,7 @@ func answers(m, request jsonrpc.Message) bool {
 
 func readFault(err error) error {
 	if errors.Is(err, textfile.ErrTooLarge) || errors.Is(err, jsonrpc.ErrTooLarge) {
-		return fmt.Errorf("%w: the limit is %d bytes", TooLarge, jsonrpc.MaxBytes)
+		return errPastLimit
 	}
 	return Gone
 }
@@ -114,6 +116,8 @@ func (l *httpLink) readStream(body io.Reader, request jsonrpc.Message, call Call
 			return jsonrpc.Reply{}, readFault(err)
 		}
 		switch m, err := jsonrpc.Parse(data); {
+		case errors.Is(err, jsonrpc.ErrTooLarge):
+			return jsonrpc.Reply{}, errPastLimit
 		case answers(m, request) && err != nil:
 			return jsonrpc.Reply{}, Garbled
 		case answers(m, request):
@@ -178,18 +182,28 @@ func (l *httpLink) send(m jsonrpc.Message) {
 	}
 }
 
-func (l *httpLink) tell(method string, body []byte) {
+// tell returns the status, or 0 if there was none.
+func (l *httpLink) tell(method string, body []byte) (status int) {
 	ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
 	defer cancel()
-	if response, err := l.do(ctx, method, body, nil); err == nil {
-		response.Body.Close()
+	response, err := l.do(ctx, method, body, nil)
+	if err != nil {
+		return 0
 	}
+	response.Body.Close()
+	return response.StatusCode
 }
 
-func (l *httpLink) speak(revision string) {
+func (l *httpLink) speak(revision string) error {
 	if l.revision = revision; revision == mcpwire.Stateless {
 		l.session = ""
+		return nil
 	}
+	// The Go SDK answers initialize even when it serves only the stateless revision.
+	if l.tell(http.MethodPost, jsonrpc.Message{Method: mcpwire.Initialized}.Line()) == http.StatusBadRequest {
+		return fmt.Errorf("%w: it does not speak the revision that it offered", Rejected)
+	}
+	return nil
 }
 
 func (l *httpLink) broken() bool { return l.lost.Load() }

@@ -62,7 +62,7 @@ func (l *stdioLink) read() {
 		switch {
 		case errors.Is(err, jsonrpc.ErrTooLarge):
 			// There is no telling which call it answers, or whether it ends.
-			l.fail(fmt.Errorf("%w: the limit is %d bytes", TooLarge, jsonrpc.MaxBytes))
+			l.fail(errPastLimit)
 			return
 		case err != nil && !jsonrpc.IsBadMessage(err):
 			l.fail(Gone)
@@ -138,8 +138,14 @@ func (l *stdioLink) exchange(ctx context.Context, request jsonrpc.Message, call 
 }
 
 func (l *stdioLink) send(m jsonrpc.Message) { offer(l.outbox, m.Line()) }
-func (l *stdioLink) speak(string)           {}
 func (l *stdioLink) broken() bool           { return l.alive.Err() != nil }
+
+func (l *stdioLink) speak(revision string) error {
+	if revision != mcpwire.Stateless {
+		l.send(jsonrpc.Message{Method: mcpwire.Initialized})
+	}
+	return nil
+}
 
 func (l *stdioLink) close() {
 	l.fail(Gone)

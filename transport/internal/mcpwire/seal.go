@@ -145,7 +145,7 @@ func PartOf(reply jsonrpc.Reply) envelope.Part {
 // ReplyOf undoes [PartOf]. Content that failed verification has lost its type,
 // and is told by its shape.
 func ReplyOf(contentType string, content []byte) (reply jsonrpc.Reply, ok bool) {
-	if value := jsontext.Value(content); value.Kind() != '{' || !value.IsValid() {
+	if value := jsontext.Value(content); value.Kind() != '{' || !jsonrpc.Fits(value) || !value.IsValid() {
 		return jsonrpc.Reply{}, false
 	}
 	if contentType == ResultType {

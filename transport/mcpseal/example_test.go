@@ -1,0 +1,60 @@
+package mcpseal_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/transport/mcpseal"
+)
+
+type query struct {
+	Folder string `json:"folder"`
+}
+
+func Example() {
+	key, err := keys.Generate() // or keys.Load("mail.jwk")
+	check(err)
+	sealer, err := envelope.NewSealer(key)
+	check(err)
+	server := mcp.NewServer(&mcp.Implementation{Name: "mail", Version: "1"}, nil)
+	external := lattice.Must(lattice.New("external"))
+
+	seal, err := mcpseal.Fixed(sealer, "mail", lattice.Bottom())
+	check(err)
+	server.AddReceivingMiddleware(seal)
+	mcp.AddTool(server, &mcp.Tool{Name: "read"}, func(ctx context.Context, _ *mcp.CallToolRequest, q query) (*mcp.CallToolResult, any, error) {
+		if q.Folder != "drafts" {
+			mcpseal.AddLabel(ctx, external)
+		}
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "No mail."}}}, nil, nil
+	})
+
+	// The gateway sends a nonce, and gets an envelope. Anyone else gets the plain result.
+	ctx := context.Background()
+	serverEnd, clientEnd := mcp.NewInMemoryTransports()
+	_, err = server.Connect(ctx, serverEnd, nil)
+	check(err)
+	session, err := mcp.NewClient(&mcp.Implementation{Name: "host"}, nil).Connect(ctx, clientEnd, nil)
+	check(err)
+	defer session.Close()
+	for _, meta := range []mcp.Meta{{"labelseal/nonce": fmt.Sprintf("%x", envelope.NewNonce())}, nil} {
+		result, err := session.CallTool(ctx, &mcp.CallToolParams{Meta: meta, Name: "read", Arguments: query{Folder: "inbox"}})
+		check(err)
+		fmt.Println("sealed:", result.Meta["labelseal/envelope"] != nil, "blocks:", len(result.Content))
+	}
+	// Output:
+	// sealed: true blocks: 0
+	// sealed: false blocks: 1
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}

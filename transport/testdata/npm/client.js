@@ -1,0 +1,33 @@
+// Runs the plan on standard input with an official TypeScript client, and prints
+// the revision that it spoke and the outcome of each step.
+import { text } from "node:stream/consumers";
+
+const plan = JSON.parse(await text(process.stdin));
+const first = plan.client === "sdk-1";
+const load = (path) => import(`@modelcontextprotocol/${first ? `sdk/client/${path}.js` : path === "stdio" ? "client/stdio" : "client"}`);
+const { Client } = await load("index");
+const { StdioClientTransport } = await load("stdio");
+const { StreamableHTTPClientTransport } = await load("streamableHttp");
+
+const client = new Client({ name: "test", version: "1" }, first ? {} : { versionNegotiation: { mode: plan.direct ? "legacy" : "auto" } });
+await client.connect(
+  plan.url
+    ? new StreamableHTTPClientTransport(new URL(plan.url), { requestInit: { headers: { "Labelseal-Session": plan.session } } })
+    : new StdioClientTransport({ command: plan.command[0], args: plan.command.slice(1), env: process.env }),
+);
+const methods = {
+  "tools/list": "listTools",
+  "tools/call": "callTool",
+  "prompts/list": "listPrompts",
+  "prompts/get": "getPrompt",
+  "resources/list": "listResources",
+  "resources/templates/list": "listResourceTemplates",
+  "resources/read": "readResource",
+  "completion/complete": "complete",
+};
+const outcomes = [];
+for (const { method, params } of plan.steps) {
+  outcomes.push(await client[methods[method]](params).catch((error) => ({ failed: error.message })));
+}
+console.log(JSON.stringify({ revision: client.getNegotiatedProtocolVersion?.() ?? "2025-11-25", outcomes }));
+await client.close();
