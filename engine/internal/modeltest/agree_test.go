@@ -2,6 +2,7 @@ package modeltest
 
 import (
 	"context"
+	"flag"
 	"slices"
 	"strings"
 	"testing"
@@ -15,6 +16,14 @@ import (
 )
 
 const fixedScripts = 100
+
+// A script signs and verifies a great deal, so fewer run unless -rapid.checks asks for more.
+func TestMain(m *testing.M) {
+	if err := flag.Set("rapid.checks", "30"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 func (w *world) mustAgree(t rapid.TB) *world {
 	t.Helper()
