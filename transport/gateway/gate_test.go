@@ -32,7 +32,7 @@ func TestEachChannelIsLabelled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r, web := newRig(t), mock("web")
 			if name == "signed" {
-				web = r.signed("web", "{web/*: {label: [web]}}")
+				web = r.webBehindSidecar("{web/*: {label: [web]}}")
 			}
 			r.pin(web).start(rules)
 			for channel, request := range channels {
@@ -67,7 +67,7 @@ func TestDenialIsTextOnlyAndOurs(t *testing.T) {
 
 func TestResultsArriveAsTheyWereWritten(t *testing.T) {
 	r := newRig(t)
-	host := r.pin(mock("disk"), r.signed("web", "{web/*: {label: []}}")).start(signedWeb)
+	host := r.pin(mock("disk"), r.webBehindSidecar("{web/*: {label: []}}")).start(signedWeb)
 	for _, rest := range []string{
 		`"result":{"_meta":{"mine":1},"content":[{"text":"","type":"text","x":"\u00e9\/"}],"structuredContent":{"z":9007199254740993,"a":1.0e0}}`,
 		`"error":{"message":"","code":-1,"data":[null]}`,
@@ -103,7 +103,7 @@ func TestOnlyWhatWasCheckedIsSent(t *testing.T) {
 
 func TestServersCannotSpeakUnasked(t *testing.T) {
 	r := newRig(t)
-	host := r.pin(mock("disk"), r.signed("web", "{web/*: {label: []}}")).start(signedWeb)
+	host := r.pin(mock("disk"), r.webBehindSidecar("{web/*: {label: []}}")).start(signedWeb)
 	for _, tool := range []string{"disk__ask", "web__ask"} {
 		for _, method := range []string{"sampling/createMessage", "elicitation/create", "roots/list"} {
 			host.Unasked = nil
@@ -148,7 +148,7 @@ func TestResultWithoutEnvelopeIsTop(t *testing.T) {
 
 // tampered puts a proxy that rewrites calls, or their replies, before a signed server.
 func (r *rig) tampered(request, response func([]byte) []byte) mcpclient.Config {
-	web := r.signed("web", "{web/*: {label: []}}")
+	web := r.webBehindSidecar("{web/*: {label: []}}")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		body, _ := io.ReadAll(in.Body)
 		out, err := http.Post(web.URL, "application/json", bytes.NewReader(request(body)))
@@ -219,7 +219,7 @@ func TestAnnotationsOnlyRaise(t *testing.T) {
 			t.Run(fmt.Sprint(signed, required), func(t *testing.T) {
 				r := newRig(t)
 				if signed {
-					r.pin(r.signed("web", fmt.Sprintf(sources, required))).start(signedWeb)
+					r.pin(r.webBehindSidecar(fmt.Sprintf(sources, required))).start(signedWeb)
 				} else {
 					r.pin(mock("web")).start("sinks: {web/*: {}}\nsources: " + fmt.Sprintf(sources, required))
 				}
@@ -301,7 +301,7 @@ func TestQuarantine(t *testing.T) {
 
 func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 	r := newRig(t)
-	r.pin(mock("disk"), r.signed("web", "{web/*: {label: []}}")).start(signedWeb)
+	r.pin(mock("disk"), r.webBehindSidecar("{web/*: {label: []}}")).start(signedWeb)
 	var hosts sync.WaitGroup
 	for i := range 8 {
 		host := r.host(fmt.Sprint(i)) // all use the same request ids

@@ -57,8 +57,9 @@ func mock(name string, variables ...string) mcpclient.Config {
 	return mcpclient.Config{Name: name, Command: mcpclient.Command{Args: command, Env: env}}
 }
 
-// signed returns a mock behind a sidecar, over HTTP.
-func (r *rig) signed(name, sources string) mcpclient.Config {
+// webBehindSidecar is reached over HTTP.
+func (r *rig) webBehindSidecar(sources string) mcpclient.Config {
+	const name = "web"
 	command, env := mcptest.Command()
 	s, err := sidecar.New(sidecar.Config{
 		Name: name, Sealer: r.fleet.Adapter(name, lattice.Bottom(), name+"/*"), Policy: r.rules("sources: " + sources), Command: command, Env: env,
