@@ -33,8 +33,10 @@ func (a *app) revokeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "revoke --dir D (--key NAME|KID | --claim ID | --revision NAME@REV) --reason TEXT [--dry-run]",
 		Short: "Distrust a key, a claim or a release, for good",
-		Long: `Distrust a key, a claim or an adapter's release. This is permanent, and reaches
-back: it holds whatever time a seal claims, and for data already taken in.`,
+		Long: `Distrust a key, a claim or an adapter's release. This is permanent, and holds
+whatever time a seal claims. Revoking a key, a release or a declaration also
+reaches data that sessions have already taken in. Revoking a seal's id does not:
+it only stops that seal from verifying again.`,
 		Example: `  envelope-tool revoke --dir fleet --key web --reason 'host compromised'
   envelope-tool revoke --dir fleet --revision web@1.4.2 --reason 'drops taints' --dry-run`,
 		Args: cobra.NoArgs,
@@ -138,6 +140,6 @@ func revocationEffect(bundle *trust.Bundle, record trust.Revocation) string {
 		adapter, revision, _ := strings.Cut(record.Target, "@")
 		return fmt.Sprintf("every seal by %s that names revision %s, or names none", adapter, revision)
 	default:
-		return "the declaration, approval or seal with id " + record.Target
+		return "the declaration, approval or seal with id " + record.Target + " (for a seal, data already taken in keeps its label)"
 	}
 }

@@ -73,8 +73,8 @@ func Parse(data []byte) (File, error) {
 func hasLongName(text []byte) bool {
 	in := jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))
 	for range maxTokens {
-		kind, read := in.StackIndex(in.StackDepth())
-		if kind == '{' && read%2 == 0 && in.PeekKind() == '"' {
+		// Within an object, each turn reads a name and the start of its value.
+		if within, _ := in.StackIndex(in.StackDepth()); within == '{' && in.PeekKind() == '"' {
 			if name, _ := in.ReadValue(); len(name) > maxNameBytes {
 				return true
 			}

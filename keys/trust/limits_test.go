@@ -54,6 +54,7 @@ func TestPastALimitTheRefusalIsCheapAndShort(t *testing.T) {
 		{"no publisher", after(`"bundle":{"payload":"`, long), 3},
 		{"name has more than", after(`{`, `"`+long+`":1,`), 1},
 		{"name has more than", after(`"signatures":[{`, `"`+long+`"!`), 1},
+		{"JSON string", after(`"roots":[`, `"`+long+`",`), 1},
 		{"EOF", []byte(`{"` + long), 1},
 	} {
 		var err error

@@ -208,3 +208,13 @@ func TestAChangeThatCannotBeKeptIsNotPublished(t *testing.T) {
 		t.Errorf("a file that cannot be read: %v", err)
 	}
 }
+
+func TestNoFleetStartsUnlessItsKeysAreSaved(t *testing.T) {
+	t.Chdir(t.TempDir())
+	must(0, os.MkdirAll("fleet/private", 0o700))
+	if err := os.Symlink("unmounted/root.jwk", folder.RootKeyFile()); err != nil {
+		t.Skip("no symbolic links:", err)
+	}
+	want(t, errOf(folder.Init(t.Context(), nil, 0)), nil, "")
+	want(t, errOf(folder.Read()), fs.ErrNotExist, "holds no fleet")
+}

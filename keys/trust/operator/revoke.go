@@ -41,7 +41,8 @@ func find(enrolled []trust.Key, nameOrID string) (found []trust.Key) {
 	return found
 }
 
-// RevokeClaim revokes one declaration, approval or seal.
+// RevokeClaim revokes one declaration, approval or seal. A revoked seal no
+// longer verifies, but data already taken in from it keeps its label.
 func (f *Fleet) RevokeClaim(id trust.ClaimID, reason string) error {
 	return f.change(func(c *trust.Contents) error { return f.record(c, trust.KindClaim, []string{id.String()}, reason) })
 }
