@@ -213,6 +213,10 @@ func TestEngineKeepsItsOwnPolicy(t *testing.T) {
 	r := newRig(t)
 	r.config.Policy.Sinks["shell/other"] = engine.Sink{}
 	r.config.Policy.Sinks["mail/send"].Recipients[1] = "other"
+	r.engine.Policy().Sinks["shell/other"] = engine.Sink{}
+	if _, listed := r.engine.Policy().Sink("shell/exec"); !listed {
+		t.Error("the copy lacks a sink")
+	}
 	r.chat().denies(engine.UnknownSink, "shell/other", nil)
 	r.chat().denies(engine.Argument, "mail/send", args{"bcc": 7})
 }

@@ -72,6 +72,9 @@ func New(config Config) (*Engine, error) {
 	return &Engine{config: config, verifier: verifier}, nil
 }
 
+// Policy returns a copy of the policy that the engine applies.
+func (e *Engine) Policy() Policy { return e.config.Policy.clone() }
+
 func (c Config) withDefaults() Config {
 	c.Policy = c.Policy.clone()
 	c.SessionTTL = cmp.Or(c.SessionTTL, 7*24*time.Hour)
