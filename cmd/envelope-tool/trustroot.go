@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
@@ -135,13 +137,31 @@ each holder's copy. The pin does not change.`,
 		if err != nil {
 			return err
 		}
+		published, _ := textfile.Read(folder.TrustFile(), trustdoc.MaxBytes) // what cannot be read holds no record
 		bundle, err := folder.ApplyRoot(cmd.Context(), proposal)
 		if err != nil {
 			return err
 		}
-		return a.reportChange(*folder, bundle, changeReport{Done: fmt.Sprintf("Root %d is in force. The pin is unchanged.", bundle.Root().Version)})
+		done := fmt.Sprintf("Root %d is in force. The pin is unchanged.", bundle.Root().Version)
+		return a.reportChange(*folder, bundle, changeReport{Done: done, Next: droppedRecords(published, bundle)})
 	}
 	return cmd
+}
+
+// droppedRecords names the revocations that a new publisher sets aside. They
+// are a thief's, or else the operator's own from after a backup.
+func droppedRecords(published []byte, next *trust.Bundle) (lines []string) {
+	kept := map[trust.Revocation]bool{}
+	for _, record := range next.Contents().Revocations {
+		kept[trust.Revocation{Kind: record.Kind, Target: record.Target}] = true
+	}
+	before, _ := trust.Parse(published, next.Pin())
+	for _, record := range before.Contents().Revocations {
+		if !kept[trust.Revocation{Kind: record.Kind, Target: record.Target}] {
+			lines = append(lines, fmt.Sprintf("%s %s is NO LONGER REVOKED; if that record was your own, revoke it again before you publish", record.Kind, record.Target))
+		}
+	}
+	return lines
 }
 
 func mergeProposals(paths []string) (merged *operator.Proposal, err error) {

@@ -33,9 +33,13 @@ func (w *Watcher) refresh(ctx context.Context) error {
 	newest, err := w.remember(ctx, offered)
 	if err != nil {
 		w.current.Store(nil)
+		// It may hold a revocation, and the host may not offer it again.
+		if offered.bundle.Follows(w.accepted.bundle) == nil && offered.bundle.Follows(w.unsaved.bundle) == nil {
+			w.unsaved = offered
+		}
 		return errors.Join(problem, fmt.Errorf("%w: %w", ErrMemory, err))
 	}
-	w.accepted = newest
+	w.accepted, w.unsaved = newest, edition{}
 	w.current.Store(newest.bundle)
 	if problem == nil {
 		if err := offered.bundle.Follows(newest.bundle); err != nil {
@@ -76,8 +80,8 @@ func (w *Watcher) parse(file []byte) (edition, error) {
 	return edition{file: file, bundle: bundle}, err
 }
 
-// remember leaves in the Memory, and returns, the newest of three files: the
-// one kept there, the one in use, and the one offered if it may follow them.
+// remember leaves in the Memory, and returns, the newest of these files: the
+// one kept there, the one in use, and those fetched since that may follow them.
 func (w *Watcher) remember(ctx context.Context, offered edition) (newest edition, err error) {
 	// One caller's impatience must not look like a failing Memory to all the others.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), w.config.Timeout)
@@ -88,8 +92,10 @@ func (w *Watcher) remember(ctx context.Context, offered edition) (newest edition
 			return nil, err
 		}
 		asked = true
-		if offered.bundle != nil && offered.bundle.Follows(newest.bundle) == nil {
-			newest = offered
+		for _, fetched := range []edition{w.unsaved, offered} {
+			if fetched.bundle.Follows(newest.bundle) == nil {
+				newest = fetched
+			}
 		}
 		if bytes.Equal(newest.file, kept) {
 			return nil, nil

@@ -56,6 +56,7 @@ type Watcher struct {
 	refreshing          sync.Mutex // guards what follows
 	origin              *origin
 	published, accepted edition
+	unsaved             edition // the newest fetched while the Memory fails
 }
 
 var errNotWatching = errors.New("the Watcher was not made by Watch")

@@ -236,3 +236,23 @@ func TestVerifyingGoesOnDuringARefresh(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARevocationFetchedWhileTheMemoryFailsIsNotForgotten(t *testing.T) {
+	s := newSite(t, newForge().revoke(claimRecord))
+	watcher := watch(t, s.config)
+	s.write(s.kept(), nil)
+	for _, offered := range []*forge{
+		newForge().set("version", 99), // drops a record, so it must not outrank the next
+		withRecords().set("version", 6),
+		newForge().revoke(claimRecord),
+	} {
+		s.publish(offered)
+		if err := watcher.Refresh(t.Context()); !errors.Is(err, trust.ErrMemory) {
+			t.Fatal(err)
+		}
+	}
+	os.Remove(s.kept())
+	if err := watcher.Refresh(t.Context()); !errors.Is(err, trust.ErrRollback) || !watcher.Bundle().KeyRevoked(web.id()) || version(watch(t, s.config)) != 6 {
+		t.Errorf("got %v, and bundle %d", err, version(watcher))
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/google/renameio/v2/maybe"
 
@@ -165,7 +166,8 @@ func (d Folder) checkPublished(before *edition, next *trust.Bundle) error {
 	// A file that no verifier accepts is nil here, and is simply replaced.
 	published, _ := trust.Parse(file, next.Pin())
 	ours := before.bundle
-	if next.Root().Version > ours.Root().Version {
+	// Only a root that disowns the publishers may set aside what they signed.
+	if !slices.ContainsFunc(ours.Root().Publishers, func(key keys.PublicKey) bool { return slices.Contains(next.Root().Publishers, key) }) {
 		ours = next
 	}
 	if ours.Follows(published) == nil {

@@ -149,6 +149,7 @@ func TestAFolderFromABackupIsCaughtUp(t *testing.T) {
 	must(0, renew(t))
 	write(signedFile, backup)
 	want(t, renew(t), operator.ErrDiverged, "backup")
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))), operator.ErrDiverged, "backup")
 	write(signedFile, backup[:100])
 	want(t, renew(t), trust.ErrInvalid, "signed.json")
 	must(0, os.Remove(signedFile))
