@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -81,10 +80,6 @@ func (f *engineFlags) attach(cmd *cobra.Command, run func(ctx context.Context, e
 func (f *engineFlags) storeURL() string { return cmp.Or(f.store, os.Getenv("LABELSEAL_STORE")) }
 
 func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
-	// It would make a folder named for the password, and sessions that no replica sees.
-	if strings.Contains(cmp.Or(f.state, os.Getenv("LABELSEAL_STATE")), "://") {
-		return nil, errors.New("--state is a folder; give a database's URL to --store")
-	}
 	if url := f.storeURL(); url != "" {
 		return sqlstore.OpenPostgres(ctx, url)
 	}

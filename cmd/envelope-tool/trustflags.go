@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -43,6 +44,10 @@ func (f *trustFlags) configured() bool {
 // stateDir returns the state folder, and makes it if need be.
 func (f *trustFlags) stateDir() (string, error) {
 	dir := cmp.Or(f.state, os.Getenv("LABELSEAL_STATE"))
+	// It would make a folder named for the password, and sessions that no replica sees.
+	if strings.Contains(dir, "://") {
+		return "", errors.New("--state is a folder; give a database's URL to --store")
+	}
 	if dir == "" {
 		home, err := os.UserHomeDir()
 		if err != nil {
