@@ -35,7 +35,8 @@ result is labelled before the host gets it, and each call is checked first.
 Server N's tool t is N/t in the policy, and N__t to the host.
 
 Over HTTP, each request names its session in the ` + gateway.SessionHeader + ` header.
-A session that is not named, or does not exist, is TOP.`,
+A session that is not named, does not exist, or is replaced while the gateway
+runs, is TOP.`,
 		Example: `  envelope-tool mcp gateway --config mcp.json --policy policy.yaml --session mcp
   envelope-tool mcp gateway --config mcp.json --policy policy.yaml --listen 8930 --audit audit.jsonl`,
 		Args: cobra.NoArgs,
@@ -77,13 +78,14 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 	if err != nil {
 		return err
 	}
-	if config.Policy, err = policy.Load(f.policy); err != nil {
+	rules, err := policy.Load(f.policy)
+	if err != nil {
 		return err
 	}
 	if !pinned {
 		return fmt.Errorf(`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`, f.servers.lockPath(), f.servers.config)
 	}
-	settings := engine.Config{Policy: config.Policy, Render: gateway.Render, Observe: logTrouble(config.Log)}
+	settings := engine.Config{Policy: rules, Render: gateway.Render, Observe: logTrouble(config.Log)}
 	if f.audit != "" {
 		file, err := os.OpenFile(f.audit, os.O_WRONLY|os.O_CREATE|os.O_APPEND, contentMode)
 		if err != nil {

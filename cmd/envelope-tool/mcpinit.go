@@ -138,7 +138,8 @@ func (f *mcpInitFlags) hostEntry() (entry hostEntry, err error) {
 }
 
 func (r mcpInitReport) print(w io.Writer, config string) {
-	fmt.Fprintf(w, "Pinned the servers in %s, drafted %s in audit mode, and set up the session %s.\n\n", r.Lock, r.Policy, r.Session)
+	fmt.Fprintf(w, "Pinned the servers in %s, drafted %s in audit mode, and set up the session %s.\n"+
+		"Read both files: the pinned text reaches the model with no label.\n\n", r.Lock, r.Policy, r.Session)
 	for _, warning := range r.Warnings {
 		fmt.Fprintf(w, "Warning: %s\n\n", warning)
 	}

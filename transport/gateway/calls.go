@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"strings"
 
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -58,6 +57,14 @@ func (s *server) stillPinned(ctx context.Context, k *kind, d definition) error {
 		return errWithheld
 	}
 	return nil
+}
+
+// failure gives our own text in the form that the method's caller can show.
+func failure(method, text string) jsonrpc.Reply {
+	if method == mcpwire.CallTool {
+		return textResult(text, true)
+	}
+	return jsonrpc.Failure(codeRefused, text)
 }
 
 // textResult has no structuredContent, which clients would hold to the tool's schema.
@@ -122,47 +129,4 @@ func (g *Gateway) forward(ctx context.Context, request hostRequest, s *server) j
 		return jsonrpc.Failure(codeRefused, call.explain(err))
 	}
 	return reply
-}
-
-// ownerOf picks the server for a URI. URIs are not rewritten, since results link
-// to them, so it is the one whose resources or templates begin most like it.
-func (g *Gateway) ownerOf(uri string) *server {
-	scheme := strings.IndexByte(uri, ':')
-	var owner *server
-	var candidates []*server
-	best := max(scheme, 0)
-	for _, s := range g.servers {
-		if uri == "" || !s.pins.offers(resources.capability) {
-			continue
-		}
-		candidates = append(candidates, s)
-		if likeness := s.likeness(uri); likeness > best {
-			owner, best = s, likeness
-		}
-	}
-	if len(candidates) == 1 {
-		return candidates[0]
-	}
-	return owner
-}
-
-// likeness is the longest start that uri shares with one of the server's. An
-// exact match beats any other, and a pinned one beats one that is only listed.
-func (s *server) likeness(uri string) (longest int) {
-	if s.lastStanding(resources).differs[uri] == added {
-		longest = len(uri) + 1
-	}
-	for _, k := range []*kind{resources, templates} {
-		for _, d := range s.pinned[k] {
-			if d.name == uri {
-				return len(uri) + 2
-			}
-			shared := 0
-			for shared < min(len(uri), len(d.name)) && uri[shared] == d.name[shared] {
-				shared++
-			}
-			longest = max(longest, shared)
-		}
-	}
-	return longest
 }

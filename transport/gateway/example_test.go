@@ -22,7 +22,7 @@ func Example() {
 	check(err)
 
 	// Servers and Lock would come from LoadServers and LoadLock. Without them, nothing is offered.
-	g, err := gateway.New(gateway.Config{Engine: eng, Policy: rules})
+	g, err := gateway.New(gateway.Config{Engine: eng})
 	check(err)
 	defer g.Close()
 	host := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"fs__write_file"}}`)

@@ -34,6 +34,20 @@ func TestFaultyServerFailsOnlyItsOwnCall(t *testing.T) {
 	}
 }
 
+func TestNothingIsSentThatAHostWouldHangUpOn(t *testing.T) {
+	host := newRig(t).pin(mock("web")).start(webAndDisk)
+	for rest, want := range map[string]string{
+		`"error":{"code":1,"message":5,"extra":1}`:                                     `{"code":1,"message":""}`,
+		`"error":{"code":-32022,"message":"m"}`:                                        `{"code":-32603,"message":"m"}`,
+		`"error":{"code":-32042,"message":"m"}`:                                        "does not pass on",
+		`"result":{"a":` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + `}`: "nested too deeply",
+		`"result":{"wide":[` + strings.Repeat("[],", 1000) + `1]}`:                     `"wide"`,
+	} {
+		host.Call("web__say", rest).Has(want)
+	}
+	host.Call("web__flood", "10").Has(`"isError":true`, "under 10 MiB")
+}
+
 func TestNoiseIsIgnored(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	host := r.start(webAndDisk)

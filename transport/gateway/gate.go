@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
@@ -16,11 +15,6 @@ import (
 type refusal string
 
 func (r refusal) Error() string { return string(r) }
-
-const (
-	errNotReply   refusal = "what the server sent is not an MCP result"
-	errUnfinished refusal = "the server asked for input or started a task, which the gateway does not pass on"
-)
 
 // An outgoing is a request on its way to a server.
 type outgoing struct {
@@ -98,38 +92,6 @@ func (g *Gateway) sender(call outgoing, progress func(jsonrpc.Object)) engine.To
 		}
 		return response, nil
 	}
-}
-
-// rebuild returns the reply that the engine labelled, which for a sealed one is
-// the signed bytes, less what belongs to the hop from the server.
-func rebuild(parts []engine.Part) (jsonrpc.Reply, error) {
-	if len(parts) != 1 {
-		return jsonrpc.Reply{}, errNotReply
-	}
-	reply, ok := mcpwire.ReplyOf(parts[0].ContentType, parts[0].Data)
-	if !ok {
-		return jsonrpc.Reply{}, errNotReply
-	}
-	if reply.Error != nil {
-		return reply, nil
-	}
-	result := jsonrpc.Members(reply.Result)
-	for _, name := range []string{"inputRequests", "requestState", "task"} {
-		if value := result[name]; value != nil && value.Kind() != 'n' {
-			return jsonrpc.Reply{}, errUnfinished
-		}
-	}
-	if resultType := result["resultType"]; resultType != nil && jsonrpc.Text(resultType) != "complete" {
-		return jsonrpc.Reply{}, errUnfinished
-	}
-	result.EditMeta(func(meta jsonrpc.Object) {
-		for key := range meta {
-			if key == mcpwire.ServerKey || strings.HasPrefix(key, ownName+"/") {
-				delete(meta, key)
-			}
-		}
-	})
-	return jsonrpc.Success(result), nil
 }
 
 // explain tells the model why a call has no result, in words that are all ours.

@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcptest"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
 // Each of these brings a server's text to the model, and the model's to a server.
@@ -70,7 +72,7 @@ func TestResultsArriveAsTheyWereWritten(t *testing.T) {
 	host := r.pin(mock("disk"), r.webBehindSidecar("{web/*: {label: []}}")).start(signedWeb)
 	for _, rest := range []string{
 		`"result":{"_meta":{"mine":1},"content":[{"text":"","type":"text","x":"\u00e9\/"}],"structuredContent":{"z":9007199254740993,"a":1.0e0}}`,
-		`"error":{"message":"","code":-1,"data":[null]}`,
+		`"error":{"code":-1,"data":[null],"message":""}`,
 	} {
 		for _, tool := range []string{"disk__say", "web__say"} {
 			if _, want, _ := strings.Cut(rest, ":"); host.Call(tool, rest).String() != want {
@@ -261,6 +263,41 @@ sources:
 	host.CallWith(readTool, `{"id":`+written+`}`).Has(`{"text":"` + mcptest.Secret + `\n2"}`)
 	r.wantContext("chat", "{web}")
 	host.CallWith(readTool, `{"id":`+failure+`}`).Has(`"isError":true`, mcptest.Secret)
+}
+
+func TestReferenceIsAlwaysAString(t *testing.T) {
+	rendered, err := Render(engine.Part{ContentType: mcpwire.ResultType, Data: []byte(`{"content":[],"structuredContent":{"path":"x"}}`)})
+	if string(rendered) != `"{\"path\":\"x\"}"` {
+		t.Errorf("got %s, %v", rendered, err)
+	}
+}
+
+func TestReplacedSessionStaysTop(t *testing.T) {
+	r := newRig(t).pin(mock("disk"))
+	r.start(webAndDisk)
+	eng := r.config.Engine
+	host := mcptest.Connect(t, func(in io.Reader, out io.Writer) error {
+		return r.gateway.ServeStdio(t.Context(), eng.Session("chat"), in, out)
+	})
+	host.Ask("ping", `{}`)
+	endpoint := r.gateway.Handler("")
+	overHTTP := func() string {
+		request, response := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(writeCall)), httptest.NewRecorder()
+		request.RemoteAddr, request.Header = "127.0.0.1:1", http.Header{"Content-Type": {"application/json"}, SessionHeader: {"chat"}}
+		endpoint.ServeHTTP(response, request)
+		return response.Body.String()
+	}
+	before := overHTTP()
+	r.fleet.Must(eng.Session("chat").End(t.Context()))
+	_, err := eng.NewSession(t.Context(), "chat")
+	r.fleet.Must(err)
+	for i := range rememberedSessions {
+		r.gateway.handles.of(eng, fmt.Sprint(i))
+	}
+	host.Call("disk__write", "").Has("denied (top)")
+	if after := overHTTP(); strings.Contains(before, "denied") || !strings.Contains(after, "denied (top)") {
+		t.Errorf("got %s, and then %s", before, after)
+	}
 }
 
 func (r *rig) approve(id string) {

@@ -7,7 +7,7 @@
 //
 //	eng, err := engine.New(engine.Config{Store: sessions, Trust: watcher, Policy: rules, Render: gateway.Render})
 //	...
-//	g, err := gateway.New(gateway.Config{Servers: servers, Lock: lock, Engine: eng, Policy: rules})
+//	g, err := gateway.New(gateway.Config{Servers: servers, Lock: lock, Engine: eng})
 //	...
 //	defer g.Close()
 //	err = g.ServeStdio(ctx, eng.Session("chat-42"), os.Stdin, os.Stdout)
@@ -48,15 +48,16 @@ const (
 type Config struct {
 	Servers Servers
 	Lock    Lock
-	// Engine should have been given [Render]. Policy must be the engine's own.
+	// Engine should have been given [Render].
 	Engine *engine.Engine
-	Policy engine.Policy
 	// Timeout bounds each call to a server. The default is two minutes.
 	Timeout time.Duration
 	// Log gets warnings, and Stderr what the servers print there.
 	Log    *slog.Logger
 	Stderr io.Writer
 }
+
+func (c Config) logger() *slog.Logger { return cmp.Or(c.Log, slog.New(slog.DiscardHandler)) }
 
 func (c Config) client(entry mcpclient.Config) *mcpclient.Client {
 	entry.Timeout, entry.Log, entry.Stderr = c.Timeout, c.Log, c.Stderr
@@ -68,6 +69,7 @@ type Gateway struct {
 	engine  *engine.Engine
 	policy  engine.Policy
 	servers []*server
+	handles handles
 }
 
 // New returns a gateway that has started nothing yet.
@@ -75,8 +77,7 @@ func New(config Config) (*Gateway, error) {
 	if config.Engine == nil {
 		return nil, errors.New("a gateway needs an Engine")
 	}
-	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
-	g := &Gateway{engine: config.Engine, policy: config.Policy}
+	g := &Gateway{engine: config.Engine, policy: config.Engine.Policy()}
 	for _, entry := range config.Servers.list {
 		g.servers = append(g.servers, newServer(config, entry))
 	}
@@ -94,18 +95,22 @@ func (g *Gateway) Close() {
 
 // ServeStdio serves one host, in one session, until in or ctx ends.
 func (g *Gateway) ServeStdio(ctx context.Context, session *engine.Session, in io.Reader, out io.Writer) error {
+	// Any use ties the handle to the session as it is now, and not to a clean one
+	// that replaces it before the first call.
+	_, _ = session.Read(ctx, "")
 	return g.service(func(*mcpserve.Request) *engine.Session { return session }).Stdio(ctx, in, out)
 }
 
 // Handler serves streamable HTTP. Each request's session is named by its
-// [SessionHeader]; without exactly one, its context is TOP.
+// [SessionHeader]; without exactly one, its context is TOP. So it is once the
+// session has been replaced: give each conversation a name of its own.
 //
 // Callers must bear token; if it is empty, only localhost is served. A request
 // with an Origin is refused unless that is one of origins.
 func (g *Gateway) Handler(token string, origins ...string) http.Handler {
 	return g.service(func(request *mcpserve.Request) *engine.Session {
 		if named := request.Header.Values(SessionHeader); len(named) == 1 && names.CheckKeyName(named[0]) == nil {
-			return g.engine.Session(named[0])
+			return g.handles.of(g.engine, named[0])
 		}
 		return g.engine.Session("") // no session has this name
 	}).Handler(mcpserve.Guard{Token: token, Origins: origins})
@@ -148,7 +153,11 @@ func (g *Gateway) service(sessionOf func(*mcpserve.Request) *engine.Session) *mc
 				return invalid("the gateway takes no cursor, task, input response or other such parameter")
 			}
 		}
-		return route.handle(g, ctx, hostRequest{request, sessionOf(request)})
+		reply := route.handle(g, ctx, hostRequest{request, sessionOf(request)})
+		if request.Header == nil && len(reply.Result)+len(reply.Error) > maxStdioReply {
+			return failure(request.Method, "labelseal: "+errTooLongForHost.Error()+".")
+		}
+		return reply
 	}}
 }
 
@@ -179,7 +188,7 @@ func (g *Gateway) lookUp(k *kind, hostName string) (*server, definition, bool) {
 	for _, s := range g.servers {
 		if s.name == serverName {
 			d, found := s.find(k, name)
-			return s, d, found
+			return s, d, found && !s.hides(k, name)
 		}
 	}
 	return nil, definition{}, false

@@ -98,8 +98,9 @@ func readHeld(ctx context.Context, request hostRequest) jsonrpc.Reply {
 }
 
 // Render is for [engine.Config]. It makes a reference to a held MCP result stand
-// for its text blocks, joined by newlines, or, if it has none, for its structured
-// content. An error, or a result with other content, cannot be passed on.
+// for a string: its text blocks, joined by newlines, or if it has none, the JSON of
+// its structured content. An error, or a result with other content, cannot be
+// passed on.
 func Render(part engine.Part) ([]byte, error) {
 	reply, err := rebuild([]engine.Part{part})
 	if err != nil {
@@ -118,7 +119,7 @@ func Render(part engine.Part) ([]byte, error) {
 		texts = append(texts, jsonrpc.Text(block["text"]))
 	}
 	if structured := result["structuredContent"]; texts == nil && structured != nil {
-		return structured, nil
+		texts = []string{string(structured)} // as text, or the server would choose the argument's shape
 	}
 	return jsonrpc.String(strings.Join(texts, "\n")), nil
 }

@@ -37,7 +37,7 @@ func (g *Gateway) refresh(ctx context.Context, k *kind) {
 // intact returns the pinned definitions that are not known to have changed.
 func (s *server) intact(k *kind) []definition {
 	differs := s.lastStanding(k).differs
-	return slices.DeleteFunc(slices.Clone(s.pinned[k]), func(d definition) bool { return differs[d.name] != "" })
+	return slices.DeleteFunc(slices.Clone(s.pinned[k]), func(d definition) bool { return differs[d.name] != "" || s.hides(k, d.name) })
 }
 
 func (k *kind) reply(entries []jsontext.Value) jsonrpc.Reply {
@@ -117,7 +117,7 @@ func (g *Gateway) resourcesOf(ctx context.Context, request hostRequest, s *serve
 				return g.read(ctx, request, methodCall(s, method, params))
 			})
 			if err == nil {
-				return labelled
+				return slices.DeleteFunc(labelled, func(entry jsontext.Value) bool { return !resources.wellFormed(entry) })
 			}
 		}
 		s.report(Change{Kind: resources.noun, How: changed})

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"unicode"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -32,7 +35,7 @@ type lockFile struct {
 // pins holds whole definitions, not digests, so that a person can review a change.
 type pins struct {
 	Capabilities []string `json:"capabilities"`
-	// Signs says that the server sent an envelope. Only a draft policy relies on it.
+	// Signs says that the server sent an envelope. No label depends on it.
 	Signs        bool             `json:"signs"`
 	Instructions string           `json:"instructions,omitempty"`
 	Tools        []jsontext.Value `json:"tools,omitempty"`
@@ -72,6 +75,21 @@ func (k *kind) define(entries []jsontext.Value) []definition {
 		definitions[i] = definition{name: jsonrpc.Text(members[k.key]), members: members, canonical: string(canonical)}
 	}
 	return definitions
+}
+
+// wellFormed reports whether clients will take an entry. They would fail the
+// whole list, with the other servers' entries, for one that they do not.
+func (k *kind) wellFormed(entry jsontext.Value) bool {
+	members := jsonrpc.Members(entry)
+	if k == tools && jsonrpc.Text(jsonrpc.Members(members["inputSchema"])["type"]) != "object" {
+		return false
+	}
+	for _, name := range []string{"title", "description", "mimeType"} {
+		if members[name] != nil && members[name].Kind() != '"' {
+			return false
+		}
+	}
+	return jsonrpc.Text(members[k.key]) != "" && members["name"].Kind() == '"' && !jsonrpc.DeeperThan(maxDepth, entry)
 }
 
 func (p *pins) offers(capability string) bool { return slices.Contains(p.Capabilities, capability) }
@@ -137,10 +155,26 @@ func (p *pins) tidy() error {
 
 func (l Lock) encode() ([]byte, error) {
 	data, err := json.Marshal(lockFile{Version: lockVersion, Servers: l.servers}, json.Deterministic(true), jsontext.WithIndent("  "))
+	data = spellOut(data)
 	if err == nil && len(data) >= maxLockBytes {
 		err = fmt.Errorf("the servers' descriptions are %w", textfile.TooLarge(maxLockBytes))
 	}
 	return append(data, '\n'), err
+}
+
+// spellOut escapes the characters that a model reads and a reviewer cannot see.
+// They occur only in strings, so the JSON means the same.
+func spellOut(data []byte) (spelled []byte) {
+	for _, r := range string(data) {
+		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+			spelled = utf8.AppendRune(spelled, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			spelled = fmt.Appendf(spelled, `\u%04x`, unit)
+		}
+	}
+	return spelled
 }
 
 // Save writes the lock, whole or not at all.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -33,7 +34,7 @@ func Pin(ctx context.Context, config Config) (Lock, error) {
 		group.Go(func() {
 			client := config.client(list[i])
 			defer client.Close()
-			found[i], errs[i] = survey(ctx, list[i].Name, client)
+			found[i], errs[i] = survey(ctx, list[i].Name, client, config.logger())
 		})
 	}
 	group.Wait()
@@ -49,7 +50,7 @@ func Pin(ctx context.Context, config Config) (Lock, error) {
 	return lock, errors.Join(errs...)
 }
 
-func survey(ctx context.Context, name string, client *mcpclient.Client) (*pins, error) {
+func survey(ctx context.Context, name string, client *mcpclient.Client, log *slog.Logger) (*pins, error) {
 	description, err := client.Describe(ctx)
 	if err != nil {
 		return nil, err
@@ -70,8 +71,10 @@ func survey(ctx context.Context, name string, client *mcpclient.Client) (*pins, 
 		}
 		seen := map[string]bool{"": true}
 		for i, d := range k.define(entries) {
-			if _, nameable := mcpwire.ToolName(name, d.name); !seen[d.name] && (nameable || k != tools) {
+			if _, nameable := mcpwire.ToolName(name, d.name); !seen[d.name] && (nameable || k != tools) && k.wellFormed(entries[i]) {
 				*k.in(p) = append(*k.in(p), entries[i])
+			} else {
+				log.Warn("left out: it is malformed, repeated, or has a name that a policy cannot hold", "server", name, "kind", k.noun, "name", clip(d.name))
 			}
 			seen[d.name] = true
 		}
@@ -125,7 +128,7 @@ func (k *kind) fetch(ctx context.Context, ask asker) (entries []jsontext.Value, 
 // A Change is one difference between two locks.
 type Change struct {
 	Server string `json:"server"`
-	// Kind is tool, prompt, resource, resource template, instructions or capabilities.
+	// Kind is tool, prompt, resource, resource template, instructions, capabilities or signing.
 	Kind string `json:"kind"`
 	// Name is the server's own text.
 	Name string `json:"name,omitempty"`
@@ -147,6 +150,9 @@ func (l Lock) Changes(old Lock) (changes []Change) {
 		before, after := old.of(server), l.of(server)
 		if !slices.Equal(before.Capabilities, after.Capabilities) {
 			changes = append(changes, Change{Server: server, Kind: "capabilities", How: how(before.Capabilities != nil, after.Capabilities != nil)})
+		}
+		if before.Signs != after.Signs {
+			changes = append(changes, Change{Server: server, Kind: "signing", How: how(before.Signs, after.Signs)})
 		}
 		if before.Instructions != after.Instructions {
 			changes = append(changes, Change{Server: server, Kind: "instructions", How: how(before.Instructions != "", after.Instructions != "")})

@@ -25,7 +25,7 @@ func TestPinnedTextTaintsNothing(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	host := r.start(webAndDisk)
 	for i, want := range []string{"As pinned.", "web__fickle", "web__greet", "mock://a", "mock://t/{id}"} {
-		host.Ask(lists[i], `{}`).Has(want).Lacks(mcptest.Secret, "resources:read", "subscribe", "logging", readTool)
+		host.Ask(lists[i], `{}`).Has(want).Lacks(mcptest.Secret, "resources:read", "shapeless", "subscribe", "logging", readTool)
 	}
 	r.wantContext("chat", "BOTTOM")
 }
@@ -53,7 +53,7 @@ func TestChangeWhileRunningIsWithheld(t *testing.T) {
 
 func TestUnpinnedResourcesAreContent(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
-	r.start(webAndDisk, mock("web", mcptest.Drifted)).Ask("resources/list", `{}`).Has(mcptest.Secret)
+	r.start(webAndDisk, mock("web", mcptest.Drifted)).Ask("resources/list", `{}`).Has(mcptest.Secret).Lacks("42")
 	r.wantContext("chat", "{web}")
 }
 
@@ -67,7 +67,8 @@ func TestResourceGoesToTheServerThatHasIt(t *testing.T) {
 	r := newRig(t)
 	r.config.Lock = lock
 	r.start("", mock("a"), mock("b"))
-	for uri, want := range map[string]string{"file:///a/two": "a", "file:///b/exact": "b", "db://users": "b", "dbx://users": "", "": ""} {
+	r.gateway.servers[0].standings[resources] = &standing{differs: map[string]string{"db://users": added, "file:///b/e": added, "new://x": added}}
+	for uri, want := range map[string]string{"new://x": "a", "file:///a/two": "a", "file:///b/exact": "b", "db://users": "b", "dbx://users": "", "": ""} {
 		if owner := r.gateway.ownerOf(uri); owner == nil && want != "" || owner != nil && owner.name != want {
 			t.Errorf("%q does not go to %q", uri, want)
 		}
@@ -112,6 +113,32 @@ func TestGoldenLockStillOpens(t *testing.T) {
 	r.config.Lock, err = LoadLock(path)
 	r.fleet.Must(err)
 	r.start(webAndDisk).Call("web__fickle", "").Succeeds()
+}
+
+func TestLockHidesNothingFromItsReader(t *testing.T) {
+	lock := Lock{servers: map[string]*pins{"a": {Instructions: "é\u202e\U000e0041\ufe0f\u3164", Signs: true}}}
+	encoded, _ := lock.encode()
+	if !bytes.Contains(encoded, []byte(`"é\u202e\udb40\udc41\ufe0f\u3164"`)) {
+		t.Errorf("got %s", encoded)
+	}
+	unsigned, err := parseLock(bytes.Replace(encoded, []byte("true"), []byte("false"), 1))
+	if got := unsigned.Changes(lock); !slices.Equal(got, []Change{{"a", "signing", "", removed}}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}
+
+func TestToolsThatAreTurnedOffStayOff(t *testing.T) {
+	r := newRig(t).pin(mock("disk"), mock("web"))
+	parsed, err := parseServers([]byte(`{"mcpServers":{"off":{"enabled":false},"web":{"command":"x","includeTools":["echo"]},
+		"disk":{"command":"x","disabledTools":["write"],"excludeTools":["env"]}}}`), testEnv)
+	r.fleet.Must(err)
+	r.config.Servers.choices = parsed.choices
+	host := r.start(webAndDisk)
+	off := []string{"disk__write", "disk__env", "web__write"}
+	host.Ask("tools/list", `{}`).Has("disk__echo", "web__echo").Lacks(off...)
+	for _, tool := range off {
+		host.Call(tool, "").Has("-32602")
+	}
 }
 
 func TestBadLocks(t *testing.T) {

@@ -87,8 +87,8 @@ func (r *rig) start(rules string, servers ...mcpclient.Config) *mcptest.Client {
 		r.config.Servers = Servers{list: servers}
 	}
 	var err error
-	r.config.Policy, r.config.Log, r.config.Stderr = r.rules(rules), slog.New(slog.NewTextHandler(&r.log, nil)), &r.log
-	r.config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: r.fleet, Policy: r.config.Policy, Render: Render})
+	r.config.Log, r.config.Stderr = slog.New(slog.NewTextHandler(&r.log, nil)), &r.log
+	r.config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: r.fleet, Policy: r.rules(rules), Render: Render})
 	r.fleet.Must(err)
 	r.gateway, err = New(r.config)
 	r.fleet.Must(err)

@@ -21,6 +21,7 @@ type server struct {
 	log    *slog.Logger
 	pins   *pins
 	pinned map[*kind][]definition
+	choice toolChoice
 
 	mutex     sync.Mutex
 	standings map[*kind]*standing
@@ -36,8 +37,8 @@ type standing struct {
 
 func newServer(config Config, entry mcpclient.Config) *server {
 	s := &server{
-		name: entry.Name, client: config.client(entry), log: config.Log.With("server", entry.Name), pins: config.Lock.of(entry.Name),
-		pinned: map[*kind][]definition{}, standings: map[*kind]*standing{}, reported: map[Change]bool{},
+		name: entry.Name, client: config.client(entry), log: config.logger().With("server", entry.Name), pins: config.Lock.of(entry.Name),
+		choice: config.Servers.choices[entry.Name], pinned: map[*kind][]definition{}, standings: map[*kind]*standing{}, reported: map[Change]bool{},
 	}
 	for _, k := range kinds {
 		s.pinned[k] = k.define(*k.in(s.pins))
@@ -46,6 +47,11 @@ func newServer(config Config, entry mcpclient.Config) *server {
 		s.log.Warn(`withheld: the server is not pinned; run "envelope-tool mcp pin"`)
 	}
 	return s
+}
+
+// hides reports whether the config file has turned a tool off.
+func (s *server) hides(k *kind, name string) bool {
+	return k == tools && (slices.Contains(s.choice.off, name) || s.choice.only != nil && !slices.Contains(s.choice.only, name))
 }
 
 func (s *server) find(k *kind, name string) (definition, bool) {
@@ -102,10 +108,13 @@ func (s *server) check(ctx context.Context, k *kind) (*standing, error) {
 	return now, nil
 }
 
+// clip bounds a name that a server chose.
+func clip(name string) string { return strings.Clone(name[:min(len(name), names.MaxTool)]) }
+
 func (s *server) report(change Change) {
 	attrs := []any{"kind", change.Kind, "how", change.How}
 	if change.Name != "" {
-		change.Name = strings.Clone(change.Name[:min(len(change.Name), names.MaxTool)])
+		change.Name = clip(change.Name)
 		attrs = append(attrs, "name", change.Name)
 	}
 	s.mutex.Lock()

@@ -36,7 +36,13 @@ var inherited = []string{
 
 // Servers is the content of an mcp.json file. It may hold secrets, and prints
 // only the servers' names.
-type Servers struct{ list []mcpclient.Config }
+type Servers struct {
+	list    []mcpclient.Config
+	choices map[string]toolChoice
+}
+
+// A toolChoice is which of a server's tools the user has left on. A nil only means all.
+type toolChoice struct{ only, off []string }
 
 // Format implements [fmt.Formatter].
 func (s Servers) Format(f fmt.State, _ rune) {
@@ -78,14 +84,20 @@ func startsGatewayOn(args []string, path string) bool {
 
 // An entry leaves out the members that only hosts read, such as autoApprove.
 type entry struct {
-	Type     string            `json:"type"`
-	Command  string            `json:"command"`
-	Args     []string          `json:"args"`
-	Env      map[string]string `json:"env"`
-	Cwd      string            `json:"cwd"`
-	URL      string            `json:"url"`
-	Headers  map[string]string `json:"headers"`
-	Disabled bool              `json:"disabled"`
+	Type    string            `json:"type"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env"`
+	Cwd     string            `json:"cwd"`
+	URL     string            `json:"url"`
+	Headers map[string]string `json:"headers"`
+
+	// Each host has its own way to turn things off.
+	Disabled      bool     `json:"disabled"`
+	Enabled       *bool    `json:"enabled"`
+	DisabledTools []string `json:"disabledTools"`
+	ExcludeTools  []string `json:"excludeTools"`
+	IncludeTools  []string `json:"includeTools"`
 }
 
 type lookupEnv func(name string) (string, bool)
@@ -113,16 +125,18 @@ func parseServers(data []byte, lookup lookupEnv) (Servers, error) {
 	if file.MCPServers == nil {
 		file.MCPServers = file.Servers
 	}
-	var servers Servers
+	servers := Servers{choices: map[string]toolChoice{}}
 	for _, name := range slices.Sorted(maps.Keys(file.MCPServers)) {
-		if file.MCPServers[name].Disabled {
+		e := file.MCPServers[name]
+		if e.Disabled || e.Enabled != nil && !*e.Enabled {
 			continue
 		}
-		server, err := file.MCPServers[name].resolve(name, lookup)
+		server, err := e.resolve(name, lookup)
 		if err != nil {
 			return Servers{}, fmt.Errorf("server %s: %w", names.Quote(name), err)
 		}
 		servers.list = append(servers.list, server)
+		servers.choices[name] = toolChoice{only: e.IncludeTools, off: slices.Concat(e.DisabledTools, e.ExcludeTools)}
 	}
 	if len(servers.list) == 0 {
 		return Servers{}, errors.New(`it lists no server under "mcpServers"`)

@@ -65,13 +65,13 @@ func behindGateway(t *testing.T, fleet *testfleet.Fleet, handler http.Handler) f
 	t.Cleanup(endpoint.Close)
 	path := filepath.Join(t.TempDir(), "mcp.json")
 	fleet.Must(os.WriteFile(path, fmt.Appendf(nil, `{"mcpServers":{"mail":{"url":%q}}}`, endpoint.URL), 0o600))
-	config := gateway.Config{Policy: engine.Policy{Sinks: map[string]engine.Sink{"*": {}}}}
+	var config gateway.Config
 	var err error
 	config.Servers, err = gateway.LoadServers(path)
 	fleet.Must(err)
 	config.Lock, err = gateway.Pin(t.Context(), config)
 	fleet.Must(err)
-	config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: config.Policy})
+	config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: engine.Policy{Sinks: map[string]engine.Sink{"*": {}}}})
 	fleet.Must(err)
 	g, err := gateway.New(config)
 	fleet.Must(err)
@@ -114,7 +114,7 @@ func TestEachResultIsSignedWithItsOwnLabel(t *testing.T) {
 				{"tools/call", `{"name":"mail__label"}`, "TOP", "structuredContent"},
 				{"tools/call", `{"name":"mail__label","arguments":{"taints":["?","a"]}}`, "TOP", "structuredContent"},
 				{"tools/call", `{"name":"mail__label","arguments":{"region":1}}`, "TOP", `"isError":true`},
-				{"resources/read", `{"uri":"mail://inbox"}`, "{mail}", `{"code":42,"message":"locked","data":{"by":"bob"}}`},
+				{"resources/read", `{"uri":"mail://inbox"}`, "{mail}", `{"code":42,"data":{"by":"bob"},"message":"locked"}`},
 				{"prompts/get", `{"name":"mail__reply","arguments":{}}`, "{mail}", "no such thread"},
 				{"completion/complete", `{"ref":{"type":"ref/prompt","name":"mail__reply","title":"x"},"argument":{"name":"a","value":""},"context":{"arguments":{}}}`, "{mail}", "completed"},
 			} {

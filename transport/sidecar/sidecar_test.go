@@ -90,7 +90,7 @@ func TestFaultsAreSigned(t *testing.T) {
 	r := newRig(t)
 	for _, c := range [][3]string{
 		{"flood", "", "too large"},
-		{"say", `"result":{"a":"` + strings.Repeat("x", 13<<20) + `"}`, "too large"},
+		{"flood", "12", "with its seal"},
 		{"say", `"result":{"a":1,"a":2}`, "not valid MCP"},
 		{"noise", "", "noise"},
 	} {

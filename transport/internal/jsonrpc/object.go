@@ -1,6 +1,7 @@
 package jsonrpc
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 	"strconv"
@@ -88,6 +89,19 @@ func Array(elements ...jsontext.Value) jsontext.Value {
 		encoded = append(encoded, element...)
 	}
 	return append(encoded, ']')
+}
+
+// DeeperThan reports whether value is nested more than limit deep.
+func DeeperThan(limit int, value jsontext.Value) bool {
+	if bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= limit {
+		return false
+	}
+	for tokens := jsontext.NewDecoder(bytes.NewBuffer(value)); tokens.StackDepth() <= limit; {
+		if _, err := tokens.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // Canonical returns value as RFC 8785 writes it, except that an integer keeps

@@ -1,0 +1,77 @@
+package gateway
+
+import (
+	"math"
+	"strings"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+)
+
+// Past these, the official clients close the connection, and so would lose every
+// server for the fault of one: Go's at a depth of 1,000, TypeScript's at 10 MiB.
+const (
+	maxDepth      = 900
+	maxStdioReply = 10<<20 - 128<<10
+)
+
+const (
+	errNotReply       refusal = "what the server sent is not an MCP result"
+	errUnfinished     refusal = "the server asked for input or started a task, which the gateway does not pass on"
+	errTooDeep        refusal = "the result is nested too deeply"
+	errTooLongForHost refusal = "the result is too large: on stdio, the limit is just under 10 MiB"
+)
+
+// MCP keeps these error codes for itself, and a host acts on them as ours.
+const (
+	firstReservedCode, lastReservedCode = -32099, -32020
+	codeURLElicitation                  = -32042
+)
+
+// rebuild returns the reply that the engine labelled, which for a sealed one is
+// the signed bytes, less what belongs to the hop from the server.
+func rebuild(parts []engine.Part) (jsonrpc.Reply, error) {
+	if len(parts) != 1 {
+		return jsonrpc.Reply{}, errNotReply
+	}
+	reply, ok := mcpwire.ReplyOf(parts[0].ContentType, parts[0].Data)
+	if !ok {
+		return jsonrpc.Reply{}, errNotReply
+	}
+	if jsonrpc.DeeperThan(maxDepth, parts[0].Data) {
+		return jsonrpc.Reply{}, errTooDeep
+	}
+	if reply.Error != nil {
+		return rebuildError(reply)
+	}
+	result := jsonrpc.Members(reply.Result)
+	for _, name := range []string{"inputRequests", "requestState", "task"} {
+		if value := result[name]; value != nil && value.Kind() != 'n' {
+			return jsonrpc.Reply{}, errUnfinished
+		}
+	}
+	if resultType := result["resultType"]; resultType != nil && jsonrpc.Text(resultType) != "complete" {
+		return jsonrpc.Reply{}, errUnfinished
+	}
+	result.EditMeta(func(meta jsonrpc.Object) {
+		for key := range meta {
+			if key == mcpwire.ServerKey || strings.HasPrefix(key, ownName+"/") {
+				delete(meta, key)
+			}
+		}
+	})
+	return jsonrpc.Success(result), nil
+}
+
+func rebuildError(reply jsonrpc.Reply) (jsonrpc.Reply, error) {
+	code, _ := reply.Code()
+	if code == codeURLElicitation {
+		return jsonrpc.Reply{}, errUnfinished
+	}
+	if code >= firstReservedCode && code <= lastReservedCode || code < math.MinInt32 || code > math.MaxInt32 {
+		code = jsonrpc.CodeInternal
+	}
+	sent := jsonrpc.Members(reply.Error)
+	return jsonrpc.Reply{Error: jsonrpc.Object{"code": jsonrpc.Int(code), "message": jsonrpc.String(jsonrpc.Text(sent["message"])), "data": sent["data"]}.Encode()}, nil
+}
