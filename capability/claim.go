@@ -69,7 +69,7 @@ func parse[C any, P payload[C]](data []byte, typ cwt.Type, claims P) (cwt.Sign1,
 	} else if errors.Is(err, cwt.ErrUnsupported) {
 		reason = Unsupported
 	}
-	return cwt.Sign1{}, fmt.Errorf("%w: %s", reason, strings.TrimPrefix(err.Error(), string(reason)+": "))
+	return cwt.Sign1{}, fmt.Errorf("%w: %s", reason, strings.TrimPrefix(err.Error(), strings.ReplaceAll(string(reason), "-", " ")+": "))
 }
 
 func authenticate(signed cwt.Sign1, bundle *trust.Bundle, now time.Time) error {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto"
 	"crypto/x509"
+	"encoding/json"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -95,7 +96,7 @@ func parseAny(data []byte) (crypto.PublicKey, error) {
 func trimLines(text []byte) []byte {
 	var lines [][]byte
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = bytes.TrimSpace(line); len(line) != 0 && line[0] != '#' {
+		if line = bytes.TrimSpace(line); len(line) != 0 && line[0] != '#' && !bytes.HasPrefix(line, []byte("// ")) {
 			lines = append(lines, line)
 		}
 	}
@@ -103,6 +104,9 @@ func trimLines(text []byte) []byte {
 }
 
 func parseJWK(text []byte) (crypto.PublicKey, error) {
+	if !json.Valid(text) {
+		return nil, invalid("not well-formed JSON; is it cut short, or is there a stray comma or a second key?")
+	}
 	var jwk jose.JSONWebKey
 	if err := jwk.UnmarshalJSON(text); err != nil {
 		return nil, invalid("not one well-formed Ed25519 JWK")

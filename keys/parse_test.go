@@ -189,7 +189,7 @@ func TestKeysAsPeopleSaveThem(t *testing.T) {
 		"UTF-16": func(text []byte) []byte {
 			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text))
 		},
-		"comments": func(text []byte) []byte { return slices.Concat([]byte("# web's key\n"), text, []byte("\n# the end\n")) },
+		"comments": func(text []byte) []byte { return slices.Concat([]byte("# web's key\n"), text, []byte("\n// the end\n")) },
 	} {
 		for form, file := range privateForms {
 			if key, err := keys.Parse(save(file)); key.PublicKey() != want {
@@ -213,7 +213,7 @@ func TestDamagedFiles(t *testing.T) {
 	}{
 		{"empty", []byte(" \r\n")},
 		{"not a JWK", []byte(hex.EncodeToString(secret.Seed()))},
-		{"well-formed", jwk[:len(jwk)-4]},
+		{"well-formed JSON", jwk[:len(jwk)-4]},
 		{"well-formed", slices.Concat(jwk, jwk)},
 		{"well-formed", bytes.Replace(jwk, []byte(b64(public)), []byte(b64(other)), 1)},
 		{"symmetric", fmt.Appendf(nil, `{"kty":"oct","k":%q}`, b64(secret.Seed()))},

@@ -103,7 +103,7 @@ func unparsable(err error) *failure {
 	case errors.Is(err, envelope.ErrUnsupported):
 		reason = Unsupported
 	}
-	return reason.because("%s", strings.TrimPrefix(err.Error(), string(reason)+": "))
+	return reason.because("%s", strings.TrimPrefix(err.Error(), strings.ReplaceAll(string(reason), "-", " ")+": "))
 }
 
 // authenticate returns the key that signed u, if it had the right to and the

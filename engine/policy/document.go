@@ -39,6 +39,9 @@ func parseDocument(data []byte) (node, error) {
 	if err != nil || !utf8.Valid(text) || slices.Contains(text, 0) {
 		return node{}, errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
+	if before, _, found := strings.Cut(string(text), ":\u00a0"); found {
+		return node{}, fmt.Errorf("line %d: a no-break space follows the colon; type an ordinary one", 1+strings.Count(before, "\n"))
+	}
 	// The lexer counts a CRLF after a comment as two lines.
 	tokens := lexer.Tokenize(strings.ReplaceAll(string(text), "\r\n", "\n"))
 	if err := checkTokens(tokens); err != nil {

@@ -133,6 +133,7 @@ var faults = []struct{ text, message string }{
 	{"version: 1\nsinks:\n  a: {recipients: [to, cc bcc]}\n", `line 3: "cc bcc" is not the name of one argument`},
 	{"version: 1\nsinks:\n  a:\n    arguments:\n      to:\n", "line 5: the argument has no rule"},
 	{"version: 1\nsources:\n  a: {label: [TOP]}\n", "line 3: in a list, top would be a tag"},
+	{"version: 1\nmode:\u00a0audit\n", "line 2: a no-break space"},
 	{"version: 1\nsinks: [a]\n", "line 2: want a mapping"},
 	{"version: 1\nsinks:\n\ta: {}\n", "line 3"},
 	{"version: 1\nsources:\n  a: {label: {taints: []}}\n", "line 3: a label needs both"},
