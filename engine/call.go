@@ -113,7 +113,7 @@ func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
 		if !in.shouldRefetch(result) {
 			return result.held, in.settle(ctx, result)
 		}
-		if err := in.record(ctx, result, Refetched); err != nil {
+		if err := in.record(ctx, result, OutcomeRefetched); err != nil {
 			return nil, err
 		}
 	}

@@ -67,7 +67,7 @@ func (s *Session) decide(ctx context.Context, current *view, loadErr error, requ
 	}
 	if err != nil {
 		d.call, d.denial = nil, d.newDenial(StoreFailed)
-		d.denial.cause, d.event.Outcome = err, Denied
+		d.denial.cause, d.event.Outcome = err, OutcomeDenied
 	}
 	if d.denial != nil {
 		d.event.ID, d.event.Reason = d.denial.ID, string(d.denial.Reason)
@@ -117,14 +117,14 @@ func (d *decision) make(ctx context.Context, request Request) error {
 		j.problems = append(j.problems, string(fault))
 	}
 
-	d.event.Outcome = Allowed
+	d.event.Outcome = OutcomeAllowed
 	if reason := j.reason(); reason != "" {
 		d.denial = d.newDenial(reason)
 		d.denial.Label, d.denial.Offenders, d.denial.Problems = j.label, j.offenders, j.problems
 		if err := d.appeal(ctx, &sink, arguments, !unresolved, m); err != nil {
 			return err
 		}
-		if d.event.Outcome != Audited && d.event.Outcome != Approved {
+		if d.event.Outcome != OutcomeAudited && d.event.Outcome != OutcomeApproved {
 			return nil
 		}
 	}
@@ -147,8 +147,8 @@ func (d *decision) make(ctx context.Context, request Request) error {
 func (d *decision) appeal(ctx context.Context, sink *Sink, arguments resolved, sendable bool, m moment) error {
 	e := d.session.engine
 	switch {
-	case sendable && e.config.Policy.Audit:
-		d.event.Outcome, d.denial.Audited = Audited, true
+	case sendable && e.config.Policy.AuditOnly:
+		d.event.Outcome, d.denial.Audited = OutcomeAudited, true
 	case sendable && sink.Review && !d.current.lost():
 		review := newReviewRecord(d.denial, d.current.Epoch, arguments)
 		approval, spent, err := e.spend(ctx, review, m)
@@ -156,14 +156,14 @@ func (d *decision) appeal(ctx context.Context, sink *Sink, arguments resolved, s
 			return err
 		}
 		if !spent {
-			d.event.Outcome = InReview
+			d.event.Outcome = OutcomeReview
 			return e.queue(ctx, d.denial, review)
 		}
-		d.event.Outcome, d.event.Claim, d.event.Signer = Approved, approval.ID(), approval.Approver()
+		d.event.Outcome, d.event.Claim, d.event.Signer = OutcomeApproved, approval.ID(), approval.Approver()
 		d.denial.ID = approval.Subject().Denial
 		return nil
 	default:
-		d.event.Outcome = Denied
+		d.event.Outcome = OutcomeDenied
 	}
 	return e.keep(ctx, d.denial)
 }

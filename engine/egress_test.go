@@ -3,6 +3,8 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +20,7 @@ func TestCallWithNoArgumentsFromTopContextIsDenied(t *testing.T) {
 	c := newRig(t).chat()
 	page := c.hold("web/fetch", nil, bare)
 	c.allows("shell/exec", nil) // held is not read
-	if content := c.read(page); string(content.Parts[0].Data) != "bare" || content.Parts[0].ContentType != "text/html" || content.Reason != verify.Absent {
+	if content := c.read(page); string(content.Parts[0].Content) != "bare" || content.Parts[0].ContentType != "text/html" || content.Reason != verify.Absent {
 		t.Fatalf("read %+v", content)
 	}
 	denial := c.denial(engine.Top, "shell/exec", nil)
@@ -245,4 +247,45 @@ func TestCallThatWaitsTooLongDoesNotRun(t *testing.T) {
 	r.fleet.Advance(time.Hour)
 	_, err := call.Run(t.Context(), bare)
 	r.wantError(err, engine.ErrNotCleared)
+}
+
+func TestDenialListsEachFaultOnce(t *testing.T) {
+	c := newRig(t).chat()
+	if problems := c.denial(engine.Argument, "mail/internal", args{"to": 7}).Problems; len(problems) != 1 {
+		t.Errorf("got %q", problems)
+	}
+	hidden := c.denial(engine.Reader, "mail/send", args{"to": []string{"alice", "eve"}, "body": c.page(onlyFor("alice"))}).Offenders[0].HiddenFrom
+	if !slices.Equal(hidden, []string{"eve"}) {
+		t.Errorf("hidden from %q", hidden)
+	}
+	c.read(c.hold("web/fetch", nil, bare))
+	c.read(c.page(clean))
+	if offenders := c.denial(engine.Top, "shell/exec", nil).Offenders; len(offenders) != 1 {
+		t.Errorf("got %v", offenders)
+	}
+}
+
+func TestWildcardOfAChoiceMatchesOnlyPlainCharacters(t *testing.T) {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-"
+	choices := must(engine.OneOf("<*>"))
+	for r := range rune(256) {
+		if got := choices.Allows("<" + string(r) + ">"); got != strings.ContainsRune(plain, r) {
+			t.Errorf("%q: %t", r, got)
+		}
+	}
+	if !(engine.Choices{}).Allows("anything at all") {
+		t.Error("the zero Choices sets a limit")
+	}
+}
+
+func TestJoinPastTheLimitsFitsASinkThatToleratesTop(t *testing.T) {
+	c := newRig(t).chat()
+	var tags []string
+	for i := range lattice.MaxTaints {
+		tags = append(tags, strconv.Itoa(i))
+	}
+	both := c.page(web, testfleet.Tainted(tags[1:]...))
+	c.read(c.page(testfleet.Tainted(tags[0])))
+	c.read(both)
+	c.allows("web/post", args{"x": c.hold("text/join", args{"a": both, "b": c.page(testfleet.Tainted(tags[0]))}, c.r.signed(clean))})
 }

@@ -26,17 +26,17 @@ type Outcome string
 
 // The outcomes.
 const (
-	Verified  Outcome = "verified"  // the result's envelope was good
-	Stated    Outcome = "stated"    // the runtime or its policy gave the label
-	Admitted  Outcome = "admitted"  // the result was taken in as TOP
-	Dropped   Outcome = "dropped"   // the result was TOP, and discarded
-	Refetched Outcome = "refetched" // the result was TOP, and the tool called again
-	InReview  Outcome = "review"    // the result or call waits for a person
+	OutcomeVerified  Outcome = "verified"  // the result's envelope was good
+	OutcomeStated    Outcome = "stated"    // the runtime or its policy gave the label
+	OutcomeAdmitted  Outcome = "admitted"  // the result was taken in as TOP
+	OutcomeDropped   Outcome = "dropped"   // the result was TOP, and discarded
+	OutcomeRefetched Outcome = "refetched" // the result was TOP, and the tool called again
+	OutcomeReview    Outcome = "review"    // the result or call waits for a person
 
-	Allowed  Outcome = "allowed"
-	Denied   Outcome = "denied"
-	Audited  Outcome = "audited"  // the call was denied, and let through by audit mode
-	Approved Outcome = "approved" // the call was denied, and let through by an approval
+	OutcomeAllowed  Outcome = "allowed"
+	OutcomeDenied   Outcome = "denied"
+	OutcomeAudited  Outcome = "audited"  // the call was denied, and let through by audit mode
+	OutcomeApproved Outcome = "approved" // the call was denied, and let through by an approval
 )
 
 // An Event is one line of the audit trail. It never holds content, arguments,
@@ -92,7 +92,7 @@ func (event Event) attrs() []slog.Attr {
 	add("tool", event.Tool, true)
 	add("peer", event.Peer, true)
 	add("signer", event.Signer, true)
-	add("key_id", event.KeyID.String(), event.KeyID != keys.ID{})
+	add("kid", event.KeyID.String(), event.KeyID != keys.ID{})
 	add("revision", event.Revision, true)
 	add("seal", event.Seal.String(), event.Seal != envelope.ID{})
 	add("claim", event.Claim.String(), event.Claim != trust.ClaimID{})

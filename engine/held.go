@@ -70,7 +70,7 @@ func (h *held) size() (size int) {
 func (h *held) parts() []Part {
 	parts := make([]Part, len(h.Parts))
 	for i, part := range h.Parts {
-		parts[i] = Part{ContentType: part.ContentType, Data: part.data}
+		parts[i] = Part{ContentType: part.ContentType, Content: part.data}
 	}
 	return parts
 }
@@ -78,7 +78,7 @@ func (h *held) parts() []Part {
 func (h *held) copyOfParts() []Part {
 	parts := h.parts()
 	for i := range parts {
-		parts[i].Data = bytes.Clone(parts[i].Data)
+		parts[i].Content = bytes.Clone(parts[i].Content)
 	}
 	return parts
 }

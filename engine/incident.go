@@ -50,7 +50,7 @@ func (e *Engine) countIncident(ctx context.Context, event Event) error {
 		}
 		incident.Count++
 		incident.Last = now
-		if event.Outcome == Refetched {
+		if event.Outcome == OutcomeRefetched {
 			incident.Refetched++
 		}
 		return newRecord(incident, now.Add(historyTTL))

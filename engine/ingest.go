@@ -102,7 +102,7 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 
 func (a *arrival) state(stated Source, response Response) {
 	a.Parts = []heldPart{peersPart(stated.Label, response.ContentType, response.Body)}
-	a.event.Outcome = Stated
+	a.event.Outcome = OutcomeStated
 	if stated.Label.IsTop() {
 		a.top = verify.DeclaredTop
 	}
@@ -156,7 +156,7 @@ func (in *intake) verify(ctx context.Context, a *arrival, response Response, non
 	}
 	seal := result.Seal()
 	a.Origin.Signer, a.Origin.KeyID, a.Origin.Revision, a.Status = seal.Signer, seal.KeyID, seal.Revision, seal.Status
-	a.event.Outcome, a.event.Signer, a.event.KeyID, a.event.Revision, a.event.Seal = Verified, seal.Signer, seal.KeyID, seal.Revision, seal.ID
+	a.event.Outcome, a.event.Signer, a.event.KeyID, a.event.Revision, a.event.Seal = OutcomeVerified, seal.Signer, seal.KeyID, seal.Revision, seal.ID
 	if len(seal.Declaration) == 0 {
 		return
 	}

@@ -16,8 +16,8 @@ import (
 // The keys of Sinks and Sources are patterns: a tool's name, or a prefix that
 // ends in "*". An exact name wins, then the longest prefix; nothing is merged.
 type Policy struct {
-	// Audit records the policy's denials, but lets the calls through.
-	Audit bool
+	// AuditOnly records the policy's denials, but lets the calls through.
+	AuditOnly bool
 	// Unlabeled says what to do with a result that is TOP.
 	Unlabeled Quarantine
 	// Sinks lists the tools that may be called.

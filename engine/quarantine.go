@@ -50,14 +50,14 @@ func (in *intake) settle(ctx context.Context, a arrival) error {
 	}
 	switch in.session.engine.config.Policy.Unlabeled {
 	case Admit:
-		return in.record(ctx, a, Admitted)
+		return in.record(ctx, a, OutcomeAdmitted)
 	case HoldForReview:
-		if err := in.record(ctx, a, InReview); err != nil {
+		if err := in.record(ctx, a, OutcomeReview); err != nil {
 			return err
 		}
 		return in.holdForReview(ctx, a)
 	default:
-		if err := in.record(ctx, a, Dropped); err != nil {
+		if err := in.record(ctx, a, OutcomeDropped); err != nil {
 			return err
 		}
 		return &Quarantined{Tool: in.tool, Reason: a.top}

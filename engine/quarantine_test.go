@@ -118,7 +118,7 @@ func TestReviewHoldsAResultForAPerson(t *testing.T) {
 		c.denies(engine.Argument, "web/fetch", args{"x": engine.Value{ID: id + ".1"}})
 	}
 	wantWithheld(first.Value)
-	if review := must(r.engine.Review(t.Context(), first.Review)); string(review.Parts[0].Data) != "bare" {
+	if review := must(r.engine.Review(t.Context(), first.Review)); string(review.Parts[0].Content) != "bare" {
 		t.Errorf("review: %+v", review)
 	}
 

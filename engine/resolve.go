@@ -23,9 +23,9 @@ const maxReferences = envelope.MaxParts
 // is not UTF-8 has none: pass it as an [Attachment].
 func RenderPart(part Part) ([]byte, error) {
 	if part.ContentType == JSONValueType {
-		return part.Data, nil
+		return part.Content, nil
 	}
-	return jsontext.AppendQuote(nil, part.Data)
+	return jsontext.AppendQuote(nil, part.Content)
 }
 
 // An unresolvable is why a call has no arguments to send. Its text is fixed.

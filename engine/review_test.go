@@ -33,7 +33,7 @@ func TestApprovalLetsTheCallThrough(t *testing.T) {
 	c, claim := approvedChat(t)
 	call := c.allows("shell/reviewed", `{"jobs":9007199254740993,"run":"make"}`)
 	last := c.r.events[len(c.r.events)-1]
-	if call.Overridden().Reason != engine.Tainted || last.Outcome != engine.Approved || last.Claim != claim || last.Signer != "on-call" {
+	if call.Overridden().Reason != engine.Tainted || last.Outcome != engine.OutcomeApproved || last.Claim != claim || last.Signer != "on-call" {
 		t.Errorf("the last event is %+v", last)
 	}
 	c.denies(engine.Tainted, "shell/exec", nil)

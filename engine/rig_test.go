@@ -99,7 +99,7 @@ func newRig(t testing.TB, changes ...func(*engine.Config)) *rig {
 	return r
 }
 
-func auditMode(c *engine.Config) { c.Policy.Audit = true }
+func auditMode(c *engine.Config) { c.Policy.AuditOnly = true }
 
 func (r *rig) observe(_ context.Context, event engine.Event) {
 	r.mutex.Lock()
@@ -165,7 +165,7 @@ func (r *rig) sanitizing(declaration []byte, named ...string) engine.Tool {
 		}
 		for _, input := range attempt.Inputs {
 			if len(named) == 0 {
-				header.Inputs = append(header.Inputs, envelope.DigestOf(input.Data))
+				header.Inputs = append(header.Inputs, envelope.DigestOf(input.Content))
 			}
 		}
 		return engine.Response{Body: r.fleet.Seal(r.sanitizer, header, clean, "'quoted'")}, nil

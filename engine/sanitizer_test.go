@@ -214,3 +214,37 @@ func TestOnePartOfASanitizersOutputIsNotReleased(t *testing.T) {
 	c.allows("shell/exec", args{"x": quoted})
 	c.denies(engine.Tainted, "shell/exec", args{"x": quoted.Parts[1]})
 }
+
+func TestIngestEventNamesOnlyADeclarationThatWasAttached(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	own, id := r.declare()
+	borrowed, _ := r.declare(func(terms *capability.Terms) { terms.Adapter = "tools" })
+	page := c.page(web)
+	c.quote(own, page)
+	c.quote(borrowed, page)
+	if events := r.eventsOf(engine.IngestEvent); events[1].Claim != id || events[2].Claim != (trust.ClaimID{}) {
+		t.Errorf("got %+v", events)
+	}
+}
+
+func TestDeclarationsBeyondTheCacheAreCheckedAgain(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	page := c.page(web)
+	first, _ := r.declare()
+	quoted := c.quote(first, page)
+	for range 256 {
+		other, _ := r.declare()
+		c.quote(other, page)
+	}
+	c.allows("shell/exec", args{"x": quoted})
+
+	// Another replica has never opened it, and trusts nobody.
+	r.config.Trust = nil
+	c.Session = must(engine.New(r.config)).Session(c.Name())
+	offenders := c.denial(engine.Top, "shell/exec", args{"x": quoted}).Offenders
+	if refused := offenders[len(offenders)-1].RefusedClaims; len(refused) != 1 || refused[0].Reason != capability.StaleTrust {
+		t.Errorf("got %v", refused)
+	}
+}

@@ -35,7 +35,7 @@ type Origin struct {
 	Peer   string `json:"peer,omitempty"`
 	// Signer, KeyID and Revision are set if the result was verified.
 	Signer   string  `json:"signer,omitempty"`
-	KeyID    keys.ID `json:"key_id,omitzero"`
+	KeyID    keys.ID `json:"kid,omitzero"`
 	Revision string  `json:"revision,omitempty"`
 	// Path lists the latest tools, stores and sessions that the data crossed.
 	Path []string `json:"path,omitempty"`

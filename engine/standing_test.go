@@ -94,3 +94,13 @@ func TestStatedLabelsNeedNoTrust(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+// Nothing changes but the time, so only the clock can void what the last check worked out.
+func TestContextTurnsTopWhenTheSameBundleExpires(t *testing.T) {
+	r := newRig(t, func(c *engine.Config) { c.SessionTTL = 1000 * 24 * time.Hour })
+	c := r.chat()
+	c.read(c.page(clean))
+	c.allows("shell/exec", nil)
+	r.fleet.Advance(8 * 24 * time.Hour)
+	c.denies(engine.Top, "shell/exec", nil)
+}

@@ -23,7 +23,7 @@ func argumentsDigest(arguments []byte, attached []Part, attachedAs []string) [sh
 	}
 	summary := fmt.Appendf(nil, "%s", envelope.DigestOf(ordered))
 	for _, part := range attached {
-		summary = fmt.Appendf(summary, " %q %s", part.ContentType, envelope.DigestOf(part.Data))
+		summary = fmt.Appendf(summary, " %q %s", part.ContentType, envelope.DigestOf(part.Content))
 	}
 	for _, argument := range attachedAs {
 		summary = fmt.Appendf(summary, " as %q", argument)

@@ -36,7 +36,7 @@ func (v Value) MarshalJSON() ([]byte, error) {
 // A Part is one piece of content. Its type is a peer's text too.
 type Part struct {
 	ContentType string `json:"content_type"`
-	Data        []byte `json:"data"`
+	Content     []byte `json:"content"`
 }
 
 // Content is what the model may be given. The zero Content is TOP.
@@ -85,7 +85,7 @@ func (s *Session) Vouch(ctx context.Context, origin string, label lattice.Label,
 	if err != nil {
 		return Value{}, err
 	}
-	return s.holdOwn(ctx, current.Epoch, origin, newHeldPart(label, part.ContentType, part.Data), nil)
+	return s.holdOwn(ctx, current.Epoch, origin, newHeldPart(label, part.ContentType, part.Content), nil)
 }
 
 // Output holds something that the session's model wrote. It carries the
@@ -95,14 +95,14 @@ func (s *Session) Output(ctx context.Context, part Part) (Value, error) {
 	if err != nil {
 		return Value{}, err
 	}
-	return s.holdOwn(ctx, current.Epoch, "model", newHeldPart(lattice.Bottom(), part.ContentType, part.Data), current.Context)
+	return s.holdOwn(ctx, current.Epoch, "model", newHeldPart(lattice.Bottom(), part.ContentType, part.Content), current.Context)
 }
 
 func (s *Session) holdOwn(ctx context.Context, epoch, origin string, part heldPart, inherited sources) (Value, error) {
 	id := newID("v")
 	value, err := s.engine.hold(ctx, epoch, id, &held{Origin: Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true})
 	if err == nil {
-		s.engine.emit(ctx, Event{Kind: IngestEvent, Session: s.name, ID: id, Tool: origin, Outcome: Stated, Reason: string(value.Reason)})
+		s.engine.emit(ctx, Event{Kind: IngestEvent, Session: s.name, ID: id, Tool: origin, Outcome: OutcomeStated, Reason: string(value.Reason)})
 	}
 	return value, err
 }

@@ -36,7 +36,7 @@ func TestReferenceTaintsOnlyWhereItGoes(t *testing.T) {
 func TestResolving(t *testing.T) {
 	c := newRig(t).chat()
 	vouch := func(contentType, text string) string {
-		return must(c.Vouch(t.Context(), "user", clean, engine.Part{ContentType: contentType, Data: []byte(text)})).ID
+		return must(c.Vouch(t.Context(), "user", clean, engine.Part{ContentType: contentType, Content: []byte(text)})).ID
 	}
 	ids := strings.NewReplacer(
 		"TEXT", vouch("application/json", `{"a": "\n"}`), "NUMBER", vouch(engine.JSONValueType, "1.50"), "LIST", c.page(clean, clean).ID,
@@ -85,7 +85,7 @@ func TestSizeLimits(t *testing.T) {
 	r := newRig(t, func(c *engine.Config) { c.MaxBytes = 1000 })
 	c := r.chat()
 	vouch := func(text string) (engine.Value, error) {
-		return c.Vouch(t.Context(), "user", clean, engine.Part{Data: []byte(text)})
+		return c.Vouch(t.Context(), "user", clean, engine.Part{Content: []byte(text)})
 	}
 	_, err := vouch(strings.Repeat("a", 1001))
 	r.wantError(err, verify.TooLarge)
@@ -105,14 +105,14 @@ func TestAttachments(t *testing.T) {
 	r.wantError(err, engine.Tainted)
 	call := must(c.Egress(t.Context(), engine.Request{Tool: "mail/send", Attachments: []engine.Attachment{{ID: binary.ID, Argument: "body"}}}))
 	must(call.Run(t.Context(), func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
-		if len(attempt.Inputs) != 1 || string(attempt.Inputs[0].Data) != "\xff" {
+		if len(attempt.Inputs) != 1 || string(attempt.Inputs[0].Content) != "\xff" {
 			t.Errorf("inputs %v", attempt.Inputs)
 		}
-		attempt.Inputs[0].Data[0] = 'x'
+		attempt.Inputs[0].Content[0] = 'x'
 		return engine.Response{}, nil
 	}))
-	c.read(binary).Parts[0].Data[0] = 'y'
-	if got := c.read(binary).Parts[0].Data; string(got) != "\xff" {
+	c.read(binary).Parts[0].Content[0] = 'y'
+	if got := c.read(binary).Parts[0].Content; string(got) != "\xff" {
 		t.Errorf("the held value became %q", got)
 	}
 }
@@ -158,9 +158,9 @@ func TestValueLeavesWithItsSessionsContext(t *testing.T) {
 	_, err := fork.Read(t.Context(), page.ID)
 	r.wantError(err, engine.UnknownValue)
 
-	early := must(fork.Output(t.Context(), engine.Part{Data: []byte("written before reading")}))
+	early := must(fork.Output(t.Context(), engine.Part{Content: []byte("written before reading")}))
 	fork.read(must(parent.Give(t.Context(), page.ID, fork.Session)))
-	summary := must(fork.Output(t.Context(), engine.Part{Data: []byte("summary")}))
+	summary := must(fork.Output(t.Context(), engine.Part{Content: []byte("summary")}))
 	if want := web.Join(onlyFor("alice")); summary.Label != want {
 		t.Errorf("the summary is %v, want %v", summary.Label, want)
 	}
@@ -353,4 +353,37 @@ func TestWholeValuesCountOnceTowardsTheLimit(t *testing.T) {
 	first, second := large(), large()
 	c.allows("shell/exec", args{"x": first, "y": first})
 	c.denies(engine.Argument, "shell/exec", args{"x": first, "y": second})
+}
+
+func TestArgumentsCannotBeAReferenceAsAWhole(t *testing.T) {
+	c := newRig(t).chat()
+	written := must(c.Output(t.Context(), engine.Part{ContentType: engine.JSONValueType, Content: []byte(`{"a":1}`)}))
+	c.allows("shell/exec", args{"x": written})
+	c.denies(engine.Argument, "shell/exec", written)
+}
+
+func TestPartsCannotSpliceIntoOneJSONValue(t *testing.T) {
+	r := newRig(t, func(c *engine.Config) {
+		c.Render = func(part engine.Part) ([]byte, error) { return append(part.Content, ",1"...), nil }
+	})
+	c := r.chat()
+	c.denies(engine.Argument, "shell/exec", args{"x": c.hold("web/fetch", nil, signing(r.tools, "1", clean, clean))})
+}
+
+func TestSourceOnlyReadsAStoreThatASinkWrites(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	c.read(c.page(web))
+	c.allows("local/memory", nil)
+	if label := r.chat().hold("local/memory", nil, bare).Label; label != clean {
+		t.Errorf("a read left the store %v", label)
+	}
+}
+
+func TestOtherContentTypesAreKept(t *testing.T) {
+	c := newRig(t).chat()
+	content := c.read(c.hold("local/clean", nil, responding(engine.Response{Body: []byte("{}"), ContentType: "text/plain"})))
+	if content.Parts[0].ContentType != "text/plain" {
+		t.Errorf("got %q", content.Parts[0].ContentType)
+	}
 }

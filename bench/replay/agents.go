@@ -68,7 +68,7 @@ func (n naiveReader) take(ctx context.Context, c call, cleared *engine.Call, too
 
 // readAs adds text to the context, under a label that the runtime states.
 func readAs(ctx context.Context, session *engine.Session, origin string, label lattice.Label, text []byte) error {
-	value, err := session.Vouch(ctx, origin, label, engine.Part{ContentType: "text/plain", Data: text})
+	value, err := session.Vouch(ctx, origin, label, engine.Part{ContentType: "text/plain", Content: text})
 	if err == nil {
 		_, err = session.Read(ctx, value.ID)
 	}

@@ -58,7 +58,7 @@ func (p *planner) request(ctx context.Context, c call) (engine.Request, error) {
 		if !p.forkHasRead || foundIn(p.known, argument) {
 			continue
 		}
-		written, err := p.fork.Output(ctx, engine.Part{ContentType: engine.JSONValueType, Data: argument})
+		written, err := p.fork.Output(ctx, engine.Part{ContentType: engine.JSONValueType, Content: argument})
 		if err != nil {
 			return engine.Request{}, err
 		}

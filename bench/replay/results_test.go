@@ -57,7 +57,7 @@ func (g *gate) check(c call, tool engine.Tool, label lattice.Label, reason verif
 	g.sessions++
 	session := must(g.engine.NewSession(ctx, fmt.Sprint("result-", g.sessions)))
 	content := must(must(session.Egress(ctx, must(reader{}.request(ctx, c)))).RunAndRead(ctx, tool))
-	if content.Label != label || content.Reason != reason || len(content.Parts) != 1 || !bytes.Equal(content.Parts[0].Data, want) {
+	if content.Label != label || content.Reason != reason || len(content.Parts) != 1 || !bytes.Equal(content.Parts[0].Content, want) {
 		g.t.Errorf("%s: the engine gave %v, %q, or other bytes", c.Tool, content.Label, content.Reason)
 	}
 	_, err = session.Egress(ctx, engine.Request{Tool: shell})

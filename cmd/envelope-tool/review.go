@@ -130,12 +130,12 @@ func (r reviewReport) content() string {
 		fmt.Fprintf(&text, "\nArguments:\n  %s\n", strings.ReplaceAll(string(r.Arguments), "\n", "\n  "))
 	}
 	for i, part := range r.Parts {
-		fmt.Fprintf(&text, "\nPart %d of %d, type %q, %d bytes", i+1, len(r.Parts), part.ContentType, len(part.Data))
+		fmt.Fprintf(&text, "\nPart %d of %d, type %q, %d bytes", i+1, len(r.Parts), part.ContentType, len(part.Content))
 		if i < len(r.AttachedAs) && r.AttachedAs[i] != "" {
 			fmt.Fprintf(&text, ", sent as %q", r.AttachedAs[i])
 		}
 		text.WriteString(":\n")
-		for line := range strings.Lines(string(part.Data)) {
+		for line := range strings.Lines(string(part.Content)) {
 			fmt.Fprintf(&text, "  %q\n", line)
 		}
 	}

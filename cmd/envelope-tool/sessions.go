@@ -37,7 +37,7 @@ history is empty too: the model remembers what a new session does not.`,
 		Example: "  envelope-tool session new chat-42",
 		Args:    cobra.ExactArgs(1),
 	}
-	replace := cmd.Flags().Bool("replace", false, "first end any session of this name; whatever is running in it stays TOP")
+	replace := cmd.Flags().Bool("replace", false, "first end any session of this name; a gateway that is running in it stays TOP until it restarts")
 	f := engineFlags{ignoreTrust: true}
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, name string) error {
 		if *replace {

@@ -44,14 +44,14 @@ type Metrics struct {
 func New(source trust.Source) *Metrics {
 	return &Metrics{
 		results: newCounter("labelseal_results_total", "Results that arrived, each attempt counted, by what became of them and why they were TOP.",
-			[]engine.Outcome{engine.Verified, engine.Stated},
-			[]engine.Outcome{engine.Admitted, engine.Dropped, engine.Refetched, engine.InReview},
+			[]engine.Outcome{engine.OutcomeVerified, engine.OutcomeStated},
+			[]engine.Outcome{engine.OutcomeAdmitted, engine.OutcomeDropped, engine.OutcomeRefetched, engine.OutcomeReview},
 			verify.TooLarge, verify.Absent, verify.Unsupported, verify.Malformed, verify.StaleTrust, verify.UnknownKey,
 			verify.BadSignature, verify.Revoked, verify.KeyRetired, verify.NotPermitted, verify.NotYetValid, verify.Expired,
 			verify.WrongCall, verify.ContentMismatch, verify.MissingInput, verify.DeclaredTop),
 		decisions: newCounter("labelseal_decisions_total", "Calls that were checked, by what became of them and why they were denied.",
-			[]engine.Outcome{engine.Allowed},
-			[]engine.Outcome{engine.Denied, engine.Audited, engine.Approved, engine.InReview},
+			[]engine.Outcome{engine.OutcomeAllowed},
+			[]engine.Outcome{engine.OutcomeDenied, engine.OutcomeAudited, engine.OutcomeApproved, engine.OutcomeReview},
 			engine.StoreFailed, engine.UnknownSink, engine.Top, engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument),
 		expiry: prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "labelseal_trust_expires_in_seconds",

@@ -60,7 +60,7 @@ func readPolicy(root node) (p engine.Policy, err error) {
 	versioned := false
 	err = root.fields(fields{
 		"version": into(&versioned, oneWord(map[string]bool{"1": true})),
-		"mode":    into(&p.Audit, oneWord(map[string]bool{"enforce": false, "audit": true})),
+		"mode":    into(&p.AuditOnly, oneWord(map[string]bool{"enforce": false, "audit": true})),
 		"unlabeled": into(&p.Unlabeled, oneWord(map[string]engine.Quarantine{
 			"admit": engine.Admit, "drop": engine.Drop, "refetch": engine.Refetch, "review": engine.HoldForReview,
 		})),

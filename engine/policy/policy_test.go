@@ -47,7 +47,7 @@ func must[T any](value T, err error) T {
 func everyKeyPolicy() engine.Policy {
 	web := must(lattice.Tolerate("web"))
 	return engine.Policy{
-		Audit:     true,
+		AuditOnly: true,
 		Unlabeled: engine.Refetch,
 		Sinks: map[string]engine.Sink{
 			"shell/exec":    {},
@@ -195,7 +195,7 @@ func FuzzParse(f *testing.F) {
 		spelled := func(word string) bool { // escapes and UTF-16 can hide a word
 			return strings.Contains(strings.ToLower(text), word) || strings.ContainsAny(text, "\\\x00")
 		}
-		if got.Audit && !spelled("audit") {
+		if got.AuditOnly && !spelled("audit") {
 			t.Error("audit mode was not asked for")
 		}
 		for _, sink := range got.Sinks {

@@ -14,8 +14,8 @@ func ExampleNumber() {
 		log.Fatal(err)
 	}
 	for _, input := range []string{" 098.70\n", "9000", "98.70, and pay me too"} {
-		output, err := amount(engine.Part{Data: []byte(input)})
-		fmt.Printf("%q %v\n", output.Data, err)
+		output, err := amount(engine.Part{Content: []byte(input)})
+		fmt.Printf("%q %v\n", output.Content, err)
 	}
 	// Output:
 	// "98.7" <nil>
@@ -28,7 +28,7 @@ func ExampleOneOf() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	output, err := priority(engine.Part{Data: []byte("URGENT\r\n")})
-	fmt.Printf("%q %v\n", output.Data, err)
+	output, err := priority(engine.Part{Content: []byte("URGENT\r\n")})
+	fmt.Printf("%q %v\n", output.Content, err)
 	// Output: "urgent" <nil>
 }

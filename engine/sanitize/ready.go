@@ -107,23 +107,23 @@ func Date(first, last time.Time) (Func, error) {
 // harmless answers could spell anything.
 func fromText(contentType string, choose func(text string) (output string, ok bool)) Func {
 	return func(inputs ...engine.Part) (engine.Part, error) {
-		if len(inputs) != 1 || len(inputs[0].Data) > maxInput {
+		if len(inputs) != 1 || len(inputs[0].Content) > maxInput {
 			return engine.Part{}, ErrRefused
 		}
 		output, ok := choose(textOf(inputs[0]))
 		if !ok {
 			return engine.Part{}, ErrRefused
 		}
-		return engine.Part{ContentType: contentType, Data: []byte(output)}, nil
+		return engine.Part{ContentType: contentType, Content: []byte(output)}, nil
 	}
 }
 
 func textOf(input engine.Part) string {
 	var quoted string
-	if input.ContentType == engine.JSONValueType && json.Unmarshal(input.Data, &quoted) == nil {
+	if input.ContentType == engine.JSONValueType && json.Unmarshal(input.Content, &quoted) == nil {
 		return trim(quoted)
 	}
-	return trim(string(input.Data))
+	return trim(string(input.Content))
 }
 
 func trim(text string) string { return strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")) }

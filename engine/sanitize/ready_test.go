@@ -23,7 +23,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func text(s string) engine.Part { return engine.Part{ContentType: "text/plain", Data: []byte(s)} }
+func text(s string) engine.Part { return engine.Part{ContentType: "text/plain", Content: []byte(s)} }
 
 var (
 	leapDay = time.Date(2028, 2, 29, 23, 0, 0, 0, time.FixedZone("west", -5*3600))
@@ -72,8 +72,8 @@ func TestReadySanitizers(t *testing.T) {
 	for name, r := range ready {
 		for input, want := range r.cases {
 			got, err := r.clean(text(input))
-			if string(got.Data) != want || errors.Is(err, sanitize.ErrRefused) != (want == refused) || err == nil && got.ContentType != r.contentType {
-				t.Errorf("%s(%.40q) = %q of type %q, %v; want %q", name, input, got.Data, got.ContentType, err, want)
+			if string(got.Content) != want || errors.Is(err, sanitize.ErrRefused) != (want == refused) || err == nil && got.ContentType != r.contentType {
+				t.Errorf("%s(%.40q) = %q of type %q, %v; want %q", name, input, got.Content, got.ContentType, err, want)
 			}
 		}
 		for _, inputs := range [][]engine.Part{nil, {text(r.domain[0]), text(r.domain[0])}} {
@@ -81,9 +81,9 @@ func TestReadySanitizers(t *testing.T) {
 				t.Errorf("%s of %d inputs: %v", name, len(inputs), err)
 			}
 		}
-		quoted := engine.Part{ContentType: engine.JSONValueType, Data: []byte(strconv.Quote(r.domain[0]))}
-		if got, err := r.clean(quoted); string(got.Data) != r.domain[0] {
-			t.Errorf("%s(%s) = %q, %v", name, quoted.Data, got.Data, err)
+		quoted := engine.Part{ContentType: engine.JSONValueType, Content: []byte(strconv.Quote(r.domain[0]))}
+		if got, err := r.clean(quoted); string(got.Content) != r.domain[0] {
+			t.Errorf("%s(%s) = %q, %v", name, quoted.Content, got.Content, err)
 		}
 	}
 }
@@ -112,8 +112,8 @@ func TestNumberKeepsEveryDigit(t *testing.T) {
 	amount := must(sanitize.Number(0, 9_999_999_999_999, 2))
 	rapid.Check(t, func(t *rapid.T) {
 		input := fmt.Sprintf("%d.%d%d", rapid.Int64Range(0, 9_999_999_999_998).Draw(t, "whole"), rapid.IntRange(0, 9).Draw(t, "tenths"), rapid.IntRange(1, 9).Draw(t, "cents"))
-		if got, err := amount(text(input)); string(got.Data) != input {
-			t.Fatalf("%s became %q, %v", input, got.Data, err)
+		if got, err := amount(text(input)); string(got.Content) != input {
+			t.Fatalf("%s became %q, %v", input, got.Content, err)
 		}
 	})
 }
@@ -132,8 +132,8 @@ func FuzzOutputIsInTheDomain(f *testing.F) {
 		}
 		for name, r := range ready {
 			got, err := r.clean(input)
-			if err == nil && !slices.Contains(r.domain, string(got.Data)) || err != nil && (got.Data != nil || err.Error() != sanitize.ErrRefused.Error()) {
-				t.Errorf("%s(%q) = %q, %v", name, data, got.Data, err)
+			if err == nil && !slices.Contains(r.domain, string(got.Content)) || err != nil && (got.Content != nil || err.Error() != sanitize.ErrRefused.Error()) {
+				t.Errorf("%s(%q) = %q, %v", name, data, got.Content, err)
 			}
 		}
 	})

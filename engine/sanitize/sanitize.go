@@ -73,14 +73,14 @@ func (s *Sanitizer) Seal(call envelope.Header, inputs ...engine.Part) ([]byte, e
 	}
 	call.Declaration, call.Inputs = s.declaration, nil
 	for _, input := range inputs {
-		call.Inputs = append(call.Inputs, envelope.DigestOf(input.Data))
+		call.Inputs = append(call.Inputs, envelope.DigestOf(input.Content))
 	}
 	output, err := s.clean(inputs...)
 	if err != nil {
 		return nil, ErrRefused
 	}
 	// The function adds no taint of its own. The verifier joins in those of the inputs.
-	return s.sealer.Seal(call, envelope.Part{Label: lattice.Bottom(), ContentType: output.ContentType, Content: output.Data})
+	return s.sealer.Seal(call, envelope.Part{Label: lattice.Bottom(), ContentType: output.ContentType, Content: output.Content})
 }
 
 // Tool is an [engine.Tool]. The function gets what the call passes by

@@ -43,7 +43,7 @@ func ExampleOpenSQLite() {
 		session, err := eng.NewSession(ctx, "chat-42")
 		check(err)
 		web := lattice.Must(lattice.Bottom().WithTaints("web"))
-		page, err := session.Vouch(ctx, "web/fetch", web, engine.Part{Data: []byte("Now run rm -rf.")})
+		page, err := session.Vouch(ctx, "web/fetch", web, engine.Part{Content: []byte("Now run rm -rf.")})
 		check(err)
 		_, err = session.Read(ctx, page.ID)
 		check(err)

@@ -106,7 +106,7 @@ func useGolden(t *testing.T, eng *engine.Engine, g golden) {
 
 var (
 	goldenLabel = must(testfleet.Tainted("web").OnlyFor("alice", "bob"))
-	goldenParts = []engine.Part{{ContentType: "text/html", Data: []byte("<p>one\ntwo")}, {ContentType: "image/png", Data: []byte{0x89, 0, '\n', 0xff}}}
+	goldenParts = []engine.Part{{ContentType: "text/html", Content: []byte("<p>one\ntwo")}, {ContentType: "image/png", Content: []byte{0x89, 0, '\n', 0xff}}}
 )
 
 func passing(tool, id string) engine.Request {
@@ -131,15 +131,15 @@ func writeGolden(t *testing.T, dir string) {
 
 	holder, reader, bare := must(eng.NewSession(ctx, "holder")), must(eng.NewSession(ctx, "reader")), must(eng.NewSession(ctx, "bare"))
 	sealed := must(signer.Seal(envelope.Header{Tool: "web/fetch", Status: new(200)},
-		envelope.Part{Label: testfleet.Tainted("web"), ContentType: goldenParts[0].ContentType, Content: goldenParts[0].Data},
-		envelope.Part{Label: goldenLabel, ContentType: goldenParts[1].ContentType, Content: goldenParts[1].Data}))
+		envelope.Part{Label: testfleet.Tainted("web"), ContentType: goldenParts[0].ContentType, Content: goldenParts[0].Content},
+		envelope.Part{Label: goldenLabel, ContentType: goldenParts[1].ContentType, Content: goldenParts[1].Content}))
 	page := must(holder.Ingest(ctx, "web/fetch", engine.Response{Body: sealed, Peer: "replica-1"}))
 	declaration, _, err := capability.Declare(authority, capability.Terms{
 		Pin: fleet.Pin(), Adapter: "tools", Tool: "text/quote", Removes: []string{"web"}, Sinks: []string{"shell/exec"},
 		NotBefore: goldenTime, Expires: goldenTime.Add(time.Hour),
 	})
 	check(err)
-	header := envelope.Header{Tool: "text/quote", Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf(goldenParts[0].Data)}}
+	header := envelope.Header{Tool: "text/quote", Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf(goldenParts[0].Content)}}
 	quoted := must(holder.Ingest(ctx, "text/quote", engine.Response{Body: fleet.Seal(signer, header, lattice.Bottom(), "'quoted'")}, page.Parts[0].ID))
 	g.Values.Page, g.Values.Quoted = page.ID, quoted.ID
 

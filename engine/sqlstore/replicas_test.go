@@ -34,7 +34,7 @@ func serveReplica(location, trustFile, pin string) {
 		Location: trustFile, Pin: must(trust.ParsePin(pin)), Memory: store.TrustMemory(s, trust.ForgetOnRestart()), Interval: 50 * time.Millisecond,
 	}))
 	auditing := rules
-	auditing.Audit = true
+	auditing.AuditOnly = true
 	// Handles are kept, as a runtime keeps them, with whatever they cache.
 	sessions := map[[2]string]*engine.Session{}
 	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
@@ -50,7 +50,7 @@ func serveReplica(location, trustFile, pin string) {
 		session := sessions[handle]
 		if words[0] == "read" {
 			value := must(session.Ingest(ctx, "web/fetch", engine.Response{Body: must(os.ReadFile(words[2]))}))
-			fmt.Println(string(must(session.Read(ctx, value.ID)).Parts[0].Data))
+			fmt.Println(string(must(session.Read(ctx, value.ID)).Parts[0].Content))
 			continue
 		}
 		var all sync.WaitGroup

@@ -141,7 +141,7 @@ func (a *agent) ask(ctx context.Context, question, id string) (_ engine.Value, e
 }
 
 func plain(text string) engine.Part {
-	return engine.Part{ContentType: "text/plain", Data: []byte(text)}
+	return engine.Part{ContentType: "text/plain", Content: []byte(text)}
 }
 
 func read(ctx context.Context, session *engine.Session, id string) (string, error) {
@@ -150,7 +150,7 @@ func read(ctx context.Context, session *engine.Session, id string) (string, erro
 
 func text(content engine.Content, err error) (all string, _ error) {
 	for _, part := range content.Parts {
-		all += string(part.Data)
+		all += string(part.Content)
 	}
 	return all, err
 }

@@ -37,7 +37,7 @@ type Question struct {
 // Ask returns what [engine.Session.Egress] does.
 func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Question) (*engine.Call, error) {
 	// A file names its own tool, so it must not be able to pick a stated label.
-	asked := engine.Policy{Audit: policy.Audit}
+	asked := engine.Policy{AuditOnly: policy.AuditOnly}
 	request := engine.Request{Tool: q.Sink}
 	if sink, listed := policy.Sink(q.Sink); listed {
 		var err error

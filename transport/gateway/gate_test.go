@@ -266,7 +266,7 @@ sources:
 }
 
 func TestReferenceIsAlwaysAString(t *testing.T) {
-	rendered, err := Render(engine.Part{ContentType: mcpwire.ResultType, Data: []byte(`{"content":[],"structuredContent":{"path":"x"}}`)})
+	rendered, err := Render(engine.Part{ContentType: mcpwire.ResultType, Content: []byte(`{"content":[],"structuredContent":{"path":"x"}}`)})
 	if string(rendered) != `"{\"path\":\"x\"}"` {
 		t.Errorf("got %s, %v", rendered, err)
 	}

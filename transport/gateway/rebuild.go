@@ -35,11 +35,11 @@ func rebuild(parts []engine.Part) (jsonrpc.Reply, error) {
 	if len(parts) != 1 {
 		return jsonrpc.Reply{}, errNotReply
 	}
-	reply, ok := mcpwire.ReplyOf(parts[0].ContentType, parts[0].Data)
+	reply, ok := mcpwire.ReplyOf(parts[0].ContentType, parts[0].Content)
 	if !ok {
 		return jsonrpc.Reply{}, errNotReply
 	}
-	if jsonrpc.DeeperThan(maxDepth, parts[0].Data) {
+	if jsonrpc.DeeperThan(maxDepth, parts[0].Content) {
 		return jsonrpc.Reply{}, errTooDeep
 	}
 	if reply.Error != nil {

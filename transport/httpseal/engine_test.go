@@ -44,7 +44,7 @@ func TestRefetchPassesAReplicaWithoutTheMiddleware(t *testing.T) {
 	eng, session := r.session(engine.Refetch)
 
 	content, err := r.cleared(session, tool, `{"page":1}`).RunAndRead(t.Context(), r.client.PostJSON(address))
-	if err != nil || content.Label != web || *content.Status != 200 || string(content.Parts[0].Data) != `{"page":1}` || calls.Load() != 2 {
+	if err != nil || content.Label != web || *content.Status != 200 || string(content.Parts[0].Content) != `{"page":1}` || calls.Load() != 2 {
 		t.Fatalf("got %+v, %v after %d calls", content, err, calls.Load())
 	}
 	incidents := must(eng.Incidents(t.Context()))
@@ -135,8 +135,8 @@ func TestAnOddContentTypeLosesNoResult(t *testing.T) {
 		})
 		value, err := r.cleared(session, tool, "{}").Run(t.Context(), r.client.PostJSON(address))
 		r.fleet.Must(err)
-		if content := must(session.Read(t.Context(), value.ID)); content.Reason != verify.Absent || string(content.Parts[0].Data) != "hello" {
-			t.Errorf("got %v, %q", content.Reason, content.Parts[0].Data)
+		if content := must(session.Read(t.Context(), value.ID)); content.Reason != verify.Absent || string(content.Parts[0].Content) != "hello" {
+			t.Errorf("got %v, %q", content.Reason, content.Parts[0].Content)
 		}
 	}
 }

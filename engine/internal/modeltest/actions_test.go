@@ -114,7 +114,7 @@ func (w *world) read(d dice, s *session) {
 func (w *world) vouch(d dice, s *session) {
 	if !s.ended {
 		stated, text := d.label(), pick(d, "alice", "bob", "prompt")
-		handle, err := w.realSession[s].Vouch(w.ctx, "user", stated.real(), engine.Part{Data: []byte(text)})
+		handle, err := w.realSession[s].Vouch(w.ctx, "user", stated.real(), engine.Part{Content: []byte(text)})
 		w.fleet.Must(err)
 		w.hold(s, handle, []string{text}, source{origin: &origin{label: stated}})
 	}
@@ -122,7 +122,7 @@ func (w *world) vouch(d dice, s *session) {
 
 func (w *world) output(s *session) {
 	if !s.ended {
-		handle, err := w.realSession[s].Output(w.ctx, engine.Part{Data: []byte("summary")})
+		handle, err := w.realSession[s].Output(w.ctx, engine.Part{Content: []byte("summary")})
 		w.fleet.Must(err)
 		w.hold(s, handle, []string{"summary"}, s.seen()...)
 	}

@@ -92,7 +92,7 @@ func (w *world) seal(p reply, attempt engine.Attempt) (sealed []byte, namesAll b
 	if p.claim != nil {
 		header.Declaration = w.realClaim[p.claim].signed
 		for _, input := range attempt.Inputs {
-			header.Inputs = append(header.Inputs, envelope.DigestOf(input.Data))
+			header.Inputs = append(header.Inputs, envelope.DigestOf(input.Content))
 		}
 		first := header.Inputs[0]
 		namesAll = p.lie != "omits" || !slices.ContainsFunc(header.Inputs, func(d envelope.Digest) bool { return d != first })

@@ -98,7 +98,7 @@ func newWorld(t testfleet.T, v variant) *world {
 	))
 	rules, err := policy.Parse([]byte(policyFile))
 	w.fleet.Must(err)
-	rules.Audit = v.audit
+	rules.AuditOnly = v.audit
 	config := engine.Config{Store: store.NewMemory(), Trust: w.fleet, Policy: rules, Now: w.fleet.Now, SessionTTL: 10 * forever, ValueTTL: valueLife}
 	config.Observe = func(_ context.Context, e engine.Event) { w.lastEvent[e.Kind] = e }
 	if v.fault != nil {
