@@ -128,7 +128,7 @@ func checkCommon(pin trust.Pin, start, end cwt.Seconds) error {
 	if pin == (trust.Pin{}) {
 		return errors.New("it needs the fleet's pin")
 	}
-	if !start.Valid() || !end.Valid() || end <= start {
+	if !end.Valid() || end <= start {
 		return errors.New("it needs an expiry that is after its start")
 	}
 	return nil

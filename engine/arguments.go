@@ -45,7 +45,7 @@ func inspectArguments(sink *Sink, arguments *resolved) (seenBy viewers, problems
 			continue
 		}
 		values, problem := stringsOf(arguments, name)
-		if problem == "" && slices.ContainsFunc(values, func(value string) bool { return !choices.Allows(value) }) {
+		if slices.ContainsFunc(values, func(value string) bool { return !choices.Allows(value) }) {
 			problem = fmt.Sprintf("argument %q is not one of %q", name, choices.patterns)
 		}
 		if problem != "" && !slices.Contains(problems, problem) {

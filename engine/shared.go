@@ -38,7 +38,7 @@ func (p *Policy) storeWrittenBy(tool string, sink *Sink) string {
 		return sink.Store
 	}
 	stated, _ := p.Source(tool)
-	if stated.Store == "" || stated.Store == sink.ReadsStore {
+	if stated.Store == sink.ReadsStore {
 		return ""
 	}
 	for _, other := range p.Sinks {

@@ -73,3 +73,13 @@ func TestCoversAgreesWithJoin(t *testing.T) {
 		}
 	})
 }
+
+func TestOverflowedJoinGivesItsReason(t *testing.T) {
+	var all sources
+	for i := range lattice.MaxTaints + 1 {
+		all = append(all, source{Label: lattice.Must(lattice.New(strconv.Itoa(i)))})
+	}
+	if label, why := all.label(); !label.IsTop() || why != verify.TooLarge {
+		t.Errorf("got %v (%s)", label, why)
+	}
+}
