@@ -95,6 +95,6 @@ func (o Offender) Remedy() string {
 	case o.ByReference:
 		return "pass it through a sanitizer declared for this sink, or tolerate the taint in this argument"
 	default:
-		return "hold it and pass it by reference, or read it in a fork, or tolerate the taint at this sink"
+		return "hold it and pass it by reference, or read it in a fork, or tolerate the taint at this sink, or give the sink on_deny: review"
 	}
 }

@@ -35,8 +35,8 @@ func TestUnknownSessionIsTop(t *testing.T) {
 			t.Errorf("described as %v", info.Label)
 		}
 	}
-	chat{nil, r}.denial(engine.StoreFailed, "web/fetch", nil)
-	chat{&engine.Session{}, r}.denial(engine.StoreFailed, "web/fetch", nil)
+	chat{nil, r}.denies(engine.StoreFailed, "web/fetch", nil)
+	chat{&engine.Session{}, r}.denies(engine.StoreFailed, "web/fetch", nil)
 }
 
 func TestLostSessionNeverComesBackClean(t *testing.T) {
@@ -85,7 +85,7 @@ func TestNewSessionDoesNotResetALiveOne(t *testing.T) {
 	r.wantError(err, engine.ErrSessionExists)
 	_, err = r.chat().Fork(t.Context(), c.Name())
 	r.wantError(err, engine.ErrSessionExists)
-	chat{r.engine.Session(c.Name()), r}.denial(engine.Tainted, "shell/exec", nil)
+	chat{r.engine.Session(c.Name()), r}.denies(engine.Tainted, "shell/exec", nil)
 	if _, err := r.engine.NewSession(t.Context(), "not a name"); err == nil {
 		t.Error("any text passed for a name")
 	}

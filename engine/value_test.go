@@ -323,7 +323,7 @@ func TestStoreNamedOnlyAsASourceCannotLaunder(t *testing.T) {
 
 func TestToolCannotChooseTheShapeOfAnArgument(t *testing.T) {
 	c := newRig(t).chat()
-	for body, want := range map[string]string{`12`: `12`, ` {"path":1}`: `" {\"path\":1}"`, `[1]`: `"[1]"`} {
+	for body, want := range map[string]string{`12`: `12`, "\n" + `{"path":1}`: `"\n{\"path\":1}"`, `[1]`: `"[1]"`} {
 		for _, tool := range []string{"local/clean", "web/fetch"} {
 			value := c.hold(tool, nil, responding(engine.Response{Body: []byte(body), ContentType: engine.JSONValueType}))
 			if got := string(c.allows("web/post", args{"x": value}).Arguments()); got != `{"x":`+want+`}` {

@@ -189,7 +189,9 @@ func TestKeysAsPeopleSaveThem(t *testing.T) {
 		"UTF-16": func(text []byte) []byte {
 			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(text))
 		},
-		"comments": func(text []byte) []byte { return slices.Concat([]byte("# web's key\n"), text, []byte("\n// the end\n")) },
+		"comments": func(text []byte) []byte {
+			return slices.Concat([]byte("# web's key\n"), text, []byte("\n// the end\n"))
+		},
 	} {
 		for form, file := range privateForms {
 			if key, err := keys.Parse(save(file)); key.PublicKey() != want {

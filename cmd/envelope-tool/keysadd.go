@@ -46,6 +46,7 @@ its sinks. With one of them, it may do only that.`,
 	flags.DurationVar(&f.ttl, "ttl", 365*24*time.Hour, "how long the key signs before it must be rotated")
 	f.floor.register(cmd)
 	requireFlags(cmd, "key", "role", "tool")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("role", cobra.FixedCompletions([]string{"adapter", "authority", "approver"}, cobra.ShellCompDirectiveNoFileComp)))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		key, err := f.terms(strings.TrimSpace(args[0]))
 		if err != nil {

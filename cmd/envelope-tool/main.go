@@ -74,7 +74,38 @@ Exit status: 0 done, verified or allowed; 1 TOP or denied; 2 could not run.`,
 	addSection(root, "Keys and trust:", a.operatorCommands())
 	addSection(root, "Sessions:", a.sessionCommands())
 	addSection(root, "Tools:", a.transportCommands())
+	root.SetVersionTemplate(`{{if (.Flag "json").Changed}}{"version": {{printf "%q" .Version}}}{{else}}envelope-tool version {{.Version}}{{end}}` + "\n")
+	root.SetFlagErrorFunc(hintAtHours)
+	refuseUnknownTopics(root)
 	return root
+}
+
+func hintAtHours(_ *cobra.Command, err error) error {
+	if strings.Contains(err.Error(), `unknown unit "d"`) {
+		return fmt.Errorf("%w; give days in hours, as 168h for a week", err)
+	}
+	return err
+}
+
+// refuseUnknownTopics makes cobra's own commands exit 2 on a slip, as ours do.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Args = func(_ *cobra.Command, topic []string) error {
+				_, _, err := root.Find(topic)
+				return err
+			}
+		case "completion":
+			command.RunE = needSubcommand
+		}
+	}
+}
+
+func needSubcommand(cmd *cobra.Command, _ []string) error {
+	return errors.New("a subcommand is needed; see " + cmd.CommandPath() + " --help")
 }
 
 func addSection(root *cobra.Command, title string, commands []*cobra.Command) {
@@ -92,9 +123,7 @@ func parentCommand(use, short string, subcommands ...*cobra.Command) *cobra.Comm
 		Use:   use,
 		Short: short,
 		Args:  cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			return errors.New(cmd.CommandPath() + " needs a subcommand; see " + cmd.CommandPath() + " --help")
-		},
+		RunE:  needSubcommand,
 	}
 	parent.AddCommand(subcommands...)
 	return parent

@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -60,7 +62,7 @@ func (f *gatewayFlags) check() error {
 	case overHTTP && (f.fresh || f.session != ""):
 		return errors.New("with --listen, the " + gateway.SessionHeader + " header names the session; leave out --session and --fresh-session")
 	case !overHTTP && f.fresh == (f.session != ""):
-		return errors.New("give either --session NAME or --fresh-session")
+		return errors.New("give either --session NAME or --fresh-session, or --listen to serve HTTP")
 	case f.session != "":
 		f.session = strings.TrimSpace(f.session)
 		if err := names.CheckKeyName(f.session); err != nil {
@@ -84,6 +86,9 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 	}
 	if !pinned {
 		return fmt.Errorf(`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`, f.servers.lockPath(), f.servers.config)
+	}
+	if waitsForPeople(rules) && !f.engine.configured() {
+		a.note("warning: the policy has review, but without --trust and --pin no approval can be checked, so none will count")
 	}
 	settings := engine.Config{Policy: rules, Render: gateway.Render, Observe: logTrouble(config.Log)}
 	if f.audit != "" {
@@ -116,6 +121,11 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 		return err
 	}
 	return g.ServeStdio(ctx, session, a.stdin, a.stdout)
+}
+
+func waitsForPeople(rules engine.Policy) bool {
+	return rules.Unlabeled == engine.HoldForReview ||
+		slices.ContainsFunc(slices.Collect(maps.Values(rules.Sinks)), func(sink engine.Sink) bool { return sink.Review })
 }
 
 // gatewaySession never makes a named session: a restart would then clean it.

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -194,6 +195,9 @@ A quarantined result becomes readable, and is still TOP.`,
 			return err
 		}
 		claim, err := eng.Approve(ctx, review, approver, *ttl)
+		if errors.Is(err, capability.UnknownKey) {
+			return fmt.Errorf(`%w; enroll the key with "envelope-tool keys add --role approver", and publish the trust file`, err)
+		}
 		if err != nil {
 			return err
 		}
