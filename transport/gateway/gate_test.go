@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"bytes"
+	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
@@ -352,4 +355,22 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 		})
 	}
 	hosts.Wait()
+}
+
+type downStore struct{ store.Store }
+
+func (downStore) Get(context.Context, store.Key) (store.Record, error) {
+	return store.Record{}, errors.New("down")
+}
+
+// Otherwise the handle would take up whichever session has the name later.
+func TestStdioDoesNotStartWithoutItsSession(t *testing.T) {
+	r := newRig(t)
+	eng, err := engine.New(engine.Config{Store: downStore{}})
+	r.fleet.Must(err)
+	g, err := New(Config{Engine: eng})
+	r.fleet.Must(err)
+	if err := g.ServeStdio(t.Context(), eng.Session("chat"), strings.NewReader(""), io.Discard); !errors.Is(err, engine.StoreFailed) {
+		t.Errorf("got %v", err)
+	}
 }

@@ -93,11 +93,14 @@ func (g *Gateway) Close() {
 	closing.Wait()
 }
 
-// ServeStdio serves one host, in one session, until in or ctx ends.
+// ServeStdio serves one host, in one session, until in or ctx ends. It does
+// not start while the store is down.
 func (g *Gateway) ServeStdio(ctx context.Context, session *engine.Session, in io.Reader, out io.Writer) error {
 	// Any use ties the handle to the session as it is now, and not to a clean one
 	// that replaces it before the first call.
-	_, _ = session.Read(ctx, "")
+	if _, err := session.Read(ctx, ""); errors.Is(err, engine.StoreFailed) {
+		return err
+	}
 	return g.service(func(*mcpserve.Request) *engine.Session { return session }).Stdio(ctx, in, out)
 }
 

@@ -88,6 +88,13 @@ func middleware(sealer *envelope.Sealer, server string, base *lattice.Label) (mc
 			if mcpwire.ContentMember(method) == "" {
 				return next(ctx, method, request)
 			}
+			said := &statement{label: base}
+			labelling := context.WithValue(ctx, statementKey{}, said)
+			if ctx.Value(statementKey{}) != nil {
+				// The middleware around this one signs, and must get this one's label.
+				defer func() { AddLabel(ctx, said.read()) }()
+				return next(labelling, method, request)
+			}
 			call, err := callOf(server, method, request)
 			if err != nil {
 				return nil, &sdkrpc.Error{Code: sdkrpc.CodeInvalidParams, Message: err.Error()}
@@ -95,8 +102,7 @@ func middleware(sealer *envelope.Sealer, server string, base *lattice.Label) (mc
 			if call == nil {
 				return next(ctx, method, request)
 			}
-			said := &statement{label: base}
-			reply, err := replyOf(next(context.WithValue(ctx, statementKey{}, said), method, request))
+			reply, err := replyOf(next(labelling, method, request))
 			if err == nil {
 				reply, err = call.Seal(sealer, said.read(), reply)
 			}

@@ -153,3 +153,23 @@ func TestBadSetup(t *testing.T) {
 		t.Error("no Sealer was accepted")
 	}
 }
+
+func TestNestedMiddlewareLosesNoLabel(t *testing.T) {
+	fleet := testfleet.New(t)
+	sealer := fleet.Adapter("mail", lattice.Bottom(), "mail/*")
+	inner, err := mcpseal.PerResult(sealer, "mail")
+	fleet.Must(err)
+	outer, err := mcpseal.Fixed(sealer, "mail", testfleet.Tainted("outer"))
+	fleet.Must(err)
+	server := newServer(inner)
+	server.AddReceivingMiddleware(outer)
+	ask := behindGateway(t, fleet, handlerFor(server, mcp.StreamableHTTPOptions{}))
+	if reply, label := ask("resources/read", `{"uri":"mail://inbox"}`); label != "{mail, outer}" {
+		t.Errorf("labelled %s: %s", label, reply)
+	} else {
+		reply.Has("locked")
+	}
+	if reply, label := ask("tools/call", `{"name":"mail__label","arguments":{}}`); label != "TOP" {
+		t.Errorf("a result that its handler did not label is %s: %s", label, reply)
+	}
+}
