@@ -8,6 +8,7 @@ import (
 
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/nonce"
 )
 
 // claims is the signed payload of a seal. An optional claim that is present
@@ -40,8 +41,8 @@ func (c *claims) check() error {
 		return malformed("the tool must be 1 to %d of A-Z a-z 0-9 . _ : / -", names.MaxTool)
 	case !c.Issued.Valid() || !c.Expires.Valid():
 		return malformed("a time is outside the years 1970 to 9999")
-	case len(c.Nonce) != 0 && (len(c.Nonce) < minNonce || len(c.Nonce) > maxNonce):
-		return malformed("the nonce must be %d to %d bytes", minNonce, maxNonce)
+	case len(c.Nonce) != 0 && !nonce.Valid(c.Nonce):
+		return malformed("the nonce must be %d to %d bytes", nonce.Min, nonce.Max)
 	case c.Revision != "" && names.CheckRevision(c.Revision) != nil:
 		return malformed("the revision must be at most %d bytes of UTF-8", names.MaxRevision)
 	case c.Sanitized != nil && (len(c.Sanitized.Declaration) == 0 || len(c.Sanitized.Inputs) == 0 || len(c.Sanitized.Inputs) > MaxParts):

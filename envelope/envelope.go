@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/internal/cwt"
+	"github.com/labelseal/labelseal/internal/nonce"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -20,8 +21,6 @@ const (
 	// MaxParts bounds the parts of an envelope, and a sanitizer's inputs.
 	MaxParts = 1024
 
-	minNonce       = 16
-	maxNonce       = 64
 	maxContentType = 256
 	maxNotes       = 1024
 )
@@ -90,7 +89,7 @@ func (id ID) String() string { return hex.EncodeToString(id[:]) }
 
 // NewNonce returns a random nonce, for one attempt at one call.
 func NewNonce() []byte {
-	nonce := make([]byte, minNonce)
-	rand.Read(nonce)
-	return nonce
+	random := make([]byte, nonce.Min)
+	rand.Read(random)
+	return random
 }

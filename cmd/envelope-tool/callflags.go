@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/hex"
 	"errors"
 	"strings"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/nonce"
 )
 
 // callFlags says which call a result answers, to sign and to verify alike.
@@ -41,8 +41,8 @@ func (f *callFlags) header(a *app, files ...string) (h envelope.Header, err erro
 	if err := names.CheckTool(h.Tool); err != nil {
 		return h, err
 	}
-	h.Nonce, err = hex.DecodeString(strings.TrimSpace(f.nonce))
-	if err != nil || f.nonce != "" && (len(h.Nonce) < 16 || len(h.Nonce) > 64) {
+	var valid bool
+	if h.Nonce, valid = nonce.FromHex(strings.TrimSpace(f.nonce)); !valid && f.nonce != "" {
 		return h, errors.New("--nonce must be 16 to 64 bytes in hexadecimal, as from: openssl rand -hex 16")
 	}
 	if f.request != "" {

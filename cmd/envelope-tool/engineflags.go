@@ -30,8 +30,8 @@ type engineFlags struct {
 	// ignoreTrust is for a command that works out no label, and so should not
 	// fail for want of the trust file.
 	ignoreTrust bool
-	// expectStore is for a command that looks at sessions, and makes none.
-	expectStore bool
+	// mayStartStore is for a command that can be the first to use a state folder.
+	mayStartStore bool
 }
 
 func (f *engineFlags) register(cmd *cobra.Command) {
@@ -71,7 +71,6 @@ func (f *engineFlags) open(ctx context.Context, config engine.Config) (eng *engi
 // The name is cmd's argument, if it takes one.
 func (f *engineFlags) attach(cmd *cobra.Command, run func(ctx context.Context, eng *engine.Engine, name string) error) *cobra.Command {
 	f.register(cmd)
-	f.expectStore = cmd.Name() != "new"
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		eng, closeEngine, err := f.open(cmd.Context(), engine.Config{})
 		if err != nil {
@@ -94,7 +93,7 @@ func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
 		return nil, err
 	}
 	path := filepath.Join(dir, sessionsFile)
-	if _, err := os.Stat(path); f.expectStore && errors.Is(err, fs.ErrNotExist) {
+	if _, err := os.Stat(path); !f.mayStartStore && errors.Is(err, fs.ErrNotExist) {
 		fmt.Fprintf(f.cmd.ErrOrStderr(), "envelope-tool: warning: %q had no sessions; is that the --state that your runtime uses?\n", dir)
 	}
 	return sqlstore.OpenSQLite(ctx, path)

@@ -28,7 +28,7 @@ type gatewayFlags struct {
 }
 
 func (a *app) mcpGatewayCommand() *cobra.Command {
-	var f gatewayFlags
+	f := gatewayFlags{engine: engineFlags{mayStartStore: true}}
 	cmd := &cobra.Command{
 		Use:   "gateway --config mcp.json --policy P (--session NAME | --fresh-session | --listen PORT)",
 		Short: "Serve several MCP servers as one, and gate their calls",

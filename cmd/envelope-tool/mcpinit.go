@@ -41,7 +41,7 @@ type mcpInitReport struct {
 }
 
 func (a *app) mcpInitCommand() *cobra.Command {
-	f := mcpInitFlags{engine: engineFlags{ignoreTrust: true}}
+	f := mcpInitFlags{engine: engineFlags{ignoreTrust: true, mayStartStore: true}}
 	cmd := &cobra.Command{
 		Use:   "init --config mcp.json",
 		Short: "Draft a policy for your MCP servers, and pin them",

@@ -30,7 +30,7 @@ func (a *app) report(object any, text func(w io.Writer)) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(a.stdout, "%s\n", spellOut(string(encoded), false))
+	_, err = fmt.Fprintf(a.stdout, "%s\n", terminal.SpellOut(string(encoded), false))
 	return err
 }
 

@@ -5,17 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/keys/trust"
 )
 
@@ -108,7 +107,7 @@ The output holds content that no model has been cleared to read.`,
 func (r reviewReport) print(w io.Writer, ascii bool) {
 	printEscaped(w, "Review %s: %s in session %s, stopped at %s (%s).", r.ID, reviewSubject(r.Denial), r.Session, stamp(r.Time), r.Reason)
 	printFlows(w, r.Denial)
-	content := spellOut(r.content(), ascii)
+	content := terminal.SpellOut(r.content(), ascii)
 	fmt.Fprint(w, content)
 	if strings.ContainsFunc(content, func(r rune) bool { return r > unicode.MaxASCII }) {
 		fmt.Fprintln(w, "\nThis holds characters outside ASCII, which may pass for others; --ascii spells them out.")
@@ -138,23 +137,6 @@ func (r reviewReport) content() string {
 		text.WriteString(":\n")
 		for line := range strings.Lines(string(part.Content)) {
 			fmt.Fprintf(&text, "  %q\n", line)
-		}
-	}
-	return text.String()
-}
-
-// spellOut writes unseen characters as JSON escapes. Inside quoted strings,
-// where a backslash is already doubled, that keeps the meaning.
-func spellOut(quoted string, ascii bool) string {
-	var text strings.Builder
-	for _, r := range quoted {
-		blank := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
-		if r == '\n' || r == '\t' || strconv.IsPrint(r) && !blank && (!ascii || r <= unicode.MaxASCII) {
-			text.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&text, `\u%04x`, unit)
 		}
 	}
 	return text.String()

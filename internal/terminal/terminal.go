@@ -2,8 +2,11 @@
 package terminal
 
 import (
+	"fmt"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -24,4 +27,22 @@ func EscapeLines(s string) string {
 		lines[i] = Escape(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// SpellOut writes unseen characters as JSON escapes. Inside quoted strings,
+// where a backslash is already doubled, that keeps the meaning. With ascii,
+// it also escapes all else outside ASCII.
+func SpellOut(quoted string, ascii bool) string {
+	var text strings.Builder
+	for _, r := range quoted {
+		blank := unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point)
+		if r == '\n' || r == '\t' || strconv.IsPrint(r) && !blank && (!ascii || r <= unicode.MaxASCII) {
+			text.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&text, `\u%04x`, unit)
+		}
+	}
+	return text.String()
 }

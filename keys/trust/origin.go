@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/internal/trustdoc"
 )
@@ -46,9 +46,7 @@ func newOrigin(location string, client *http.Client) (*origin, error) {
 }
 
 func secure(address *url.URL) bool {
-	ip, _ := netip.ParseAddr(address.Hostname())
-	loopback := ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
-	return address.Scheme == "https" && address.Host != "" || address.Scheme == "http" && loopback
+	return address.Scheme == "https" && address.Host != "" || address.Scheme == "http" && names.IsLoopback(address.Hostname())
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {

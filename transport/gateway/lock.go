@@ -4,15 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"unicode"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -155,26 +153,11 @@ func (p *pins) tidy() error {
 
 func (l Lock) encode() ([]byte, error) {
 	data, err := json.Marshal(lockFile{Version: lockVersion, Servers: l.servers}, json.Deterministic(true), jsontext.WithIndent("  "))
-	data = spellOut(data)
+	data = []byte(terminal.SpellOut(string(data), false)) // a model reads what a reviewer cannot see
 	if err == nil && len(data) >= maxLockBytes {
 		err = fmt.Errorf("the servers' descriptions are %w", textfile.TooLarge(maxLockBytes))
 	}
 	return append(data, '\n'), err
-}
-
-// spellOut escapes the characters that a model reads and a reviewer cannot see.
-// They occur only in strings, so the JSON means the same.
-func spellOut(data []byte) (spelled []byte) {
-	for _, r := range string(data) {
-		if r == '\n' || unicode.IsPrint(r) && !unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
-			spelled = utf8.AppendRune(spelled, r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			spelled = fmt.Appendf(spelled, `\u%04x`, unit)
-		}
-	}
-	return spelled
 }
 
 // Save writes the lock, whole or not at all.

@@ -11,14 +11,15 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/nonce"
 )
 
 var errURL = errors.New("the URL must be http:// or https:// and a host, with spaces and other special characters percent-encoded")
 
 // prepare returns a copy of request that asks for an envelope, and its digest.
-func prepare(request *http.Request, nonce []byte, limit int) (*http.Request, envelope.Digest, error) {
+func prepare(request *http.Request, callNonce []byte, limit int) (*http.Request, envelope.Digest, error) {
 	defer closeBody(request)
-	if err := checkRequest(request, nonce, limit); err != nil {
+	if err := checkRequest(request, callNonce, limit); err != nil {
 		return nil, envelope.Digest{}, err
 	}
 	body, err := readBody(request.Body, request.ContentLength, limit)
@@ -38,18 +39,18 @@ func prepare(request *http.Request, nonce []byte, limit int) (*http.Request, env
 			outgoing.Header.Add(name, value) // which spells each name one way
 		}
 	}
-	outgoing.Header.Set(NonceHeader, hex.EncodeToString(nonce))
+	outgoing.Header.Set(NonceHeader, hex.EncodeToString(callNonce))
 	outgoing.Header.Add("Cache-Control", "no-cache") // a stored response cannot carry this nonce
 	outgoing.Header.Del("Accept-Encoding")           // the transport undoes only what it asked for itself
 	return outgoing, requestDigest(outgoing.Method, outgoing.URL.RequestURI(), outgoing.Header, body), nil
 }
 
-func checkRequest(request *http.Request, nonce []byte, limit int) error {
+func checkRequest(request *http.Request, callNonce []byte, limit int) error {
 	switch u := request.URL; {
 	case limit < 0:
 		return errors.New("the size limit is negative")
-	case !validNonce(nonce):
-		return fmt.Errorf("the nonce must be %d to %d bytes", minNonce, maxNonce)
+	case !nonce.Valid(callNonce):
+		return fmt.Errorf("the nonce must be %d to %d bytes", nonce.Min, nonce.Max)
 	case u == nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || strings.Contains(u.RequestURI(), " "):
 		return errURL
 	case request.Method == http.MethodHead || request.Method == http.MethodConnect:

@@ -2,7 +2,6 @@ package httpseal
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -11,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/nonce"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
 
@@ -24,22 +24,18 @@ const (
 	LocationNote = "location"
 )
 
-const minNonce, maxNonce = 16, 64
-
-var errNonce = fmt.Errorf("%s must appear once, and hold %d to %d bytes in hexadecimal", NonceHeader, minNonce, maxNonce)
-
-func validNonce(nonce []byte) bool { return minNonce <= len(nonce) && len(nonce) <= maxNonce }
+var errNonce = fmt.Errorf("%s must appear once, and hold %d to %d bytes in hexadecimal", NonceHeader, nonce.Min, nonce.Max)
 
 // parseNonce reads the values of [NonceHeader].
 func parseNonce(values []string) ([]byte, error) {
 	if len(values) != 1 {
 		return nil, errNonce
 	}
-	nonce, err := hex.DecodeString(trimField(values[0]))
-	if err != nil || !validNonce(nonce) {
+	parsed, valid := nonce.FromHex(trimField(values[0]))
+	if !valid {
 		return nil, errNonce
 	}
-	return nonce, nil
+	return parsed, nil
 }
 
 // requestDigest is unambiguous because HTTP allows no line feed before the body.

@@ -5,10 +5,11 @@ import (
 	"crypto/subtle"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/names"
 )
 
 // A Guard says who may use an endpoint. The zero Guard admits only programs on
@@ -30,7 +31,7 @@ func (g Guard) refusal(r *http.Request) (status int, reason string) {
 	if g.Token == "" {
 		// The name is checked too, since a page can rebind its own to 127.0.0.1.
 		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-		if !isLoopback(peer) || !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+		if !names.IsLoopback(peer) || !names.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
 			return http.StatusForbidden, "without a token, only localhost is served"
 		}
 		return 0, ""
@@ -41,9 +42,4 @@ func (g Guard) refusal(r *http.Request) (status int, reason string) {
 		return http.StatusUnauthorized, "a bearer token is required"
 	}
 	return 0, ""
-}
-
-func isLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(host, "localhost")
 }

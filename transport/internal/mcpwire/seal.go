@@ -13,6 +13,7 @@ import (
 
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/nonce"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
@@ -87,8 +88,8 @@ func TakeCall(server, method string, params jsonrpc.Object) (*Call, error) {
 		return nil, nil
 	}
 	params.EditMeta(func(meta jsonrpc.Object) { delete(meta, NonceKey) })
-	nonce, err := hex.DecodeString(jsonrpc.Text(nonceText))
-	if err != nil || len(nonce) < 16 || len(nonce) > 64 {
+	callNonce, valid := nonce.FromHex(jsonrpc.Text(nonceText))
+	if !valid {
 		return nil, errors.New(NonceKey + " must be 16 to 64 bytes, in hexadecimal")
 	}
 	tool, named := MethodName(server, method), true
@@ -105,7 +106,7 @@ func TakeCall(server, method string, params jsonrpc.Object) (*Call, error) {
 		}
 	}
 	digest, err := RequestDigest(method, params)
-	return &Call{Method: method, Header: envelope.Header{Tool: tool, Nonce: nonce, Request: digest}}, err
+	return &Call{Method: method, Header: envelope.Header{Tool: tool, Nonce: callNonce, Request: digest}}, err
 }
 
 // Seal returns the stub that carries reply, signed under label. A reply that is
