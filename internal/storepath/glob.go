@@ -63,8 +63,7 @@ func (g Glob) Reaches(cleaned string, descends bool) bool {
 		}
 		at = next
 	}
-	g.skipAnyDepth(at)
-	return below || at[len(g)]
+	return below
 }
 
 // skipAnyDepth lets each "**" match nothing.
