@@ -26,10 +26,10 @@ const (
 type folding struct {
 	// Tools holds what each key signed for.
 	Tools map[keys.ID][]string `json:"tools"`
-	// Revoked is how many of the adapter's revisions had been revoked, none of
-	// them one of these. Revocations are never withdrawn, so a higher count means
-	// a later one, which may be of any of them.
-	Revoked int `json:"revoked"`
+	// Revoked is the fingerprint of a set of revoked revisions that is known to
+	// hold none of these. Any other set may hold one. A count would not do, since
+	// a new root can withdraw revocations.
+	Revoked uint64 `json:"revoked"`
 }
 
 func (f *folding) equal(other *folding) bool {
@@ -90,7 +90,7 @@ type foldGroup struct {
 	signer, tool, rule, reason, waived, declarations string
 	label                                            lattice.Label
 	signed, revoked                                  bool
-	revocations                                      int
+	revocations                                      uint64
 }
 
 func (m moment) groupOf(s *source, joinLabels bool) foldGroup {
@@ -116,13 +116,17 @@ func (m moment) groupOf(s *source, joinLabels bool) foldGroup {
 	}
 	group.signer = s.Origin.Signer
 	for id := range s.signedTools() {
-		if key, enrolled := m.bundle.Key(id); enrolled && s.Folded == nil {
+		if key, enrolled := m.bundle.Key(id); enrolled {
 			group.signer = key.Name
 		}
 		group.revoked = group.revoked || m.revokes(s, id, group.signer)
 	}
-	if group.revocations = m.signers.built().revoked[group.signer]; s.Folded != nil {
+	switch {
+	case group.revoked: // only the empty set is known to hold none of them
+	case s.Folded != nil:
 		group.revocations = s.Folded.Revoked
+	default:
+		group.revocations = m.signers.built().revoked[group.signer]
 	}
 	return group
 }
@@ -141,10 +145,7 @@ func (m moment) foldGroups(all sources, joinLabels bool) (folded sources) {
 		if !slices.EqualFunc(into.Declarations, s.Declarations, declarationRef.equal) {
 			into.Declarations = nil
 		}
-		// A revoked source is TOP for good, so the first speaks for the rest.
-		if !group.revoked {
-			into.widen(&s, group)
-		}
+		into.widen(&s, group)
 	}
 	return folded
 }

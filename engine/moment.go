@@ -69,9 +69,8 @@ func (m moment) revokes(s *source, id keys.ID, adapter string) bool {
 	if s.Folded == nil {
 		return m.bundle.RevisionRevoked(adapter, s.Origin.Revision)
 	}
-	// A count says nothing of another adapter's revisions.
-	count := m.signers.built().revoked[adapter]
-	return count > s.Folded.Revoked || count != 0 && adapter != s.Origin.Signer
+	revoked := m.signers.built().revoked[adapter]
+	return revoked != 0 && revoked != s.Folded.Revoked
 }
 
 // describe returns what each source counts as now, and the join of them all.

@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
 	"strings"
 	"sync"
 
@@ -13,8 +16,9 @@ type signerIndex struct {
 
 	build    sync.Once
 	adapters []trust.Key
-	// revoked counts each adapter's revoked revisions.
-	revoked map[string]int
+	// revoked holds a fingerprint of each adapter's revoked revisions, which is 0
+	// only if there are none. Folded sources store it, so it must not change.
+	revoked map[string]uint64
 }
 
 func (e *Engine) signersOf(bundle *trust.Bundle) *signerIndex {
@@ -28,14 +32,17 @@ func (e *Engine) signersOf(bundle *trust.Bundle) *signerIndex {
 
 func (x *signerIndex) built() *signerIndex {
 	x.build.Do(func() {
-		contents, counted := x.bundle.Contents(), map[string]bool{}
-		x.revoked = map[string]int{}
+		contents, targets := x.bundle.Contents(), map[string][]string{}
 		for _, record := range contents.Revocations {
-			if record.Kind == trust.KindRevision && !counted[record.Target] {
+			if record.Kind == trust.KindRevision {
 				adapter, _, _ := strings.Cut(record.Target, "@")
-				counted[record.Target] = true
-				x.revoked[adapter]++
+				targets[adapter] = append(targets[adapter], record.Target)
 			}
+		}
+		x.revoked = map[string]uint64{}
+		for adapter, all := range targets {
+			digest := sha256.Sum256(fmt.Appendf(nil, "%q", distinctNames(all...)))
+			x.revoked[adapter] = binary.BigEndian.Uint64(digest[:]) | 1
 		}
 		for _, key := range contents.Keys {
 			if key.Role == trust.Adapter && !x.bundle.KeyRevoked(key.Public.ID()) {
