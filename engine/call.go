@@ -73,7 +73,8 @@ func (c *Call) Overridden() *Denial { return c.overridden }
 // unless the policy quarantines it: the error is then a [*Quarantined].
 //
 // If the sink acts on a store that has gained something since the check, and that
-// does not fit, the tool is not called and the error is a [*Denial].
+// does not fit, the tool is not called and the error is a [*Denial]. Like one from
+// [Session.Egress], it can have a question or a review.
 func (c *Call) Run(ctx context.Context, tool Tool) (Value, error) {
 	result, err := c.run(ctx, tool)
 	if err != nil {

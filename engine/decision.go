@@ -62,14 +62,9 @@ func (d *decision) decide(ctx context.Context, loadErr error) Verdict {
 	call.intake.Call = d.event.ID
 	for i, id := range d.judgement.released {
 		if !slices.Contains(d.judgement.released[:i], id) {
-			release := Event{
-				Kind:    ReleaseEvent,
-				Session: d.event.Session,
-				ID:      d.event.ID,
-				Tool:    d.request.Tool,
-				Claim:   id,
-			}
-			d.session.engine.emit(ctx, release)
+			d.session.engine.emit(ctx, Event{
+				Kind: ReleaseEvent, Session: d.event.Session, ID: d.event.ID, Tool: d.request.Tool, Claim: id,
+			})
 		}
 	}
 	return Verdict{Call: call}
@@ -194,9 +189,9 @@ func (d *decision) appeal(ctx context.Context) (overridden bool, err error) {
 	switch {
 	case d.denial.Audited:
 		d.event.Outcome = OutcomeAudited
-	case d.sendable && d.rule.sink.Review && !d.current.lost():
+	case d.goesToApprover():
 		return d.appealToApprover(ctx)
-	case d.sendable && d.rule.sink.Ask:
+	case d.goesToUser():
 		return d.appealToUser(ctx)
 	default:
 		d.event.Outcome = OutcomeDenied
@@ -204,20 +199,34 @@ func (d *decision) appeal(ctx context.Context) (overridden bool, err error) {
 	return d.denial.Audited, d.session.engine.keep(ctx, d.denial)
 }
 
-func (d *decision) appealToApprover(ctx context.Context) (approved bool, err error) {
-	e := d.session.engine
+func (d *decision) goesToApprover() bool {
+	return d.sendable && d.rule.sink.Review && !d.current.lost()
+}
+
+func (d *decision) goesToUser() bool { return d.sendable && d.rule.sink.Ask }
+
+func (d *decision) newReview() *reviewRecord {
 	review := newReviewRecord(d.denial, d.current.Epoch, d.arguments)
 	review.AsWritten = d.asWritten()
-	approval, spent, err := e.spend(ctx, review, d.moment)
+	return review
+}
+
+func (d *decision) queueReview(ctx context.Context, review *reviewRecord) error {
+	err := d.session.engine.queue(ctx, d.denial, review)
+	if d.event.Outcome = OutcomeDenied; d.denial.Review {
+		d.event.Outcome = OutcomeReview
+	}
+	return err
+}
+
+func (d *decision) appealToApprover(ctx context.Context) (approved bool, err error) {
+	review := d.newReview()
+	approval, spent, err := d.session.engine.spend(ctx, review, d.moment)
 	if err != nil {
 		return false, err
 	}
 	if !spent {
-		err := e.queue(ctx, d.denial, review)
-		if d.event.Outcome = OutcomeDenied; d.denial.Review {
-			d.event.Outcome = OutcomeReview
-		}
-		return false, err
+		return false, d.queueReview(ctx, review)
 	}
 	d.event.Outcome, d.event.Claim, d.event.Signer = OutcomeApproved, approval.ID(), approval.Approver()
 	d.denial.ID = approval.Subject().Denial

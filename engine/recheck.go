@@ -20,20 +20,51 @@ func (d *decision) recheck(ctx context.Context, in *intake) error {
 		j.label = d.judgement.label.Join(j.weigh(ctx, gained, d.rule.sink.Tolerates, Offender{ActedOn: true}))
 		err = j.groups.err
 	}
+	if err == nil && len(j.offenders) == 0 {
+		return nil
+	}
+	_ = in.finishWrites(ctx, nil) // on error the write stays listed until it expires
 	if err == nil {
-		if len(j.offenders) == 0 {
-			return nil
-		}
 		again.denial = again.newDenial(j.reason())
 		again.denial.Label, again.denial.Offenders = j.label, j.offenders
-		err = d.session.engine.keep(ctx, again.denial)
+		err = again.recordLateDenial(ctx)
 	}
 	if err != nil {
 		again.fail(ctx, err)
 	}
 	again.report(ctx)
-	_ = in.finishWrites(ctx, nil) // on error the write stays listed until it expires
 	return again.denial
+}
+
+// recordLateDenial gives the denial a review or a question, if the sink has one.
+// A yes must match the call when it is next made, so the whole call is judged
+// anew for that. Nothing is spent: this call is over in any case.
+func (d *decision) recordLateDenial(ctx context.Context) error {
+	if d.rule.sink.Review || d.rule.sink.Ask {
+		current, err := d.session.load(ctx)
+		if err != nil {
+			return err
+		}
+		retry := d.session.newDecision(current, d.request)
+		retry.event = d.event
+		if err := retry.judgeAndTell(ctx); err != nil {
+			return err
+		}
+		if retry.denial != nil && !retry.denial.Audited {
+			*d = *retry
+		}
+	}
+	switch {
+	case d.goesToApprover():
+		return d.queueReview(ctx, d.newReview())
+	case d.goesToUser():
+		question, err := d.newQuestion(ctx)
+		if err != nil {
+			return err
+		}
+		d.denial.question = question
+	}
+	return d.session.engine.keep(ctx, d.denial)
 }
 
 // gainedInStore returns what the call would act on now, and was not judged with.

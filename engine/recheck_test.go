@@ -15,22 +15,24 @@ sinks:
   fs/download: {tolerates: top, store: disk, writes: [web], entries: [path]}
   fs/write: {tolerates: top, store: disk, writes: [], entries: [path]}
   fs/run: {acts_on_store: disk, entries: [path], on_deny: ask}
+  fs/deploy: {acts_on_store: disk, store: disk, writes: [], entries: [path], on_deny: review}
   fs/install: {acts_on_store: disk, store: disk, writes: [web], entries: [path]}
   fs/build: {acts_on_store: disk, store: disk, writes: [], entries: [path], plannable: true}
 sources:
   fs/*: {label: []}
 `
 
-func (r *rig) wantStopped(call *engine.Call) {
+func (r *rig) wantStopped(call *engine.Call) *engine.Denial {
 	r.Helper()
 	_, err := call.Run(r.Context(), func(context.Context, engine.Attempt) (engine.Response, error) {
 		r.Error("the call was made")
 		return engine.Response{}, nil
 	})
 	denial, _ := errors.AsType[*engine.Denial](err)
-	if denial == nil || denial.Reason != engine.Tainted || !must(r.engine.Denial(r.Context(), denial.ID)).Offenders[0].ActedOn {
-		r.Errorf("got %v, want a denial for what the store holds", err)
+	if !errors.Is(err, engine.Tainted) || !must(r.engine.Denial(r.Context(), denial.ID)).Offenders[0].ActedOn {
+		r.Fatalf("got %v, want a denial for what the store holds", err)
 	}
+	return denial
 }
 
 func TestCallDoesNotActOnWhatWasWrittenAfterItsCheck(t *testing.T) {
@@ -60,6 +62,25 @@ func TestCallDoesNotActOnWhatWasWrittenAfterItsCheck(t *testing.T) {
 		_, err := run.Run(t.Context(), failingTool)
 		r.wantError(err, engine.StoreFailed)
 	})
+}
+
+func TestDenialForALateWriteCanBeAppealed(t *testing.T) {
+	r := newRig(t, withRules(actingRules))
+	c := r.chat()
+	run, deploy := c.allows("fs/run", at("/a")), c.allows("fs/deploy", at("/a"))
+	r.download("/a")
+
+	reviewed := r.wantStopped(deploy)
+	if !reviewed.Review {
+		t.Fatalf("there is no review of %v", reviewed)
+	}
+	question := r.wantStopped(run).Question()
+	if question == nil {
+		t.Fatal("there is no question")
+	}
+	r.wantError(c.answer(question.Yes(), "fs/run", at("/a")), nil)
+	r.approve(reviewed.ID)
+	must(c.allows("fs/deploy", at("/a")).Run(t.Context(), bare))
 }
 
 func TestHarmlessWriteAfterTheCheckStopsNothing(t *testing.T) {

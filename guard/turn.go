@@ -78,9 +78,7 @@ func (c *Conversation) Check(ctx context.Context, calls ...Call) []Step {
 			steps[i].verdict, verdicts = verdicts[0], verdicts[1:]
 		}
 	}
-	if c.guard.config.Ask != nil {
-		c.ask(ctx, steps)
-	}
+	c.ask(ctx, steps)
 	return steps
 }
 
@@ -93,11 +91,19 @@ func (c *Conversation) ask(ctx context.Context, steps []Step) {
 		if agreed && step.Question() != nil {
 			step.verdict = c.session.EgressTurn(ctx, step.request())[0]
 		}
-		if question := step.Question(); question != nil {
-			step.Answer(ctx, c.guard.config.Ask(ctx, question))
-			agreed = agreed || step.verdict.Call != nil
-		}
+		agreed = step.ask(ctx) || agreed
 	}
+}
+
+// ask puts the step's question to [Config.Ask], if there are both, and reports
+// whether the call may now be made because of the answer.
+func (s *Step) ask(ctx context.Context) bool {
+	ask, question := s.conversation.guard.config.Ask, s.Question()
+	if ask == nil || question == nil {
+		return false
+	}
+	s.Answer(ctx, ask(ctx, question))
+	return s.verdict.Call != nil
 }
 
 func (s *Step) request() engine.Request {
@@ -123,6 +129,10 @@ func (s *Step) Answer(ctx context.Context, consent engine.Consent) {
 
 // Run makes the call, if it was allowed. What the reply holds has joined the
 // conversation's context by the time that it returns.
+//
+// A call that acts on a store is denied after all if something that does not fit
+// has been written there since the check. The user is then asked, as in Check, and
+// the step's Denial and Question are those of the new denial.
 func (s *Step) Run(ctx context.Context) Reply {
 	c := s.conversation
 	switch {
@@ -135,19 +145,29 @@ func (s *Step) Run(ctx context.Context) Reply {
 	case s.tool == nil:
 		return c.guard.advisor.Serve(ctx, c.session, s.call)
 	case s.verdict.Denial != nil:
-		return s.denied(ctx, s.verdict.Denial)
+		return s.denied(ctx)
 	}
+	reply := s.send(ctx)
+	if s.ask(ctx) {
+		reply = s.send(ctx)
+	}
+	if s.verdict.Denial != nil {
+		return s.denied(ctx)
+	}
+	return reply
+}
+
+// send runs the cleared call. If the engine denies it after all, that becomes the step's verdict.
+func (s *Step) send(ctx context.Context) Reply {
 	failed := false
-	content, err := s.verdict.Call.RunAndRead(
-		ctx,
-		func(ctx context.Context, attempt engine.Attempt) (engine.Response, error) {
-			response, err := s.tool.Run(ctx, attempt)
-			failed = response.Failed
-			return response, err
-		},
-	)
+	tool := func(ctx context.Context, attempt engine.Attempt) (engine.Response, error) {
+		response, err := s.tool.Run(ctx, attempt)
+		failed = response.Failed
+		return response, err
+	}
+	content, err := s.verdict.Call.RunAndRead(ctx, tool)
 	if denial, denied := errors.AsType[*engine.Denial](err); denied && !errors.Is(err, engine.ErrToolFailed) {
-		return s.denied(ctx, denial)
+		s.verdict = engine.Verdict{Denial: denial}
 	}
 	if err != nil {
 		return refused(err)
@@ -159,7 +179,8 @@ func (s *Step) Run(ctx context.Context) Reply {
 	return Reply{Text: textOf(content.Parts), Parts: content.Parts, Failed: failed}
 }
 
-func (s *Step) denied(ctx context.Context, denial *engine.Denial) Reply {
+func (s *Step) denied(ctx context.Context) Reply {
+	denial := s.verdict.Denial
 	return Reply{Text: Explain(ctx, s.conversation.session, s.request(), denial), Failed: true, Err: denial}
 }
 

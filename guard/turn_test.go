@@ -18,6 +18,7 @@ version: 1
 sinks:
   disk/download: {deny: true, on_deny: ask, store: disk, writes: [web]}
   disk/run: {acts_on_store: disk}
+  disk/test: {acts_on_store: disk, on_deny: ask}
   disk/shell: {deny: true, on_deny: ask, acts_on_store: disk, store: disk, writes: []}
 sources:
   disk/*: {label: []}
@@ -27,7 +28,7 @@ sources:
 func newDisk(t *testing.T) (d *desk, asked *int) {
 	d, asked = &desk{T: t}, new(0)
 	config := guard.Config{Ask: func(_ context.Context, q *engine.Question) engine.Consent { *asked++; return q.Yes() }}
-	for _, name := range []string{"disk/download", "disk/run", "disk/shell"} {
+	for _, name := range []string{"disk/download", "disk/run", "disk/test", "disk/shell"} {
 		config.Tools = append(config.Tools, guard.Func(name, "", func(context.Context, text) (string, error) {
 			d.effects = append(d.effects, name)
 			return "", nil
@@ -44,6 +45,14 @@ func TestYesToADownloadDoesNotLetItsTurnRunIt(t *testing.T) {
 	d.did("disk/download")
 	if !errors.Is(reply.Err, engine.Tainted) || !strings.Contains(reply.Text, "The call was not made") {
 		t.Errorf("got %+v", reply)
+	}
+}
+
+func TestUserIsAskedAboutWhatWasWrittenAfterTheCheck(t *testing.T) {
+	d, asked := newDisk(t)
+	reply := d.Turn(t.Context(), call("disk__download", `{}`), call("disk__test", `{}`))[1]
+	if d.did("disk/download", "disk/test"); reply.Failed || *asked != 2 {
+		t.Errorf("after %d questions, got %+v", *asked, reply)
 	}
 }
 

@@ -69,6 +69,20 @@ func TestCallsAreAnsweredOneByOne(t *testing.T) {
 	r.wantRan(fetched, `act__ask{"n":2}`, `act__ask{"n":1}`)
 }
 
+func TestUserIsAskedAboutWhatWasWrittenAfterTheCheck(t *testing.T) {
+	r := newRig(t, calls("act__free", "{}", "act__run", "{}"))
+	other := must(r.engine.NewSession(r.ctx, "other"))
+	r.agent.ToolsConfig.ExecuteSequentially = true
+	r.add(r.recording("act__run", "Done."), plainTool{named("act__free"), func(context.Context, string) (string, error) {
+		_, err := other.Egress(r.ctx, engine.Request{Tool: "act/download"})
+		return "", err
+	}})
+	e := r.waits(1, r.run())
+	r.wantRan()
+	r.waits(0, r.resume(e.answer(eino.Yes)))
+	r.wantRan("act__run{}")
+}
+
 func TestYesDoesNotCoverANewCause(t *testing.T) {
 	r := newRig(t, fetch, calls("inbox", "{}", "act__ask", `{"to":"ann"}`))
 	e := r.waits(1, r.resume(r.waits(1, r.run()).answer(eino.Yes)))

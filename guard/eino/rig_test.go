@@ -37,6 +37,8 @@ sinks:
   act/send: {plannable: true, arguments: {body: {tolerates: [web]}}}
   act/ask: {on_deny: ask, repeatable: true}
   act/review: {on_deny: review}
+  act/download: {store: disk, writes: [web]}
+  act/run: {acts_on_store: disk, on_deny: ask}
   act/free: {tolerates: top}
   act/helper: {arguments: {request: {tolerates: [web]}}}
 `

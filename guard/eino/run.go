@@ -153,5 +153,9 @@ func (r *run) serve(ctx context.Context, c call, send sender) (guard.Reply, erro
 	if sending.interrupt != nil {
 		return guard.Reply{}, sending.interrupt
 	}
+	// Running can deny a call that was allowed, if its store has been written since.
+	if err := r.interrupt(ctx, c, step, resumed); err != nil {
+		return guard.Reply{}, err
+	}
 	return reply, r.markAnswered(ctx, c.name)
 }
