@@ -162,16 +162,27 @@ func (s *Session) adopt(record store.Record) (*view, error) {
 // raise adds what the model is about to read to the context, durably.
 func (s *Session) raise(ctx context.Context, read sources) error {
 	read = read.reworked()
+	return s.change(ctx, func(current *view) (*sessionRecord, error) {
+		if next := current.with(read...); len(next.Context) != len(current.Context) {
+			return next, nil
+		}
+		return nil, nil
+	})
+}
+
+// change replaces the session's record with what next makes of it, or leaves it
+// if that is nil. A lost session is TOP already, so it is left alone.
+func (s *Session) change(ctx context.Context, next func(current *view) (*sessionRecord, error)) error {
 	for {
 		current, err := s.load(ctx)
 		if err != nil || current.lost() {
 			return err
 		}
-		next := current.with(read...)
-		if len(next.Context) == len(current.Context) {
-			return nil
+		changed, err := next(current)
+		if err != nil || changed == nil {
+			return err
 		}
-		record, err := newRecord(next, current.expires)
+		record, err := newRecord(changed, current.expires)
 		if err != nil {
 			return databaseFailure(err)
 		}
@@ -180,7 +191,7 @@ func (s *Session) raise(ctx context.Context, read sources) error {
 			return databaseFailure(err)
 		}
 		if swapped {
-			s.note(markOf(next))
+			s.note(markOf(changed))
 			return nil
 		}
 	}

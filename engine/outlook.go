@@ -98,24 +98,13 @@ func (s *Session) HoldResults(ctx context.Context, tools ...string) error {
 	if err := names.CheckAll(tools, names.CheckTool); err != nil {
 		return err
 	}
-	for {
-		current, err := s.load(ctx)
-		if err != nil || current.lost() {
-			return err // a lost session is TOP, and so has every taint already
-		}
-		next := current.with()
+	return s.change(ctx, func(current *view) (*sessionRecord, error) {
+		next := *current.sessionRecord
 		if next.Held = distinctNames(slices.Concat(current.Held, tools)...); len(next.Held) > maxHeldTools {
-			return ErrTooManyHeldTools
+			return nil, ErrTooManyHeldTools
 		}
-		record, err := newRecord(next, current.expires)
-		if err != nil {
-			return databaseFailure(err)
-		}
-		swapped, err := s.engine.database.Swap(ctx, sessionKey(s.name), current.version, record)
-		if swapped || err != nil {
-			return databaseFailure(err)
-		}
-	}
+		return &next, nil
+	})
 }
 
 // sessionHolds reports whether [Session.HoldResults] applies to the call.

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
 )
 
@@ -205,8 +205,6 @@ func (r *resolver) copyValue(ctx context.Context, in *jsontext.Decoder, out *jso
 	return copyToken(in, out)
 }
 
-var referenceInText = regexp.MustCompile(regexp.QuoteMeta(ReferencePrefix) + `(v[0-9a-f]{20})`)
-
 func (r *resolver) copyString(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder) error {
 	token, err := in.ReadToken()
 	if err != nil {
@@ -217,9 +215,10 @@ func (r *resolver) copyString(ctx context.Context, in *jsontext.Decoder, out *js
 		return r.substitute(ctx, id, in.StackPointer(), out)
 	}
 	// A model that writes a live reference into a text believes that it will be filled in.
-	if found := referenceInText.FindStringSubmatch(text); found != nil && r.mentions < maxReferences {
+	if found := names.ReferenceInText.FindStringSubmatch(text); found != nil && r.mentions < maxReferences {
 		r.mentions++
-		if _, err := r.fetch(ctx, found[1]); err == nil {
+		id, _ := splitPointer(found[1])
+		if _, err := r.fetch(ctx, wholeID(id)); err == nil {
 			return errInsideText
 		}
 	}

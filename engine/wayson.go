@@ -11,11 +11,12 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
 )
 
 // referenceInArgument finds the id in a reference of either form.
-var referenceInArgument = regexp.MustCompile(`\$labelseal[":\\ ]+(v[0-9a-f]{20}(?:\.[0-9]+)?(?:/[\w~-]+)*)`)
+var referenceInArgument = regexp.MustCompile(`\$labelseal[":\\ ]+(` + names.ValuePattern + `)`)
 
 // These bound the work of finding ways on.
 const (
