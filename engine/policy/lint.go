@@ -22,6 +22,8 @@ type Tool struct {
 	Schema []byte
 	// ReadOnly says that it changes nothing, and Signs that it sends envelopes.
 	ReadOnly, Signs bool
+	// ClosedWorld says that it reaches nothing outside its server.
+	ClosedWorld bool
 }
 
 // A Slip is a kind of [Finding].
@@ -226,7 +228,8 @@ func (l *linter) label(where string, label lattice.Label) {
 	}
 }
 
-// fileReaders looks for a tool that reads files, none of which has readers.
+// fileReaders looks for a tool that reads files, none of which has readers, and
+// whose taints do not keep them in either.
 func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 	exposed := namesOf(tools, func(tool Tool) bool {
 		source, stated := l.Source(tool.Name)
@@ -236,6 +239,9 @@ func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 		labels := []lattice.Label{source.Label}
 		for _, c := range source.Cases.All() {
 			labels = append(labels, c.Source.Label)
+		}
+		if !slices.ContainsFunc(labels, l.canLeave) {
+			return false
 		}
 		for _, name := range []string{sink.Store, sink.ReadsStore, sink.ActsOnStore, source.Store} {
 			for _, labelled := range l.Stores[name].Paths {
@@ -248,4 +254,32 @@ func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 		l.add(NoReaders, where, "every file that %s returns counts as public, even .env; "+
 			"give the secret paths a label with readers, under stores", exposed)
 	}
+}
+
+// canLeave reports whether a label's taints let data reach someone whom readers would keep it from.
+func (l *linter) canLeave(label lattice.Label) bool {
+	if taints, _ := label.Taints(); len(taints) == 0 {
+		return true
+	}
+	sendsOut := func(tool Tool) bool { return !tool.ReadOnly || !tool.ClosedWorld }
+	for pattern, sink := range l.Sinks {
+		tools := l.sinkTools[pattern]
+		if (tools == nil || slices.ContainsFunc(tools, sendsOut)) && discloses(&sink, label) {
+			return true
+		}
+	}
+	return false
+}
+
+// discloses reports whether a sink takes data with the label's taints, and shows it to anyone.
+// Readers do not matter to a sink that tolerates top.
+func discloses(sink *engine.Sink, label lattice.Label) bool {
+	ceiling := sink.Tolerates
+	for _, rule := range sink.Arguments {
+		ceiling = ceiling.Widen(rule.Tolerates)
+	}
+	audience, stated := sink.Audience.Readers()
+	seen := !stated || len(audience) != 0 || len(sink.Recipients) != 0
+	return seen && !sink.Tolerates.ToleratesTop() && ceiling.AdmitsFor(label, nil) ||
+		slices.ContainsFunc(sink.Cases, func(c engine.SinkCase) bool { return discloses(&c.Sink, label) })
 }

@@ -71,7 +71,7 @@ func TestLint(t *testing.T) {
 		"sources: {a/b: {label: [secretary]}}":                       "",
 		"sources: {a/b: {label: {taints: [secret], readers: [me]}}}": "",
 		"sources: {a/b: {label: {taints: [], readers: []}}}":         "nobody may read it",
-		"sinks: {fs/read_file: {}}, sources: {fs/*: {label: [fs]}}":  "even .env",
+		"sinks: {fs/read_file: {}}, sources: {fs/*: {label: []}}":    "even .env",
 		"sinks: {fs/read_file: {reads_store: d}}, sources: {fs/*: {label: []}}, stores: {d: {paths: " +
 			"[{path: [/a/.env], label: {taints: [], readers: [me]}}]}}": "",
 

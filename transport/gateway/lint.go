@@ -14,9 +14,10 @@ func (l Lock) Tools() (all []policy.Tool) {
 		pinned := l.of(server)
 		for _, tool := range tools.define(pinned.Tools) {
 			if name, nameable := mcpwire.ToolName(server, tool.name); nameable {
+				says := hintsOf(tool)
 				all = append(all, policy.Tool{
 					Name: name, Schema: slices.Clone(tool.members["inputSchema"]),
-					ReadOnly: hintsOf(tool).readOnly, Signs: pinned.Signs,
+					ReadOnly: says.readOnly, ClosedWorld: says.closedWorld, Signs: pinned.Signs,
 				})
 			}
 		}

@@ -184,6 +184,35 @@ func TestDraftPolicy(t *testing.T) {
 	}
 }
 
+func TestDraftIsQuietUntilAFileCanLeave(t *testing.T) {
+	const local = `"annotations":{"readOnlyHint":true,"openWorldHint":false}`
+	lock, err := parseLock([]byte(`{"version":1,"servers":{
+		"fs":{"capabilities":["tools"],"tools":[{"name":"read_file",` + local + `},{"name":"write_file"}]},
+		"web":{"capabilities":["tools"],"tools":[{"name":"get","annotations":{"readOnlyHint":true}}]}}}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	draft, _ := lock.DraftPolicy()
+	const get = `"web/get": {`
+	for edit, warned := range map[[2]string]bool{
+		{get, get}:                                                     false,
+		{get, get + "tolerates: [web]"}:                                false,
+		{get, get + "tolerates: [fs], audience: []"}:                   false,
+		{get, get + "tolerates: [fs]"}:                                 true,
+		{get, get + "tolerates: [fs], audience: [bob]"}:                true,
+		{get, get + "arguments: {url: {tolerates: ['*']}}"}:            true,
+		{get, get + "cases: [{when: {a: {min: 1}}, tolerates: [fs]}]"}: true,
+		{get, `"other/post": {tolerates: [fs]`}:                        true,
+		{`label: ["fs"]`, "label: []"}:                                 true,
+	} {
+		rules := parseDraft(t, Draft{Policy: strings.Replace(draft, edit[0], edit[1], 1)})
+		found := policy.Lint(rules, lock.Tools()...)
+		if warned != (len(found) != 0) || warned && found[0].Slip != policy.NoReaders {
+			t.Errorf("with %s: %v", edit[1], found)
+		}
+	}
+}
+
 // A lock that is accepted is written back with the same pins, and drafts a
 // policy that loads, whatever the servers called their tools.
 func FuzzLock(f *testing.F) {
