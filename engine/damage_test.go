@@ -155,7 +155,6 @@ version: 1
 sinks:
   fs/copy: {tolerates: top, store: disk, writes: [web], entries: [from, to], hold: auto}
   fs/run: {acts_on_store: disk, on_deny: ask, repeatable: true, plannable: true}
-  agents/*: {seal_request: true}
 sources:
   fs/*: {label: [web], fields: [{at: /id, label: []}]}
 `

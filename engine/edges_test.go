@@ -160,7 +160,8 @@ func TestCallThatHasRunCannotBeSuspended(t *testing.T) {
 }
 
 func TestCallThatCannotBeSealedCannotBeSuspended(t *testing.T) {
-	c := newRig(t).agent("agents/a", func(c *engine.Config) { c.Agent = nil }).chat()
-	_, err := c.allows("agents/b", nil).Suspend(t.Context(), "key")
-	c.r.wantError(err, engine.ErrNoAgent)
+	c := newRig(t).agent("agents/a", func(c *engine.Config) { c.Agent.Sealer = &envelope.Sealer{} }).chat()
+	if _, err := c.allows("agents/b", nil).Suspend(t.Context(), "key"); err == nil {
+		t.Error("the call was suspended")
+	}
 }

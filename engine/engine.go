@@ -80,7 +80,7 @@ func New(config Config) (*Engine, error) {
 	if config.MaxHeldBytes < 0 {
 		return nil, errors.New("the quota for held values cannot be negative")
 	}
-	policy, err := loadPolicy(config.Policy)
+	policy, err := loadPolicy(config.Policy, config.Agent)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/labelseal/labelseal/engine/store"
@@ -17,7 +18,8 @@ import (
 // Replayed is why a request is TOP if its id has been received before.
 const Replayed verify.Reason = "replayed"
 
-// ErrNoAgent reports a hand-off by an engine that has no [Config.Agent].
+// ErrNoAgent reports that an engine with no [Config.Agent] was asked to hand off,
+// or was given a policy that has [Sink.SealRequest].
 var ErrNoAgent = errors.New("handing off needs an engine with an Agent, which holds the runtime's name and key")
 
 const (
@@ -50,6 +52,20 @@ func (a *Agent) checked() (*Agent, error) {
 		return nil, fmt.Errorf("agent: %w", err)
 	}
 	return &Agent{Name: a.Name, Sealer: a.Sealer, Accepts: slices.Clone(a.Accepts)}, nil
+}
+
+// canServe refuses a policy that has seal_request if there is no agent to seal as.
+func (a *Agent) canServe(p Policy) error {
+	if a != nil {
+		return nil
+	}
+	seals := func(c SinkCase) bool { return c.Sink.SealRequest }
+	for _, pattern := range slices.Sorted(maps.Keys(p.Sinks)) {
+		if sink := p.Sinks[pattern]; sink.SealRequest || slices.ContainsFunc(sink.Cases, seals) {
+			return fmt.Errorf("sink %s has seal_request: %w", names.Quote(pattern), ErrNoAgent)
+		}
+	}
+	return nil
 }
 
 // Receive holds a request that another agent has handed to this one, and returns

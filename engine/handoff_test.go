@@ -2,7 +2,6 @@ package engine_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -182,13 +181,18 @@ func TestARequestWithTooManySourcesIsTop(t *testing.T) {
 }
 
 func TestHandingOffNeedsAnAgent(t *testing.T) {
-	c := newRig(t).agent("agents/a", func(c *engine.Config) { c.Agent = nil }).chat()
-	_, sendErr := c.allows("agents/b", nil).Run(t.Context(), func(context.Context, engine.Attempt) (engine.Response, error) {
-		t.Error("the call was sent")
-		return engine.Response{}, nil
-	})
-	_, _, receiveErr := c.Receive(t.Context(), engine.Response{})
-	if !errors.Is(sendErr, engine.ErrNoAgent) || !errors.Is(receiveErr, engine.ErrNoAgent) {
-		t.Errorf("sending: %v; receiving: %v", sendErr, receiveErr)
+	r, sealed := newRig(t), engine.Sink{SealRequest: true}
+	when := engine.When{"a": {OneOf: must(engine.OneOf("b"))}}
+	inCase := engine.Sink{Cases: []engine.SinkCase{{When: when, Sink: sealed}}}
+	for _, sink := range []engine.Sink{sealed, inCase} {
+		rules := engine.Policy{Sinks: map[string]engine.Sink{"agents/b": sink}}
+		_, err := engine.New(engine.Config{Store: store.NewMemory(), Policy: rules})
+		r.wantError(err, engine.ErrNoAgent)
+		r.wantError(r.engine.SetPolicy(t.Context(), rules), engine.ErrNoAgent)
 	}
+	c := r.chat()
+	_, _, err := c.Receive(t.Context(), engine.Response{})
+	r.wantError(err, engine.ErrNoAgent)
+	_, err = c.Answer(t.Context(), "shell/exec", c.page(clean).ID, envelope.Header{})
+	r.wantError(err, engine.ErrNoAgent)
 }

@@ -47,8 +47,8 @@ const (
 	pathPrefix = "path:"
 )
 
-func loadPolicy(p Policy) (*loadedPolicy, error) {
-	if err := p.Validate(); err != nil {
+func loadPolicy(p Policy, agent *Agent) (*loadedPolicy, error) {
+	if err := cmp.Or(p.Validate(), agent.canServe(p)); err != nil {
 		return nil, fmt.Errorf("policy: %w", err)
 	}
 	loaded := &loadedPolicy{
@@ -144,7 +144,7 @@ func (e *Engine) Policy() Policy { return e.policy.Load().clone() }
 // valid, the old one stays. Each decision is made under one policy or the other,
 // and a call that was cleared ends under the rule that cleared it.
 func (e *Engine) SetPolicy(ctx context.Context, policy Policy) error {
-	loaded, err := loadPolicy(policy)
+	loaded, err := loadPolicy(policy, e.config.Agent)
 	if err != nil {
 		return err
 	}

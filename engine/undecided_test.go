@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -14,15 +16,19 @@ var onX = engine.When{"x": {Min: must(engine.ParseNumber("1"))}}
 
 // treatmentAt describes all that a sink does with calls that have no arguments.
 func treatmentAt(t *testing.T, sink engine.Sink) string {
-	r := newRig(t, func(c *engine.Config) { c.Policy.Sinks["t"] = sink })
+	r := newRig(t, func(c *engine.Config) {
+		c.Policy.Sinks["t"] = sink
+		c.Agent = &engine.Agent{Name: "a", Sealer: must(envelope.NewSealer(must(keys.Generate())))}
+	})
 	_, err := r.chat().after(web).Egress(t.Context(), request("t", nil))
 	denial, _ := errors.AsType[*engine.Denial](err)
 	question := denial.Question()
 	call, err := r.chat().Egress(t.Context(), request("t", nil))
 	holds := err == nil && call.Holds()
-	_, err = call.Run(t.Context(), bare)
+	attempt, err := call.Suspend(t.Context(), "key")
 	return fmt.Sprint(map[string]any{
-		"reason": string(denial.Reason), "review": denial.Review, "holds": holds, "run": err,
+		"reason": string(denial.Reason), "review": denial.Review, "holds": holds,
+		"run": err, "sealed": attempt.Envelope != nil,
 		"asks": question != nil, "repeatable": question != nil && question.Repeatable(),
 		"plannable":      r.chat().tryPlan("t", "{}") == nil,
 		"takes a secret": r.chat().after(onlyFor("alice")).DryRun(t.Context(), request("t", nil)) == nil,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/dryrun"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
 )
@@ -34,6 +35,7 @@ func (f *storeFlags) attach(
 			if config.Policy, err = loadPolicy(cmd.ErrOrStderr(), f.policy); err != nil {
 				return err
 			}
+			config.Policy = dryrun.WithoutSealing(config.Policy)
 		}
 		eng, closeEngine, err := f.open(cmd.Context(), config)
 		if trustErr := err; err != nil && f.trustOptional && f.configured() {

@@ -69,7 +69,9 @@ func newConversation(ctx context.Context, p engine.Policy) (*conversation, error
 	}
 	p.AuditOnly = false
 	c := &conversation{sealer: sealer, sessions: map[string]*engine.Session{}, held: map[string]string{}}
-	if c.engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: p}); err != nil {
+	agent := &engine.Agent{Name: "test", Sealer: sealer}
+	c.engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: p, Agent: agent})
+	if err != nil {
 		return nil, err
 	}
 	return c, c.enter(ctx, "first")

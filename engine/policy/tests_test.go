@@ -37,6 +37,20 @@ func TestConversationsThatPass(t *testing.T) {
 	}
 }
 
+func TestACallToAnotherAgentCanBeTested(t *testing.T) {
+	rules, err := policy.Parse([]byte("{version: 1, sinks: {agents/b: {seal_request: true}}}"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	tests, err := policy.ParseTests(withSteps("call: agents/b"))
+	if err == nil {
+		err = tests[0].Run(t.Context(), rules)
+	}
+	if err != nil {
+		t.Error(err)
+	}
+}
+
 func TestAFailureExplainsItself(t *testing.T) {
 	for step, want := range map[string]string{
 		"call: shell/exec": "got ask (tainted)\nshell/exec denied (tainted): a result of web/fetch",

@@ -4,6 +4,8 @@ package dryrun
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -33,7 +35,7 @@ func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Ques
 		sink.Review = false // nobody could approve it
 		asked.Sinks = map[string]engine.Sink{q.Sink: sink}
 	}
-	in, err := takeInputs(ctx, asked, bundle, envelope.DefaultMaxBytes, q.Inputs)
+	in, err := takeInputs(ctx, WithoutSealing(asked), bundle, envelope.DefaultMaxBytes, q.Inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +47,20 @@ func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Ques
 		request.Attachments = append(request.Attachments, engine.Attachment{ID: id, Argument: q.Argument})
 	}
 	return in.session.Egress(ctx, request)
+}
+
+// WithoutSealing returns the policy with no seal_request, for an engine that sends
+// nothing and so has no key to seal with. No verdict or label changes.
+func WithoutSealing(policy engine.Policy) engine.Policy {
+	policy.Sinks = maps.Clone(policy.Sinks)
+	for pattern, sink := range policy.Sinks {
+		sink.SealRequest, sink.Cases = false, slices.Clone(sink.Cases)
+		for i := range sink.Cases {
+			sink.Cases[i].Sink.SealRequest = false
+		}
+		policy.Sinks[pattern] = sink
+	}
+	return policy
 }
 
 // address puts recipients in the sink's first argument for them. If it has
