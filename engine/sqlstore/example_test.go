@@ -55,6 +55,33 @@ func ExampleOpenSQLite() {
 	// Output: denied as tainted: true
 }
 
+// A process that makes one decision waits for the disk once.
+func ExampleStore_Batch() {
+	ctx := context.Background()
+	dir, err := os.MkdirTemp("", "state")
+	check(err)
+	defer os.RemoveAll(dir)
+	sessions, err := sqlstore.OpenSQLite(ctx, filepath.Join(dir, "sessions.db"))
+	check(err)
+	defer sessions.Close()
+	eng, err := engine.New(engine.Config{Store: sessions, Policy: rules})
+	check(err)
+
+	err = sessions.Batch(ctx, func(ctx context.Context) error {
+		session, err := eng.NewSession(ctx, "chat-42")
+		if err != nil {
+			return err
+		}
+		call, err := session.Egress(ctx, engine.Request{Tool: "shell/exec"})
+		if err == nil {
+			_, err = call.Suspend(ctx, "call-1")
+		}
+		return err
+	})
+	fmt.Println("the tool may run:", err == nil)
+	// Output: the tool may run: true
+}
+
 // Replicas share their sessions, and the newest trust file that any has seen.
 func ExampleOpenPostgres() {
 	ctx := context.Background()

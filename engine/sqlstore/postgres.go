@@ -119,7 +119,7 @@ func (s *Store) writePostgres(ctx context.Context, statement string, args []any,
 	if err == nil {
 		err = s.turn.with(ctx, func() error { return s.advance(ctx, r) })
 	}
-	s.sweepIfDue(ctx, size) // after a failure too, which may be for want of space
+	s.sweepIfDue(ctx, 1, size) // after a failure too, which may be for want of space
 	return err == nil, err
 }
 

@@ -33,7 +33,9 @@ var migrations = []string{`
 // usualSchema is the version of a database that has never been recovered.
 const usualSchema = 1
 
-type rowQuerier interface {
+// A querier is a pool of connections, or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
@@ -70,7 +72,7 @@ func (s *Store) migrate(ctx context.Context, steps []string) error {
 	return tx.Commit()
 }
 
-func (s *Store) schemaVersion(ctx context.Context, db rowQuerier, newest int) (version int, err error) {
+func (s *Store) schemaVersion(ctx context.Context, db querier, newest int) (version int, err error) {
 	var tables int
 	if err := db.QueryRowContext(ctx, s.dialect.countSchemaTables).Scan(&tables); err != nil || tables == 0 {
 		return 0, err

@@ -9,58 +9,67 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 )
 
-// writeSQLite compares before each write, since SQLite has one tally, and a new
-// write would otherwise stand in for a lost one.
 func (s *Store) writeSQLite(ctx context.Context, statement string, args []any, size int) (changed bool, err error) {
-	err = s.turn.with(ctx, func() error {
+	if b := s.batchOf(ctx); b != nil {
+		return b.write(ctx, statement, args, size)
+	}
+	err = s.transact(ctx, size, true, func(b *batch) {
+		changed, _ = b.write(ctx, statement, args, size) // the batch keeps the error
+	})
+	return changed, err
+}
+
+// transact compares before each commit, since SQLite has one tally, and a new
+// write would otherwise stand in for a lost one. Work that is repeatable runs
+// again if the disk was full and a sweep has made room.
+func (s *Store) transact(ctx context.Context, size int, repeatable bool, work func(*batch)) error {
+	return s.turn.with(ctx, func() error {
 		if err := s.checkFile(); err != nil {
 			return err
 		}
 		if err := s.compare(ctx); err != nil {
 			return err
 		}
-		r, err := s.commitSQLite(ctx, statement, args, size)
+		b, r, err := s.commitSQLite(ctx, size, work)
 		for sqliteCode(err) == sqlite3.SQLITE_FULL {
-			if !s.sweep(ctx) {
+			if !s.sweep(ctx) || !repeatable {
 				return fmt.Errorf("%w; free some space, or wait for held values to expire", err)
 			}
-			r, err = s.commitSQLite(ctx, statement, args, size)
+			b, r, err = s.commitSQLite(ctx, size, work)
 		}
-		if changed = r.count != 0; err != nil || !changed {
+		if err != nil || b.writes == 0 {
 			return err
 		}
 		if err := s.advance(ctx, r); err != nil {
 			return err
 		}
-		s.sweepIfDue(ctx, size)
+		s.sweepIfDue(ctx, b.writes, b.size)
 		return nil
 	})
-	return changed, err
 }
 
 var sqliteCount = fmt.Sprintf(countStatement, `VALUES ('writes/file', '0', 1, x'')`)
 
-// commitSQLite returns a zero receipt if the statement changed nothing.
-func (s *Store) commitSQLite(ctx context.Context, statement string, args []any, size int) (r receipt, err error) {
+func (s *Store) commitSQLite(ctx context.Context, size int, work func(*batch)) (b *batch, r receipt, err error) {
 	if err := s.keepReserve(ctx, size); err != nil {
-		return r, err
+		return nil, r, err
 	}
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if err != nil {
-		return r, err
+	b = &batch{}
+	if b.tx, err = s.writer.BeginTx(ctx, nil); err != nil {
+		return nil, r, err
 	}
-	defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
-	result, err := tx.ExecContext(ctx, statement, args...)
-	if err != nil {
-		return r, err
-	}
-	if changed, err := result.RowsAffected(); err != nil || changed == 0 {
-		return r, err
-	}
-	if err := tx.QueryRowContext(ctx, sqliteCount).Scan(&r.tally, &r.counter, &r.count); err != nil {
-		return r, err
-	}
-	return r, tx.Commit()
+	defer b.tx.Rollback() //nolint:errcheck // it does nothing after Commit
+	work(b)
+	err = b.do(func() error {
+		if b.writes == 0 {
+			return nil
+		}
+		if err := b.tx.QueryRowContext(ctx, sqliteCount).Scan(&r.tally, &r.counter, &r.count); err != nil {
+			return err
+		}
+		return b.tx.Commit()
+	})
+	return b, r, err
 }
 
 // sqliteReserve is the space that the database leaves free on its disk.

@@ -105,12 +105,13 @@ func newStore(d *dialect, options []Option) (*Store, error) {
 	return s, nil
 }
 
+const getStatement = `SELECT version, expires, data FROM labelseal_records WHERE kind = $1 AND id = $2`
+
 // prepare readies a store whose pools are open.
 func (s *Store) prepare(ctx context.Context, steps []string) error {
 	err := s.migrate(ctx, steps)
 	if err == nil {
-		s.get, err = s.reader.PrepareContext(ctx,
-			`SELECT version, expires, data FROM labelseal_records WHERE kind = $1 AND id = $2`)
+		s.get, err = s.reader.PrepareContext(ctx, getStatement)
 	}
 	if err == nil {
 		s.readProgress, err = s.reader.PrepareContext(ctx, fmt.Sprintf(
@@ -154,16 +155,23 @@ func (s *Store) failed(err error) error {
 func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
 // Get implements [store.Store].
-func (s *Store) Get(ctx context.Context, key store.Key) (store.Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	var record store.Record
+func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, err error) {
 	var expires sql.NullInt64
-	err := s.get.QueryRowContext(s.forReading(ctx), key.Kind, key.ID).Scan(&record.Version, &expires, &record.Data)
-	if errors.Is(err, sql.ErrNoRows) {
-		err = nil
+	query := func(ctx context.Context, get *sql.Stmt) error {
+		err := get.QueryRowContext(ctx, key.Kind, key.ID).Scan(&record.Version, &expires, &record.Data)
+		if errors.Is(err, sql.ErrNoRows) {
+			return nil
+		}
+		return err
 	}
-	if err := s.answer(ctx, err); err != nil {
+	if b := s.batchOf(ctx); b != nil {
+		err = b.read(ctx, query)
+	} else {
+		ctx, cancel := context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+		err = s.answer(ctx, query(s.forReading(ctx), s.get))
+	}
+	if err != nil {
 		return store.Record{}, fmt.Errorf("reading the database: %w", err)
 	}
 	if expires.Valid {
@@ -193,9 +201,13 @@ func (s *Store) Swap(ctx context.Context, key store.Key, old int64, next store.R
 	statement, args := swapStatement(key, old, next)
 	changed, err := s.dialect.write(s, ctx, statement, args, len(next.Data))
 	if err != nil {
-		return false, fmt.Errorf("writing to the database: %w", s.failed(err))
+		return false, s.writeFailure(err)
 	}
 	return changed, nil
+}
+
+func (s *Store) writeFailure(err error) error {
+	return fmt.Errorf("writing to the database: %w", s.failed(err))
 }
 
 func swapStatement(key store.Key, old int64, next store.Record) (statement string, args []any) {
@@ -222,18 +234,26 @@ const countStatement = `INSERT INTO labelseal_records (kind, id, version, data) 
 	ON CONFLICT (kind, id) DO UPDATE SET version = labelseal_records.version + 1 RETURNING kind, id, version`
 
 // List implements [store.Store].
-func (s *Store) List(ctx context.Context, kind string) ([]string, error) {
+func (s *Store) List(ctx context.Context, kind string) (ids []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	ids, err := s.list(ctx, kind)
-	if err := s.answer(ctx, err); err != nil {
+	if b := s.batchOf(ctx); b != nil {
+		err = b.do(func() (err error) {
+			ids, err = list(context.WithoutCancel(ctx), b.tx, kind)
+			return err
+		})
+	} else {
+		ids, err = list(ctx, s.reader, kind)
+		err = s.answer(ctx, err)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("listing the database: %w", err)
 	}
 	return ids, nil
 }
 
-func (s *Store) list(ctx context.Context, kind string) (ids []string, err error) {
-	rows, err := s.reader.QueryContext(ctx, `SELECT id FROM labelseal_records WHERE kind = $1`, kind)
+func list(ctx context.Context, db querier, kind string) (ids []string, err error) {
+	rows, err := db.QueryContext(ctx, `SELECT id FROM labelseal_records WHERE kind = $1`, kind)
 	if err != nil {
 		return nil, err
 	}

@@ -122,7 +122,7 @@ func TestASweepIsBoundedInBytes(t *testing.T) {
 		}
 		for _, want := range []int{1, 0} {
 			s.untilSweep.Store(0)
-			s.sweepIfDue(ctx, 0)
+			s.sweepIfDue(ctx, 1, 0)
 			if left := must(s.List(ctx, "expired")); len(left) != want {
 				t.Fatalf("%q are left, want %d", left, want)
 			}

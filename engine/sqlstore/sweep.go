@@ -26,12 +26,16 @@ DELETE FROM labelseal_records WHERE expires <= $1 AND (kind, id) IN (
 	) AS weighed WHERE bytes_before < %d
 )`
 
-func (s *Store) sweepIfDue(ctx context.Context, written int) {
-	if s.untilSweep.Add(-1-int64(written/sweepUnit)) > 0 {
+func (s *Store) sweepIfDue(ctx context.Context, writes, size int) {
+	if s.untilSweep.Add(-int64(writes+size/sweepUnit)) > 0 {
 		return
 	}
 	s.untilSweep.Store(sweepEvery)
-	s.sweep(ctx) // the caller's write is durable whatever happens here, and a later one will sweep again
+	// Asking costs far less than a sweep that finds nothing, and each new process comes here.
+	const anyExpired = `SELECT 1 FROM labelseal_records WHERE expires <= $1 LIMIT 1`
+	if s.writer.QueryRowContext(ctx, anyExpired, time.Now().UnixMicro()).Scan(new(int)) == nil {
+		s.sweep(ctx) // the caller's write is durable whatever happens here, and a later one will sweep again
+	}
 }
 
 // sweep reports whether it deleted anything.

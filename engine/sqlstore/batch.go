@@ -1,0 +1,91 @@
+package sqlstore
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"sync"
+)
+
+// Batch lets all that work writes reach the disk in one commit, which suits a
+// process that lives for one decision. Give work's context to each call that it
+// makes on the store, or on an engine that uses the store.
+//
+// Nothing is durable until Batch has returned, so act on what work decided only
+// after that, and only if the error is nil. What work wrote is committed even if
+// it returns an error, since that may be a label. Other writers wait meanwhile,
+// and the store's time-out bounds the whole batch.
+//
+// On PostgreSQL, each write is still committed by itself.
+func (s *Store) Batch(ctx context.Context, work func(context.Context) error) error {
+	if s.file == "" || s.batchOf(ctx) != nil {
+		return work(ctx)
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	var outcome error
+	err := s.transact(ctx, 0, false, func(b *batch) { outcome = work(context.WithValue(ctx, batchKey{s}, b)) })
+	if err != nil {
+		return errors.Join(s.writeFailure(err), outcome)
+	}
+	return outcome
+}
+
+type batchKey struct{ store *Store }
+
+func (s *Store) batchOf(ctx context.Context) *batch {
+	b, _ := ctx.Value(batchKey{s}).(*batch)
+	return b
+}
+
+// A batch is a transaction of SQLite's.
+type batch struct {
+	tx *sql.Tx
+
+	mutex sync.Mutex
+	get   *sql.Stmt
+	// writes counts the statements that changed a record, and size their bytes.
+	writes, size int
+	// failure ends the batch. After an error SQLite may have rolled back by
+	// itself, and a later write would then be committed without the earlier ones.
+	failure error
+}
+
+// do runs one statement at a time, and none after a failure.
+func (b *batch) do(statement func() error) error {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if b.failure == nil {
+		b.failure = statement()
+	}
+	return b.failure
+}
+
+func (b *batch) write(ctx context.Context, statement string, args []any, size int) (changed bool, err error) {
+	err = b.do(func() error {
+		// The transaction has its own deadline, and a cancelled statement would undo all of it.
+		result, err := b.tx.ExecContext(context.WithoutCancel(ctx), statement, args...)
+		if err != nil {
+			return err
+		}
+		rows, err := result.RowsAffected()
+		if changed = rows != 0; changed {
+			b.writes, b.size = b.writes+1, b.size+size
+		}
+		return err
+	})
+	return changed, err
+}
+
+// read runs query with the statement that gets a record.
+func (b *batch) read(ctx context.Context, query func(context.Context, *sql.Stmt) error) error {
+	return b.do(func() (err error) {
+		ctx = context.WithoutCancel(ctx)
+		if b.get == nil {
+			if b.get, err = b.tx.PrepareContext(ctx, getStatement); err != nil {
+				return err
+			}
+		}
+		return query(ctx, b.get)
+	})
+}
