@@ -73,7 +73,7 @@ func (r refusal) Error() string { return string(r) }
 func (c *conversation) plan(ctx context.Context) (plan, error) {
 	switch call := &c.event.Call; call.Action {
 	case host.Read, host.List, host.Write:
-		return c.planFiles(call)
+		return c.planFiles(ctx, call)
 	case host.Shell:
 		return c.planCommand(ctx, call), nil
 	case host.Fetch, host.WebSearch:
@@ -143,14 +143,30 @@ func isFault(denial *engine.Denial) bool {
 	return denial.Reason == engine.StoreFailed || denial.Reason == engine.Canceled
 }
 
-func (c *conversation) decide(ctx context.Context) ([]byte, error) {
+func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 	if c.goesToGateway() {
 		return nil, c.leaveTicket(ctx)
 	}
+	err = c.carryOut(ctx, func(ctx context.Context, p plan) (err error) {
+		output, err = c.judge(ctx, p)
+		return err
+	})
+	return output, err
+}
+
+// carryOut plans the call, which may search the disk, before it makes other hooks wait for the database.
+func (c *conversation) carryOut(ctx context.Context, work func(context.Context, plan) error) error {
 	p, err := c.plan(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
+	if !p.lasts { // it seldom writes, and never much
+		return work(ctx, p)
+	}
+	return c.database.Batch(ctx, func(ctx context.Context) error { return work(ctx, p) })
+}
+
+func (c *conversation) judge(ctx context.Context, p plan) ([]byte, error) {
 	// An unconfined command reads only if it runs, and its question is about the workspace alone.
 	first, later := p.reads, []step(nil)
 	if len(p.gaps) != 0 {
@@ -192,11 +208,11 @@ func (c *conversation) after(ctx context.Context) error {
 	if c.goesToGateway() {
 		return c.checkTicket(ctx)
 	}
-	p, err := c.plan(ctx)
-	if err == nil {
-		err = c.takeIn(ctx, p.reads...)
-	}
-	if err != nil || !p.lasts {
+	return c.carryOut(ctx, c.conclude)
+}
+
+func (c *conversation) conclude(ctx context.Context, p plan) error {
+	if err := c.takeIn(ctx, p.reads...); err != nil || !p.lasts {
 		return err
 	}
 	call, err := c.session.Resume(ctx, c.callKey())

@@ -4,5 +4,5 @@ package hook
 
 import "time"
 
-// changeTime knows no time here that a program could not have set back.
-func changeTime(string) (time.Time, bool) { return time.Time{}, false }
+// statusOf knows no time here that a program could not have set back.
+func statusOf(string) (changed time.Time, stamp string, ok bool) { return time.Time{}, "", false }

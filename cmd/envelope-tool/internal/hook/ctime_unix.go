@@ -3,14 +3,17 @@
 package hook
 
 import (
+	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// changeTime returns a file's ctime, which no program can set back.
-func changeTime(path string) (time.Time, bool) {
+// statusOf returns a file's ctime, which no program can set back. The stamp
+// tells the file, as it is now, from any other file or state.
+func statusOf(path string) (changed time.Time, stamp string, ok bool) {
 	var status unix.Stat_t
 	err := unix.Lstat(path, &status)
-	return time.Unix(status.Ctim.Unix()), err == nil
+	stamp = fmt.Sprintf("%x.%x.%x.%x", status.Dev, status.Ino, status.Ctim.Nano(), status.Mtim.Nano())
+	return time.Unix(status.Ctim.Unix()), stamp, err == nil
 }

@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"context"
 	"fmt"
 	"net/url"
 	"os"
@@ -14,7 +15,7 @@ import (
 	"github.com/labelseal/labelseal/internal/storepath"
 )
 
-func (c *conversation) planFiles(call *host.Call) (plan, error) {
+func (c *conversation) planFiles(ctx context.Context, call *host.Call) (plan, error) {
 	paths := c.withLinks(c.spellings(call.Paths))
 	if err := c.keepOut(call.Action, paths); err != nil {
 		return plan{}, err
@@ -24,16 +25,16 @@ func (c *conversation) planFiles(call *host.Call) (plan, error) {
 	case host.Write:
 		p.act, p.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: string(call.Input)}), true
 	case host.List:
-		p.reads = []step{c.reading(listTool, paths)}
+		p.reads = []step{c.reading(ctx, listTool, paths)}
 	default:
-		read := c.reading(readTool, paths)
+		read := c.reading(ctx, readTool, paths)
 		if read.reachesKey {
 			return plan{}, refusal("this folder holds a private key; search a narrower one")
 		}
 		p.reads = []step{read}
 	}
 	for _, path := range paths {
-		p.reads = slices.Concat(p.reads, c.temporaryReads(path), c.nestedInstructions(path))
+		p.reads = slices.Concat(p.reads, c.temporaryReads(path), c.nestedInstructions(ctx, path))
 	}
 	return p, nil
 }
@@ -53,11 +54,11 @@ func (c *conversation) isTemporary(path string) bool {
 }
 
 // nestedInstructions reads the instruction files that a host loads on its way to a path.
-func (c *conversation) nestedInstructions(path string) (reads []step) {
+func (c *conversation) nestedInstructions(ctx context.Context, path string) (reads []step) {
 	for ; path != c.event.Workspace && host.Within(path, c.event.Workspace); path = filepath.Dir(path) {
 		for _, file := range c.host.InstructionsIn(path) {
 			if _, err := os.Stat(file); err == nil {
-				reads = append(reads, c.reading(readTool, c.withLinks([]string{file})))
+				reads = append(reads, c.reading(ctx, readTool, c.withLinks([]string{file})))
 			}
 		}
 	}
@@ -161,11 +162,11 @@ func isAnyOf(path string, files ...string) bool {
 }
 
 // reading returns the step that reads or lists some paths.
-func (c *conversation) reading(tool string, paths []string) step {
+func (c *conversation) reading(ctx context.Context, tool string, paths []string) step {
 	entries := slices.Clone(paths)
 	if tool == readTool {
 		for _, path := range paths {
-			entries = append(entries, c.secretsBelow(path)...)
+			entries = append(entries, c.secretsBelow(ctx, path)...)
 		}
 	}
 	read := newStep(tool, arguments{Paths: entryNames(entries)})

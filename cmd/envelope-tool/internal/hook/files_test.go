@@ -57,6 +57,7 @@ func TestFileToolsNeverReachWhatIsOurs(t *testing.T) {
 
 func TestSecrets(t *testing.T) {
 	r := newRig(t)
+	r.install(Installation{Sandbox: new(false)})
 	search := func(tool, folder string) string {
 		c := r.chat()
 		r.expect(c.call(tool, object{"path": folder}), "")
@@ -84,6 +85,32 @@ func TestSecrets(t *testing.T) {
 	r.expect(c.read(".env")+c.write("copy.txt")+c.write("CLAUDE.md"), "")
 	r.put("copy.txt")
 	r.expect(r.afterReading("copy.txt"), "a secret")
+}
+
+func TestASearchThatPassesOverSecretsHasNotReadThem(t *testing.T) {
+	r := newRig(t)
+	r.put("api/.env", "keys/root.jwk", "../other/.env", ".config/gh/hosts.yml")
+	afterSearching := func(folder string) string {
+		c := r.chat()
+		return c.call("Grep", object{"path": folder}) + c.fetch()
+	}
+	r.expect(afterSearching("."), "")
+	r.expect(afterSearching("../other"), "a secret")
+	r.expect(afterSearching(".config"), "a secret") // the rules are for what lies below the folder
+	c := r.chat()
+	c.send("UserPromptSubmit", object{"prompt": "read @api"})
+	r.expect(c.fetch(), "a secret")
+
+	const local = "/.claude/settings.local.json"
+	r.put(local[1:])
+	for _, undoing := range []string{
+		`{"permissions": {"deny": ["Read(!**/.env)"]}}`, `{"allowManagedPermissionRulesOnly": true}`, `{`,
+	} {
+		r.check(os.WriteFile(r.work+local, []byte(undoing), 0o600))
+		r.expect(afterSearching("api"), "a secret")
+		r.expect(afterSearching("keys"), "holds a private key")
+		r.expect(r.tainted().shell(), "no sandbox holds")
+	}
 }
 
 func TestACommandTaintsOnlyWhatHasChangedSince(t *testing.T) {

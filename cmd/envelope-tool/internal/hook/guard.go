@@ -7,13 +7,16 @@
 package hook
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
@@ -53,29 +56,35 @@ func openDatabase(ctx context.Context, state string) (*sqlstore.Store, error) {
 // Open takes every setting from the state folder, and none from the
 // environment: a host may fill that from a workspace's .env file.
 func Open(ctx context.Context, site host.Site, warn func(error)) (*Guard, error) {
-	rules, err := policy.Load(PolicyFile(site.State))
-	if errors.Is(err, fs.ErrNotExist) {
+	file := PolicyFile(site.State)
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf(`there is no policy in %s; run "envelope-tool hook install"`, site.State)
-	} else if err != nil {
+	}
+	options, err := LoadOptions(site.State)
+	if err != nil {
 		return nil, err
 	}
-	site.Settings = []string{PolicyFile(site.State), optionsFile(site.State)}
-	g := &Guard{site: site, secrets: secretsOf(rules)}
-	if g.options, err = LoadOptions(site.State); err != nil {
-		return nil, err
-	}
-	if err := g.start(ctx, engine.Config{Policy: rules, SessionTTL: sessionTTL}, warn); err != nil {
+	site.Settings = []string{file, optionsFile(site.State)}
+	g := &Guard{site: site, options: options}
+	if err := g.start(ctx, func() (engine.Policy, error) { return policy.Load(file) }, warn); err != nil {
 		g.Close()
 		return nil, err
 	}
 	return g, nil
 }
 
-func (g *Guard) start(ctx context.Context, config engine.Config, warn func(error)) (err error) {
-	if g.database, err = openDatabase(ctx, g.site.State); err != nil {
+// start opens the database while the policy is parsed, as each tool call waits for both.
+func (g *Guard) start(ctx context.Context, loadPolicy func() (engine.Policy, error), warn func(error)) error {
+	var opening sync.WaitGroup
+	var failure error
+	opening.Go(func() { g.database, failure = openDatabase(ctx, g.site.State) })
+	rules, err := loadPolicy()
+	opening.Wait()
+	if err = cmp.Or(err, failure); err != nil {
 		return err
 	}
-	config.Store = g.database
+	g.secrets = secretsOf(rules)
+	config := engine.Config{Policy: rules, Store: g.database, SessionTTL: sessionTTL}
 	if g.options.Trust != "" {
 		pin, err := trust.ParsePin(g.options.Pin)
 		if err != nil {

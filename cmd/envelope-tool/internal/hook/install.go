@@ -116,7 +116,7 @@ func tryOut(ctx context.Context, site host.Site, options Options, rules engine.P
 	}
 	g := &Guard{site: site, options: options}
 	defer g.Close()
-	return g.start(ctx, engine.Config{Policy: rules, SessionTTL: sessionTTL}, func(error) {})
+	return g.start(ctx, func() (engine.Policy, error) { return rules, nil }, func(error) {})
 }
 
 func (i Installation) check(h *host.Host) error {

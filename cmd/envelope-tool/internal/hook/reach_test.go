@@ -35,6 +35,7 @@ func TestFileToolsDoNotGoThroughAProcess(t *testing.T) {
 
 func TestASearchDoesNotReachAPrivateKey(t *testing.T) {
 	r := newRig(t)
+	r.install(Installation{Sandbox: new(false)})
 	r.put("keys/a.pub.jwk")
 	r.expect(r.chat().call("Grep", object{"path": "keys"}), "")
 	r.put("keys/root.jwk")

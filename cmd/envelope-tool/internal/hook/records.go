@@ -16,6 +16,7 @@ const (
 	waitingKind = "hook/waiting"
 	ticketKind  = "hook/ticket"
 	stubKind    = "hook/stub"
+	indexKind   = "hook/index"
 )
 
 // change replaces a record's value, atomically. A value is nil if there is no

@@ -171,7 +171,7 @@ func (c *conversation) readExisting(ctx context.Context, paths []string) error {
 		if info.IsDir() && !host.Within(host.Resolve(path), c.event.Workspace) {
 			tool = listTool // no host reads all of such a folder, and "@/" must not search the disk
 		}
-		reads := append(c.temporaryReads(host.Resolve(path)), c.reading(tool, c.withLinks([]string{path})))
+		reads := append(c.temporaryReads(host.Resolve(path)), c.reading(ctx, tool, c.withLinks([]string{path})))
 		if err := c.takeIn(ctx, reads...); err != nil {
 			return err
 		}

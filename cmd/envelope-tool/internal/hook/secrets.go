@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"context"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -12,6 +13,9 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
+
+// keyFiles covers our private keys, which no policy can open to the file tools.
+const keyFiles = "/**/*.jwk"
 
 // secretsOf returns the globs of the files that have a label of their own.
 func secretsOf(rules engine.Policy) (globs []string) {
@@ -36,35 +40,32 @@ func (g *Guard) secretsIn(folder string) (found []string) {
 	return found
 }
 
-// secretsBelow returns a path below a folder for each glob that matches one, and
-// each private key, since a search may show what is there. A list kept from
-// earlier could be stale.
-func (g *Guard) secretsBelow(folder string) (found []string) {
+// secretsBelow returns what a search of a folder may show: a path for each glob
+// of secrets that matches one, and each private key.
+func (c *conversation) secretsBelow(ctx context.Context, folder string) (found []string) {
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
 		return nil
 	}
+	patterns := c.host.Searchable(c.site, c.event, folder, distinct(append([]string{keyFiles}, c.secrets...)))
+	if len(patterns) == 0 {
+		return nil
+	}
 	var globs []storepath.Glob
-	for _, pattern := range g.secrets {
+	for _, pattern := range patterns {
 		glob, _ := storepath.ParseGlob(pattern) // the engine has accepted it
 		globs = append(globs, glob)
 	}
-	_ = filepath.WalkDir(folder, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return nil //nolint:nilerr // what we cannot read, the host cannot either
-		}
-		name := storepath.Fold(entry.Name())
-		if isPrivateKey(name) {
+	candidates := c.findNames(ctx, folder, digest(patterns...), func(name string) bool {
+		name = storepath.Fold(name)
+		return slices.ContainsFunc(globs, func(glob storepath.Glob) bool { return endsIn(glob, name) })
+	})
+	for _, path := range candidates {
+		unmatched := len(globs)
+		globs = slices.DeleteFunc(globs, func(glob storepath.Glob) bool { return glob.Reaches(path, false) })
+		if len(globs) < unmatched || isPrivateKey(path) {
 			found = append(found, path)
 		}
-		globs = slices.DeleteFunc(globs, func(glob storepath.Glob) bool {
-			matches := endsIn(glob, name) && glob.Reaches(path, false)
-			if matches {
-				found = append(found, path)
-			}
-			return matches
-		})
-		return nil
-	})
+	}
 	return found
 }
 

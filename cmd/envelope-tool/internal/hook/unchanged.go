@@ -18,7 +18,7 @@ const maxInspected = 256
 func (c *conversation) unchangedSince(paths []string) (since time.Time) {
 	left, known := maxInspected, true
 	inspect := func(path string) {
-		changed, ok := changeTime(path)
+		changed, _, ok := statusOf(path)
 		if left--; !ok || left < 0 {
 			known = false
 		} else if changed.After(since) {
@@ -42,9 +42,14 @@ func (c *conversation) unchangedSince(paths []string) (since time.Time) {
 	if !known {
 		return time.Time{}
 	}
-	// File systems round times down: to a tick of the clock, or to whole seconds.
-	if since.Nanosecond() == 0 {
-		return since.Add(2 * time.Second)
+	return roundedUp(since)
+}
+
+// roundedUp returns the latest moment that a file's time can stand for. File
+// systems round times down: to a tick of the clock, or to whole seconds.
+func roundedUp(changed time.Time) time.Time {
+	if changed.Nanosecond() == 0 {
+		return changed.Add(2 * time.Second)
 	}
-	return since.Add(20 * time.Millisecond)
+	return changed.Add(20 * time.Millisecond)
 }

@@ -41,7 +41,7 @@ var claude = &Host{
 	asks: true,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
-	configured: claudeConfigured, running: claudeRunning, tighten: tightenClaude,
+	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,
 }
 
 func withTasks(tools map[string]builtin, tasks ...string) map[string]builtin {

@@ -17,6 +17,8 @@ import (
 )
 
 type claudeSettings struct {
+	OnlyManagedRules bool `json:"allowManagedPermissionRulesOnly"`
+
 	Permissions struct {
 		Allow   []string `json:"allow"`
 		Deny    []string `json:"deny"`
@@ -71,6 +73,7 @@ func claudeConfigured(h *Host, site Site, workspace string) sandbox {
 		}
 		layer := claudeLayer{site: site, workspace: workspace, file: file, box: &box}
 		layer.addPaths(&settings)
+		layer.addRules(&settings)
 		layer.refuseUnknown("sandbox", all["sandbox"])
 		override(&enabled, settings.Sandbox.Enabled)
 		override(&required, settings.Sandbox.Required)
@@ -141,9 +144,18 @@ func (l claudeLayer) addPaths(settings *claudeSettings) {
 	for _, written := range files.DenyRead {
 		box.hidden = append(box.hidden, l.path(written, l.base()))
 	}
+}
+
+func (l claudeLayer) addRules(settings *claudeSettings) {
+	box := l.box
+	if settings.OnlyManagedRules {
+		box.gap("%s sets allowManagedPermissionRulesOnly, so the rules that hide secrets do not hold", l.file)
+	}
 	for _, rule := range settings.Permissions.Deny {
-		if path, found := l.rule(rule, "Read"); found {
-			box.hidden = append(box.hidden, path)
+		if strings.HasPrefix(rule, "Read(!") || strings.HasPrefix(rule, "Edit(!") {
+			box.gap("%s has the rule %s, which may open what another has closed", l.file, rule)
+		} else if path, found := l.rule(rule, "Read"); found {
+			box.hidden, box.unsearched = append(box.hidden, path), append(box.unsearched, path)
 		} else if path, found := l.rule(rule, "Edit"); found {
 			box.readOnly = append(box.readOnly, strings.TrimSuffix(path, "/**"))
 		}
@@ -179,6 +191,19 @@ func claudeRunning(_ context.Context, h *Host, site Site, event *Event, _ store.
 			return noSandbox("the command asks to leave or widen the sandbox")
 		}
 	}
+	return claudeInForce(h, site, event)
+}
+
+// claudeSearching is for Grep, which passes over what a rule keeps from the Read tool.
+func claudeSearching(h *Host, site Site, event *Event) sandbox {
+	if event.Call.Name != "Grep" {
+		return sandbox{}
+	}
+	return claudeInForce(h, site, event)
+}
+
+// claudeInForce returns the sandbox of the settings, if they are those of the running host.
+func claudeInForce(h *Host, site Site, event *Event) sandbox {
 	if !Within(Resolve(event.Cwd), event.Workspace) {
 		return noSandbox("the command runs outside the workspace")
 	}
@@ -225,13 +250,15 @@ func tightenClaude(h *Host, site Site, secrets []string, files *changes) error {
 			settings.add("/sandbox/filesystem/denyWrite", quoted(anyWorkspace()+name))
 		}
 	}
-	inWorkspace, elsewhere := mustHide(h, site, secrets)
+	_, elsewhere := mustHide(h, site, secrets)
 	for _, path := range elsewhere {
 		settings.add("/sandbox/filesystem/denyRead", quoted(path))
 	}
 	// Only a permission rule can hold a glob that is relative to the workspace.
-	for _, glob := range inWorkspace {
-		settings.add("/permissions/deny", quoted("Read("+glob+")"))
+	for _, glob := range secrets {
+		if strings.HasPrefix(glob, "/**/") {
+			settings.add("/permissions/deny", quoted("Read("+glob[1:]+")"))
+		}
 	}
 	return nil
 }

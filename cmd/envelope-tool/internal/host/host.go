@@ -64,6 +64,8 @@ type Host struct {
 	// set, returns the one that holds a command.
 	configured func(h *Host, site Site, workspace string) sandbox
 	running    func(ctx context.Context, h *Host, site Site, event *Event, bookmarks store.Store) sandbox
+	// searching, if set, returns the one that holds a call which reads folders.
+	searching func(h *Host, site Site, event *Event) sandbox
 	// tighten is nil for a host whose sandbox cannot confine a command.
 	tighten func(h *Host, site Site, secrets []string, files *changes) error
 }

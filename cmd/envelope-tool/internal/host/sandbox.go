@@ -18,6 +18,8 @@ type sandbox struct {
 	writable, readOnly []string
 	// hidden paths can be neither read nor written. They may be globs.
 	hidden []string
+	// unsearched holds those of them that the host's own search passes over too.
+	unsearched []string
 }
 
 func noSandbox(format string, args ...any) sandbox {
@@ -43,6 +45,18 @@ func (h *Host) CommandGaps(
 		return h.Gaps(site, event.Workspace, secrets)
 	}
 	return h.running(ctx, h, site, event, bookmarks).judge(h, site, event.Workspace, secrets)
+}
+
+// Searchable returns the secrets, among those given, that the event's call may
+// show if they lie below a folder.
+func (h *Host) Searchable(site Site, event *Event, folder string, secrets []string) []string {
+	if h.searching == nil || !Within(folder, event.Workspace) {
+		return secrets
+	}
+	box := h.searching(h, site, event)
+	return slices.DeleteFunc(slices.Clone(secrets), func(glob string) bool {
+		return len(box.gaps) == 0 && slices.Contains(box.unsearched, event.Workspace+glob)
+	})
 }
 
 func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) []string {
