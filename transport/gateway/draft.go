@@ -172,16 +172,17 @@ func (d *draft) sinkForEachTool() string {
 	fmt.Fprintf(out, "  # %s\n", title)
 	for _, tool := range d.tools {
 		name, nameable := mcpwire.ToolName(d.server, tool.name)
+		kept := d.keptFromPreset(tool)
 		switch says, rule := hintsOf(tool), d.ruleFor(tool); {
 		case !nameable:
 		case rule != nil:
 			out.WriteString(d.presetSink(name, rule))
 		case says.readOnly && says.closedWorld:
-			line(name, "only reads, locally", `tolerates: ["*"]`, reads)
+			line(name, "only reads, locally", `tolerates: ["*"]`, reads, kept)
 		case says.readOnly:
-			line(name, "only reads, but may send its arguments out", reads)
+			line(name, "only reads, but may send its arguments out", reads, kept)
 		default:
-			line(name, "may write or act", "store: "+strconv.Quote(store))
+			line(name, "may write or act", "store: "+strconv.Quote(store), kept)
 		}
 	}
 	if d.pins.offers(resources.capability) {
@@ -205,10 +206,13 @@ func (d *draft) writeSource(out *strings.Builder) {
 			d.server)
 		return
 	}
-	note := "write [] if nobody but you can influence it"
+	label, note := "["+strconv.Quote(d.tag)+"]", "write [] if nobody but you can influence it"
 	if d.preset != nil {
 		note = "all that the preset does not cover"
+		if readers := d.preset.Readers; readers != nil {
+			label = fmt.Sprintf("{taints: %s, readers: [%s]}", label, strings.Join(readers, ", "))
+		}
 	}
-	fmt.Fprintf(out, "  %s: {label: [%s]} # %s\n", strconv.Quote(d.server+"/*"), strconv.Quote(d.tag), note)
+	fmt.Fprintf(out, "  %s: {label: %s} # %s\n", strconv.Quote(d.server+"/*"), label, note)
 	d.writePresetSources(out)
 }

@@ -93,6 +93,19 @@ func (d *draft) ruleFor(tool definition) *preset.Rule {
 	return d.preset.RuleFor(tool.name, argumentsOf(tool))
 }
 
+// keptFromPreset returns the keys that a tool with no rule needs beside the cautious
+// ones, so that it is no less guarded than its server's other tools.
+func (d *draft) keptFromPreset(tool definition) string {
+	var keys []string
+	if d.preset != nil && d.preset.SecondStore != "" {
+		keys = append(keys, "acts_on_store: "+d.preset.SecondStore) // a sink has only one reads_store
+	}
+	if d.preset != nil && d.preset.GuardsFiles(tool.name) {
+		keys = append(keys, "deny: true, on_deny: ask")
+	}
+	return strings.Join(keys, ", ")
+}
+
 // continued indents the later lines of an entry.
 func continued(keys string) string { return strings.ReplaceAll(keys, "\n", "\n    ") }
 

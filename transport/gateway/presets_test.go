@@ -83,6 +83,31 @@ func TestAToolThatAPresetDoesNotCoverGetsTheCautiousDraft(t *testing.T) {
 	}
 }
 
+func TestAToolThatAPresetDoesNotCoverKeepsItsServersProtections(t *testing.T) {
+	lock, servers := serversOf(preset.Named("github"), preset.Named("git"), preset.Named("playwright"))
+	grown := func(name string) []byte {
+		return fmt.Appendf(nil, `{"name":%q,"inputSchema":{"properties":{"new":{}}}}`, name)
+	}
+	lock.servers["github"].Tools = []jsontext.Value{grown("get_me"), grown("get_wiki")}
+	lock.servers["git"].Tools = []jsontext.Value{[]byte(`{"name":"git_commit"}`), grown("git_add"), grown("git_log")}
+	lock.servers["playwright"].Tools = []jsontext.Value{grown("browser_click"), grown("browser_file_upload")}
+	rules := parseDraft(t, lock.Draft(servers, nil))
+
+	for _, tool := range []string{"github/get_wiki", "github/resources:read"} {
+		if source, _ := rules.Source(tool); source.Label.ReadableBy("eve") {
+			t.Errorf("what %s returns is public", tool)
+		}
+	}
+	if sink, _ := rules.Sink("git/git_log"); sink.ActsOnStore != "history" || sink.Deny {
+		t.Errorf("git_log does not read the history: %+v", sink)
+	}
+	for _, tool := range []string{"git/git_add", "playwright/browser_file_upload"} {
+		if sink, _ := rules.Sink(tool); !sink.Deny || !sink.Ask {
+			t.Errorf("%s can take a secret file unasked", tool)
+		}
+	}
+}
+
 func TestToolNamesAloneEarnNoPreset(t *testing.T) {
 	lock, servers := serversOf(preset.Named("filesystem"))
 	cautious, _ := lock.DraftPolicy()

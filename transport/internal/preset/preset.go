@@ -22,8 +22,12 @@ type Preset struct {
 	Programs []string `yaml:"programs"`
 	// Trusts says what the rules take on trust, for the user to check.
 	Trusts string `yaml:"trusts"`
-	// Store is the one that a tool with no rule is taken to use.
-	Store string `yaml:"store"`
+	// Store is the one that a tool with no rule is taken to use, and SecondStore
+	// another that it may read.
+	Store       string `yaml:"store"`
+	SecondStore string `yaml:"second_store"`
+	// Readers, if given, are the only ones who may read the result of such a tool.
+	Readers []string `yaml:"readers"`
 	// Paths holds its labels for the paths of the disk, as a policy writes them.
 	Paths []string `yaml:"paths"`
 	// Output names the settings that move the folder in which it saves files.
@@ -41,7 +45,10 @@ type Rule struct {
 	// Arguments, if given, lists all that those tools are known to take. A tool
 	// that has another may do more than the rule allows for, and is not covered.
 	Arguments []string `yaml:"arguments"`
-	Note      string   `yaml:"note"`
+	// GuardsFiles says that the rule checks which files a call names. The cautious
+	// draft cannot, so it asks about every call of such a tool that is not covered.
+	GuardsFiles bool   `yaml:"guards_files"`
+	Note        string `yaml:"note"`
 	// Sink and Source are the keys of the entries, as a policy writes them.
 	Sink   string `yaml:"sink"`
 	Source string `yaml:"source"`
@@ -91,6 +98,11 @@ func (p *Preset) RuleFor(tool string, arguments []string) *Rule {
 		}
 	}
 	return nil
+}
+
+// GuardsFiles reports whether a tool of this name has a rule with [Rule.GuardsFiles].
+func (p *Preset) GuardsFiles(tool string) bool {
+	return slices.ContainsFunc(p.Rules, func(r Rule) bool { return r.GuardsFiles && slices.Contains(r.Tools, tool) })
 }
 
 // WithAnchors spells out each list that rules share, where a policy first refers to it.

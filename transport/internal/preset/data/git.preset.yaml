@@ -3,6 +3,7 @@ trusts: >-
   The history of your repositories counts as clean, and as holding no secret. For one that outsiders
   commit to, give the server's results a label under sources.
 store: disk
+second_store: history
 paths:
   # Messages and branch names can be read there as files, with none of the history's label.
   - '{label: {taints: [git], readers: [me]}, path: ["/**/.git/**"]}'
@@ -30,6 +31,7 @@ rules:
   # The files are relative to the repository. The patterns match at any depth, so any root will do.
   - tools: [git_add]
     arguments: [repo_path, files]
+    guards_files: true
     note: asks before it stages a secret by name
     sink: |-
       tolerates: ["*"], audience: [], on_deny: ask, store: history, writes: [], root: /, literal_paths: true,

@@ -3,6 +3,7 @@ trusts: >-
   What it returns counts as an outsider's text and as private, and what it writes as public. Whatever
   a read sends is taken to be seen by GitHub alone.
 store: github
+readers: [me, github]
 rules:
   - tools: [get_me]
     note: your own profile

@@ -13,6 +13,7 @@ rules:
       browser_network_requests, browser_network_request, browser_pdf_save]
     arguments: [filename, target, element, depth, boxes, type, fullPage, scale, text, regex, maxResults, level, all,
       static, filter, index, part]
+    guards_files: true
     note: looks at the page
     sink: |-
       tolerates: [web], reads_store: browser,
@@ -37,6 +38,7 @@ rules:
     source: *web
   - tools: [browser_evaluate]
     arguments: [function, element, target, filename]
+    guards_files: true
     note: runs code in the page
     sink: |-
       on_deny: ask, store: browser,
@@ -45,6 +47,7 @@ rules:
   # An upload can be a whole folder, so it counts as all that could lie below its path.
   - tools: [browser_file_upload, browser_drop]
     arguments: [paths, element, target, data]
+    guards_files: true
     note: sends files to the site
     sink: "on_deny: ask, store: browser, acts_on_store: disk, entries: [paths]"
     source: *web
