@@ -17,14 +17,24 @@ var oddMembers = []string{
 }
 
 var oddOutputs = []string{
-	`{"$ref":"#/$defs/gone"}`, `{"$ref":"https://schemas.test/a"}`, `{"type":"int"}`, `{"enum":[]}`, `{"required":true}`,
-	`{"nullable":true}`, `{"id":"a"}`, `{"exclusiveMinimum":true}`, `{"items":5}`, `{"anyOf":{}}`, `{"pattern":"("}`,
-	`{"pattern":"(?P<n>a)"}`, `{"pattern":"(?i)a"}`, `{"pattern":"a\\Z"}`, `{"pattern":"\\_\\-"}`, `{"pattern":"[\\w-.]"}`,
-	`{"pattern":"a{"}`, `{"patternProperties":{"\\A":{}}}`,
+	`{"type":"int"}`, `{"enum":[]}`, `{"required":true}`, `{"exclusiveMinimum":true}`, `{"items":5}`, `{"anyOf":{}}`,
+	`{"nullable":true}`, `{"type":"null","nullable":false}`, `{"type":[],"nullable":true}`, `{"formatMaximum":"a"}`,
+	`{"dependencies":5}`, `{"dependencies":{"b":{"type":"int"}}}`,
+
+	`{"id":"a"}`, `{"x":{"$id":"a"},"y":{"$id":"a","type":"string"}}`, `{"$anchor":"1 "}`, `{"$dynamicAnchor":"1 "}`,
+	`{"$ref":"#/$defs/gone"}`, `{"$ref":"https://schemas.test/a"}`, `{"$ref":"#/properties/a"}`,
+	`{"anyOf":[{}],"$ref":"#/properties/a/anyOf/x/0"}`, `{"default":{"type":"int"},"$ref":"#/properties/a/default"}`,
+	`{"$defs":{"a%":{}},"$ref":"#/properties/a/$defs/a%"}`, `{"$defs":{"a#":{}},"$ref":"#/properties/a/$defs/a#"}`,
+
+	`{"pattern":"("}`, `{"pattern":"(?P<n>a)"}`, `{"pattern":"(?i)a"}`, `{"pattern":"a\\Z"}`, `{"pattern":"\\_\\-"}`,
+	`{"pattern":"[\\w-.]"}`, `{"pattern":"a{"}`, `{"patternProperties":{"\\A":{}}}`,
 }
 
 var soundOutputs = []string{
-	`{"$ref":"#"}`, `{"pattern":"^(?!\\.)[\\w.\\-]+@[a-z-]{2,}\\.\\p{L}\\u00e9$"}`, `{"type":["string","null"],"format":"uri"}`,
+	`{"$ref":"#"}`, `{"$defs":{"a/b":{"anyOf":[{}]}},"$ref":"#/properties/a/$defs/a~1b/anyOf/0"}`,
+	`{"pattern":"^(?!\\.)[\\w.\\-]+@[a-z-]{2,}\\.\\p{L}\\u00e9$"}`, `{"type":["string","null"],"format":"uri"}`,
+	`{"dependencies":{"b":["c"]},"default":{"id":1},"type":"object","nullable":true}`,
+	`{"discriminator":{"propertyName":"kind","mapping":{"id":"#/$defs/Id"}}}`,
 }
 
 func TestOddToolsSpoilNoOfficialClientsList(t *testing.T) {
@@ -44,7 +54,8 @@ func TestOddToolsSpoilNoOfficialClientsList(t *testing.T) {
 	s.deploy(map[string]entry{"odd": s.npm("memory")}, "")
 	s.write("mcp.lock.json", `{"version":1,"servers":{"odd":{"tools":[`+strings.Join(tools, ",")+`]}}}`)
 	for client := range officialClients {
-		got := s.follow(plan{Client: client, Steps: []step{{"tools/list", []byte("{}")}}}.over(s.gateway("--fresh-session"))).Outcomes[0]
+		listing := plan{Client: client, Steps: []step{{"tools/list", []byte("{}")}}}
+		got := s.follow(listing.over(s.gateway("--fresh-session"))).Outcomes[0]
 		listed, _ := got["tools"].([]any)
 		if len(listed) != len(tools) || strings.Count(fmt.Sprint(listed), "outputSchema") != len(soundOutputs) {
 			t.Errorf("%s: got %v", client, got)
