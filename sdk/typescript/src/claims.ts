@@ -106,7 +106,7 @@ function optionalClaims(claims: Claims): [number, unknown][] {
     [KEY.sanitizer, claims.sanitizer && sanitizerToWire(claims.sanitizer)],
     [KEY.notes, claims.notes?.size === 0 ? undefined : optional(claims.notes, notes)],
     [KEY.receiver, optional(claims.receiver, toolName)],
-    [KEY.sources, claims.sources?.length ? sourcesToWire(claims.sources) : undefined],
+    [KEY.sources, list(claims.sources ?? [], "the sources").length ? sourcesToWire(claims.sources!) : undefined],
   ];
   return entries.filter(([, value]) => value !== undefined);
 }

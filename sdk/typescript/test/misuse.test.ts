@@ -19,6 +19,12 @@ import {
 } from "../src/index.js";
 import { repository } from "./fleet.js";
 
+it("sources that are not a list are refused, and not left out of the seal", () => {
+  const sources = new Set([{ keyId: digest("key"), tool: "web/fetch" }]);
+  const result = { tool: "agents/a", parts: [{ label: Label.BOTTOM, content: "" }], sources };
+  assert.throws(() => seal(generateKeyPairSync("ed25519").privateKey, result as unknown as ToolResult), /be a list/);
+});
+
 describe("a caller who reads only the label gets TOP", () => {
   const file = JSON.parse(readFileSync(join(repository, "testvectors/envelopes.json"), "utf8"));
   const trust = Trust.load(JSON.stringify(file.trust), file.pin);
