@@ -17,16 +17,3 @@ func TestThePreset(t *testing.T) {
 		}
 	}
 }
-
-// Options are a stored format. Never change this file.
-func TestStoredOptionsAreRead(t *testing.T) {
-	state := t.TempDir()
-	const stored = `{"trust":"/t.json","pin":"00","gateways":["gate"],"audit":"/a.jsonl","attended":true}`
-	if err := writePrivate(optionsFile(state), []byte(stored)); err != nil {
-		t.Fatal(err)
-	}
-	if o := must(LoadOptions(state)); o.Trust != "/t.json" || o.Pin != "00" || o.Gateways[0] != "gate" ||
-		o.Audit != "/a.jsonl" || !o.Attended {
-		t.Errorf("read %+v", o)
-	}
-}

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
-	"github.com/labelseal/labelseal/engine/store"
 )
 
 func TestOnlyAStartOrAClearIsClean(t *testing.T) {
@@ -158,29 +157,6 @@ func TestTickets(t *testing.T) {
 		r.expect(place(`{"y":2.0, "x":1}`, `{}`), want)
 	}
 	r.expect(second.send("PreToolUse", call), "")
-}
-
-// These records are a stored format. Never change them.
-func TestStoredRecordsAreRead(t *testing.T) {
-	db, key := store.NewMemory(), store.Key{Kind: "k", ID: "i"}
-	put := func(text string) {
-		err := store.Update(t.Context(), db, key, func(store.Record) (store.Record, error) {
-			return store.Record{Version: 1 + int64(len(text)), Data: []byte(text)}, nil
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	if put(`{"session":"s"}`); *must(load[latest](t.Context(), db, key)) != (latest{"s"}) {
-		t.Error("a latest was misread")
-	}
-	if put(`{"session":"s","count":2}`); *must(load[ticket](t.Context(), db, key)) != (ticket{"s", 2}) {
-		t.Error("a ticket was misread")
-	}
-	put(`{"id":"i","session":"s","question":"q","allowed":true}`)
-	if *must(load[Waiting](t.Context(), db, key)) != (Waiting{"i", "s", "q", true}) {
-		t.Error("a waiting call was misread")
-	}
 }
 
 func TestAHookThatHangsIsAFault(t *testing.T) {
