@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -134,6 +135,18 @@ func TestACommandTaintsOnlyWhatHasChangedSince(t *testing.T) {
 	r.put(temporary)
 	r.site.Getenv = func(name string) string { return map[string]string{"TMPDIR": os.TempDir()}[name] }
 	r.expect(r.afterReading(temporary), "by way of the files")
+}
+
+func TestALargeFolderCountsAsChanged(t *testing.T) {
+	r := newRig(t)
+	for i := range maxInspected {
+		r.put(fmt.Sprint("large/", i))
+	}
+	r.check(os.Mkdir(r.work+"/src/empty", 0o700))
+	settle()
+	r.expect(r.tainted().shell(), "")
+	r.expect(r.afterReading("src"), "")
+	r.expect(r.afterReading("large"), "by way of the files")
 }
 
 func TestWhatEntersWithNoToolIsLabelled(t *testing.T) {

@@ -1,7 +1,10 @@
 package hook
 
 import (
+	"errors"
+	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -16,33 +19,48 @@ const maxInspected = 256
 // time if that cannot be shown. The workspace itself changes with each file
 // made in it, but whatever is moved into it gets a new time of its own.
 func (c *conversation) unchangedSince(paths []string) (since time.Time) {
-	left, known := maxInspected, true
-	inspect := func(path string) {
+	var inspected []string
+	for _, path := range paths {
+		info, err := os.Lstat(path)
+		if err != nil || !collect(path, info.Mode(), &inspected) {
+			return time.Time{}
+		}
+		for folder := filepath.Dir(path); !host.Within(c.event.Workspace, folder); folder = filepath.Dir(folder) {
+			inspected = append(inspected, folder)
+		}
+	}
+	for _, path := range inspected {
 		changed, _, ok := statusOf(path)
-		if left--; !ok || left < 0 {
-			known = false
+		if !ok {
+			return time.Time{}
 		} else if changed.After(since) {
 			since = changed
 		}
 	}
-	for _, path := range paths {
-		_ = filepath.WalkDir(path, func(path string, entry fs.DirEntry, err error) error {
-			if inspect(path); err != nil || !entry.IsDir() && !entry.Type().IsRegular() {
-				known = false
-			}
-			if !known {
-				return fs.SkipAll
-			}
-			return nil
-		})
-		for folder := filepath.Dir(path); !host.Within(c.event.Workspace, folder); folder = filepath.Dir(folder) {
-			inspect(folder)
+	return roundedUp(since)
+}
+
+// collect adds a path, and all that is below it, to a list. It reports whether
+// they are all regular files and folders, and few enough.
+func collect(path string, mode fs.FileMode, list *[]string) bool {
+	if *list = append(*list, path); !mode.IsDir() {
+		return mode.IsRegular()
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	entries, err := folder.ReadDir(maxInspected)
+	if err != nil && !errors.Is(err, io.EOF) || len(*list)+len(entries) > maxInspected {
+		return false
+	}
+	for _, entry := range entries {
+		if !collect(filepath.Join(path, entry.Name()), entry.Type(), list) {
+			return false
 		}
 	}
-	if !known {
-		return time.Time{}
-	}
-	return roundedUp(since)
+	return true
 }
 
 // roundedUp returns the latest moment that a file's time can stand for. File

@@ -2,7 +2,6 @@ package hosttest
 
 import (
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -69,16 +68,10 @@ func TestTwentyHooksAtOnceLoseNoTaint(t *testing.T) {
 
 // BenchmarkHook times whole processes, each beside a run of --version. It gives
 // the ratio of the medians after 10 calls and after 4,000, in a tainted
-// conversation and a workspace of 100,000 files.
+// conversation and a workspace of 100,000 files in 1,000 folders.
 func BenchmarkHook(b *testing.B) {
-	d := newBareDesk(b, claude)
-	for i := range 100_000 {
-		d.put(fmt.Sprintf("work/p%d/f%d.go", i%1000, i/1000), "")
-	}
+	d := newCrowdedDesk(b, 1000)
 	d.tool("hook", "install", "--host", "claude", "--sandbox")
-	if err := os.Remove(d.work + "/.env"); err != nil {
-		b.Fatal(err)
-	}
 	file := func(i int) string { return fmt.Sprintf("%s/p%d/f%d.go", d.work, i%1000, i/1000) }
 	kinds := []struct {
 		name string
@@ -94,28 +87,55 @@ func BenchmarkHook(b *testing.B) {
 	calls := 0
 	for _, start := range []int{10, 4000} {
 		for ; calls < start; calls++ {
-			fields := callFields(calls, kinds[(calls+3)%4].call(calls))
+			fields := callFields(calls, kinds[(calls+3)%len(kinds)].call(calls))
 			d.silently("long", "PreToolUse", fields)
 			d.silently("long", "PostToolUse", fields)
 		}
 		for _, kind := range kinds {
 			b.Run(fmt.Sprintf("call-%d/%s", start, kind.name), func(b *testing.B) {
-				var version, before, after timings
-				for b.Loop() {
-					calls++
-					fields := callFields(calls, kind.call(calls))
-					version.add(func() { d.must(program(), "--version") })
-					before.add(func() { d.silently("long", "PreToolUse", fields) })
-					after.add(func() { d.silently("long", "PostToolUse", fields) })
-				}
-				b.ReportMetric(0, "ns/op")
-				b.ReportMetric(median(version.wall)*1000, "version-ms")
-				for name, hook := range map[string]timings{"before": before, "after": after} {
-					b.ReportMetric(median(hook.wall)/median(version.wall), name+"/version")
-					b.ReportMetric(median(hook.cpu)/median(version.cpu), name+"-cpu/version")
-				}
+				d.timeCalls(b, func() object { calls++; return callFields(calls, kind.call(calls)) })
 			})
 		}
+	}
+}
+
+// BenchmarkSearchWithNoSandbox is for a search that could show a secret, so that the hook must look for one.
+func BenchmarkSearchWithNoSandbox(b *testing.B) {
+	for _, folders := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint("folders-", folders), func(b *testing.B) {
+			d := newCrowdedDesk(b, folders)
+			d.tool("hook", "install", "--host", "claude")
+			d.silently("long", "SessionStart", object{"source": "startup"})
+			var first timings
+			first.add(func() { d.silently("long", "PreToolUse", callFields(0, d.search("text"))) })
+			d.timeCalls(b, func() object { return callFields(1, d.search("text")) })
+			b.ReportMetric(first.wall[0]*1000, "first-ms")
+		})
+	}
+}
+
+func newCrowdedDesk(b *testing.B, folders int) *desk {
+	d := newBareDesk(b, claude)
+	for i := range 100_000 {
+		d.put(fmt.Sprintf("work/p%d/f%d.go", i%folders, i/folders), "")
+	}
+	syscall.Sync() // or the hooks' own syncs would wait for these files
+	return d
+}
+
+func (d *desk) timeCalls(b *testing.B, next func() object) {
+	var version, before, after timings
+	for b.Loop() {
+		fields := next()
+		version.add(func() { d.must(program(), "--version") })
+		before.add(func() { d.silently("long", "PreToolUse", fields) })
+		after.add(func() { d.silently("long", "PostToolUse", fields) })
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(version.wall)*1000, "version-ms")
+	for name, hook := range map[string]timings{"before": before, "after": after} {
+		b.ReportMetric(median(hook.wall)/median(version.wall), name+"/version")
+		b.ReportMetric(median(hook.cpu)/median(version.cpu), name+"-cpu/version")
 	}
 }
 
