@@ -26,8 +26,8 @@ type ArgumentRule struct {
 	Required bool
 }
 
-// Condition returns the rule's limits on the value.
-func (r ArgumentRule) Condition() Condition {
+// condition returns the rule's limits on the value.
+func (r ArgumentRule) condition() Condition {
 	return Condition{OneOf: r.OneOf, Path: r.Path, Host: r.Host, Min: r.Min, Max: r.Max}
 }
 
@@ -43,7 +43,7 @@ type sinkRule struct {
 func newSinkRule(sink Sink) *sinkRule {
 	r := &sinkRule{Sink: sink}
 	for _, name := range slices.Sorted(maps.Keys(sink.Arguments)) {
-		if c := sink.Arguments[name].Condition(); !c.isEmpty() || sink.Arguments[name].Required {
+		if c := sink.Arguments[name].condition(); !c.isEmpty() || sink.Arguments[name].Required {
 			r.checked = append(r.checked, clause{pointer.Argument(name), c})
 		}
 	}

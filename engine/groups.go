@@ -11,8 +11,8 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// GroupPrefix and a group's name make the reader that stands for its members.
-const GroupPrefix = "group:"
+// groupPrefix and a group's name make the reader that stands for its members.
+const groupPrefix = "group:"
 
 // maxGroups bounds the look-ups of one decision.
 const maxGroups = 1024
@@ -22,7 +22,7 @@ const maxGroups = 1024
 // [LookupFailed]. Either function may be nil.
 type Directory struct {
 	// Members returns the members of a group, besides those in [Policy.Groups].
-	// The name has no [GroupPrefix]; a member that is itself a group has one.
+	// The name has no "group:" before it; a member that is itself a group has.
 	Members func(ctx context.Context, group string) ([]string, error)
 	// Audience returns who will see a call, such as those in the channel that it
 	// names, besides the sink's audience and recipients. It is given the resolved
@@ -70,13 +70,13 @@ func (v viewers) mayRead(ceiling lattice.Ceiling, label lattice.Label) bool {
 	return ceiling.Admits(label)
 }
 
-func isGroup(reader string) bool { return strings.HasPrefix(reader, GroupPrefix) }
+func isGroup(reader string) bool { return strings.HasPrefix(reader, groupPrefix) }
 
 func validateGroups(groups map[string][]string) error {
 	for name, members := range groups {
 		err := errors.Join(names.CheckReader(name), names.CheckAll(members, names.CheckReader))
 		if isGroup(name) {
-			err = errors.New("leave out " + GroupPrefix + " here; it belongs where the group is a reader")
+			err = errors.New("leave out " + groupPrefix + " here; it belongs where the group is a reader")
 		}
 		if err != nil {
 			return &names.EntryError{Kind: "group", Key: name, Err: err}
@@ -95,7 +95,7 @@ type memberships struct {
 }
 
 func (m *memberships) of(ctx context.Context, reader string) []string {
-	group, found := strings.CutPrefix(reader, GroupPrefix)
+	group, found := strings.CutPrefix(reader, groupPrefix)
 	if !found || m.err != nil {
 		return nil
 	}

@@ -183,7 +183,7 @@ func (p Policy) Validate() error {
 
 func (s *Sink) validate() error {
 	for name, rule := range s.Arguments {
-		if err := new(rule.Condition()).validate(); err != nil {
+		if err := new(rule.condition()).validate(); err != nil {
 			return fmt.Errorf("argument %s: %w", names.Quote(name), err)
 		}
 	}

@@ -20,13 +20,10 @@ var errReaderFailed = errors.New("the second model gave no answer")
 // trust it with them as you do the first.
 type Reader func(ctx context.Context, question string, texts []string) (string, error)
 
-// Consult has the guard's [Reader] answer a question about held values, and holds
+// askReader has the guard's [Reader] answer a question about held values, and holds
 // the answer. It carries the labels of those values and of the conversation, whose
 // own context does not change.
-func (c *Conversation) Consult(ctx context.Context, question string, ids ...string) (_ engine.Value, err error) {
-	if c.guard.config.Reader == nil {
-		return engine.Value{}, errors.New("the guard has no Reader")
-	}
+func (c *Conversation) askReader(ctx context.Context, question string, ids []reference) (engine.Value, error) {
 	fork, err := c.session.Fork(ctx, "reader/"+rand.Text())
 	if err != nil {
 		return engine.Value{}, err
@@ -35,7 +32,7 @@ func (c *Conversation) Consult(ctx context.Context, question string, ids ...stri
 	defer fork.End(context.WithoutCancel(ctx)) //nolint:errcheck // as above
 	texts := make([]string, len(ids))
 	for i, id := range ids {
-		given, err := c.session.Give(ctx, id, fork)
+		given, err := c.session.Give(ctx, string(id), fork)
 		if err != nil {
 			return engine.Value{}, err
 		}
@@ -92,11 +89,7 @@ func (c *Conversation) consult(ctx context.Context, arguments []byte) Reply {
 	if sanitizer != nil {
 		given.Question += "\nGive only the answer itself, in the form that this tool takes: " + sanitizer.Description
 	}
-	ids := make([]string, len(given.Values))
-	for i, id := range given.Values {
-		ids[i] = string(id)
-	}
-	answer, err := c.Consult(ctx, given.Question, ids...)
+	answer, err := c.askReader(ctx, given.Question, given.Values)
 	if err != nil {
 		return refused(err)
 	}

@@ -56,9 +56,6 @@ func TestWithoutAskOrAReaderTheirCallsFail(t *testing.T) {
 	d := newDesk(t, guard.Config{})
 	page := d.heldPage()
 	d.fails(guard.ErrUnknownTool, guard.ConsultTool, `{"question": "What?", "values": [%q]}`, page)
-	if _, err := d.Consult(t.Context(), "What?", page); err == nil {
-		t.Error("no reader gave an answer")
-	}
 	d.fails(engine.Tainted, "shell__asked", `{"text": %q}`, page)
 	d.did("web/fetch")
 }
