@@ -18,7 +18,8 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-var newGoldenRecords = flag.String("new-golden-records", "", "write an engine's records into this new `file` of testdata/records")
+var newGoldenRecords = flag.String("new-golden-records", "",
+	"write an engine's records into this new `file` of testdata/records")
 
 // goldenRecords is a database as a release wrote it. Add a file for a new format, and never change an old one.
 type goldenRecords struct {
@@ -28,6 +29,9 @@ type goldenRecords struct {
 	Trust, Revoked string
 	// Waiting is the id of a review.
 	Waiting string
+	// Named holds other ids, and Request a request that was received.
+	Named   map[string]string `json:",omitempty"`
+	Request []byte            `json:",omitempty"`
 	Records []goldenRecord
 }
 
@@ -44,25 +48,32 @@ func goldenConfig(c *engine.Config) {
 }
 
 func TestGoldenRecordsOpenWhole(t *testing.T) {
-	folder := filepath.Join("testdata", "records")
 	if *newGoldenRecords != "" {
-		writeGoldenRecords(t, filepath.Join(folder, *newGoldenRecords))
+		writeGoldenRecords(t, filepath.Join("testdata", "records", *newGoldenRecords))
 	}
-	for _, file := range must(os.ReadDir(folder)) {
+	eachGoldenFile(t, "records", goldenConfig, useGoldenRecords)
+}
+
+// eachGoldenFile gives use an engine on each file of a folder. Afterwards, the
+// revocation in the file must reach the path /a.
+func eachGoldenFile(t *testing.T, folder string, config func(*engine.Config), use func(*rig, goldenRecords)) {
+	for _, file := range must(os.ReadDir(filepath.Join("testdata", folder))) {
 		t.Run(file.Name(), func(t *testing.T) {
 			var g goldenRecords
-			r := newRig(t, goldenConfig)
-			r.fleet.Must(json.Unmarshal(must(os.ReadFile(filepath.Join(folder, file.Name()))), &g))
+			r := newRig(t, config)
+			r.fleet.Must(json.Unmarshal(must(os.ReadFile(filepath.Join("testdata", folder, file.Name()))), &g))
 			for _, record := range g.Records {
-				must(r.store.Swap(t.Context(), store.Key{Kind: record.Kind, ID: record.ID}, 0, store.NewRecord([]byte(record.Data), record.Expires)))
+				key := store.Key{Kind: record.Kind, ID: record.ID}
+				must(r.store.Swap(t.Context(), key, 0, store.NewRecord([]byte(record.Data), record.Expires)))
 			}
 			trusting := func(file string) func(*engine.Config) {
 				return func(c *engine.Config) {
-					c.Trust, c.Now = must(trust.Parse([]byte(file), must(trust.ParsePin(g.Pin)))), func() time.Time { return g.Time }
+					c.Trust = must(trust.Parse([]byte(file), must(trust.ParsePin(g.Pin))))
+					c.Now = func() time.Time { return g.Time }
 				}
 			}
 			r.restart(trusting(g.Trust))
-			useGoldenRecords(r, g)
+			use(r, g)
 			r.restart(trusting(g.Revoked))
 			r.wantFile("/a", lattice.Top())
 		})
@@ -128,12 +139,16 @@ func writeGoldenRecords(t *testing.T, path string) {
 	r.clear(engine.Clearance{Entries: []string{"/waived"}, Taints: []string{"web"}})
 	r.fleet.Must(r.engine.Reject(ctx, c.denial(engine.Tainted, "shell/reviewed", `{"n": 1}`).ID))
 
-	g := goldenRecords{Time: r.fleet.Now().UTC(), Pin: r.fleet.Pin().String(), Trust: string(r.fleet.File())}
-	g.Waiting = c.denial(engine.Tainted, "shell/reviewed", `{"n": 2}`).ID
+	database.save(r, path, goldenRecords{Waiting: c.denial(engine.Tainted, "shell/reviewed", `{"n": 2}`).ID})
+}
+
+// save writes g to a new file, with the records and the trust files.
+func (j *journal) save(r *rig, path string, g goldenRecords) {
+	g.Time, g.Pin, g.Trust = r.fleet.Now().UTC(), r.fleet.Pin().String(), string(r.fleet.File())
 	r.fleet.Must(r.fleet.RevokeRevision("deployed", "r3", "faulty"))
 	g.Revoked = string(r.fleet.File())
-	for _, key := range database.keys {
-		if record := must(database.Get(ctx, key)); record.Version != 0 {
+	for _, key := range j.keys {
+		if record := must(j.Get(r.Context(), key)); record.Version != 0 {
 			g.Records = append(g.Records, goldenRecord{key.Kind, key.ID, string(record.Data), record.Expires.UTC()})
 		}
 	}

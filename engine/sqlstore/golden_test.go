@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -55,6 +56,9 @@ func TestGoldenStoresOpenWhole(t *testing.T) {
 		writeGolden(t, filepath.Join("testdata", *newGolden))
 	}
 	for _, folder := range must(os.ReadDir("testdata")) {
+		if strings.HasPrefix(folder.Name(), recoveredPrefix) {
+			continue
+		}
 		t.Run(folder.Name(), func(t *testing.T) {
 			ctx, dir := t.Context(), t.TempDir()
 			check(os.CopyFS(dir, os.DirFS(filepath.Join("testdata", folder.Name()))))
