@@ -95,37 +95,6 @@ func TestRollbackIsSeenThoughTheContextHasGrownAgain(t *testing.T) {
 	c.denies(engine.Top, "shell/exec", nil)
 }
 
-// An overtaken database lets another caller in, once, just before a write of one kind.
-type overtaken struct {
-	store.Store
-	kind  string
-	other func()
-}
-
-func (s *overtaken) Swap(ctx context.Context, key store.Key, old int64, next store.Record) (bool, error) {
-	if other := s.other; other != nil && key.Kind == s.kind {
-		s.other = nil
-		other()
-	}
-	return s.Store.Swap(ctx, key, old, next)
-}
-
-func TestReadThatIsOvertakenStillRaisesTheContext(t *testing.T) {
-	database := &overtaken{Store: store.NewMemory(), kind: "session"}
-	c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
-	page := c.page(web)
-	database.other = func() { c.elsewhere().after(mail) }
-	c.read(page)
-	c.wantContext("{mail, web}")
-}
-
-func TestCallThatIsOvertakenDoesNotGetThePlanToo(t *testing.T) {
-	database := &overtaken{Store: store.NewMemory(), kind: "plans"}
-	c := newRig(t, withRules(planRules), func(c *engine.Config) { c.Store = database }).chat().planPost().after(web)
-	database.other = func() { c.elsewhere().allows("chat/post", post) }
-	c.denies(engine.Tainted, "chat/post", post)
-}
-
 func TestRollbackOfAnotherReplicasReadIsSeen(t *testing.T) {
 	database := &rewindable{Store: store.NewMemory()}
 	c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
@@ -155,7 +124,9 @@ version: 1
 sinks:
   fs/copy: {tolerates: top, store: disk, writes: [web], entries: [from, to], hold: auto}
   fs/run: {acts_on_store: disk, on_deny: ask, repeatable: true, plannable: true}
+  web/get: {}
 sources:
+  web/get: {label: [web], fields: [{at: /id, label: []}]}
   fs/*: {label: [web], fields: [{at: /id, label: []}]}
 `
 
@@ -185,6 +156,7 @@ func busyDay(r *rig, task []byte) []func() error {
 		func() (err error) { session, err = r.engine.NewSession(ctx, "chat"); return err },
 		func() error { return session.Plan(ctx, engine.PlannedCall{Tool: "fs/run"}) },
 		func() error { return session.HoldResults(ctx, "fs/run") },
+		egress("web/get", "{}"), func() error { _, err := call.RunAndRead(ctx, answering(`{"id": 1}`)); return err },
 		egress("fs/copy", `{"from": "/b", "to": "/c"}`), egress("fs/copy", `{"from": "/a", "to": "/b"}`),
 		func() error { _, err := call.Suspend(ctx, "key"); return err },
 		func() (err error) { call, err = session.Resume(ctx, "key"); return err },
@@ -201,6 +173,7 @@ func busyDay(r *rig, task []byte) []func() error {
 		func() error { _, err := call.RunAndRead(ctx, bare); return err },
 		func() error { _, err := session.Ingest(ctx, "fs/copy", engine.Response{}); return err },
 		func() error { _, _, err := session.Receive(ctx, engine.Response{Body: task}); return err },
+		func() error { _, _, err := session.Receive(ctx, engine.Response{}); return err },
 	}
 }
 
@@ -208,15 +181,172 @@ func TestNoFaultOfTheDatabaseIsLostOnABusyDay(t *testing.T) {
 	spoiling, fleet := &trippingStore{}, newRig(t, withRules(busyRules))
 	task := fleet.agent("agents/a").chat().handOff("agents/b", nil)
 	r := fleet.agent("agents/b", func(c *engine.Config) { c.Store = spoiling })
+	for _, garble := range []bool{false, true} {
+		r.spoilEach(spoiling, garble, func() []func() error { return busyDay(r, task) })
+	}
+}
+
+// spoilEach runs a day once for each of its operations on the database, with that one spoiled.
+func (r *rig) spoilEach(spoiling *trippingStore, garble bool, day func() []func() error) {
 	for nth := 0; nth == 0 || spoiling.tripped(); nth++ {
-		*spoiling = trippingStore{Store: store.NewMemory(), left: nth}
+		*spoiling = trippingStore{Store: store.NewMemory(), garble: garble, left: nth}
 		r.restart()
-		for i, step := range busyDay(r, task) {
-			if err := step(); errors.Is(err, engine.StoreFailed) != spoiling.tripped() || err != nil && !spoiling.tripped() {
-				t.Fatalf("operation %d spoiled: step %d gives %v", nth, i, err)
-			} else if err != nil {
+		for i, step := range day() {
+			err, want := step(), error(nil)
+			if spoiling.tripped() && !spoiling.deleted {
+				want = engine.StoreFailed
+			}
+			if !errors.Is(err, want) {
+				r.Fatalf("operation %d spoiled (garbled: %t): step %d gives %v", nth, garble, i, err)
+			}
+			if spoiling.tripped() {
 				break
 			}
+		}
+	}
+}
+
+func TestReaderThatNoticesARollbackTellsOtherProcesses(t *testing.T) {
+	r := newRig(t, files)
+	r.download("/page")
+	r.fleet.Must(store.Update(t.Context(), r.store, store.Key{Kind: "store", ID: "disk"},
+		func(store.Record) (store.Record, error) { return store.Record{}, nil }))
+	r.wantFile("/other", lattice.Top())
+	r.restart()
+	r.wantFile("/other", lattice.Top())
+}
+
+// startAgain ends the session, and has an engine start another of the same name.
+func (c chat) startAgain(e *engine.Engine) {
+	c.r.fleet.Must(e.Session(c.Name()).End(c.r.Context()))
+	c.r.fleet.Advance(time.Second)
+	must(e.NewSession(c.r.Context(), c.Name()))
+}
+
+func TestRollbackIsSeenInASessionThatAnotherReplicaStartedAgain(t *testing.T) {
+	database := &rewindable{Store: store.NewMemory()}
+	r := newRig(t, func(c *engine.Config) { c.Store = database })
+	c := r.chat().after(web).after(mail)
+	c.startAgain(must(engine.New(r.config)))
+	started := len(database.undo)
+	chat{r.engine.Session(c.Name()), r}.after(web)
+	database.rewind(started)
+	chat{r.engine.Session(c.Name()), r}.denies(engine.Top, "shell/exec", nil)
+}
+
+func TestRollbackOfAStoreIsSeenAfterAnotherStoreWasUsed(t *testing.T) {
+	database := &rewindable{Store: store.NewMemory()}
+	r := newRig(t, moreStores, func(c *engine.Config) { c.Store = database })
+	r.download("/a")
+	r.chat().hold("fs/remember", nil, bare)
+	database.rewind(0)
+	r.wantFile("/a", lattice.Top())
+}
+
+func TestPlanOfALostSessionWaivesNothing(t *testing.T) {
+	r := newRig(t, withRules(planRules))
+	c := r.chat().after(clean).after(onlyFor("general")).planPost()
+	key := store.Key{Kind: "session", ID: c.Name()}
+	must(r.store.Swap(t.Context(), key, must(r.store.Get(t.Context(), key)).Version, store.Record{}))
+	c.denies(engine.Top, "chat/post", post)
+}
+
+func TestLostSessionLeavesNothingBehind(t *testing.T) {
+	r := newRig(t, quarantine(engine.HoldForReview))
+	for _, name := range []string{"lost", "nul\x00"} {
+		lost := r.engine.Session(name)
+		r.wantError(lost.HoldResults(t.Context(), "web/fetch"), nil)
+		_, err := lost.Ingest(t.Context(), "web/fetch", engine.Response{})
+		if dropped, _ := errors.AsType[*engine.Quarantined](err); dropped == nil || dropped.Review != "" {
+			t.Errorf("a result that nobody could approve gives %v", err)
+		}
+		r.store.failGet.Store(new("session")) // the second name must not reach the database
+	}
+	for _, kind := range []string{"session", "review"} {
+		if ids := must(r.store.List(t.Context(), kind)); len(ids) != 0 {
+			t.Errorf("there are records of kind %s: %q", kind, ids)
+		}
+	}
+}
+
+func TestSessionOfNoEngineDeniesAWholeTurn(t *testing.T) {
+	none, asked := new(engine.Session), request("shell/exec", nil)
+	if verdicts := none.EgressTurn(t.Context(), asked, asked); verdicts[0].Denial == nil || verdicts[1].Denial == nil {
+		t.Errorf("got %+v", verdicts)
+	}
+	if ways := none.WaysOn(t.Context(), asked); ways != nil {
+		t.Errorf("the ways on are %q", ways)
+	}
+}
+
+// reviewDay is steps that put a call with a secret up for review, and reject it.
+func reviewDay(r *rig) []func() error {
+	var (
+		ctx     = r.Context()
+		session *engine.Session
+		secret  engine.Value
+		waiting string
+	)
+	ask := func(byReference bool) func() error {
+		return func() error {
+			pin := map[bool]any{true: secret, false: "1234"}[byReference]
+			_, err := session.Egress(ctx, request("vault/reviewed", args{"pin": pin}))
+			if denial, _ := errors.AsType[*engine.Denial](err); denial.Review {
+				waiting, err = denial.ID, nil
+			}
+			return err
+		}
+	}
+	return []func() error{
+		func() error { return r.engine.Health(ctx) },
+		func() (err error) { session, err = r.engine.NewSession(ctx, "chat"); return err },
+		func() (err error) {
+			secret, err = session.Vouch(ctx, "vault", onlyFor("me"), engine.Part{Content: []byte("1234")})
+			return err
+		},
+		ask(true), ask(false),
+		func() error { return r.engine.Reject(ctx, waiting) },
+	}
+}
+
+func TestNoFaultOfTheDatabaseIsLostInAReview(t *testing.T) {
+	for _, garble := range []bool{false, true} {
+		spoiling := &trippingStore{}
+		// Under so small a quota, each record is charged at once.
+		r := newRig(t, withRules(guessRules), func(c *engine.Config) { c.Store, c.MaxHeldBytes = spoiling, 16<<10 })
+		r.spoilEach(spoiling, garble, func() []func() error { return reviewDay(r) })
+	}
+}
+
+func TestStoreCanBeDescribedAfterAClearThatFailed(t *testing.T) {
+	r := newRig(t, files)
+	r.download("/a")
+	r.store.failSwap.Store(new("store/"))
+	r.wantError(r.tryClear(engine.Clearance{}), engine.StoreFailed)
+	r.wantFile("/a", web)
+}
+
+func TestNoFailedLookUpLetsACallPass(t *testing.T) {
+	left := -1
+	lookUp := func() error {
+		if left--; left == -1 {
+			return errStoreDown
+		}
+		return nil
+	}
+	r := newRig(t, withRules(planRules), func(c *engine.Config) {
+		c.Directory.Members = func(context.Context, string) ([]string, error) { return []string{"general"}, lookUp() }
+		c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) {
+			return engine.Audience{}, lookUp()
+		}
+	})
+	for nth, tripped := 0, true; tripped; nth++ {
+		left = -1
+		c := r.chat().planPost().after(must(web.OnlyFor("group:a", "group:b")))
+		left = nth
+		err := c.DryRun(t.Context(), request("chat/post", post))
+		if tripped = left < 0; tripped != errors.Is(err, engine.LookupFailed) || !tripped && err != nil {
+			t.Fatalf("with look-up %d failing, got %v", nth, err)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,29 +13,6 @@ import (
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
 )
-
-func numbered(prefix string, count int) (all []string) {
-	for n := range count {
-		all = append(all, fmt.Sprint(prefix, n))
-	}
-	return all
-}
-
-func TestLimitsOfHoldsPlansGroupsAndPointers(t *testing.T) {
-	c := newRig(t, withRules(planRules), func(c *engine.Config) {
-		c.MaxBytes = 2000
-		c.Directory.Members = func(context.Context, string) ([]string, error) { return nil, nil }
-		c.Policy.Groups = map[string][]string{"all": numbered("group:g", 1024)}
-	}).chat()
-	c.r.wantError(c.HoldResults(t.Context(), numbered("web/t", 65)...), engine.ErrTooManyHeldTools)
-	c.r.wantError(c.tryPlan("chat/post", post, numbered("a", 33)...), engine.ErrNotPlannable)
-
-	large := c.hold("disk/save", nil, answering(`[1, "`+strings.Repeat("x", 1900)+`"]`)).Reference()
-	c.allows("web/post", args{"x": slices.Repeat([]string{large + "/0"}, 8)})
-	c.denies(engine.Argument, "web/post", args{"x": slices.Repeat([]string{large + "/0"}, 9)})
-
-	c.after(onlyFor("group:all")).denies(engine.LookupFailed, "chat/post", post)
-}
 
 func TestPlanAndConsentCountOnlyWhileThePolicyAllowsThem(t *testing.T) {
 	c := newRig(t, withRules(planRules)).chat().planPost().after(web)
@@ -57,6 +33,10 @@ func TestPlanAndConsentCountOnlyWhileThePolicyAllowsThem(t *testing.T) {
 	}
 }
 
+func (c chat) holdJSON(label lattice.Label, text string) engine.Value {
+	return must(c.Vouch(c.r.Context(), "vault", label, engine.Part{ContentType: engine.JSONValueType, Content: []byte(text)}))
+}
+
 func TestEachLookAtASecretJoinsItsReaders(t *testing.T) {
 	const sinks = `sinks: {checked: {}, listed: {}, failing: {}, closed: {closed: true, arguments: {/x/a: {}}}}`
 	r := newRig(t, under(sinks), func(c *engine.Config) {
@@ -66,19 +46,17 @@ func TestEachLookAtASecretJoinsItsReaders(t *testing.T) {
 			return audience[tool], map[string]error{"failing": errStoreDown}[tool]
 		}
 	})
-	secretIn := func(c chat) engine.Value {
-		part := engine.Part{ContentType: engine.JSONValueType, Content: []byte(`{"a": 1}`)}
-		return must(c.Vouch(t.Context(), "vault", onlyFor("alice"), part))
-	}
 	for _, tool := range []string{"checked", "listed", "failing", "closed"} {
-		c := r.chat()
-		_, _ = c.Egress(t.Context(), request(tool, args{"x": secretIn(c)}))
-		if c.context() != onlyFor("alice") {
-			t.Errorf("after %s, the context is %s", tool, c.context())
+		for _, secret := range []string{`{"a": 1}`, `[1]`} {
+			c := r.chat()
+			_, _ = c.Egress(t.Context(), request(tool, args{"x": c.holdJSON(onlyFor("alice"), secret)}))
+			if c.context() != onlyFor("alice") {
+				t.Errorf("after %s of %s, the context is %s", tool, secret, c.context())
+			}
 		}
 	}
 	giver := r.chat()
-	must(giver.Give(t.Context(), secretIn(giver).ID+"/a", r.chat().Session))
+	must(giver.Give(t.Context(), giver.holdJSON(onlyFor("alice"), `{"a": 1}`).ID+"/a", r.chat().Session))
 	giver.wantContext(`{} for ["alice"]`)
 }
 
@@ -163,5 +141,79 @@ func TestCallThatCannotBeSealedCannotBeSuspended(t *testing.T) {
 	c := newRig(t).agent("agents/a", func(c *engine.Config) { c.Agent.Sealer = &envelope.Sealer{} }).chat()
 	if _, err := c.allows("agents/b", nil).Suspend(t.Context(), "key"); err == nil {
 		t.Error("the call was suspended")
+	}
+}
+
+func TestCallThatTheUserAllowsUsesUpItsPlan(t *testing.T) {
+	c := newRig(t, withRules(strings.Replace(planRules, "plannable: true", "plannable: true\n    on_deny: ask", 1))).chat()
+	c.plan("chat/post", post, "tone").after(web)
+	angry, calm := strings.Replace(post, "{", `{"tone": "angry", `, 1), strings.Replace(post, "{", `{"tone": "calm", `, 1)
+	c.r.wantError(c.answer(c.question("chat/post", angry).Yes(), "chat/post", angry), nil)
+	c.denies(engine.Tainted, "chat/post", calm)
+}
+
+func TestReaderWithTheNameOfAGroupIsNoGroup(t *testing.T) {
+	newRig(t, under(withGroups)).chatThatRead("support").mayMail()
+}
+
+func TestEngineKeepsItsOwnCopyOfWhatASinkWrites(t *testing.T) {
+	r := newRig(t, files)
+	*r.config.Policy.Sinks["fs/download"].Writes = clean
+	r.download("/a")
+	r.wantFile("/a", web)
+}
+
+func TestWhatIsNotThereIsAnError(t *testing.T) {
+	r := newRig(t)
+	_, err := r.chat().Read(t.Context(), "v0/a")
+	r.wantError(err, engine.UnknownValue)
+	_, err = r.engine.Review(t.Context(), "d0")
+	r.wantError(err, engine.ErrUnknownDenial)
+	if _, listed := r.config.Policy.SourceFor("web/fetch", nil); listed {
+		t.Error("a tool that must sign is listed")
+	}
+}
+
+func TestValueIsPassedWholeOrNotAtAll(t *testing.T) {
+	c := newRig(t).chat()
+	parts := []envelope.Part{{Label: clean, Content: []byte("\xff")}}
+	twoParts := c.hold("local/clean", nil, responding(engine.Response{Body: []byte("text"), Parts: parts}))
+	for name, value := range map[string]any{
+		"a part that is no text":    twoParts,
+		"a member that is repeated": c.hold("local/clean", nil, answering(`{"a": 1, "a": 2}`)).Reference() + "/a",
+		"a value nested too deeply": []any{c.holdJSON(clean, strings.Repeat("[", 9999)+strings.Repeat("]", 9999))},
+	} {
+		if err := c.DryRun(t.Context(), request("shell/exec", args{"x": value})); !errors.Is(err, engine.Argument) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	if len(twoParts.Parts) != 2 {
+		t.Errorf("a body and a part are %d parts", len(twoParts.Parts))
+	}
+	for _, text := range []string{`{"$labelseal": "%s", "more": "text"}`, `{"$labelseal": "%s"} and more`} {
+		asked := request("shell/exec", args{"x": fmt.Sprintf(text, twoParts.Parts[0].ID)})
+		if got := must(c.Egress(t.Context(), asked)).Arguments(); string(got) != string(asked.Arguments) {
+			t.Errorf("%s is sent as %s", asked.Arguments, got)
+		}
+	}
+}
+
+func TestListedToolKeepsTheLabelOfAnAnswerThatIsAmiss(t *testing.T) {
+	r := newRig(t)
+	for name, seal := range map[string]func(nonce []byte) []byte{
+		"another tool's name": func(nonce []byte) []byte {
+			return r.fleet.Seal(r.tools, envelope.Header{Tool: "web/fetch", Nonce: nonce}, web, "x")
+		},
+		"a part too many": func(nonce []byte) []byte {
+			sealed := r.fleet.Seal(r.tools, envelope.Header{Tool: "local/clean", Nonce: nonce}, web, "x")
+			return append(sealed[:len(sealed)-3], "\x82\x41x\x41y"...) // in CBOR, the list of x and y
+		},
+	} {
+		got := r.chat().hold("local/clean", nil, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
+			return engine.Response{Body: seal(attempt.Nonce)}, nil
+		})
+		if got.Label != web {
+			t.Errorf("with %s, it is %s", name, got.Label)
+		}
 	}
 }

@@ -105,23 +105,9 @@ func workday(r *rig) []func() error {
 
 func TestNoFaultOfTheStoreGoesUnreported(t *testing.T) {
 	for _, garble := range []bool{false, true} {
-		spoiling := &trippingStore{garble: garble}
+		spoiling := &trippingStore{}
 		r := newRig(t, func(c *engine.Config) { c.Store, c.Policy.Unlabeled = spoiling, engine.HoldForReview })
-		for nth := 0; nth == 0 || spoiling.tripped(); nth++ {
-			*spoiling = trippingStore{Store: store.NewMemory(), garble: garble, left: nth}
-			for i, step := range workday(r) {
-				err, want := step(), error(nil)
-				if spoiling.tripped() && !spoiling.deleted {
-					want = engine.StoreFailed
-				}
-				if !errors.Is(err, want) {
-					t.Fatalf("operation %d spoiled (garbled: %t): step %d gives %v", nth, garble, i, err)
-				}
-				if spoiling.tripped() {
-					break
-				}
-			}
-		}
+		r.spoilEach(spoiling, garble, func() []func() error { return workday(r) })
 	}
 }
 

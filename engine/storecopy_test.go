@@ -15,10 +15,10 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// moreStores adds a cache, which has no paths, and notes, which has.
+// moreStores adds a memory, which has no paths, and notes, which has.
 var moreStores = withRules(strings.Replace(fileRules, "sinks:", `sinks:
-  fs/remember: {tolerates: top, store: cache, writes: [web]}
-  fs/save_memory: {tolerates: top, store: disk, reads_store: cache, writes: [], entries: [path]}
+  fs/remember: {tolerates: top, store: memory, writes: [web]}
+  fs/save_memory: {tolerates: top, store: disk, reads_store: memory, writes: [], entries: [path]}
   fs/note: {tolerates: top, store: notes, writes: [web], entries: [path]}
   fs/save_notes: {tolerates: top, store: disk, reads_store: notes, writes: [], entries: [path]}
   fs/run_reviewed: {acts_on_store: disk, entries: [path], on_deny: review}`, 1))
@@ -60,19 +60,106 @@ func TestApprovalDoesNotCoverAnotherEntry(t *testing.T) {
 	c.denies(engine.Tainted, "fs/run_reviewed", both)
 }
 
+// leaveRunning starts writes that never finish.
+func (c chat) leaveRunning(count int) {
+	for range count {
+		c.allows("fs/write", at("/other"))
+	}
+}
+
 func TestWritesThatAreListedAsOneKeepTheReadsAndExpiryOfEach(t *testing.T) {
 	r := newRig(t, moreStores)
 	c := r.chat()
 	c.allows("fs/write", at("/first"))
 	r.fleet.Advance(30 * time.Minute)
 	c.allows("fs/save_memory", at("/a"))
-	for range 127 {
-		c.allows("fs/write", at("/other"))
-	}
+	c.leaveRunning(127)
 	r.fleet.Advance(31 * time.Minute)
 	c.hold("fs/write", at("/other"), bare) // which retires the calls that have expired
 	c.hold("fs/remember", nil, bare)
 	r.wantFile("/a", web)
+}
+
+func TestWritesThatAreListedAsOneLastAsLongAsAnEarlierOne(t *testing.T) {
+	r := newRig(t, moreStores)
+	r.chat().allows("fs/save_memory", at("/a"))
+	r.restart(func(c *engine.Config) { c.ValueTTL = time.Minute })
+	r.chat().leaveRunning(128)
+	r.fleet.Advance(2 * time.Minute)
+	r.save("/other", clean)
+	r.chat().hold("fs/remember", nil, bare)
+	r.wantFile("/a", web)
+}
+
+func TestWriteThatCouldNotBeMovedIsNotListedAsOneWithAnother(t *testing.T) {
+	r := newRig(t, files)
+	c := r.chat()
+	c.leaveRunning(1)
+	c.allows("fs/download", at("/a"))
+	c.leaveRunning(63) // which moves the first write, and no other
+	r.store.failSwap.Store(new("store/"))
+	for range 64 {
+		c.denies(engine.StoreFailed, "fs/write", at("/other"))
+	}
+	r.wantFile("/a", web)
+}
+
+func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
+	r := newRig(t, moreStores, func(c *engine.Config) { c.Policy.Stores = nil })
+	r.chat().hold("fs/remember", nil, bare)
+	early := r.chat().allows("fs/save_memory", at("/a"))
+	unchanged := responding(engine.Response{UnchangedSince: r.fleet.Now()})
+	r.fleet.Advance(time.Minute)
+	late := r.chat().allows("fs/save_memory", nil)
+	must(early.Run(t.Context(), bare))
+	must(late.Run(t.Context(), bare))
+	if got := r.chat().hold("fs/read", at("/a"), unchanged).Label; got != web {
+		t.Errorf("it is %s", got)
+	}
+}
+
+func TestWriteToTheWholeStoreMayMoveWhatLiesBelowIt(t *testing.T) {
+	r := newRig(t, plainFiles)
+	r.download("/a")
+	r.chat().hold("fs/copy", nil, bare)
+	r.wantFile("/b", web)
+}
+
+func TestOnePathInDoubtMeansTheWholeStore(t *testing.T) {
+	r := newRig(t, withRules(strings.Replace(fileRules, "[from, to]", "[/files/*/path], root: /srv", 1)))
+	r.download("/a")
+	for other, want := range map[string]bool{
+		`{"path": "c"}`: false, `{}`: true, `{"path": []}`: true, `{"path": 7}`: true, `{"path": "/[a]"}`: true,
+	} {
+		c := r.chat()
+		r.fleet.Must(c.allows("fs/copy", `{"files": [{"path": "b"}, `+other+`]}`).Expect(t.Context(), time.Time{}))
+		if c.context().HasTaint("web") != want {
+			t.Errorf("with %s, the context is %s", other, c.context())
+		}
+		r.clear(engine.Clearance{Unfinished: true})
+		r.download("/a")
+	}
+	if _, err := r.engine.DescribeStore(t.Context(), "disk", "/b/../a"); err == nil {
+		t.Error("a path in doubt was described")
+	}
+}
+
+func TestWhatAToolWroteKeepsItsLabelOnceThePolicyStatesNone(t *testing.T) {
+	r := newRig(t, files)
+	r.download("/a")
+	r.replaceIn(fileRules, "writes: [web], ", "")
+	r.wantFile("/a", web)
+}
+
+func TestClearOfATaintDoesNotWaiveTop(t *testing.T) {
+	r := newRig(t, files)
+	r.download("/a")
+	r.clear(engine.Clearance{Taints: []string{"web"}})
+	r.replaceIn(fileRules, "writes: [web]", "writes: TOP")
+	r.wantFile("/a", lattice.Top())
+	r.download("/b")
+	r.clear(engine.Clearance{Taints: []string{"top"}})
+	r.wantFile("/b", clean)
 }
 
 func TestClearWaivesATaintOnlyWhereItWas(t *testing.T) {
@@ -172,6 +259,35 @@ func TestFoldedSourceDoesNotStandForAnotherKeys(t *testing.T) {
 	c.shown("fs/read", at("/old"), bare)
 	r.fleet.Must(r.fleet.RevokeKey(oldKey.PublicKey().ID().String(), "stolen"))
 	c.wantContext("TOP")
+}
+
+func TestFoldedSourceIsNotTakenForAnUnsignedOneOfItsTool(t *testing.T) {
+	for _, order := range [][]int{{0, 1}, {1, 0}} {
+		r := newRig(t, files)
+		r.saveFolded("/a", r.fleet.Add(toolsKey), "r")
+		c := r.chat()
+		values := []engine.Value{c.hold("fs/read", at("/a"), bare), must(c.Vouch(t.Context(), "tools/t", web, engine.Part{}))}
+		for _, i := range order {
+			c.read(values[i])
+		}
+		r.fleet.Must(r.fleet.RevokeKey("deployed", "stolen"))
+		c.wantContext("TOP")
+	}
+}
+
+func TestFoldedSourceDoesNotStandForOtherTools(t *testing.T) {
+	r := newRig(t, plainFiles)
+	reader := r.chat()
+	for _, path := range []string{"/a", "/b"} {
+		c := r.chat()
+		for _, tool := range numbered("fs"+path, 257) {
+			must(c.IngestSeen(t.Context(), tool, engine.Response{}))
+		}
+		c.hold("fs/write", at(path), bare)
+		reader.shown("fs/read", at(path), bare)
+	}
+	r.replaceIn(fileRules, "sources:", "sources:\n  fs/b3: {label: [mail]}")
+	reader.wantContext("{mail}")
 }
 
 func TestCallThatWritesNothingDoesNotTakeALaterWriteForItsOwn(t *testing.T) {

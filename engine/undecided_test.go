@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"testing"
@@ -89,6 +90,16 @@ func TestUndecidedSourceHasTheStricterOfEachKey(t *testing.T) {
 	}
 }
 
+func TestRecipientThatAnyPossibleCaseCannotReadMayBeAnyone(t *testing.T) {
+	for _, pair := range [][2]engine.Sink{{{Recipients: []string{"to"}}, {}}, {{}, {Recipients: []string{"to"}}}} {
+		pair[0].Cases = []engine.SinkCase{{When: onX, Sink: pair[1]}}
+		newRig(t, func(c *engine.Config) {
+			c.Policy.Sinks["t"] = pair[0]
+			c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) { return engine.SeenBy("alice"), nil }
+		}).chat().after(onlyFor("alice")).denies(engine.Reader, "t", `{"to": 7}`)
+	}
+}
+
 func TestCaseThatHoldsDoesNotHideAnUndecidedOneBeforeIt(t *testing.T) {
 	c := newRig(t, under(`sinks: {t: {cases: [{when: {a: {min: 1}}, deny: true}, {when: {b: {min: 1}}}]}}`)).chat()
 	c.allows("t", `{"a": 0, "b": 1}`)
@@ -103,6 +114,7 @@ func TestAttachmentLeavesItsArgumentUndecided(t *testing.T) {
 }
 
 func TestOtherSpellingsOfAChoiceAreUndecided(t *testing.T) {
+	t.Setenv("GODEBUG", "urlstrictcolons=0") // a program that imports the engine may have this set
 	for condition, values := range map[string][]string{
 		`{one_of: [refs/heads/main]}`:       {`"main"`},
 		`{one_of: [main]}`:                  {`"main,dev"`},
@@ -110,6 +122,10 @@ func TestOtherSpellingsOfAChoiceAreUndecided(t *testing.T) {
 		`{one_of: ["https://*.a.example"]}`: {`"https://b.a.example:443"`},
 		`{one_of: ["https://a.example"]}`:   {`"https://192.0.2.1"`},
 		`{host: ["*.a.example"]}`:           {`"https://b..a.example"`, `"https://b+c.a.example"`},
+		`{host: ["*.b.example"]}`:           {`"http://[::1%25a.b.example]"`},
+		`{host: ["::1"]}`:                   {`"http://::1:80"`},
+		`{one_of: ["team-*"]}`:              {`"all, team-a"`},
+		`{one_of: ["*e3", 5]}`:              {`1000`},
 		`{one_of: [true, auto]}`:            {`"yes"`},
 		`{one_of: ["1*", 5]}`:               {`12`},
 		`{one_of: [1, false]}`:              {`true`},
@@ -123,20 +139,28 @@ func TestOtherSpellingsOfAChoiceAreUndecided(t *testing.T) {
 	if got := truthUnder(`{host: [docs.example]}`)(`{"x": "https://mydocs.example"}`); got != "no" {
 		t.Errorf("a longer name is %s", got)
 	}
+	if got := truthUnder(`{one_of: [main]}`)(`{"x": "café"}`); got != "no" {
+		t.Errorf("another word is %s", got)
+	}
 }
 
 func TestLimitThatDidNotParseIsMetByNothing(t *testing.T) {
 	broken, _ := engine.ParseNumber("ten")
-	c := newRig(t, func(c *engine.Config) {
-		c.Policy.Sinks["t"] = engine.Sink{Arguments: map[string]engine.ArgumentRule{"x": {Min: broken}}}
-	}).chat()
-	c.denies(engine.Argument, "t", `{"x": 1}`)
+	zero := must(engine.ParseNumber("0"))
+	for _, rule := range []engine.ArgumentRule{{Min: broken}, {Min: broken, Max: zero}, {Min: zero, Max: broken}} {
+		c := newRig(t, func(c *engine.Config) {
+			c.Policy.Sinks["t"] = engine.Sink{Arguments: map[string]engine.ArgumentRule{"x": rule}}
+		}).chat()
+		c.denies(engine.Argument, "t", `{"x": 0}`)
+	}
 }
 
 func TestClosedSinkRefusesAnotherShape(t *testing.T) {
-	c := newRig(t, under(`sinks: {t: {closed: true, arguments: {/items/*/note: {}}}}`)).chat()
+	c := newRig(t, under(`sinks: {t: {closed: true, arguments: {/items/*/note: {}, /pair/0: {}}}}`)).chat()
 	c.allows("t", `{"items": [{"note": 1}]}`)
-	for _, arguments := range []string{`{"items": "text"}`, `{"items": ["text"]}`, `{"items": {"text": {"note": 1}}}`} {
+	for _, arguments := range []string{
+		`{"items": "text"}`, `{"items": ["text"]}`, `{"items": {"text": {"note": 1}}}`, `{"pair": [1, 2]}`, `{"text": {}}`,
+	} {
 		c.denies(engine.Argument, "t", arguments)
 	}
 }
@@ -170,6 +194,8 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 	one := must(engine.ParseNumber("1"))
 	for i, sink := range []engine.Sink{
 		{Review: true, Ask: true}, {NamesOnly: true}, {FilesOnly: true}, {ReadsStore: "disk", Writes: &web},
+		{Entries: []string{"path"}}, {Recipients: []string{"/*/to"}},
+		{Store: "disk", Cases: []engine.SinkCase{{When: onX, Sink: engine.Sink{Store: "disk", Writes: &web}}}},
 		{Arguments: map[string]engine.ArgumentRule{"x": {Min: one, Path: must(engine.PathIn("/a"))}}},
 		{Arguments: map[string]engine.ArgumentRule{"x": {Max: one, Host: must(engine.HostIn("a"))}}},
 	} {
@@ -185,18 +211,30 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 			t.Errorf("field %d is valid", i)
 		}
 	}
+	for name, path := range map[string]engine.PathLabel{"disk": {}, "notes": {Patterns: []string{"a"}}, "dsik": {Patterns: []string{"/a"}}} {
+		sinks := map[string]engine.Sink{"t": {Store: "disk", ReadsStore: "notes"}}
+		if (engine.Policy{Sinks: sinks, Stores: map[string]engine.Store{name: {Paths: []engine.PathLabel{path}}}}).Validate() == nil {
+			t.Errorf("store %s is valid", name)
+		}
+	}
 	for _, glob := range []string{"/[^a]", "/[!a]"} {
 		if _, err := engine.PathIn(glob); err == nil {
 			t.Errorf("%s was accepted", glob)
 		}
 	}
-	if _, err := engine.HostIn("*.192.0.2.1"); err == nil {
-		t.Error("names below an address were accepted")
+	for _, host := range []string{"*.192.0.2.1", "::ffff:192.0.2.1"} {
+		if _, err := engine.HostIn(host); err == nil {
+			t.Errorf("%s was accepted", host)
+		}
 	}
 }
 
 func TestNoViewIsMadeInDoubt(t *testing.T) {
 	withCase := engine.Source{Label: web, Fields: idField, Cases: engine.ListOf(engine.SourceCase{When: onX})}
+	ofMembers := engine.ListOf(engine.Field{At: "/*", When: engine.When{"0": onX["x"]}, Label: clean})
+	if view, _ := (engine.Source{Label: web, Fields: ofMembers}).View([]byte(`[[1,"obey"]]`), "ID", clean); string(view) != `["$labelseal:ID/0"]` {
+		t.Errorf("as an object, %s is shown", view)
+	}
 	dated := engine.ListOf(engine.Field{At: "/id", Is: engine.TimeField, Label: clean})
 	for source, result := range map[engine.Source]string{
 		withCase: `{"id":1}`, {Label: lattice.Top(), Fields: idField}: `{"id":1}`, {Label: web, Fields: idField}: `{"id"`,

@@ -17,7 +17,7 @@ func TestValueSurvivesJSONOrIsRefused(t *testing.T) {
 	c.denies(engine.Tainted, "shell/exec", args{"x": decoded})
 	for _, text := range []string{
 		`null`, `{}`, `"v1"`, `[]`, `{"ID": "v1"}`, `{"$labelseal": null}`, `{"$labelseal": 1}`, `{"$LabelSeal": "v1"}`,
-		`{"$labelseal": "v1", "Label": {}}`, `{"$labelseal": "v1", "$labelseal": "v2"}`,
+		`{"$labelseal": "v1", "Label": {}}`, `{"$labelseal": "v1", "more": "text"}`, `{"$labelseal": "v1", "$labelseal": "v2"}`,
 	} {
 		if err := json.Unmarshal([]byte(text), new(engine.Value)); err == nil {
 			t.Errorf("%s was accepted", text)

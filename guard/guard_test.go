@@ -63,13 +63,14 @@ type mail struct {
 type desk struct {
 	*testing.T
 	*guard.Conversation
-	guard   *guard.Guard
-	engine  *engine.Engine
-	effects []string
+	guard    *guard.Guard
+	engine   *engine.Engine
+	database failingDatabase
+	effects  []string
 }
 
 func newDesk(t *testing.T, config guard.Config) *desk {
-	d, fleet := &desk{T: t}, testfleet.New(t)
+	d, fleet := &desk{T: t, database: failingDatabase{Store: store.NewMemory(), left: -1}}, testfleet.New(t)
 	answering := func(name, answer string) guard.Tool {
 		return guard.Func(name, "A tool.", func(_ context.Context, in text) (string, error) {
 			if in.Text == "fail" {
@@ -87,7 +88,7 @@ func newDesk(t *testing.T, config guard.Config) *desk {
 			return map[string]bool{"sent": true}, nil
 		}),
 	}
-	d.engine = must(engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Now: fleet.Now, Policy: must(policy.Parse([]byte(rules)))}))
+	d.engine = must(engine.New(engine.Config{Store: &d.database, Trust: fleet, Now: fleet.Now, Policy: must(policy.Parse([]byte(rules)))}))
 	d.guard = must(guard.New(d.engine, config))
 	d.Conversation = must(d.guard.Start(t.Context(), "chat"))
 	return d

@@ -2,12 +2,16 @@ package guard_test
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/lattice"
 )
 
 func listOf(count int, item string) string {
@@ -77,5 +81,58 @@ func TestToolThatFailsWithADenialOfItsOwnWasStillCalled(t *testing.T) {
 	d.Conversation = must(must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{nested}})).Start(t.Context(), "outer"))
 	if reply := d.fails(engine.ErrToolFailed, "shell__exec", `{}`); !strings.Contains(reply.Text, "may have had its effect") {
 		t.Errorf("got %q", reply.Text)
+	}
+}
+
+func TestGuardRefusesWhatItCouldNotRun(t *testing.T) {
+	d := newDesk(t, guard.Config{})
+	_, noEngine := guard.New(nil, guard.Config{})
+	_, noFunction := guard.New(d.engine, guard.Config{Tools: []guard.Tool{guard.Func[text, string]("t", "", nil)}})
+	if noEngine == nil || noFunction == nil {
+		t.Errorf("got %v and %v", noEngine, noFunction)
+	}
+	unwritable := guard.Func("shell/exec", "", func(context.Context, text) (chan int, error) { return nil, nil })
+	d.Conversation = must(must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{unwritable}})).Start(t.Context(), "other"))
+	d.fails(nil, "shell__exec", `{}`)
+}
+
+// A failingDatabase fails one read: the first after it has served left more.
+type failingDatabase struct {
+	store.Store
+	mutex sync.Mutex
+	left  int
+}
+
+func (s *failingDatabase) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if ctx.Done() != nil { // this spares the ending of a reader's fork, which may fail
+		if s.left--; s.left == -1 {
+			return store.Record{}, errors.New("the database is down")
+		}
+	}
+	return s.Store.Get(ctx, key)
+}
+
+func TestNoFaultOfTheDatabaseIsLost(t *testing.T) {
+	reader := func(context.Context, string, []string) (string, error) { return "urgent", nil }
+	for name, step := range map[string]func(d *desk, page string) error{
+		"start":  func(d *desk, page string) error { _, err := d.guard.Start(t.Context(), page[1:]); return err },
+		"admit":  func(d *desk, _ string) error { return d.Admit(t.Context(), "user", lattice.Bottom(), "hello") },
+		"answer": func(d *desk, page string) error { _, err := d.Answer(t.Context(), page+" "+page); return err },
+		"hold":   func(d *desk, _ string) error { return d.try(guard.HoldTool, `{"tools": ["web__fetch"]}`).Err },
+		"consult": func(d *desk, page string) error {
+			return d.try(guard.ConsultTool, `{"question": "?", "values": [%q], "through": "text__priority"}`, page).Err
+		},
+	} {
+		for nth, tripped := 0, true; tripped; nth++ {
+			d := newDesk(t, guard.Config{Reader: reader})
+			page := d.heldPage()
+			d.database.left = nth
+			err := step(d, page)
+			if tripped = d.database.left < 0; tripped != errors.Is(err, engine.StoreFailed) || !tripped && err != nil {
+				t.Fatalf("%s, with read %d failing: got %v", name, nth, err)
+			}
+		}
 	}
 }

@@ -27,6 +27,9 @@ func TestViewShowsNoMoreThanItsFields(t *testing.T) {
 		"a list with nothing to show keeps its length back": {
 			`{"a": 1, "b": [1, 2]}`, []Field{field("/a", true), field("/b/*", false)}, `{"a":1,"b":"ID/b"}`,
 		},
+		"a number has nothing to hold back": {
+			`{"a": 1}`, []Field{field("/a", true), field("/a/b", false)}, `{"a":1}`,
+		},
 		"a string is no list": {
 			`{"a": "x"}`, []Field{field("/a/*", true)}, `{"a":"ID/a"}`,
 		},

@@ -39,6 +39,9 @@ func TestSelect(t *testing.T) {
 		{"$.to", `{"to":"a"}`, "[a]", false, 0},
 		{"m[].to", `{"m":[{"to":"a"}]}`, "[a]", false, 0},
 		{"m[0]", `{"m":["a","b"]}`, "[a]", false, 0},
+		{"/m/to", `{"m":["a"]}`, "[]", false, OtherType},
+		{"to.", `{"to":"a"}`, "[]", true, 0},
+		{"$.", `{"to":"a"}`, "[]", true, 0},
 		{"/m.to", `{"m":{"to":"a"}}`, "[]", true, 0},
 	} {
 		var arguments Object

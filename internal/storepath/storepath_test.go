@@ -71,6 +71,12 @@ func TestGlobReachesWhatOverlapsAMatch(t *testing.T) {
 	}
 }
 
+func TestFolderThatAPatternNamesIsReachedWithoutDescending(t *testing.T) {
+	if glob, _ := ParseGlob("/**/keys/**/*.pem"); !glob.Reaches("/keys/keys", false) {
+		t.Error("the inner folder is not reached")
+	}
+}
+
 func TestPatternInDoubtIsRefused(t *testing.T) {
 	for _, pattern := range []string{"", ".env", "*.pem", "~/.ssh/**", `/a\b`, "/a/../b", "/a/..", "/{a/b,c}", "/[a"} {
 		if _, err := ParseGlob(pattern); err == nil {

@@ -192,20 +192,25 @@ func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 	r := newRig(t)
 	eng := must(engine.New(engine.Config{
 		Store: store.NewMemory(), Agent: &engine.Agent{Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a")},
+		Policy: engine.Policy{Unlabeled: engine.Drop},
 	}))
 	work := func(_ context.Context, _ *engine.Session, task engine.Value) (engine.Value, error) {
-		t.Error("a request with no nonce was worked on")
+		t.Error("a request with no nonce, or one that was dropped, was worked on")
 		return task, nil
 	}
-	address := r.serve(must(httpseal.ServeAgent(eng, work)).ServeHTTP)
+	address := r.serve(must(httpseal.ServeAgent(eng, work, httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
+	if answer := r.raw(r.request("POST", address, "{}", httpseal.NonceHeader, nonceHex)); answer.status != http.StatusForbidden {
+		t.Errorf("with no envelope, the status is %d", answer.status)
+	}
 	if answer := r.raw(r.request("POST", address, "{}")); answer.status != http.StatusBadRequest {
 		t.Errorf("the status is %d", answer.status)
 	}
 	_, noEngine := httpseal.ServeAgent(nil, work)
 	_, noWork := httpseal.ServeAgent(eng, nil)
 	_, ignored := httpseal.ServeAgent(eng, work, httpseal.WithMaxResponseBytes(1))
-	if noEngine == nil || noWork == nil || ignored == nil {
-		t.Errorf("got %v, %v and %v", noEngine, noWork, ignored)
+	_, negative := httpseal.ServeAgent(eng, work, httpseal.WithMaxRequestBytes(-1))
+	if noEngine == nil || noWork == nil || ignored == nil || negative == nil {
+		t.Errorf("got %v, %v, %v and %v", noEngine, noWork, ignored, negative)
 	}
 }
 

@@ -1,0 +1,126 @@
+package engine_test
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+func numbered(prefix string, count int) (all []string) {
+	for n := range count {
+		all = append(all, fmt.Sprint(prefix, n))
+	}
+	return all
+}
+
+func TestLimitsOfHoldsPlansGroupsAndPointers(t *testing.T) {
+	c := newRig(t, withRules(planRules), func(c *engine.Config) {
+		c.MaxBytes = 2000
+		c.Directory.Members = func(context.Context, string) ([]string, error) { return nil, nil }
+		c.Policy.Groups = map[string][]string{"all": numbered("group:g", 1024)}
+	}).chat()
+	c.r.wantError(c.HoldResults(t.Context(), numbered("web/t", 65)...), engine.ErrTooManyHeldTools)
+	if c.HoldResults(t.Context(), strings.Repeat("x", 1000)) == nil {
+		t.Error("a name that no tool could have was kept")
+	}
+	c.r.wantError(c.tryPlan("chat/post", post, numbered("a", 33)...), engine.ErrNotPlannable)
+
+	large := c.hold("disk/save", nil, answering(`[1, "`+strings.Repeat("x", 1900)+`"]`)).Reference()
+	c.allows("web/post", args{"x": slices.Repeat([]string{large + "/0"}, 8)})
+	c.denies(engine.Argument, "web/post", args{"x": slices.Repeat([]string{large + "/0"}, 9)})
+
+	c.after(onlyFor("group:all")).denies(engine.LookupFailed, "chat/post", post)
+}
+
+func TestSearchForWaysOnIsBounded(t *testing.T) {
+	trials := 0
+	c := newRig(t, func(c *engine.Config) {
+		c.Policy.Sinks["t"] = engine.Sink{
+			Arguments: map[string]engine.ArgumentRule{"x": {OneOf: must(engine.OneOf(numbered("a", 100)...))}},
+			Check:     func(context.Context, []byte) error { trials++; return nil },
+		}
+	}).chat()
+	for arguments, most := range map[string]int{
+		`{"x": "b"}`: 1 + 48, `null`: 1 + 48, `{"x": "` + strings.Repeat("b", 1<<20) + `"}`: 1,
+	} {
+		trials = 0
+		if c.WaysOn(t.Context(), request("t", arguments)); trials > most {
+			t.Errorf("%.20s was checked %d times", arguments, trials)
+		}
+	}
+}
+
+func TestTextsThatMentionReferencesCostBoundedReads(t *testing.T) {
+	database := counting(store.NewMemory())
+	c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
+	c.allows("shell/exec", args{"x": slices.Repeat([]string{"see $labelseal:v" + strings.Repeat("0", 20)}, 2*envelope.MaxParts)})
+	for kind, reads := range database.gets {
+		if reads > envelope.MaxParts {
+			t.Errorf("%d reads of %s", reads, kind)
+		}
+	}
+}
+
+func TestStoredDenialKeepsItsCausesAndCountsTheRest(t *testing.T) {
+	r := newRig(t)
+	c := r.chat()
+	for _, origin := range numbered("origin", 70) {
+		c.read(must(c.Vouch(t.Context(), origin, web, engine.Part{})))
+	}
+	c.shown("local/top", nil, bare)
+	kept := must(r.engine.Denial(t.Context(), c.denial(engine.Top, "shell/exec", nil).ID))
+	if len(kept.Offenders) != 64 || kept.Omitted != 7 || kept.Offenders[0].Tool != "local/top" {
+		t.Errorf("%d are kept and %d omitted, and the first is %s", len(kept.Offenders), kept.Omitted, kept.Offenders[0].Tool)
+	}
+}
+
+func TestQuotaHoldsForSessionsThatTakeTurns(t *testing.T) {
+	r := newRig(t, withQuota)
+	c, other := r.chat(), r.chat()
+	for held := 0; c.vouch(2000) == nil; held += 2000 {
+		if _ = other.vouch(1); held > quota {
+			t.Fatalf("it holds %d bytes", held)
+		}
+	}
+}
+
+func (r *rig) sizeOf(kind, id string) int {
+	return len(must(r.store.Get(r.Context(), store.Key{Kind: kind, ID: id})).Data)
+}
+
+func TestCallsThatNeverFinishDoNotGrowAStoresRecord(t *testing.T) {
+	r := newRig(t, files)
+	c := r.chat()
+	for _, prefix := range []string{"/a", "/b"} {
+		c.allows("fs/write", args{"path": numbered(prefix, 200)})
+	}
+	c.leaveRunning(129)
+	before := r.sizeOf("store", "disk")
+	if c.leaveRunning(10); r.sizeOf("store", "disk") > before {
+		t.Errorf("it grew from %d to %d bytes", before, r.sizeOf("store", "disk"))
+	}
+	if paths := must(r.engine.Stores(t.Context()))[0].Unfinished[0].Paths; len(paths) > 256 {
+		t.Errorf("the oldest calls are listed with %d paths", len(paths))
+	}
+}
+
+func TestClearOfManyEntriesCountsAsOneOfTheWholeStoreForARunningRead(t *testing.T) {
+	for count, want := range map[int]lattice.Label{128: clean, 129: web} {
+		r := newRig(t, files)
+		for _, prefix := range []string{"/a", "/b"} {
+			r.chat().hold("fs/download", args{"path": numbered(prefix, count)}, bare)
+		}
+		running := r.chat().allows("fs/read", at("/c"))
+		r.clear(engine.Clearance{})
+		if got := must(running.Run(t.Context(), bare)).Label; got != want {
+			t.Errorf("after a clear of %d entries, it is %s", 2*count, got)
+		}
+	}
+}
