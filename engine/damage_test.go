@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -316,6 +317,27 @@ func TestNoFaultOfTheDatabaseIsLostInAReview(t *testing.T) {
 		r := newRig(t, withRules(guessRules), func(c *engine.Config) { c.Store, c.MaxHeldBytes = spoiling, 16<<10 })
 		r.spoilEach(spoiling, garble, func() []func() error { return reviewDay(r) })
 	}
+}
+
+func TestNoFaultOfTheDatabaseIsLostAfterALateWrite(t *testing.T) {
+	spoiling := &trippingStore{}
+	r := newRig(t, withRules(actingRules), func(c *engine.Config) { c.Store = spoiling })
+	r.spoilEach(spoiling, false, func() []func() error {
+		left := spoiling.left
+		spoiling.left = math.MaxInt
+		run := r.chat().allows("fs/run", at("/a"))
+		r.download("/a")
+		spoiling.left = left
+		return []func() error{func() error {
+			_, err := run.Run(t.Context(), bare)
+			if err == nil {
+				t.Error("the call was made")
+			} else if errors.Is(err, engine.Tainted) {
+				return nil
+			}
+			return err
+		}}
+	})
 }
 
 func TestStoreCanBeDescribedAfterAClearThatFailed(t *testing.T) {

@@ -123,9 +123,10 @@ func TestRequestCarriesUnsignedSourcesInItsLabel(t *testing.T) {
 			t.Errorf("it is labelled %s, and names %v", sealed.ClaimedLabel(), sealed.Sources)
 		}
 	}
-	r.config.Agent = &engine.Agent{Name: "agents/a"}
-	if _, err := engine.New(r.config); err == nil {
-		t.Error("an agent with no key was accepted")
+	for _, r.config.Agent = range []*engine.Agent{{Name: "agents/a"}, {Sealer: r.tools}} {
+		if _, err := engine.New(r.config); err == nil {
+			t.Error("an agent with no key, or with no name, was accepted")
+		}
 	}
 }
 
@@ -214,6 +215,18 @@ func TestListedToolKeepsTheLabelOfAnAnswerThatIsAmiss(t *testing.T) {
 		})
 		if got.Label != web {
 			t.Errorf("with %s, it is %s", name, got.Label)
+		}
+	}
+}
+
+func TestLateWriteStopsACallUnderTheRuleThatClearedIt(t *testing.T) {
+	for old, replacement := range map[string]string{"on_deny: ask": "tolerates: [web]", "sinks:": "mode: audit\nsinks:"} {
+		r := newRig(t, withRules(actingRules))
+		run := r.chat().allows("fs/run", at("/a"))
+		r.download("/a")
+		r.replaceIn(actingRules, old, replacement)
+		if r.wantStopped(run).Audited {
+			t.Error("a call that was stopped is recorded as one that went out")
 		}
 	}
 }

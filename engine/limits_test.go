@@ -68,14 +68,18 @@ func TestTextsThatMentionReferencesCostBoundedReads(t *testing.T) {
 	}
 }
 
-func TestStoredDenialKeepsItsCausesAndCountsTheRest(t *testing.T) {
-	r := newRig(t)
+func TestStoredDenialAndQuestionKeepSomeCausesAndCountTheRest(t *testing.T) {
+	r := newRig(t, func(c *engine.Config) { c.Policy.Sinks["shell/exec"] = engine.Sink{Ask: true} })
 	c := r.chat()
 	for _, origin := range numbered("origin", 70) {
 		c.read(must(c.Vouch(t.Context(), origin, web, engine.Part{})))
 	}
 	c.shown("local/top", nil, bare)
-	kept := must(r.engine.Denial(t.Context(), c.denial(engine.Top, "shell/exec", nil).ID))
+	denial := c.denial(engine.Top, "shell/exec", nil)
+	if text := denial.Question().Text(); strings.Count(text, "\n") > 10 {
+		t.Errorf("the question is %s", text)
+	}
+	kept := must(r.engine.Denial(t.Context(), denial.ID))
 	if len(kept.Offenders) != 64 || kept.Omitted != 7 || kept.Offenders[0].Tool != "local/top" {
 		t.Errorf("%d are kept and %d omitted, and the first is %s", len(kept.Offenders), kept.Omitted, kept.Offenders[0].Tool)
 	}

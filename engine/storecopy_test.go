@@ -106,8 +106,9 @@ func TestWriteThatCouldNotBeMovedIsNotListedAsOneWithAnother(t *testing.T) {
 
 func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
 	r := newRig(t, moreStores, func(c *engine.Config) { c.Policy.Stores = nil })
-	r.chat().hold("fs/remember", nil, bare)
 	early := r.chat().allows("fs/save_memory", at("/a"))
+	r.clear(engine.Clearance{Unfinished: true}) // the call runs on, and is no longer listed
+	r.chat().hold("fs/remember", nil, bare)
 	unchanged := responding(engine.Response{UnchangedSince: r.fleet.Now()})
 	r.fleet.Advance(time.Minute)
 	late := r.chat().allows("fs/save_memory", nil)
@@ -118,11 +119,13 @@ func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
 	}
 }
 
-func TestWriteToTheWholeStoreMayMoveWhatLiesBelowIt(t *testing.T) {
-	r := newRig(t, plainFiles)
-	r.download("/a")
-	r.chat().hold("fs/copy", nil, bare)
-	r.wantFile("/b", web)
+func TestClearRefusesIfACallThatWasTakenToHaveStoppedHasFinished(t *testing.T) {
+	r := newRig(t, files)
+	call := r.chat().allows("fs/download", at("/a"))
+	r.clear(engine.Clearance{Unfinished: true})
+	seen := r.version()
+	must(call.Run(t.Context(), bare))
+	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
 }
 
 func TestOnePathInDoubtMeansTheWholeStore(t *testing.T) {

@@ -217,6 +217,15 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 			t.Errorf("store %s is valid", name)
 		}
 	}
+	for tool, valid := range map[string]bool{"fs/read": true, "fs/list": false} {
+		p := engine.Policy{
+			Sinks:   map[string]engine.Sink{"fs/*": {Entries: []string{"path"}}, "fs/list": {}},
+			Sources: map[string]engine.Source{tool: {Store: "disk"}},
+		}
+		if err := p.Validate(); (err == nil) != valid {
+			t.Errorf("with a store for %s alone: %v", tool, err)
+		}
+	}
 	for _, glob := range []string{"/[^a]", "/[!a]"} {
 		if _, err := engine.PathIn(glob); err == nil {
 			t.Errorf("%s was accepted", glob)

@@ -99,6 +99,9 @@ func TestBadCallsAreNotSent(t *testing.T) {
 	if _, err := r.client.Send(r.request("GET", address, ""), nil); err == nil {
 		t.Error("no nonce was accepted")
 	}
+	if _, err := r.client.Do(&http.Request{}, r.verifier, tool); err == nil {
+		t.Error("a request with no URL was sent")
+	}
 	if _, err := r.client.Do(r.request("GET", address, ""), r.verifier, ""); err == nil {
 		t.Error("no tool was accepted")
 	}
