@@ -127,27 +127,20 @@ func newFieldRules(fields List[Field]) (rules fieldRules) {
 	return rules
 }
 
-func (f *Field) test() func(jsontext.Value) jsontext.Value {
+func (f *Field) test() func(jsontext.Value) bool {
 	when, hasType, choices := f.When.clauses(), fieldTypes[f.Is], slices.Clone(f.OneOf)
-	return func(value jsontext.Value) jsontext.Value {
-		kind := value.Kind()
+	return func(value jsontext.Value) bool {
 		if hasType == nil && choices == nil {
-			if when != nil && !when.holdOfMembers(value) {
-				return nil
-			}
-			return value
+			return when == nil || when.holdOfMembers(value)
 		}
-		if kind == '{' || kind == '[' {
-			return nil
+		if kind := value.Kind(); kind == '{' || kind == '[' {
+			return false
 		}
 		text, quoted := pointer.Text(value)
 		if !quoted {
 			text = string(value)
 		}
-		if hasType != nil && !hasType(text) || choices != nil && !slices.Contains(choices, text) {
-			return nil
-		}
-		return value
+		return (hasType == nil || hasType(text)) && (choices == nil || slices.Contains(choices, text))
 	}
 }
 

@@ -18,8 +18,8 @@ const Rest = "$rest"
 // decides whether it is shown, and of several there, the first that it passes.
 type Field struct {
 	At pointer.Pointer
-	// Test returns a value that passes, as it is to be shown, and otherwise nil.
-	Test func(jsontext.Value) jsontext.Value
+	// Test reports whether a value passes.
+	Test func(jsontext.Value) bool
 	// Visible says that a value which passes is shown.
 	Visible bool
 }
@@ -57,10 +57,8 @@ func (w *writer) value(value jsontext.Value, fields []*Field, shown bool) bool {
 		if len(field.At) > len(w.place) {
 			deeper = append(deeper, field)
 		} else if !decided {
-			passed := field.Test(value)
-			if decided, shown = passed != nil, passed != nil && field.Visible; decided {
-				value = passed
-			}
+			decided = field.Test(value)
+			shown = decided && field.Visible
 		}
 	}
 	kind := value.Kind()

@@ -8,7 +8,7 @@ import (
 )
 
 func field(at string, visible bool) Field {
-	passes := func(value jsontext.Value) jsontext.Value { return value }
+	passes := func(jsontext.Value) bool { return true }
 	return Field{At: strings.Split(at, "/")[1:], Test: passes, Visible: visible}
 }
 
