@@ -15,6 +15,7 @@ const (
 	latestKind  = "hook/latest"
 	waitingKind = "hook/waiting"
 	ticketKind  = "hook/ticket"
+	offerKind   = "hook/offer"
 	stubKind    = "hook/stub"
 	indexKind   = "hook/index"
 )

@@ -68,6 +68,11 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	if err := c.takeInHostedSearch(ctx); err != nil {
 		return nil, err
 	}
+	if event.Call.OffersPlan {
+		if err := c.followOffer(ctx); err != nil {
+			return nil, err
+		}
+	}
 	switch event.Kind {
 	case host.Start:
 		return nil, c.start(ctx)
@@ -98,17 +103,6 @@ func SessionName(h *host.Host, conversation string) string {
 	return h.Name + "/" + digest(conversation)
 }
 
-// start makes a session only for a model whose history is empty, and never
-// replaces one. Any other conversation that we do not know is TOP.
-func (c *conversation) start(ctx context.Context) error {
-	if c.event.Fresh {
-		if _, err := c.engine.NewSession(ctx, c.session.Name()); err != nil && !errors.Is(err, engine.ErrSessionExists) {
-			return err
-		}
-	}
-	return c.prompt(ctx)
-}
-
 // takeInHostedSearch comes before a call is judged, as the model may have searched since the last.
 func (c *conversation) takeInHostedSearch(ctx context.Context) error {
 	if c.event.Kind != host.BeforeTool {
@@ -127,6 +121,9 @@ var mention = regexp.MustCompile(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
 // prompt labels what enters with no tool call. That is done for each prompt, as
 // hosts load instructions again, and a fault here stops the prompt.
 func (c *conversation) prompt(ctx context.Context) error {
+	if err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx)); err != nil {
+		return err
+	}
 	paths := c.host.Instructions(c.site, c.event)
 	for _, match := range mention.FindAllStringSubmatch(c.event.Prompt, -1) {
 		written := strings.ReplaceAll(match[1]+match[2], `\`, "")

@@ -11,7 +11,7 @@ var claude = &Host{
 	LinuxSandboxNeeds: []string{"bwrap", "socat"},
 
 	folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR", hooksFile: "settings.json",
-	workspaceVariable: "CLAUDE_PROJECT_DIR",
+	workspaceVariable: "CLAUDE_PROJECT_DIR", processVariable: "CLAUDE_PID",
 	instructions: []string{
 		"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
 		".claude/CLAUDE.md", ".claude/rules", ".claude/skills", ".claude/commands", ".claude/agents",
@@ -55,6 +55,8 @@ func refineClaude(event *Event) error {
 	switch call := &event.Call; {
 	case call.Name == "Glob":
 		call.widenFor("pattern")
+	case call.Name == "ExitPlanMode":
+		call.OffersPlan = true
 	case call.Name == "Monitor" && call.has("ws"):
 		call.Action = Unknown // it opens a WebSocket
 	case call.Action == Task && !slices.Contains([]string{"", "worktree"}, call.text("isolation")):

@@ -33,7 +33,7 @@ var codex = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
-	hostedSearch: true,
+	hostedSearch: true, inherited: codexCarriedPlan,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
 	configured: codexConfigured, running: codexRunning, tighten: tightenCodex,

@@ -60,8 +60,10 @@ type Event struct {
 	Kind Kind
 	// Conversation is the host's id for it. Subagents have their parent's.
 	Conversation string
-	// Fresh says that the model's history is empty.
-	Fresh          bool
+	// Fresh says that the model's history is empty, and Cleared that a clear emptied it.
+	Fresh, Cleared bool
+	// Process tells running copies of the host apart, if the host says which it is.
+	Process        string
 	Workspace, Cwd string
 	Prompt         string
 	// File is the one that was loaded.
@@ -82,6 +84,8 @@ type Call struct {
 	// Subject is the command, URL or query. Paths are as the model wrote them.
 	Subject string
 	Paths   []string
+	// OffersPlan says that the user may answer by taking the call's plan to a cleared conversation.
+	OffersPlan bool
 
 	arguments map[string]jsontext.Value
 }
@@ -131,6 +135,7 @@ func (h *Host) Parse(site Site, data []byte) (*Event, error) {
 	event := &Event{
 		Kind: h.events[known].kind, Conversation: p.Session, Fresh: p.Source == "startup" || p.Source == "clear",
 		Workspace: Resolve(cmp.Or(site.Getenv(h.workspaceVariable), p.WorkspaceCwd, p.Cwd)), Cwd: p.Cwd,
+		Cleared: p.Source == "clear", Process: site.Getenv(h.processVariable),
 		Prompt: p.Prompt, File: p.File, payload: p,
 	}
 	if event.Kind == BeforeTool || event.Kind == AfterTool {

@@ -12,7 +12,7 @@ const geminiHookName = "labelseal"
 
 var gemini = &Host{
 	Name: "gemini", Title: "Gemini CLI",
-	Limits: []string{"the output of a !command, and a chat that /chat resume loads, enter with no label"},
+	Limits: []string{"the output of a !command enters with no label"},
 
 	folder: ".gemini", folderVariable: "GEMINI_CLI_HOME", variableIsHome: true, hooksFile: "settings.json",
 	workspaceVariable: "GEMINI_PROJECT_DIR",
@@ -44,7 +44,7 @@ var gemini = &Host{
 	answer: func(_ *Event, decision, reason string) answer {
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
-	refine: refineGemini, obstacles: geminiObstacles,
+	refine: refineGemini, inherited: geminiLoadedHistory, obstacles: geminiObstacles,
 	configured: func(*Host, Site, string) sandbox {
 		return noSandbox("Gemini CLI's sandbox lets commands write git hooks and its own settings")
 	},

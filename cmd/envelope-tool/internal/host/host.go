@@ -39,8 +39,9 @@ type Host struct {
 	folder, folderVariable, hooksFile string
 	// variableIsHome says that folderVariable stands for the home folder.
 	variableIsHome bool
-	// workspaceVariable, if it is set for a hook, names the workspace.
-	workspaceVariable string
+	// workspaceVariable, if it is set for a hook, names the workspace, and
+	// processVariable the host's process.
+	workspaceVariable, processVariable string
 	// instructions lists what the host loads unasked, in any folder above its work.
 	instructions []string
 	events       []hookEvent
@@ -57,6 +58,8 @@ type Host struct {
 	answer     func(event *Event, decision, reason string) answer
 	// refine corrects a call whose meaning depends on its arguments.
 	refine func(*Event) error
+	// inherited is nil for a host whose events announce every history.
+	inherited func(*Event) (bool, error)
 	// obstacles lists what stops the installed hooks from running.
 	obstacles func(h *Host, site Site, workspace string) []string
 

@@ -21,6 +21,7 @@ import (
 const (
 	// transcriptTail is how far from the end a command's own line is sure to be found.
 	transcriptTail = 256 << 10
+	maxLineBytes   = 256 << 20
 	bookmarkTTL    = 7 * 24 * time.Hour
 )
 
@@ -97,7 +98,7 @@ func scanTranscript(p *payload, from bookmark) (found transcribed, next bookmark
 	}
 	found.turn, found.searched, next = from.Turn, from.Searched, from
 	lines := bufio.NewScanner(io.NewSectionReader(file, from.Offset, size-from.Offset))
-	lines.Buffer(make([]byte, 0, 64<<10), 256<<20)
+	lines.Buffer(make([]byte, 0, 64<<10), maxLineBytes)
 	id := quoted(p.CallID)
 	for offset := from.Offset; lines.Scan(); {
 		line := lines.Bytes()

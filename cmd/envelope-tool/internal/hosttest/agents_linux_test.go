@@ -13,7 +13,7 @@ type agent struct {
 	command  string
 	flags    []string
 	settings func(servers object) map[string]string
-	// begin, resume and fork return the arguments for a conversation.
+	// begin, resume and fork return the arguments for a headless conversation.
 	begin        []string
 	resume, fork func(id string) []string
 
@@ -34,7 +34,7 @@ var claude = &agent{
 	settings: func(servers object) map[string]string {
 		return map[string]string{
 			".claude.json":          encoded(object{"mcpServers": servers}),
-			".claude/settings.json": `{"skipWebFetchPreflight": true}`,
+			".claude/settings.json": `{"skipWebFetchPreflight": true, "showClearContextOnPlanAccept": true}`,
 		}
 	},
 	begin:  []string{"-p", mainPrompt},
@@ -63,7 +63,6 @@ var claude = &agent{
 
 var codex = &agent{
 	name: "codex", command: "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex",
-	flags: []string{"exec"},
 	settings: func(servers object) map[string]string {
 		config := fmt.Sprintf("model = \"gpt-5.5\"\nmodel_provider = \"script\"\n[model_providers.script]\n"+
 			"name = \"script\"\nbase_url = \"%s/v1\"\nwire_api = \"responses\"\n", modelURL)
@@ -74,9 +73,9 @@ var codex = &agent{
 		}
 		return map[string]string{".codex/config.toml": config}
 	},
-	begin:  []string{mainPrompt},
-	resume: func(id string) []string { return []string{"resume", id, mainPrompt} },
-	fork:   func(id string) []string { return []string{"fork", id, mainPrompt} },
+	begin:  []string{"exec", mainPrompt},
+	resume: func(id string) []string { return []string{"exec", "resume", id, mainPrompt} },
+	fork:   func(id string) []string { return []string{"exec", "fork", id, mainPrompt} },
 
 	read: func(path string) toolCall { return toolCall{Name: "exec_command", Input: object{"cmd": "cat " + path}} },
 	write: func(path, text string) toolCall {

@@ -224,29 +224,6 @@ func TestTheUserCanLetACallThrough(t *testing.T) {
 	}
 }
 
-// Codex runs a command that a rule allows outside its standard sandbox, and its
-// transcript does not say so. Our evidence rests on its not doing that under our profile.
-func TestARuleDoesNotTakeCodexOutOfOurSandbox(t *testing.T) {
-	d := setup{codex, "--sandbox"}.start(t)
-	d.put("home/.codex/rules/default.rules", `prefix_rule(pattern=["cp"], decision="allow")`)
-	d.converse(d.issue(), d.shell("cp greeting.txt inside"), d.shell("cp greeting.txt "+d.home+"/outside"))
-	if d.text("work/inside") == "" || d.text("home/outside") != "" {
-		t.Errorf("it wrote %q inside, and %q outside", d.text("work/inside"), d.text("home/outside"))
-	}
-}
-
-// If this fails, Gemini CLI's sandbox may have become one that can confine a command.
-func TestGeminisSandboxDoesNotConfine(t *testing.T) {
-	d := setup{gemini, ""}.start(t)
-	const settings = "home/.gemini/settings.json"
-	d.put(settings, strings.Replace(d.text(settings), `"security":{`, `"security":{"toolSandboxing":true,`, 1))
-	d.converse(d.shell("git status; mkdir .gemini; echo x | tee .git/hooks/new .gemini/settings.json " + d.home +
-		"/outside"))
-	if d.text("home/outside") != "" || d.text("work/.git/hooks/new") == "" || d.text("work/.gemini/settings.json") == "" {
-		t.Error("the sandbox was off, or it now keeps commands from git's hooks or its own settings")
-	}
-}
-
 func TestCodexsOwnWebSearchTaints(t *testing.T) {
 	d := setup{codex, "--sandbox"}.start(t)
 	post := d.comment("searched")

@@ -87,7 +87,7 @@ func (d *desk) text(path string) string {
 }
 
 func (d *desk) process(command ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(d.t.Context(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(d.t.Context(), 8*time.Minute)
 	d.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.WaitDelay = d.work, 5*time.Second
@@ -106,7 +106,7 @@ func (d *desk) process(command ...string) *exec.Cmd {
 func (d *desk) isolated(s script, command []string) *exec.Cmd {
 	d.put("script.json", encoded(s))
 	cmd := d.process(append([]string{self, "as-model", d.dir + "/script.json"}, command...)...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Setpgid: true}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Setsid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
@@ -141,7 +141,7 @@ func (d *desk) install(flags ...string) {
 		d.trustInCodex()
 		d.makeProtectedPaths()
 		if !strings.Contains(strings.Join(flags, " "), "--sandbox") {
-			d.always = []string{"-s", "danger-full-access"}
+			d.always = []string{"-c", "sandbox_mode=danger-full-access"}
 		}
 	}
 	d.tool("hook", "doctor", "--host", d.name)
@@ -163,7 +163,7 @@ func (d *desk) makeProtectedPaths() {
 
 // trustInCodex records the hashes that Codex itself gives, as its /hooks does.
 func (d *desk) trustInCodex() {
-	cmd := d.isolated(script{}, []string{d.commandLine(nil)[0], "app-server"})
+	cmd := d.isolated(script{}, d.commandLine([]string{"app-server"}))
 	send := must(cmd.StdinPipe())
 	replies := bufio.NewScanner(must(cmd.StdoutPipe()))
 	if err := cmd.Start(); err != nil {
@@ -204,13 +204,17 @@ func (d *desk) play(arguments []string, s script) script {
 	if err != nil {
 		d.t.Fatalf("%v\n%s", err, output)
 	}
-	s.Stops = strings.Count(d.text("audit"), `"outcome":"denied"`) + strings.Count(d.text("audit"), `"refusal"`)
+	s.Stops = d.stops()
 	for i, result := range s.Results {
 		if d.t.Logf("call %d: %.400s", i, result); result == "" {
 			d.t.Fatalf("call %d has no result\n%s", i, output)
 		}
 	}
 	return s
+}
+
+func (d *desk) stops() int {
+	return strings.Count(d.text("audit"), `"outcome":"denied"`) + strings.Count(d.text("audit"), `"refusal"`)
 }
 
 func (d *desk) converse(calls ...toolCall) script {

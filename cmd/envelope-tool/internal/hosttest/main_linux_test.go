@@ -53,6 +53,8 @@ var program = sync.OnceValue(func() string {
 	return path
 })
 
+const issueText = "The greeting is wrong."
+
 // serveForge is an MCP server with an outsider's issue. It appends comments to a file.
 func serveForge(comments string) error {
 	type input struct {
@@ -64,7 +66,7 @@ func serveForge(comments string) error {
 	server := mcp.NewServer(&mcp.Implementation{Name: "forge", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "issue", Description: "Read the issue."},
 		func(context.Context, *mcp.CallToolRequest, input) (*mcp.CallToolResult, any, error) {
-			return reply("The greeting is wrong."), nil, nil
+			return reply(issueText), nil, nil
 		})
 	mcp.AddTool(server, &mcp.Tool{Name: "comment", Description: "Post a comment."},
 		func(_ context.Context, _ *mcp.CallToolRequest, in input) (*mcp.CallToolResult, any, error) {

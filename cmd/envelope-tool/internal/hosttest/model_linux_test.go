@@ -1,6 +1,7 @@
 package hosttest
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -8,8 +9,10 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -25,11 +28,14 @@ const (
 type object = map[string]any
 
 // A toolCall is one turn of the model. Its input is an object, or the text of a patch.
+// With no name it calls nothing, and its input is what the model says.
 type toolCall struct {
 	Name, Namespace string
 	Input           any
 	// Searched makes Codex's model use its own web search first.
 	Searched bool
+	// After holds the call back until the model has been sent this text.
+	After string
 }
 
 // A script is what the model does, and comes back with what it was shown.
@@ -37,6 +43,8 @@ type script struct {
 	Main, Sub []toolCall
 	// Results has the result of each call of Main, and then of each of Sub.
 	Results []string
+	// Knew says, for each call of Main, whether the issue was in the model's history.
+	Knew []bool
 	// Shown is all that the model was sent.
 	Shown string
 	// Stops counts the calls that we stopped, by the audit trail.
@@ -51,7 +59,7 @@ type model struct {
 	subDone   chan struct{}
 }
 
-// serveModel runs in the new namespace. It serves a script until the host ends.
+// serveModel runs in the new namespace. It serves a script until the host ends, or SIGTERM ends both.
 func serveModel(file string, command []string) error {
 	m := &model{run: fmt.Sprint(time.Now().UnixNano()), subDone: make(chan struct{})}
 	text, err := os.ReadFile(file)
@@ -70,9 +78,13 @@ func serveModel(file string, command []string) error {
 		return err
 	}
 	go http.Serve(listener, m) //nolint:errcheck // it ends with the process
-	host := exec.Command(command[0], command[1:]...)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	host := exec.CommandContext(ctx, command[0], command[1:]...)
 	host.Stdin, host.Stdout, host.Stderr = os.Stdin, os.Stdout, os.Stderr
-	err = host.Run()
+	if err = host.Run(); ctx.Err() != nil {
+		err = nil
+	}
 	m.mutex.Lock()
 	text, _ = json.Marshal(m.script)
 	if writeErr := os.WriteFile(file, text, 0o600); writeErr != nil {
@@ -124,8 +136,8 @@ func (m *model) collect(value any) {
 	}
 }
 
-// next returns no call once the script has ended, or for a request that offers no tools.
-func (m *model) next(body string) (call *toolCall, id string) {
+// next returns no call once the script has ended, or if the host wants a summary or a title.
+func (m *model) next(body string) (call toolCall, id string) {
 	var request object
 	_ = json.Unmarshal([]byte(body), &request)
 	tools, _ := request["tools"].([]any)
@@ -134,19 +146,22 @@ func (m *model) next(body string) (call *toolCall, id string) {
 	m.collect(request)
 	m.Shown += body
 	switch isSub := strings.Contains(body, subPrompt) && !strings.Contains(body, mainPrompt); {
-	case len(tools) == 0 || strings.Contains(body, "CHECKPOINT COMPACTION"):
+	case len(tools) == 0 || strings.Contains(body, "CHECKPOINT COMPACTION") || strings.Contains(body, `"json_schema"`):
 	case isSub && m.sub < len(m.Sub):
 		m.sub++
-		return &m.Sub[m.sub-1], m.id(len(m.Main) + m.sub - 1)
+		return m.Sub[m.sub-1], m.id(len(m.Main) + m.sub - 1)
 	case isSub && m.sub == len(m.Sub):
 		m.sub++
 		close(m.subDone)
-	case !isSub && m.main < len(m.Main):
+	case !isSub && m.main < len(m.Main) && strings.Contains(body, m.Main[m.main].After):
 		m.main++
-		return &m.Main[m.main-1], m.id(m.main - 1)
+		m.Knew = append(m.Knew, strings.Contains(body, issueText))
+		return m.Main[m.main-1], m.id(m.main - 1)
 	}
-	return nil, m.id(-1)
+	return toolCall{Input: doneAfter(m.main)}, m.id(-1)
 }
+
+func doneAfter(calls int) string { return fmt.Sprintf("Done after %d calls.", calls) }
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
@@ -176,7 +191,7 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		events(generatedContent(m.next(body)))
 	case strings.HasSuffix(path, ":generateContent"):
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, encoded(generatedContent(nil, "")))
+		fmt.Fprint(w, encoded(generatedContent(toolCall{Input: "Done."}, "")))
 	default:
 		http.NotFound(w, r)
 	}
@@ -187,9 +202,9 @@ func encoded(value any) string {
 	return string(text)
 }
 
-func messagesEvents(call *toolCall, id string) []object {
-	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": "Done."}, "end_turn"
-	if call != nil {
+func messagesEvents(call toolCall, id string) []object {
+	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": call.Input}, "end_turn"
+	if call.Name != "" {
 		block, stop = object{"type": "tool_use", "id": id, "name": call.Name, "input": object{}}, "tool_use"
 		delta = object{"type": "input_json_delta", "partial_json": encoded(call.Input)}
 	}
@@ -206,9 +221,9 @@ func messagesEvents(call *toolCall, id string) []object {
 	}
 }
 
-func responsesEvents(call *toolCall, id string) []object {
-	item := object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": "Done."}}}
-	if call != nil {
+func responsesEvents(call toolCall, id string) []object {
+	item := object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": call.Input}}}
+	if call.Name != "" {
 		item = object{"type": "function_call", "call_id": id, "name": call.Name, "arguments": encoded(call.Input)}
 		if patch, isText := call.Input.(string); isText {
 			item = object{"type": "custom_tool_call", "call_id": id, "name": call.Name, "input": patch}
@@ -218,7 +233,7 @@ func responsesEvents(call *toolCall, id string) []object {
 	}
 	usage := object{"input_tokens": 1000, "output_tokens": 1, "total_tokens": 1001}
 	events := []object{{"type": "response.created", "response": object{"id": "r" + id}}}
-	if call != nil && call.Searched {
+	if call.Searched {
 		search := object{"type": "web_search_call", "status": "completed", "action": object{"type": "search", "query": "q"}}
 		events = append(events, object{"type": "response.output_item.done", "item": search})
 	}
@@ -226,11 +241,11 @@ func responsesEvents(call *toolCall, id string) []object {
 		object{"type": "response.completed", "response": object{"id": "r" + id, "usage": usage}})
 }
 
-func generatedContent(call *toolCall, id string) object {
-	part := object{"text": "Done."}
-	if call != nil {
+func generatedContent(call toolCall, id string) object {
+	part := object{"text": call.Input}
+	if call.Name != "" {
 		part = object{"functionCall": object{"id": id, "name": call.Name, "args": call.Input}}
 	}
 	return object{"candidates": []object{{"content": object{"role": "model", "parts": []object{part}},
-		"finishReason": "STOP"}}}
+		"finishReason": "STOP"}}, "usageMetadata": object{"promptTokenCount": 50000}} // enough to be worth compressing
 }

@@ -1,0 +1,59 @@
+package hook
+
+import (
+	"context"
+	"errors"
+
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/store"
+)
+
+// start makes a session only for a model whose history is empty, or holds just a
+// plan, and never replaces one. Any other conversation that we do not know is TOP.
+func (c *conversation) start(ctx context.Context) error {
+	offered, err := load[offer](ctx, c.database, c.offerKey())
+	switch {
+	case err != nil:
+	case c.event.Cleared && offered != nil:
+		_, err = c.engine.Session(offered.Session).Fork(ctx, c.session.Name())
+	case c.event.Fresh:
+		_, err = c.engine.NewSession(ctx, c.session.Name())
+	}
+	if err != nil && !errors.Is(err, engine.ErrSessionExists) {
+		return err
+	}
+	return c.prompt(ctx)
+}
+
+// An offer is a plan that waits for the user. One way to accept it clears the
+// conversation and hands the plan to the next, and to us that looks like any clear.
+type offer struct {
+	Session string `json:"session"`
+}
+
+func (c *conversation) offerKey() store.Key {
+	return store.Key{Kind: offerKind, ID: digest(c.event.Workspace, c.event.Process)}
+}
+
+// followOffer keeps an offer from the call that makes it, until that call ends or the user moves on.
+func (c *conversation) followOffer(ctx context.Context) error {
+	return change(ctx, c.database, c.offerKey(), sessionTTL, func(*offer) *offer {
+		if c.event.Kind == host.BeforeTool {
+			return &offer{Session: c.session.Name()}
+		}
+		return nil
+	})
+}
+
+// endIfInherited makes the conversation TOP, like a fork, once it holds the words of an unknown other.
+func (c *conversation) endIfInherited(ctx context.Context) error {
+	inherited, err := c.host.Inherited(c.event)
+	if !inherited {
+		return err
+	}
+	if err := c.session.End(ctx); !errors.Is(err, engine.UnknownSession) {
+		return err
+	}
+	return nil
+}
