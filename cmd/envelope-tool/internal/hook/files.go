@@ -99,23 +99,24 @@ func (c *conversation) withLinks(paths []string) (all []string) {
 	return distinct(all)
 }
 
-// links maps each name that matters, and leads through a link, to its target.
-func (c *conversation) links() map[string]string {
-	links, home := map[string]string{}, host.Resolve(c.site.Home)
+// findLinks maps each name that matters, and leads through a link, to its target.
+func (c *conversation) findLinks() map[string]string {
+	links := map[string]string{}
 	add := func(name string) {
 		if target := host.Resolve(name); target != name {
 			links[name] = target
 		}
 	}
-	for _, name := range host.Protected {
-		add(filepath.Join(c.event.Workspace, name))
+	addIn := func(folder string, protected []string) {
+		for _, name := range slices.Concat(protected, c.linkableSecrets(folder)) {
+			top, _, _ := strings.Cut(name, "/")
+			if _, err := os.Lstat(filepath.Join(folder, top)); err == nil { // most are missing
+				add(filepath.Join(folder, name))
+			}
+		}
 	}
-	for _, name := range host.ProtectedAtHome {
-		add(filepath.Join(home, name))
-	}
-	for _, name := range slices.Concat(c.secretsIn(c.event.Workspace), c.secretsIn(home)) {
-		add(name)
-	}
+	addIn(c.event.Workspace, host.Protected)
+	addIn(host.Resolve(c.site.Home), host.ProtectedAtHome)
 	for _, h := range host.All() {
 		add(h.HooksFile(c.site))
 		if moved, usual := h.Folder(c.site), filepath.Join(c.site.Home, "."+h.Name); moved != usual {

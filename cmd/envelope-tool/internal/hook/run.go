@@ -8,6 +8,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
@@ -65,6 +66,7 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	}
 	defer g.Close()
 	c := &conversation{Guard: g, host: h, event: event, session: g.engine.Session(SessionName(h, event.Conversation))}
+	c.links = sync.OnceValue(c.findLinks)
 	if err := c.takeInHostedSearch(ctx); err != nil {
 		return nil, err
 	}
@@ -93,6 +95,7 @@ type conversation struct {
 	host    *host.Host
 	event   *host.Event
 	session *engine.Session
+	links   func() map[string]string
 }
 
 // SessionName returns the name of the session that follows a conversation.

@@ -27,17 +27,40 @@ func secretsOf(rules engine.Policy) (globs []string) {
 	return globs
 }
 
-// secretsIn returns the secrets whose globs, which hold at any depth, match at the top of a folder.
-func (g *Guard) secretsIn(folder string) (found []string) {
+// linkableSecrets returns the names, from the top of a folder, of the secrets that may lead through a link.
+func (g *Guard) linkableSecrets(folder string) (names []string) {
+	links := linksIn(folder)
 	for _, glob := range g.secrets {
-		if name, anywhere := strings.CutPrefix(glob, "/**/"); anywhere {
-			matches, _ := fs.Glob(os.DirFS(folder), strings.TrimSuffix(name, "/**")) // a bad pattern has none
-			for _, match := range matches {
-				found = append(found, filepath.Join(folder, match))
+		name, anywhere := strings.CutPrefix(glob, "/**/")
+		switch name = strings.TrimSuffix(name, "/**"); {
+		case !anywhere:
+		case strings.Contains(name, "/"):
+			matches, _ := fs.Glob(os.DirFS(folder), name) // a bad pattern has none
+			names = append(names, matches...)
+		default:
+			for _, link := range links {
+				if doublestar.MatchUnvalidated(storepath.Fold(name), storepath.Fold(link)) {
+					names = append(names, link)
+				}
 			}
 		}
 	}
-	return found
+	return names
+}
+
+func linksIn(path string) (names []string) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(-1) // what we cannot read, the host cannot either
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 // secretsBelow returns what a search of a folder may show: a path for each glob
