@@ -43,7 +43,7 @@ type querier interface {
 // none, that takes no lock and no right to create tables.
 func (s *Store) migrate(ctx context.Context, steps []string) error {
 	newest := max(len(steps), len(migrations))
-	if version, err := s.schemaVersion(ctx, s.reader, newest); err != nil || version >= len(steps) {
+	if version, err := s.schemaVersion(ctx, s.writer, newest); err != nil || version >= len(steps) {
 		return err
 	}
 	tx, err := s.writer.BeginTx(ctx, nil)

@@ -113,7 +113,7 @@ func (s *Store) startSQLite(ctx context.Context) error {
 		return err
 	}
 	var tables int
-	if err := s.reader.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
+	if err := s.writer.QueryRowContext(ctx, `SELECT count(*) FROM sqlite_schema`).Scan(&tables); err != nil {
 		return err
 	}
 	if beingMade := hasMark && saved.blank(); tables == 0 && !beingMade {

@@ -41,7 +41,9 @@ type Store struct {
 	dialect        *dialect
 	timeout        time.Duration
 	// These are prepared, since every decision runs the first, and SQLite's writes the second.
-	get, readProgress *sql.Stmt
+	// The first waits for its first use: a process that only runs a batch needs no reader.
+	get          atomic.Pointer[sql.Stmt]
+	readProgress *sql.Stmt
 	// untilSweep starts at zero, so even a process that writes once sweeps.
 	untilSweep atomic.Int64
 	// It is a pointer so that Store stays a comparable type.
@@ -111,10 +113,7 @@ const getStatement = `SELECT version, expires, data FROM labelseal_records WHERE
 func (s *Store) prepare(ctx context.Context, steps []string) error {
 	err := s.migrate(ctx, steps)
 	if err == nil {
-		s.get, err = s.reader.PrepareContext(ctx, getStatement)
-	}
-	if err == nil {
-		s.readProgress, err = s.reader.PrepareContext(ctx, fmt.Sprintf(
+		s.readProgress, err = s.writer.PrepareContext(ctx, fmt.Sprintf(
 			`SELECT kind, id, version, data, kind = %s FROM labelseal_records WHERE kind IN ($1, $2, $3, %[1]s)`,
 			s.dialect.tally))
 	}
@@ -169,7 +168,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, er
 	} else {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout)
 		defer cancel()
-		err = s.answer(ctx, query(s.forReading(ctx), s.get))
+		err = s.answer(ctx, s.read(ctx, query))
 	}
 	if err != nil {
 		return store.Record{}, fmt.Errorf("reading the database: %w", err)
@@ -178,6 +177,20 @@ func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, er
 		record.Expires = time.UnixMicro(expires.Int64)
 	}
 	return record, nil
+}
+
+// read runs query with the statement that gets a record.
+func (s *Store) read(ctx context.Context, query func(context.Context, *sql.Stmt) error) error {
+	if s.get.Load() == nil {
+		get, err := s.reader.PrepareContext(ctx, getStatement)
+		if err != nil {
+			return err
+		}
+		if !s.get.CompareAndSwap(nil, get) {
+			defer get.Close()
+		}
+	}
+	return query(s.forReading(ctx), s.get.Load())
 }
 
 // forReading spares a read of SQLite the two goroutines that would watch ctx,

@@ -160,9 +160,6 @@ func (c *conversation) carryOut(ctx context.Context, work func(context.Context, 
 	if err != nil {
 		return err
 	}
-	if !p.lasts { // it seldom writes, and never much
-		return work(ctx, p)
-	}
 	return c.database.Batch(ctx, func(ctx context.Context) error { return work(ctx, p) })
 }
 
