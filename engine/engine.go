@@ -65,6 +65,7 @@ type Engine struct {
 	verifier     *verify.Verifier
 	declarations openedDeclarations
 	signers      atomic.Pointer[signerIndex]
+	lastHead     atomic.Pointer[decodedHead]
 	seen         seenState
 	unreported   unreportedUsage
 }
@@ -80,7 +81,7 @@ func New(config Config) (*Engine, error) {
 	if config.MaxHeldBytes < 0 {
 		return nil, errors.New("the quota for held values cannot be negative")
 	}
-	policy, err := loadPolicy(config.Policy, config.Agent)
+	policy, err := loadPolicy(config.Policy, &config)
 	if err != nil {
 		return nil, err
 	}

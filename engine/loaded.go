@@ -47,13 +47,16 @@ const (
 	pathPrefix = "path:"
 )
 
-func loadPolicy(p Policy, agent *Agent) (*loadedPolicy, error) {
-	if err := cmp.Or(p.Validate(), agent.canServe(p)); err != nil {
+func loadPolicy(p Policy, config *Config) (*loadedPolicy, error) {
+	if err := cmp.Or(p.Validate(), config.Agent.canServe(p)); err != nil {
 		return nil, fmt.Errorf("policy: %w", err)
 	}
 	loaded := &loadedPolicy{
-		Policy: p.clone(), digest: p.Digest(),
-		sinks: map[string]*branches[sinkRule]{}, sources: map[string]*sourceRules{}, fields: map[string]fieldRules{},
+		Policy: p.clone(), sinks: map[string]*branches[sinkRule]{},
+		sources: map[string]*sourceRules{}, fields: map[string]fieldRules{},
+	}
+	if config.Observe != nil || config.Audit != nil { // only events carry it, and it takes long for a short process
+		loaded.digest = p.Digest()
 	}
 	for pattern, sink := range loaded.Sinks {
 		b := &branches[sinkRule]{}
@@ -144,7 +147,7 @@ func (e *Engine) Policy() Policy { return e.policy.Load().clone() }
 // valid, the old one stays. Each decision is made under one policy or the other,
 // and a call that was cleared ends under the rule that cleared it.
 func (e *Engine) SetPolicy(ctx context.Context, policy Policy) error {
-	loaded, err := loadPolicy(policy, e.config.Agent)
+	loaded, err := loadPolicy(policy, &e.config)
 	if err != nil {
 		return err
 	}

@@ -75,11 +75,33 @@ func entryKey(name, path string) store.Key {
 
 func hashed(text string) string { return envelope.DigestOf([]byte(text)).String() }
 
-func decodeHead(record store.Record) (*storeHead, error) {
+// A decodedHead spares decoding the same bytes again, as each call looks at a head several times.
+type decodedHead struct {
+	data string
+	head storeHead
+}
+
+// headOf returns a head whose list of writes the caller may change.
+func (e *Engine) headOf(record store.Record) (*storeHead, error) {
 	if record.Version == 0 {
 		return &storeHead{}, nil // nothing has been written there
 	}
-	head, err := decode[storeHead](record.Data)
+	last := e.lastHead.Load()
+	if last == nil || last.data != string(record.Data) {
+		head, err := decodeHead(record.Data)
+		if err != nil {
+			return nil, err
+		}
+		last = &decodedHead{data: string(record.Data), head: *head}
+		e.lastHead.Store(last)
+	}
+	head := last.head
+	head.Unfinished = slices.Clone(head.Unfinished)
+	return &head, nil
+}
+
+func decodeHead(data []byte) (*storeHead, error) {
+	head, err := decode[storeHead](data)
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +147,7 @@ func (e *Engine) updateHead(
 ) (head *storeHead, err error) {
 	seen := e.seen.serial(name)
 	err = e.update(ctx, headKey(name), func(record store.Record) (_ store.Record, err error) {
-		if head, err = decodeHead(record); err != nil {
+		if head, err = e.headOf(record); err != nil {
 			return record, err
 		}
 		// Even a store with no head may have been written before the loss.

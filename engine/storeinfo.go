@@ -118,7 +118,8 @@ func (e *Engine) summarizeStore(ctx context.Context, name, path string) (StoreIn
 		if _, overlaps := overlapping(write.Paths, place.Paths); overlaps && m.now.Before(write.Expires) {
 			label, _ := m.describe(write.Sources)
 			info.Unfinished = append(info.Unfinished, UnfinishedWrite{
-				Tool: write.Tool, Paths: write.Paths, Label: label, Began: write.Began, Expires: write.Expires,
+				Tool: write.Tool, Paths: slices.Clone(write.Paths), Label: label,
+				Began: write.Began, Expires: write.Expires,
 			})
 		}
 	}

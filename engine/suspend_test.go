@@ -49,6 +49,7 @@ func TestSuspendedWriteIsTrackedUntilItFinishesOrExpires(t *testing.T) {
 		t.Error("two calls wait under one key")
 	}
 	must(must(c.elsewhere().Resume(t.Context(), "/finishes")).Run(t.Context(), bare))
+	must(r.engine.Stores(t.Context()))[0].Unfinished[0].Paths[0] = "/the/caller's/own"
 	if waiting := must(r.engine.Stores(t.Context()))[0].Unfinished; len(waiting) != 1 || waiting[0].Paths[0] != "/expires" {
 		t.Errorf("unfinished: %+v", waiting)
 	}
