@@ -90,8 +90,11 @@ func InspectApproval(data []byte) (UnverifiedApproval, error) {
 
 func (c *approvalClaims) grant() Grant {
 	return Grant{
-		Subject: Subject{Denial: c.Denial, Session: c.Session, Sink: c.Sink, Reason: c.Reason, Arguments: c.Arguments, Sources: c.Sources},
-		Pin:     c.Pin, Issued: c.Issued.Time(), Expires: c.Expires.Time(),
+		Subject: Subject{
+			Denial: c.Denial, Session: c.Session, Sink: c.Sink, Reason: c.Reason,
+			Arguments: c.Arguments, Sources: c.Sources,
+		},
+		Pin: c.Pin, Issued: c.Issued.Time(), Expires: c.Expires.Time(),
 	}
 }
 

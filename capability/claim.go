@@ -69,7 +69,8 @@ func parse[C any, P payload[C]](data []byte, typ cwt.Type, claims P) (cwt.Sign1,
 	} else if errors.Is(err, cwt.ErrUnsupported) {
 		reason = Unsupported
 	}
-	return cwt.Sign1{}, fmt.Errorf("%w: %s", reason, strings.TrimPrefix(err.Error(), strings.ReplaceAll(string(reason), "-", " ")+": "))
+	detail := strings.TrimPrefix(err.Error(), strings.ReplaceAll(string(reason), "-", " ")+": ")
+	return cwt.Sign1{}, fmt.Errorf("%w: %s", reason, detail)
 }
 
 func authenticate(signed cwt.Sign1, bundle *trust.Bundle, now time.Time) error {

@@ -46,7 +46,8 @@ func checkSuccessor(oldID, nextID keys.ID, bundle *trust.Bundle, now time.Time) 
 	case !enrolled:
 		return fmt.Errorf("the new key is not in the published trust file; enroll it as %s, and publish", old.Name)
 	case next.Name != old.Name || old.Role != trust.Authority || next.Role != trust.Authority:
-		return fmt.Errorf("it was signed by %s (%s), and this key is of %s (%s)", old.Name, old.Role, next.Name, next.Role)
+		return fmt.Errorf("it was signed by %s (%s), and this key is of %s (%s)",
+			old.Name, old.Role, next.Name, next.Role)
 	case nextID == oldID || next.Retired(now) || bundle.KeyRevoked(nextID):
 		return fmt.Errorf("give the newest key of %s", old.Name)
 	case !slices.Equal(next.Tools, old.Tools) || !slices.Equal(next.Removes, old.Removes) ||

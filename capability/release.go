@@ -48,7 +48,8 @@ func (r Release) Apply(input lattice.Label) lattice.Label {
 	if !stated {
 		return input
 	}
-	released, err := lattice.Bottom().WithTaints(slices.DeleteFunc(taints, func(tag string) bool { return slices.Contains(r.removes, tag) })...)
+	kept := slices.DeleteFunc(taints, func(tag string) bool { return slices.Contains(r.removes, tag) })
+	released, err := lattice.Bottom().WithTaints(kept...)
 	if readers, public := input.Readers(); err == nil && !public && !slices.Contains(r.addsReaders, Everyone) {
 		released, err = released.OnlyFor(append(readers, r.addsReaders...)...)
 	}

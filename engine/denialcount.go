@@ -62,7 +62,8 @@ func (d *Denial) causes() map[DenialCause]bool {
 	}
 	causes := map[DenialCause]bool{}
 	for _, o := range d.Offenders {
-		causes[DenialCause{Sink: d.Sink, Reason: o.Reason, Tool: o.Tool, Store: o.Stored.Store, Detail: o.Offence()}] = true
+		cause := DenialCause{Sink: d.Sink, Reason: o.Reason, Tool: o.Tool, Store: o.Stored.Store, Detail: o.Offence()}
+		causes[cause] = true
 	}
 	for _, problem := range d.Problems {
 		causes[DenialCause{Sink: d.Sink, Reason: Argument, Detail: problem}] = true

@@ -91,10 +91,8 @@ func New(config Config) (*Engine, error) {
 	}
 	config.Agent = agent
 	config = config.withDefaults()
-	options := append(
-		[]verify.Option{verify.WithClock(config.Now), verify.WithMaxBytes(config.MaxBytes)},
-		config.Verify...)
-	verifier, err := verify.New(config.Trust, options...)
+	options := []verify.Option{verify.WithClock(config.Now), verify.WithMaxBytes(config.MaxBytes)}
+	verifier, err := verify.New(config.Trust, append(options, config.Verify...)...)
 	if err != nil {
 		return nil, err
 	}

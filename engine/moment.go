@@ -78,12 +78,8 @@ func (m moment) describe(all sources) (joined lattice.Label, influences []Influe
 	joined = lattice.Bottom()
 	for i := range all {
 		label, why := m.labelOf(&all[i])
-		joined, influences = joined.Join(
-			label,
-		), append(
-			influences,
-			Influence{Origin: all[i].Origin, Label: label, Why: why},
-		)
+		joined = joined.Join(label)
+		influences = append(influences, Influence{Origin: all[i].Origin, Label: label, Why: why})
 	}
 	return joined, influences
 }

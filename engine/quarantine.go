@@ -84,9 +84,7 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		return err
 	}
 	denial := &Denial{
-		ID: newID(
-			"d",
-		),
+		ID:        newID("d"),
 		Time:      e.config.Now().UTC(),
 		Session:   in.session.name,
 		Sink:      in.Tool,

@@ -81,7 +81,8 @@ func parseParts(encoded []byte) ([]PartClaim, error) {
 	for i := range parts {
 		var ok bool
 		if parts[i], ok = r.part(); !ok {
-			return nil, malformed("the claim on part %d does not fit its schema, or is not in deterministic encoding", i+1)
+			return nil, malformed("the claim on part %d does not fit its schema, "+
+				"or is not in deterministic encoding", i+1)
 		}
 		if !validContentType(parts[i].ContentType) {
 			return nil, errContentType

@@ -15,7 +15,8 @@ type ID [32]byte
 func ParseID(text string) (ID, error) {
 	raw, err := base64.RawURLEncoding.Strict().DecodeString(strings.TrimSpace(text))
 	if err != nil || len(raw) != len(ID{}) {
-		return ID{}, fmt.Errorf("%w: %s is not a key id, which is 43 characters of base64url", ErrInvalid, names.Quote(text))
+		return ID{}, fmt.Errorf("%w: %s is not a key id, which is 43 characters of base64url",
+			ErrInvalid, names.Quote(text))
 	}
 	return ID(raw), nil
 }

@@ -41,7 +41,8 @@ func (c Ceiling) Admits(l Label) bool { return c.top || c.bears(l) && l.readers 
 // AdmitsFor reports whether data with this label may go to a sink that only
 // viewers can see. An empty list means that nobody sees it.
 func (c Ceiling) AdmitsFor(l Label, viewers []string) bool {
-	return c.top || c.bears(l) && !slices.ContainsFunc(viewers, func(viewer string) bool { return !l.ReadableBy(viewer) })
+	mayNotRead := func(viewer string) bool { return !l.ReadableBy(viewer) }
+	return c.top || c.bears(l) && !slices.ContainsFunc(viewers, mayNotRead)
 }
 
 func (c Ceiling) bears(l Label) bool {

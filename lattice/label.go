@@ -102,7 +102,8 @@ func (l Label) raise(other Label) (Label, error) {
 		joined.readers = l.readers.intersection(other.readers)
 	}
 	if !joined.withinLimits() {
-		return Top(), fmt.Errorf("%w: more than %d taints, %d readers or %d bytes", ErrInvalid, MaxTaints, MaxReaders, MaxBytes)
+		return Top(), fmt.Errorf("%w: more than %d taints, %d readers or %d bytes",
+			ErrInvalid, MaxTaints, MaxReaders, MaxBytes)
 	}
 	return joined, nil
 }

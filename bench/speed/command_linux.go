@@ -19,16 +19,19 @@ func commandMemory() []finding {
 	in := func(name string) string { return filepath.Join(dir, name) }
 
 	root := must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/labelseal/labelseal").Output())
-	peak(exec.Command("go", "-C", strings.TrimSpace(string(root)), "build", "-o", in("envelope-tool"), "./cmd/envelope-tool"))
+	tool := in("envelope-tool")
+	peak(exec.Command("go", "-C", strings.TrimSpace(string(root)), "build", "-o", tool, "./cmd/envelope-tool"))
 	f := newFleet()
 	check(os.WriteFile(in("trust.json"), f.File(), 0o600))
 	check(os.WriteFile(in("key.jwk"), must(f.keys[0].ExportSecretJWK()), 0o600))
 
 	// run pipes the named file to the command, if there is one.
 	run := func(piped, args string) float64 {
-		command := exec.Command(in("envelope-tool"), strings.Fields(args)...)
+		command := exec.Command(tool, strings.Fields(args)...)
 		command.Dir = dir
-		command.Env = []string{"LABELSEAL_TRUST=trust.json", "LABELSEAL_PIN=" + f.Pin().String(), "LABELSEAL_STATE=state"}
+		command.Env = []string{
+			"LABELSEAL_TRUST=trust.json", "LABELSEAL_PIN=" + f.Pin().String(), "LABELSEAL_STATE=state",
+		}
 		if piped != "" {
 			file := must(os.Open(in(piped)))
 			defer file.Close()
@@ -36,7 +39,8 @@ func commandMemory() []finding {
 		}
 		return peak(command)
 	}
-	const sign, verify = "sign --key key.jwk --tool web/fetch --taint web --out sealed ", "verify --tool web/fetch --unbound --out opened "
+	const sign = "sign --key key.jwk --tool web/fetch --taint web --out sealed "
+	const verify = "verify --tool web/fetch --unbound --out opened "
 	cases := []struct{ measure, piped, args string }{
 		{"`sign`", "", sign + "content"},
 		{"`sign` from a pipe", "content", sign + "-"},
@@ -54,7 +58,10 @@ func commandMemory() []finding {
 	}
 	var findings []finding
 	for i, c := range cases {
-		findings = append(findings, finding{"Peak memory of " + c.measure + ": 256 B, 6 MiB, 60 MiB", fmt.Sprintf("%.0f, %.0f, %.0f MiB", peaks[i]...)})
+		findings = append(findings, finding{
+			"Peak memory of " + c.measure + ": 256 B, 6 MiB, 60 MiB",
+			fmt.Sprintf("%.0f, %.0f, %.0f MiB", peaks[i]...),
+		})
 	}
 	return findings
 }

@@ -49,7 +49,9 @@ func compare(s stopwatch) []row {
 	return append(verifies, signs...)
 }
 
-func (f field) race(s stopwatch, name string, task func(library, []result) operation, results []result, tablesOff library) row {
+func (f field) race(
+	s stopwatch, name string, task func(library, []result) operation, results []result, tablesOff library,
+) row {
 	var operations []operation
 	for _, l := range []library{f.ours, f.floor, f.cosePayload, f.coseHead, f.jose, f.dsse, tablesOff} {
 		if l != nil {

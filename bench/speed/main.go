@@ -35,7 +35,8 @@ func main() {
 	if !*quick {
 		memory = commandMemory()
 	}
-	fmt.Printf("%s, %s/%s, %d cores. Times are in µs.\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
+	fmt.Printf("%s, %s/%s, %d cores. Times are in µs.\n\n",
+		runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
 	printComparison(compare(each))
 	fmt.Print("\n| Measure | Result |\n|---|---|\n")
 	for _, f := range append(scaling(each), memory...) {

@@ -31,7 +31,8 @@ type fleet struct {
 }
 
 func newFleet() fleet {
-	f := fleet{Fleet: must(operator.New(operator.Setup{RootSigners: []crypto.Signer{must(keys.Generate())}, Publisher: must(keys.Generate())}))}
+	setup := operator.Setup{RootSigners: []crypto.Signer{must(keys.Generate())}, Publisher: must(keys.Generate())}
+	f := fleet{Fleet: must(operator.New(setup))}
 	for i := range adapters {
 		f.keys = append(f.keys, must(keys.Generate()))
 		check(f.Enroll(trust.Key{

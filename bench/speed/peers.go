@@ -95,7 +95,8 @@ func cosePeers(private ed25519.PrivateKey) (inPayload, inHeader peer) {
 }
 
 func josePeer(private ed25519.PrivateKey) peer {
-	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, new(jose.SignerOptions).WithHeader("kid", keyID)))
+	options := new(jose.SignerOptions).WithHeader("kid", keyID)
+	signer := must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: private}, options))
 	public, algorithms := private.Public(), []jose.SignatureAlgorithm{jose.EdDSA}
 	return peer{
 		seal: func(c claims, content []byte) []byte {
@@ -118,8 +119,10 @@ func josePeer(private ed25519.PrivateKey) peer {
 func dssePeer(private ed25519.PrivateKey) peer {
 	const payloadType = "application/vnd.labelseal.benchmark"
 	key := must(signerverifier.NewED25519SignerVerifierFromSSLibKey(&signerverifier.SSLibKey{
-		KeyID:  keyID,
-		KeyVal: signerverifier.KeyVal{Private: hex.EncodeToString(private), Public: hex.EncodeToString(private[ed25519.SeedSize:])},
+		KeyID: keyID,
+		KeyVal: signerverifier.KeyVal{
+			Private: hex.EncodeToString(private), Public: hex.EncodeToString(private[ed25519.SeedSize:]),
+		},
 	}))
 	signer, verifier := must(dsse.NewEnvelopeSigner(key)), must(dsse.NewEnvelopeVerifier(key))
 	return peer{

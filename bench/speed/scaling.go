@@ -39,7 +39,10 @@ func allocated(run operation) (count, size uint64) {
 func allocations(o ours) finding {
 	smallCount, smallSize := allocated(verifying(o, newResults(1, 1, 256)))
 	largeCount, largeSize := allocated(verifying(o, newResults(1, 1, 60*mebibyte)))
-	return finding{"Allocations to verify 256 B, and 60 MiB", fmt.Sprintf("%d (%d B), and %d (%d B)", smallCount, smallSize, largeCount, largeSize)}
+	return finding{
+		"Allocations to verify 256 B, and 60 MiB",
+		fmt.Sprintf("%d (%d B), and %d (%d B)", smallCount, smallSize, largeCount, largeSize),
+	}
 }
 
 func twoCores(s stopwatch, o ours) finding {
@@ -59,7 +62,10 @@ func twoCores(s stopwatch, o ours) finding {
 		}
 	}
 	t := s.race(workers(1), workers(2))
-	return finding{"Two cores sharing a Verifier, against one (256 B)", fmt.Sprintf("%.2f times the throughput", 2*t[0]/t[1])}
+	return finding{
+		"Two cores sharing a Verifier, against one (256 B)",
+		fmt.Sprintf("%.2f times the throughput", 2*t[0]/t[1]),
+	}
 }
 
 // manyKeys shows the cost of tables that do not all fit in a core's cache.
@@ -101,6 +107,9 @@ func linearity(s stopwatch, o ours) []finding {
 	return []finding{
 		{"Verifying 6 MiB, and 60 MiB", times(t[0], t[1])},
 		{"Signing 6 MiB, and 60 MiB", times(t[2], t[3])},
-		{"Memory that `Seal` allocates for them", fmt.Sprintf("%.1f MiB, and %.1f MiB", float64(smallSize)/mebibyte, float64(largeSize)/mebibyte)},
+		{
+			"Memory that `Seal` allocates for them",
+			fmt.Sprintf("%.1f MiB, and %.1f MiB", float64(smallSize)/mebibyte, float64(largeSize)/mebibyte),
+		},
 	}
 }

@@ -51,7 +51,8 @@ A verified answer exits 0, whatever its status. Any other answer is TOP: the
 command then gives the reason, writes nothing to --out, and exits 1. With no
 answer at all, it exits 2.`,
 		Example: `  envelope-tool call 'https://tools.example/fetch?page=home' --tool web/fetch --out page.html
-  echo '{"page":"home"}' | envelope-tool call https://tools.example/fetch --tool web/fetch --body - --header-file token.txt --json`,
+  echo '{"page":"home"}' | envelope-tool call https://tools.example/fetch --tool web/fetch \
+    --body - --header-file token.txt --json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return a.callHTTP(cmd.Context(), &f, args[0]) },
 	}

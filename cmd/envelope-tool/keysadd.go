@@ -85,9 +85,8 @@ func (f *enrollFlags) terms(name string) (key trust.Key, err error) {
 	case key.Role != trust.Adapter && key.Role != trust.Authority && key.Role != trust.Approver:
 		return key, fmt.Errorf("--role must be adapter, authority or approver, not %s", names.Quote(f.role))
 	case key.Role != trust.Adapter && f.floor.given():
-		return key, errors.New(
-			"a label is an adapter's floor; limit an authority with --removes and --adds-reader, and an approver with --tool",
-		)
+		return key, errors.New("a label is an adapter's floor; " +
+			"limit an authority with --removes and --adds-reader, and an approver with --tool")
 	case key.Role != trust.Authority && limited:
 		return key, errors.New("--removes and --adds-reader are for an authority")
 	case key.Role == trust.Authority && !limited:

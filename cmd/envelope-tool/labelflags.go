@@ -38,9 +38,8 @@ func (f *labelFlags) label() (lattice.Label, error) {
 	case f.clean && tainted:
 		return lattice.Top(), errors.New("--clean cannot go with --taint")
 	case slices.ContainsFunc(trimAll(f.taints), func(tag string) bool { return strings.EqualFold(tag, "top") }):
-		return lattice.Top(), errors.New(
-			"--taint top would be an ordinary tag; for data that nobody vouches for, say --top",
-		)
+		return lattice.Top(), errors.New("--taint top would be an ordinary tag; " +
+			"for data that nobody vouches for, say --top")
 	case !f.clean && !tainted:
 		return lattice.Top(), errors.New("no label given: say --clean, --taint TAG or --top")
 	}

@@ -74,9 +74,8 @@ Exit status: 0 done, verified or allowed; 1 TOP or denied; 2 could not run.`,
 	addSection(root, "Keys and trust:", a.operatorCommands())
 	addSection(root, "Sessions:", append(a.sessionCommands(), a.databaseCommand()))
 	addSection(root, "Tools:", a.transportCommands())
-	root.SetVersionTemplate(
-		`{{if (.Flag "json").Changed}}{"version": {{printf "%q" .Version}}}{{else}}envelope-tool version {{.Version}}{{end}}` + "\n",
-	)
+	root.SetVersionTemplate(`{{if (.Flag "json").Changed}}{"version": {{printf "%q" .Version}}}` +
+		"{{else}}envelope-tool version {{.Version}}{{end}}\n")
 	root.SetFlagErrorFunc(hintAtHours)
 	refuseUnknownTopics(root)
 	return root

@@ -19,16 +19,10 @@ import (
 func (a *app) operatorCommands() []*cobra.Command {
 	return []*cobra.Command{
 		a.keygenCommand(),
-		parentCommand(
-			"trust",
-			"Make, renew and check the trust file",
-			a.trustInitCommand(),
-			a.trustRenewCommand(),
-			a.trustShowCommand(),
-			a.trustCheckCommand(),
-			parentCommand("root", "Replace the root: its keys, threshold, publisher or expiry", a.rootProposeCommand(),
-				a.rootSignCommand(), a.rootApplyCommand()),
-		),
+		parentCommand("trust", "Make, renew and check the trust file",
+			a.trustInitCommand(), a.trustRenewCommand(), a.trustShowCommand(), a.trustCheckCommand(),
+			parentCommand("root", "Replace the root: its keys, threshold, publisher or expiry",
+				a.rootProposeCommand(), a.rootSignCommand(), a.rootApplyCommand())),
 		parentCommand("keys", "Enroll, rotate, retire and list keys", a.keysAddCommand(), a.keysRotateCommand(),
 			a.keysRetireCommand(), a.keysListCommand()),
 		a.revokeCommand(),

@@ -134,12 +134,15 @@ func revocationEffect(bundle *trust.Bundle, record trust.Revocation) string {
 	case trust.KindKey:
 		id, _ := keys.ParseID(record.Target) // the bundle has parsed
 		key, _ := bundle.Key(id)
-		signs := map[trust.Role]string{trust.Adapter: "seal", trust.Authority: "declaration", trust.Approver: "approval"}[key.Role]
+		signs := map[trust.Role]string{
+			trust.Adapter: "seal", trust.Authority: "declaration", trust.Approver: "approval",
+		}[key.Role]
 		return fmt.Sprintf("every %s by key %s of %s, for %s", signs, id, key.Name, strings.Join(key.Tools, " "))
 	case trust.KindRevision:
 		adapter, revision, _ := strings.Cut(record.Target, "@")
 		return fmt.Sprintf("every seal by %s that names revision %s, or names none", adapter, revision)
 	default:
-		return "the declaration, approval or seal with id " + record.Target + " (for a seal, data already taken in keeps its label)"
+		return "the declaration, approval or seal with id " + record.Target +
+			" (for a seal, data already taken in keeps its label)"
 	}
 }

@@ -38,9 +38,10 @@ longer has, and at which sinks. The sanitizer gives the file to "sign --declarat
 
 This needs the pin but no trust file, so an authority's key can stay offline. The
 declaration counts only as far as that key's scope allows when it is used.`,
-		Example: "  envelope-tool sanitizer declare quote --key security.jwk --tool text/quote --removes web --sink shell/exec --ttl 720h --out quote.decl",
-		Args:    cobra.ExactArgs(1),
-		RunE:    func(_ *cobra.Command, args []string) error { return a.declare(&f, args[0]) },
+		Example: `  envelope-tool sanitizer declare quote --key security.jwk --tool text/quote --removes web \
+    --sink shell/exec --ttl 720h --out quote.decl`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error { return a.declare(&f, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.key, "key", "", signerUsage)

@@ -41,7 +41,8 @@ no default. Without --nonce, the envelope passes only "verify --unbound".
 
 A sanitizer adds its --declaration, and each --input that it was given.`,
 		Example: `  envelope-tool sign --key web.jwk --tool web/fetch --taint web --out page.env page.html
-  envelope-tool sign --key quote.jwk --tool text/quote --clean --declaration quote.decl --input page.env --out quoted.env quoted.txt`,
+  envelope-tool sign --key quote.jwk --tool text/quote --clean --declaration quote.decl \
+    --input page.env --out quoted.env quoted.txt`,
 		Args: cobra.RangeArgs(1, envelope.MaxParts),
 		RunE: func(_ *cobra.Command, files []string) error { return a.sign(&f, files) },
 	}
@@ -65,9 +66,8 @@ func (a *app) sign(f *signFlags, files []string) error {
 	if err != nil {
 		return err
 	}
-	if err := refuseOverwrite(
-		f.out,
-		slices.Concat([]string{f.key, f.declaration, f.call.request}, f.call.inputs, files)...); err != nil {
+	read := slices.Concat([]string{f.key, f.declaration, f.call.request}, f.call.inputs, files)
+	if err := refuseOverwrite(f.out, read...); err != nil {
 		return err
 	}
 	label, err := f.label.label()
@@ -95,14 +95,12 @@ func (a *app) sign(f *signFlags, files []string) error {
 		func(w io.Writer) error { return sealer.SealTo(w, header, parts...) }); err != nil {
 		return err
 	}
-	return reporter.report(
-		signReport{Out: f.out, Tool: header.Tool, Label: label, Parts: len(parts)},
-		func(w io.Writer) {
-			if f.out != stdio {
-				fmt.Fprintf(w, "Sealed %s: a result of %s, labelled %s.\n", f.out, header.Tool, label)
-			}
-		},
-	)
+	report := signReport{Out: f.out, Tool: header.Tool, Label: label, Parts: len(parts)}
+	return reporter.report(report, func(w io.Writer) {
+		if f.out != stdio {
+			fmt.Fprintf(w, "Sealed %s: a result of %s, labelled %s.\n", f.out, header.Tool, label)
+		}
+	})
 }
 
 func (f *signFlags) sealer() (*envelope.Sealer, error) {

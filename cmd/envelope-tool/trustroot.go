@@ -21,7 +21,8 @@ import (
 func (a *app) rootProposeCommand() *cobra.Command {
 	var change operator.RootChange
 	cmd := &cobra.Command{
-		Use:   "propose --dir D --out PROPOSAL [--add-root-key PUB]... [--remove-root-key PUB|KID]... [--threshold N] [--new-publisher]",
+		Use: "propose --dir D --out PROPOSAL [--add-root-key PUB]... [--remove-root-key PUB|KID]... " +
+			"[--threshold N] [--new-publisher]",
 		Short: "Draft the next root",
 		Long: `Draft the next root, for the holders of root keys to sign. With no changes it
 renews the root. If D holds a root key, that key signs at once. The fleet stays
@@ -160,14 +161,8 @@ func droppedRecords(published []byte, next *trust.Bundle) (lines []string) {
 	before, _ := trust.Parse(published, next.Pin())
 	for _, record := range before.Contents().Revocations {
 		if !kept[trust.Revocation{Kind: record.Kind, Target: record.Target}] {
-			lines = append(
-				lines,
-				fmt.Sprintf(
-					"%s %s is NO LONGER REVOKED; if that record was your own, revoke it again before you publish",
-					record.Kind,
-					record.Target,
-				),
-			)
+			lines = append(lines, fmt.Sprintf("%s %s is NO LONGER REVOKED; "+
+				"if that record was your own, revoke it again before you publish", record.Kind, record.Target))
 		}
 	}
 	return lines
@@ -224,14 +219,8 @@ func proposalReportOf(proposal *operator.Proposal, path string) proposalReport {
 	previous, proposed := proposal.Missing()
 	next := "run trust root apply on " + path
 	if r.Ready = previous+proposed == 0; !r.Ready {
-		next = fmt.Sprintf(
-			"run trust root sign on %s with %d more of root %d's keys, and %d more of root %d's; a kept key counts for both",
-			path,
-			previous,
-			r.Previous.Version,
-			proposed,
-			r.Root.Version,
-		)
+		next = fmt.Sprintf("run trust root sign on %s with %d more of root %d's keys, and %d more of root %d's; "+
+			"a kept key counts for both", path, previous, r.Previous.Version, proposed, r.Root.Version)
 	}
 	r.Next = []string{next}
 	return r

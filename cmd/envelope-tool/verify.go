@@ -90,12 +90,10 @@ func (a *app) verify(ctx context.Context, f *verifyFlags, path string) error {
 	}
 	data, err := a.readInput(path, f.call.maxBytes)
 	if errors.Is(err, envelope.ErrTooLarge) {
-		return reporter.reportVerdict(
-			verdict{
-				Reason: verify.TooLarge,
-				Detail: fmt.Sprintf("%s: an envelope may have %d bytes", verify.TooLarge, f.call.maxBytes),
-			},
-		)
+		return reporter.reportVerdict(verdict{
+			Reason: verify.TooLarge,
+			Detail: fmt.Sprintf("%s: an envelope may have %d bytes", verify.TooLarge, f.call.maxBytes),
+		})
 	} else if err != nil {
 		return err
 	}

@@ -36,7 +36,8 @@ func FoldTag(tag string) string {
 // CheckTag accepts a tag in its stored form.
 func CheckTag(tag string) error {
 	if !spelled(tag, MaxTag, isTagByte) || !isLowerOrDigit(tag[0]) {
-		return fmt.Errorf("tag %s must be 1 to %d of a-z 0-9 . _ : / - and begin with a letter or digit", Quote(tag), MaxTag)
+		return fmt.Errorf("tag %s must be 1 to %d of a-z 0-9 . _ : / - and begin with a letter or digit",
+			Quote(tag), MaxTag)
 	}
 	return nil
 }
@@ -47,7 +48,8 @@ func CheckReader(reader string) error {
 		return errors.New(`"*" is not a reader's name; data that lists no readers is for everyone`)
 	}
 	if reader == "" || len(reader) > MaxReader || !IsText(reader) {
-		return fmt.Errorf("reader %s must be 1 to %d bytes of UTF-8 without control characters", Quote(reader), MaxReader)
+		return fmt.Errorf("reader %s must be 1 to %d bytes of UTF-8 without control characters",
+			Quote(reader), MaxReader)
 	}
 	return nil
 }
@@ -63,7 +65,8 @@ func CheckTool(tool string) error {
 // CheckKeyName accepts the name that a key is enrolled under.
 func CheckKeyName(name string) error {
 	if !spelled(name, MaxKeyName, isToolByte) || name[0] == '-' {
-		return fmt.Errorf("name %s must be 1 to %d of A-Z a-z 0-9 . _ : / - and not begin with -", Quote(name), MaxKeyName)
+		return fmt.Errorf("name %s must be 1 to %d of A-Z a-z 0-9 . _ : / - and not begin with -",
+			Quote(name), MaxKeyName)
 	}
 	return nil
 }
@@ -71,7 +74,8 @@ func CheckKeyName(name string) error {
 // CheckSession accepts the name of a session, which may hold a user's address.
 func CheckSession(name string) error {
 	if !spelled(name, MaxKeyName, func(c byte) bool { return isToolByte(c) || c == '@' }) || name[0] == '-' {
-		return fmt.Errorf("name %s must be 1 to %d of A-Z a-z 0-9 . _ : / @ - and not begin with -", Quote(name), MaxKeyName)
+		return fmt.Errorf("name %s must be 1 to %d of A-Z a-z 0-9 . _ : / @ - and not begin with -",
+			Quote(name), MaxKeyName)
 	}
 	return nil
 }

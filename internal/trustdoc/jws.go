@@ -68,7 +68,8 @@ func (j *JWS) Sign(signer crypto.Signer, typ Type) error {
 	if err != nil {
 		return err
 	}
-	joseSigner, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: opaque{key}}, new(jose.SignerOptions).WithType(jose.ContentType(typ)))
+	options := new(jose.SignerOptions).WithType(jose.ContentType(typ))
+	joseSigner, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: opaque{key}}, options)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,8 @@ const maxMessage = 256<<10 - 64
 
 func (s *Signer) held(client agent.Agent) error {
 	held, err := client.List()
-	if err == nil && !slices.ContainsFunc(held, func(key *agent.Key) bool { return bytes.Equal(key.Blob, s.wire.Marshal()) }) {
+	isOurs := func(key *agent.Key) bool { return bytes.Equal(key.Blob, s.wire.Marshal()) }
+	if err == nil && !slices.ContainsFunc(held, isOurs) {
 		return ErrNotHeld
 	}
 	return err

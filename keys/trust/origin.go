@@ -53,7 +53,8 @@ func newOrigin(location string, client *http.Client) (*origin, error) {
 }
 
 func secure(address *url.URL) bool {
-	return address.Scheme == "https" && address.Host != "" || address.Scheme == "http" && names.IsLoopback(address.Hostname())
+	return address.Scheme == "https" && address.Host != "" ||
+		address.Scheme == "http" && names.IsLoopback(address.Hostname())
 }
 
 func checkRedirect(next *http.Request, via []*http.Request) error {

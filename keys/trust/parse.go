@@ -75,7 +75,10 @@ func (b *Bundle) read(document trustdoc.JWS) error {
 		return err
 	}
 	b.digest = sha256.Sum256(payload)
-	limits := json.JoinUnmarshalers(atMost[Key](trustdoc.MaxKeys, "keys"), atMost[Revocation](trustdoc.MaxRecords, "revocations"))
+	limits := json.JoinUnmarshalers(
+		atMost[Key](trustdoc.MaxKeys, "keys"),
+		atMost[Revocation](trustdoc.MaxRecords, "revocations"),
+	)
 	if err := trustdoc.Unmarshal(payload, &b.contents, json.WithUnmarshalers(limits)); err != nil {
 		return err
 	}

@@ -53,7 +53,8 @@ func (w *Watcher) refresh(ctx context.Context, patience time.Duration) error {
 		if err := offered.bundle.Follows(newest.bundle); err != nil {
 			problem = fmt.Errorf("%s: %w", w.origin.name, err)
 		} else if !newest.bundle.Fresh(time.Now()) {
-			problem = fmt.Errorf("%s: %w at %s", w.origin.name, ErrExpired, newest.bundle.Expires().UTC().Format(time.RFC3339))
+			expired := newest.bundle.Expires().UTC().Format(time.RFC3339)
+			problem = fmt.Errorf("%s: %w at %s", w.origin.name, ErrExpired, expired)
 		}
 	}
 	if problem != nil {

@@ -18,7 +18,8 @@ type ClaimID [16]byte
 func ParseClaimID(text string) (ClaimID, error) {
 	var id ClaimID
 	if !decodeHex(id[:], text) {
-		return ClaimID{}, fmt.Errorf("%s is not a claim's id, which is %d hexadecimal digits", names.Quote(text), 2*len(id))
+		return ClaimID{}, fmt.Errorf("%s is not a claim's id, which is %d hexadecimal digits",
+			names.Quote(text), 2*len(id))
 	}
 	return id, nil
 }

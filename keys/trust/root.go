@@ -31,7 +31,8 @@ func verifyChain(documents []trustdoc.JWS, pin Pin) (newest Root, chain []Pin, e
 	for _, document := range documents {
 		version := newest.Version + 1
 		if len(document.Payload) > trustdoc.MaxRootBytes {
-			return Root{}, nil, fmt.Errorf("%w: root %d has more than %d bytes", ErrInvalid, version, trustdoc.MaxRootBytes)
+			return Root{}, nil, fmt.Errorf("%w: root %d has more than %d bytes",
+				ErrInvalid, version, trustdoc.MaxRootBytes)
 		}
 		payload, err := document.Unverified()
 		if err != nil {
@@ -90,7 +91,8 @@ func (r Root) authorizes(document trustdoc.JWS) error {
 func (r Root) Check() error {
 	switch {
 	case r.Threshold < 1 || r.Threshold > len(r.Keys):
-		return fmt.Errorf("the threshold is %d; it must be from 1 to the number of root keys, %d", r.Threshold, len(r.Keys))
+		return fmt.Errorf("the threshold is %d; it must be from 1 to the number of root keys, %d",
+			r.Threshold, len(r.Keys))
 	case r.Expires.IsZero():
 		return errors.New("it has no expiry")
 	}

@@ -56,7 +56,8 @@ func sharedVectors(vector claimMaker, holds object, otherKind, otherRole string)
 		vector("a stranger", refusal("unknown-key"), by("stranger")),
 		vector("a changed signature", refusal("bad-signature"), forged),
 		vector("another fleet's pin", refusal("wrong-pin"), claim(pinKey, digest("another"))),
-		vector("another pin, and revoked", refusal("wrong-pin"), claim(pinKey, digest("another")), claim(idKey, revokedID)),
+		vector("another pin, and revoked", refusal("wrong-pin"),
+			claim(pinKey, digest("another")), claim(idKey, revokedID)),
 		vector("a revoked id", refusal("revoked"), claim(idKey, revokedID)),
 		vector("a revoked key", refusal("revoked"), by("stolen")),
 		vector("a retired key", refusal("key-retired"), by("former"), at(100)),
@@ -71,10 +72,13 @@ func sharedVectors(vector claimMaker, holds object, otherKind, otherRole string)
 
 func declarationVectors(pin []byte) []claimVector {
 	vector := func(name string, expect object, changes ...func(*draft)) claimVector {
-		return claimVector{Name: name, Sink: "shell/exec", Input: public("ads", "web"), Expect: expect}.build(newSign1("declaration", "security", map[int]any{
-			toolKey: "text/quote", expiresKey: issued + 300, notBeforeKey: issued, idKey: count(0, 16), pinKey: pin, adapterKey: "clean",
-			removesKey: list{"web"}, addsKey: list{}, sinksKey: list{"page/render", "shell/exec"}, lastingKey: false, unlabeledKey: false,
-		}), changes)
+		signed := newSign1("declaration", "security", map[int]any{
+			toolKey: "text/quote", expiresKey: issued + 300, notBeforeKey: issued, idKey: count(0, 16), pinKey: pin,
+			adapterKey: "clean", removesKey: list{"web"}, addsKey: list{}, sinksKey: list{"page/render", "shell/exec"},
+			lastingKey: false, unlabeledKey: false,
+		})
+		v := claimVector{Name: name, Sink: "shell/exec", Input: public("ads", "web"), Expect: expect}
+		return v.build(signed, changes)
 	}
 	gives := func(label any) object { return object{"label": label} }
 	malformed, private, unlabeled := refusal("malformed"), only([]string{"web"}, "alice"), claim(unlabeledKey, true)
@@ -88,15 +92,19 @@ func declarationVectors(pin []byte) []claimVector {
 		vector("a sink that it does not name", refusal("not-permitted")).at("shell/run"),
 		vector("a sink outside the authority's scope", refusal("not-permitted")).at("page/render"),
 		vector("a pattern of sinks", gives(public("ads")), claim(sinksKey, list{"*"})).at("shell/run"),
-		vector("only the taints that the authority may remove", gives(public("ads")), claim(removesKey, list{"ads", "mail:ext", "web"})).of(public("ads", "mail:ext", "web")),
+		vector("only the taints that the authority may remove", gives(public("ads")),
+			claim(removesKey, list{"ads", "mail:ext", "web"})).of(public("ads", "mail:ext", "web")),
 		vector("an authority with no patterns removes nothing", gives(public("ads", "web")), by("powerless")),
 		vector("readers stay", gives(only(nil, "alice"))).of(private),
-		vector("only the readers that the authority may add", gives(only(nil, "alice", "team-a")), claim(addsKey, list{"*", "eve", "team-a"})).of(private),
-		vector("everyone, from an authority that may", gives(bottom), by("chief"), claim(addsKey, list{"*"})).of(private),
+		vector("only the readers that the authority may add", gives(only(nil, "alice", "team-a")),
+			claim(addsKey, list{"*", "eve", "team-a"})).of(private),
+		vector("everyone, from an authority that may", gives(bottom),
+			by("chief"), claim(addsKey, list{"*"})).of(private),
 		vector("TOP stays TOP", gives(top), by("chief"), unlabeled).of(top),
 		vector("absent input stays TOP", gives(top), by("chief")).of("absent"),
 		vector("absent input, if unlabeled, is for nobody", gives(only(nil)), by("chief"), unlabeled).of("absent"),
-		vector("absent input, made public", gives(bottom), by("chief"), unlabeled, claim(addsKey, list{"*"})).of("absent"),
+		vector("absent input, made public", gives(bottom),
+			by("chief"), unlabeled, claim(addsKey, list{"*"})).of("absent"),
 		vector("unlabeled, from a limited authority", gives(top), unlabeled).of("absent"),
 	})
 }
@@ -105,7 +113,8 @@ func approvalVectors(pin []byte) []claimVector {
 	vector := func(name string, expect object, changes ...func(*draft)) claimVector {
 		return claimVector{Name: name, Expect: expect}.build(newSign1("approval", "approver", map[int]any{
 			toolKey: "shell/exec", expiresKey: issued + 300, issuedKey: issued, idKey: count(0, 16), pinKey: pin,
-			denialKey: "d1", sessionKey: "chat", reasonKey: "tainted", argumentsKey: digest("arguments"), sourcesKey: digest("sources"),
+			denialKey: "d1", sessionKey: "chat", reasonKey: "tainted",
+			argumentsKey: digest("arguments"), sourcesKey: digest("sources"),
 		}), changes)
 	}
 	holds := object{

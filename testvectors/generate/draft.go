@@ -4,7 +4,8 @@ package main
 const (
 	toolKey, expiresKey, issuedKey, idKey, nonceKey = 2, 4, 6, 7, 10
 
-	partsKey, requestKey, revisionKey, statusKey, sanitizedKey, notesKey = -65537, -65538, -65539, -65540, -65541, -65542
+	partsKey, requestKey, revisionKey = -65537, -65538, -65539
+	statusKey, sanitizedKey, notesKey = -65540, -65541, -65542
 
 	receiverKey, madeFromKey = -65555, -65556
 )
@@ -66,11 +67,14 @@ func (d *draft) instead(data []byte) { d.mangle = func([]byte) []byte { return d
 func vector(name string, expect verdict, changes ...func(*draft)) envelopeVector {
 	d := draft{
 		sign1: newSign1("seal", "clean", map[int]any{
-			toolKey: "web/fetch", expiresKey: issued + 300, issuedKey: issued, idKey: count(0, 16), nonceKey: count(16, 16),
+			toolKey: "web/fetch", expiresKey: issued + 300, issuedKey: issued,
+			idKey: count(0, 16), nonceKey: count(16, 16),
 		}),
-		envelopeVector: envelopeVector{Name: name, Now: issued, Call: call{Tool: "web/fetch", Nonce: count(16, 16)}, Expect: expect},
-		version:        "labelseal/1",
-		contents:       list{[]byte("hello")},
+		envelopeVector: envelopeVector{
+			Name: name, Now: issued, Call: call{Tool: "web/fetch", Nonce: count(16, 16)}, Expect: expect,
+		},
+		version:  "labelseal/1",
+		contents: list{[]byte("hello")},
 	}
 	d.label(pair())
 	for _, change := range changes {

@@ -27,7 +27,8 @@ var revokedID = count(0xe0, 16)
 // "web" is the key of RFC 8037, appendix A.1.
 func keyOf(name string) ed25519.PrivateKey {
 	if name == "web" {
-		return ed25519.NewKeyFromSeed(must(hex.DecodeString("9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60")))
+		const seed = "9d61b19deffd5a60ba844af492ec2cc44449c5697b326919703bac031cae7f60"
+		return ed25519.NewKeyFromSeed(must(hex.DecodeString(seed)))
 	}
 	return ed25519.NewKeyFromSeed(digest(name))
 }
@@ -52,7 +53,10 @@ func count(first byte, n int) []byte {
 }
 
 func enrolled(name, role, tools string, terms object) object {
-	key := object{"name": name, "role": role, "jwk": jwk(name), "tools": list{tools}, "not_before": date(issued - day), "not_after": date(issued + 365*day)}
+	key := object{
+		"name": name, "role": role, "jwk": jwk(name), "tools": list{tools},
+		"not_before": date(issued - day), "not_after": date(issued + 365*day),
+	}
 	maps.Copy(key, terms)
 	return key
 }
@@ -67,7 +71,8 @@ func enrolledKeys() list {
 		enrolled("faulty", "adapter", "*", object{"floor": bottom}),
 		enrolled("retiring", "adapter", "web/*", object{"floor": bottom, "not_after": date(issued + 100)}),
 		enrolled("coming", "adapter", "*", object{"floor": bottom, "not_before": date(issued + 100)}),
-		enrolled("security", "authority", "shell/*", object{"removes": list{"web", "mail:*"}, "adds_readers": list{"team-*"}}),
+		enrolled("security", "authority", "shell/*",
+			object{"removes": list{"web", "mail:*"}, "adds_readers": list{"team-*"}}),
 		enrolled("chief", "authority", "*", object{"removes": list{"*"}, "adds_readers": list{"*"}}),
 		enrolled("powerless", "authority", "*", nil),
 		enrolled("former", "authority", "*", object{"removes": list{"*"}, "not_after": date(issued + 100)}),
@@ -77,23 +82,33 @@ func enrolledKeys() list {
 
 func trustFile() (pin []byte, file object) {
 	root := must(json.Marshal(object{
-		"version": 1, "expires": date(issued + 365*day), "threshold": 1, "keys": list{jwk("root")}, "publishers": list{jwk("publisher")},
+		"version": 1, "expires": date(issued + 365*day), "threshold": 1,
+		"keys": list{jwk("root")}, "publishers": list{jwk("publisher")},
 	}))
 	pin = digest(string(root))
 	record := func(kind, target string) object {
 		return object{"kind": kind, "target": target, "time": date(issued + day), "reason": "a test"}
 	}
 	bundle := must(json.Marshal(object{
-		"root_version": 1, "root_digest": hexBytes(pin), "version": 1, "issued": date(issued - day), "expires": date(issued + 6*day),
-		"keys":        enrolledKeys(),
-		"revocations": list{record("key", kidText("stolen")), record("revision", "faulty@1.4.2"), record("claim", hex.EncodeToString(revokedID))},
+		"root_version": 1, "root_digest": hexBytes(pin), "version": 1,
+		"issued": date(issued - day), "expires": date(issued + 6*day),
+		"keys": enrolledKeys(),
+		"revocations": list{
+			record("key", kidText("stolen")), record("revision", "faulty@1.4.2"),
+			record("claim", hex.EncodeToString(revokedID)),
+		},
 	}))
-	return pin, object{"format": "labelseal-trust/1", "roots": list{jws("root", "root", root)}, "bundle": jws("publisher", "bundle", bundle)}
+	return pin, object{
+		"format": "labelseal-trust/1", "roots": list{jws("root", "root", root)},
+		"bundle": jws("publisher", "bundle", bundle),
+	}
 }
 
 func jws(signer, kind string, payload []byte) object {
-	options := new(jose.SignerOptions).WithType(jose.ContentType("application/vnd.labelseal."+kind+"+json")).WithHeader("kid", kidText(signer))
-	signed := must(must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: keyOf(signer)}, options)).Sign(payload))
+	mediaType := jose.ContentType("application/vnd.labelseal." + kind + "+json")
+	options := new(jose.SignerOptions).WithType(mediaType).WithHeader("kid", kidText(signer))
+	key := jose.SigningKey{Algorithm: jose.EdDSA, Key: keyOf(signer)}
+	signed := must(must(jose.NewSigner(key, options)).Sign(payload))
 	fields := strings.Split(must(signed.CompactSerialize()), ".")
 	return object{"payload": fields[1], "signatures": list{object{"protected": fields[0], "signature": fields[2]}}}
 }

@@ -37,9 +37,8 @@ func (g *Gateway) advise(definition jsonrpc.Object, tool string) {
 		delete(definition, "outputSchema") // clients hold a result to it, and a reference would not fit
 	}
 	if note := g.advisor().Note(tool); note != "" {
-		definition["description"] = jsonrpc.String(
-			strings.TrimSpace(jsonrpc.Text(definition["description"]) + " " + note),
-		)
+		description := jsonrpc.Text(definition["description"]) + " " + note
+		definition["description"] = jsonrpc.String(strings.TrimSpace(description))
 	}
 }
 

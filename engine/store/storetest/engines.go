@@ -29,7 +29,8 @@ func enginesShareSessions(p pair) {
 		}
 	}
 
-	page, err := there.Vouch(ctx, "web/fetch", lattice.Must(lattice.Bottom().WithTaints("web")), engine.Part{Content: []byte("page")})
+	web := lattice.Must(lattice.Bottom().WithTaints("web"))
+	page, err := there.Vouch(ctx, "web/fetch", web, engine.Part{Content: []byte("page")})
 	p.must(err)
 	calling("while the page is only held", nil)
 	_, err = here.Read(ctx, page.ID)

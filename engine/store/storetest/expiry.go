@@ -19,7 +19,8 @@ func (p pair) untilDeleted(size, maxWrites int) {
 		}
 	}
 	// Or it may delete by a timer.
-	for deadline := time.Now().Add(time.Minute); len(p.list("expired")) >= maxWrites/2; time.Sleep(100 * time.Millisecond) {
+	deadline := time.Now().Add(time.Minute)
+	for ; len(p.list("expired")) >= maxWrites/2; time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			p.Fatalf("a minute after %d writes of %d bytes, most expired records remain", maxWrites, size)
 		}

@@ -39,7 +39,10 @@ func recordsComeBackWhole(p pair) {
 
 func keysAreExact(p pair) {
 	// Each of these is another to some collation, pattern, number parser or path.
-	texts := []string{"a", "A", "a ", "a/", "/a", "a/a", "%", "_", "*", "1", "01", "a' OR 'a'='a", `\`, strings.Repeat("a", 255), strings.Repeat("a", 256)}
+	texts := []string{
+		"a", "A", "a ", "a/", "/a", "a/a", "%", "_", "*", "1", "01", "a' OR 'a'='a", `\`,
+		strings.Repeat("a", 255), strings.Repeat("a", 256),
+	}
 	slices.Sort(texts)
 	records := map[store.Key]store.Record{}
 	for _, kind := range texts {

@@ -84,7 +84,10 @@ func New(setup Setup) (*Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	root := trust.Root{Version: 1, Expires: f.clock().Add(rootLife), Threshold: setup.Threshold, Publishers: []keys.PublicKey{publisher.Public}}
+	root := trust.Root{
+		Version: 1, Expires: f.clock().Add(rootLife), Threshold: setup.Threshold,
+		Publishers: []keys.PublicKey{publisher.Public},
+	}
 	if len(setup.RootSigners) != 0 && len(setup.OfflineRootKeys) != 0 {
 		return nil, errors.New("give the root keys as signers or as public keys, not both")
 	}
@@ -113,7 +116,8 @@ func New(setup Setup) (*Fleet, error) {
 		}
 	}
 	f.pin = sha256.Sum256(payload)
-	if err := f.publish([]trustdoc.JWS{document}, trust.Contents{RootVersion: 1, RootDigest: f.pin}, setup.Publisher); err != nil {
+	first := trust.Contents{RootVersion: 1, RootDigest: f.pin}
+	if err := f.publish([]trustdoc.JWS{document}, first, setup.Publisher); err != nil {
 		return nil, err
 	}
 	return f, nil

@@ -71,7 +71,9 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.MkdirAll(string(d), 0o755), os.MkdirAll(d.private(""), 0o700), os.Chmod(d.private(""), 0o700)); err != nil {
+	private := d.private("")
+	err = errors.Join(os.MkdirAll(string(d), 0o755), os.MkdirAll(private, 0o700), os.Chmod(private, 0o700))
+	if err != nil {
 		return nil, err
 	}
 	if err := lockfile.With(ctx, d.private("lock"), func() error { return d.create(fleet, made) }); err != nil {
@@ -167,13 +169,15 @@ func (d Folder) checkPublished(before *edition, next *trust.Bundle) error {
 	published, _ := trust.Parse(file, next.Pin())
 	ours := before.bundle
 	// Only a root that disowns the publishers may set aside what they signed.
-	if !slices.ContainsFunc(ours.Root().Publishers, func(key keys.PublicKey) bool { return slices.Contains(next.Root().Publishers, key) }) {
+	stays := func(key keys.PublicKey) bool { return slices.Contains(next.Root().Publishers, key) }
+	if !slices.ContainsFunc(ours.Root().Publishers, stays) {
 		ours = next
 	}
 	if ours.Follows(published) == nil {
 		return nil
 	}
-	return fmt.Errorf("%w: %s\nif it is your own and the folder is from a backup, copy it to %s\nif not, the publisher key is stolen: see trust root propose --new-publisher",
+	return fmt.Errorf("%w: %s\nif it is your own and the folder is from a backup, copy it to %s\n"+
+		"if not, the publisher key is stolen: see trust root propose --new-publisher",
 		ErrDiverged, d.TrustFile(), d.signedFile())
 }
 

@@ -42,7 +42,8 @@ func (d Folder) ProposeRoot(change RootChange, newPublisher bool) (*Proposal, er
 	}
 	if newPublisher {
 		id := change.Publisher.ID()
-		if err := writeSecret(d.private(fmt.Sprintf("publisher-%d-%x.jwk", proposal.Root().Version, id[:8])), publisher); err != nil {
+		name := fmt.Sprintf("publisher-%d-%x.jwk", proposal.Root().Version, id[:8])
+		if err := writeSecret(d.private(name), publisher); err != nil {
 			return nil, err
 		}
 	}
@@ -68,7 +69,8 @@ func (d Folder) ApplyRoot(ctx context.Context, proposal *Proposal) (*trust.Bundl
 // publisherFor returns a key in the folder that may publish under root.
 func (d Folder) publisherFor(root trust.Root) crypto.Signer {
 	entries, err := os.ReadDir(d.private(""))
-	problems := []error{fmt.Errorf("%s holds no publisher key of root %d; see trust root propose --new-publisher", d.private(""), root.Version), err}
+	problems := []error{fmt.Errorf("%s holds no publisher key of root %d; see trust root propose --new-publisher",
+		d.private(""), root.Version), err}
 	for _, entry := range entries {
 		if !strings.HasPrefix(entry.Name(), "publisher") || filepath.Ext(entry.Name()) != ".jwk" {
 			continue

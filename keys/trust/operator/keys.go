@@ -37,7 +37,8 @@ func (f *Fleet) Enroll(added ...trust.Key) error {
 		}
 		for _, key := range added {
 			if live[key.Name] {
-				return fmt.Errorf("%w: rotate %s to give it a new key, or retire it first to give it new terms", ErrNameTaken, key.Name)
+				return fmt.Errorf("%w: rotate %s to give it a new key, or retire it first to give it new terms",
+					ErrNameTaken, key.Name)
 			}
 			if role, used := roles[key.Name]; used && role != key.Role {
 				return fmt.Errorf("%w: %s has the role %s", ErrNameTaken, key.Name, role)

@@ -117,7 +117,8 @@ func (p *Proposal) Sign(signer crypto.Signer) error {
 		return err
 	}
 	if !slices.Contains(p.holders(), key.Public) {
-		return fmt.Errorf("%w: %s is not a root key of root %d or of root %d", ErrUnknownKey, key.Public, p.previous.Version, p.root.Version)
+		return fmt.Errorf("%w: %s is not a root key of root %d or of root %d",
+			ErrUnknownKey, key.Public, p.previous.Version, p.root.Version)
 	}
 	signed := trustdoc.JWS{Payload: p.file.Root.Payload}
 	if err := signed.Sign(signer, trustdoc.Root); err != nil {

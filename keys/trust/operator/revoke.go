@@ -23,8 +23,10 @@ func (f *Fleet) RevokeKey(nameOrID, reason string) error {
 			return f.record(c, trust.KindKey, ids, reason)
 		}
 		root := f.Bundle().Root()
-		if slices.ContainsFunc(slices.Concat(root.Keys, root.Publishers), func(key keys.PublicKey) bool { return key.String() == nameOrID }) {
-			return errors.New("that is a root or publisher key, which only a new root can replace: see trust root propose")
+		isNamed := func(key keys.PublicKey) bool { return key.String() == nameOrID }
+		if slices.ContainsFunc(slices.Concat(root.Keys, root.Publishers), isNamed) {
+			return errors.New("that is a root or publisher key, which only a new root can replace: " +
+				"see trust root propose")
 		}
 		return unknownKey(nameOrID)
 	})
@@ -44,7 +46,9 @@ func find(enrolled []trust.Key, nameOrID string) (found []trust.Key) {
 // RevokeClaim revokes one declaration, approval or seal. A revoked seal no
 // longer verifies, but data already taken in from it keeps its label.
 func (f *Fleet) RevokeClaim(id trust.ClaimID, reason string) error {
-	return f.change(func(c *trust.Contents) error { return f.record(c, trust.KindClaim, []string{id.String()}, reason) })
+	return f.change(func(c *trust.Contents) error {
+		return f.record(c, trust.KindClaim, []string{id.String()}, reason)
+	})
 }
 
 // RevokeRevision revokes all that one release of an adapter signed, and that
@@ -55,7 +59,8 @@ func (f *Fleet) RevokeRevision(adapter, revision, reason string) error {
 			return err
 		}
 		// A misspelled name would seem to work, and leave the release trusted.
-		if !slices.ContainsFunc(c.Keys, func(key trust.Key) bool { return key.Name == adapter && key.Role == trust.Adapter }) {
+		isNamed := func(key trust.Key) bool { return key.Name == adapter && key.Role == trust.Adapter }
+		if !slices.ContainsFunc(c.Keys, isNamed) {
 			return fmt.Errorf("%w: no adapter is named %s", ErrUnknownKey, names.Quote(adapter))
 		}
 		return f.record(c, trust.KindRevision, []string{adapter + "@" + revision}, reason)
@@ -74,7 +79,9 @@ func (f *Fleet) record(c *trust.Contents, kind trust.Kind, targets []string, rea
 	before := len(c.Revocations)
 	for _, target := range targets {
 		if !recorded[target] {
-			c.Revocations = append(c.Revocations, trust.Revocation{Kind: kind, Target: target, Time: f.clock(), Reason: reason})
+			c.Revocations = append(c.Revocations, trust.Revocation{
+				Kind: kind, Target: target, Time: f.clock(), Reason: reason,
+			})
 		}
 	}
 	fits, err := f.budget.fitRecords(c.Revocations)

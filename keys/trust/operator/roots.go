@@ -51,13 +51,16 @@ func (f *Fleet) ProposeRoot(change RootChange) (*Proposal, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newProposal(proposalFile{Format: proposalFormat, Previous: current.roots[len(current.roots)-1].Payload, Root: trustdoc.NewJWS(payload)})
+	return newProposal(proposalFile{
+		Format: proposalFormat, Previous: current.roots[len(current.roots)-1].Payload, Root: trustdoc.NewJWS(payload),
+	})
 }
 
 func (c RootChange) applyTo(bundle *trust.Bundle, now time.Time) (trust.Root, error) {
 	root := bundle.Root()
 	root.Version, root.Previous = root.Version+1, bundle.Contents().RootDigest
-	root.Threshold, root.Expires = cmp.Or(c.Threshold, root.Threshold), now.Add(cmp.Or(c.Life, rootLife)).Truncate(time.Second)
+	root.Threshold = cmp.Or(c.Threshold, root.Threshold)
+	root.Expires = now.Add(cmp.Or(c.Life, rootLife)).Truncate(time.Second)
 	if !root.Expires.After(now) {
 		return root, fmt.Errorf("%w: it would have expired already", ErrLockout)
 	}
@@ -95,9 +98,11 @@ func (f *Fleet) ApplyRoot(proposal *Proposal, publisher crypto.Signer) error {
 	case proposal.Digest() == contents.RootDigest:
 		return fmt.Errorf("%w: it is already in force", ErrProposal)
 	case root.Previous != contents.RootDigest:
-		return fmt.Errorf("%w: it does not follow this fleet's root %d; propose again", ErrProposal, contents.RootVersion)
+		return fmt.Errorf("%w: it does not follow this fleet's root %d; propose again",
+			ErrProposal, contents.RootVersion)
 	case previous+proposed != 0:
-		return fmt.Errorf("%w: %d from the keys of root %d, and %d from those of root %d", ErrUnsigned, previous, contents.RootVersion, proposed, root.Version)
+		return fmt.Errorf("%w: %d from the keys of root %d, and %d from those of root %d",
+			ErrUnsigned, previous, contents.RootVersion, proposed, root.Version)
 	case !root.Expires.After(f.clock()):
 		return fmt.Errorf("%w: it has expired; propose again", ErrLockout)
 	}

@@ -67,11 +67,12 @@ func Due(bundle *trust.Bundle, now time.Time) (chores []string) {
 	}
 	for _, key := range List(bundle, now) {
 		if key.ExpiresSoon {
-			chores = append(chores, fmt.Sprintf("the key of %s %s; run keys rotate", key.Name, expiry(key.NotAfter, now)))
+			chores = append(chores, fmt.Sprintf("the key of %s %s; run keys rotate",
+				key.Name, expiry(key.NotAfter, now)))
 		}
 		if key.State == Retiring && key.Role == trust.Authority {
-			chores = append(chores, fmt.Sprintf("declarations by the old key of %s lapse when it %s; run sanitizer redeclare",
-				key.Name, expiry(key.NotAfter, now)))
+			chores = append(chores, fmt.Sprintf("declarations by the old key of %s lapse when it %s; "+
+				"run sanitizer redeclare", key.Name, expiry(key.NotAfter, now)))
 		}
 	}
 	return chores

@@ -90,11 +90,9 @@ func (s *server) answer(m jsonrpc.Message) {
 		}
 		var all []string
 		for _, name := range toolNames {
-			all = append(
-				all,
-				fmt.Sprintf(`{"name":%q,"inputSchema":{"type":"object","properties":{"text":{"type":"string"}}},`+
-					`"outputSchema":{"type":"object"}}`, name),
-			)
+			const tool = `{"name":%q,"inputSchema":{"type":"object","properties":{"text":{"type":"string"}}},` +
+				`"outputSchema":{"type":"object"}}`
+			all = append(all, fmt.Sprintf(tool, name))
 		}
 		result(`{"tools":[%s]}`, strings.Join(all, ","))
 	case "prompts/list":
