@@ -194,7 +194,7 @@ func (r *sinkRule) ceilingAt(place pointer.Pointer) lattice.Ceiling {
 
 func checkArgumentNames(list []string) error {
 	for _, name := range list {
-		// The first release took any other name, and so we still do.
+		// The first release accepted any other name, so that must still work.
 		if strings.HasPrefix(name, "/") {
 			if err := pointer.Argument(name).Check(); err != nil {
 				return err

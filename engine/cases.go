@@ -60,7 +60,7 @@ type branches[T any] struct {
 
 func (b *branches[T]) entry() *T { return b.rules[len(b.when)] }
 
-// choose returns the rule of a call or, if that cannot be told, all that it might be.
+// choose returns the rule that applies to a call. If that is undecided, it returns every rule that might apply.
 func (b *branches[T]) choose(arguments *inspection) []*T {
 	var possible []*T
 	for i, when := range b.when {

@@ -22,7 +22,7 @@ type Choices struct {
 	choices  []choice
 }
 
-// A choice is a pattern, and the other ways to read it.
+// A choice is a pattern, with the number or boolean that it may also stand for.
 type choice struct {
 	pattern, loose string
 	open, isURL    bool
@@ -123,7 +123,7 @@ func isPlain(r rune) bool {
 func (c *choice) resembles(it *item) bool {
 	loose := it.loose.of(it.text, loosely)
 	if c.isURL {
-		// A URL has too many spellings, so only another host is plainly another.
+		// One URL has many spellings, so two are plainly different only if their hosts are.
 		ours, theirs := hostOf(c.pattern), it.host.of(it.text, hostOf)
 		return ours == "" || theirs == "" || ours == theirs || isAddress(theirs)
 	}
@@ -156,7 +156,7 @@ func hasWord(text, word string) bool {
 	return false
 }
 
-// loosely gives one spelling to the strings that some tool takes for the same.
+// loosely normalizes a string, so that strings which some tool treats alike compare equal.
 func loosely(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) {
 		text = strings.Map(func(r rune) rune {

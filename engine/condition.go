@@ -25,7 +25,7 @@ type Condition struct {
 // absent or of another type, or that a tool could read as one that matches.
 type When map[string]Condition
 
-// A truth is whether a condition holds. The least of two is whether both do.
+// A truth is whether a condition holds: no, undecided or yes. The minimum of two is their logical and.
 type truth int
 
 const (

@@ -79,7 +79,7 @@ func (d *decision) report(ctx context.Context) {
 	}
 }
 
-// clear returns no call if the denial stands.
+// clear judges the request, and returns the call if it may go out. It returns nil if it is denied.
 func (d *decision) clear(ctx context.Context) (*Call, error) {
 	if err := d.judgeAndTell(ctx); err != nil {
 		return nil, err
@@ -113,12 +113,14 @@ func (d *decision) pass(ctx context.Context) (passed bool, err error) {
 			return false, err
 		}
 	}
-	// The call needed no plan, but one that was left would let it be made twice.
+	// The call needed no plan. A matching plan is spent anyway, or the model could make the call
+	// again after a taint.
 	_, err = d.spendPlan(ctx, false)
 	return err == nil, err
 }
 
-// judgeAndTell is judge for a verdict that the model will learn.
+// judgeAndTell is judge for a verdict that the model will see. If the verdict depends on unread
+// values, their readers join the context.
 func (d *decision) judgeAndTell(ctx context.Context) error {
 	err := d.judge(ctx)
 	if d.glimpse != nil {
@@ -139,7 +141,8 @@ func (d *decision) judge(ctx context.Context) error {
 	switch appealable := d.rule.sink.Review || d.rule.sink.Ask; {
 	case j.reason() == "":
 	case appealable && d.glimpse != nil:
-		// The approved call will be made with the glimpse in its context.
+		// By the time that the call is approved and made again, the glimpse will be in the context.
+		// Judge it that way now, so that the approval still matches.
 		j = d.weighAll(ctx, &view{sessionRecord: d.current.with(d.glimpse...)}, nil)
 	case !appealable && len(d.plans) != 0 && !d.isPlanned():
 		j = d.plans[0].judgement // it names only what the plan does not waive
@@ -250,9 +253,9 @@ func (d *decision) newCall() *Call {
 	return call
 }
 
-// asWritten is a digest of the request as the model wrote it, if it passes a value
-// that not everyone may read. Whatever the model can learn of two calls being the
-// same must cover this, or it could test a guess at such a value.
+// asWritten returns a digest of the request with its references unresolved, if it passes a value
+// that not everyone may read. Review ids and questions cover it. Otherwise a model could send a
+// guess at the value, and see whether the two calls count as the same.
 func (d *decision) asWritten() string {
 	secret := func(ref reference) bool { return len(d.moment.glimpseOf(ref.value)) != 0 }
 	if !slices.ContainsFunc(d.arguments.references, secret) {

@@ -38,7 +38,8 @@ var opaqueParts = json.JoinMarshalers(
 	writtenAs(func(Check) bool { return true }),
 )
 
-// sinkForDigest tells Writes that is TOP, which JSON leaves out, from none.
+// sinkForDigest records whether Writes is set. JSON leaves out a Writes of TOP, which would
+// otherwise have the same digest as none.
 type (
 	sinkForDigest struct {
 		Sink      plainSink

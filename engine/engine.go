@@ -19,7 +19,7 @@ import (
 type Config struct {
 	Store store.Store
 	Trust trust.Source
-	// Policy is the first one; see [Engine.SetPolicy].
+	// Policy is the policy to start with. [Engine.SetPolicy] replaces it.
 	Policy Policy
 	// Directory says who is in a group, and who will see a call.
 	Directory Directory
@@ -102,7 +102,7 @@ func New(config Config) (*Engine, error) {
 }
 
 func (c Config) withDefaults() Config {
-	c.Policy = Policy{} // the engine's own may be replaced
+	c.Policy = Policy{} // use Engine.policy, which SetPolicy can replace
 	c.SessionTTL = cmp.Or(c.SessionTTL, 7*24*time.Hour)
 	c.ValueTTL = cmp.Or(c.ValueTTL, time.Hour)
 	c.MaxBytes = cmp.Or(c.MaxBytes, envelope.DefaultMaxBytes)

@@ -68,9 +68,9 @@ type Event struct {
 	Claim trust.ClaimID
 	// Cause is the database's error, for a decision that could not be made.
 	Cause string
-	// Policy is the [Policy.Digest] of the one in force.
+	// Policy is the [Policy.Digest] of the policy in force.
 	Policy string
-	// Store is the one that was cleared, and Note the reason that the person gave.
+	// Store is the name of the store that was cleared, and Note the reason that the person gave.
 	Store, Note string
 	// Attempt counts the tries at one call, from 1.
 	Attempt int

@@ -64,7 +64,7 @@ func isDate(text string) bool {
 	return err == nil
 }
 
-// validate is given the labels of the source's entry and cases.
+// validate checks a field against the labels of its source's entry and cases.
 func (f *Field) validate(labels []lattice.Label) error {
 	_, err := pointer.Parse(f.At)
 	taints, stated := f.Label.Taints()

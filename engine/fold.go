@@ -95,7 +95,7 @@ type foldGroup struct {
 
 func (m moment) groupOf(s *source, joinLabels bool) foldGroup {
 	if s.Label.IsTop() && len(s.Declarations) == 0 {
-		return foldGroup{reason: string(s.Reason)} // nothing can change it
+		return foldGroup{reason: string(s.Reason)} // it is TOP for good, so its origin does not matter
 	}
 	group := foldGroup{
 		rule:   s.Rule,

@@ -13,7 +13,7 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// splitPointer parts an id from the JSON Pointer that may end it.
+// splitPointer separates an id from the JSON Pointer that may follow it.
 func splitPointer(id string) (value, at string) {
 	if slash := strings.IndexByte(id, '/'); slash >= 0 {
 		return id[:slash], id[slash:]
@@ -109,9 +109,9 @@ func (s *Session) fetchNamed(ctx context.Context, epoch, id string, reading bool
 	return fragment, err
 }
 
-// glimpseOf returns what joins a context when an answer to the model depends on
-// a value that it has not read. A yes or a no can tell a secret, but cannot
-// instruct, so this has the value's readers and none of its taints.
+// glimpseOf returns what joins a context when the model is told something that depends on a value
+// which it has not read. A yes or a no can leak a secret, but cannot carry instructions. So a
+// glimpse has the value's readers, and none of its taints.
 func (m moment) glimpseOf(value *held) (glimpse sources) {
 	for _, s := range value.sources().reworked() {
 		label, _ := m.labelOf(&s)

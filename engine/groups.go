@@ -17,12 +17,12 @@ const groupPrefix = "group:"
 // maxGroups bounds the look-ups of one decision.
 const maxGroups = 1024
 
-// A Directory answers what a policy cannot know ahead. It is asked anew for each
-// decision, so any cache is its own. An error denies the call, with
-// [LookupFailed]. Either function may be nil.
+// A Directory looks up group members and audiences that a policy cannot list in advance. It is
+// asked again for each decision, so cache the answers if they are slow. An error denies the call,
+// with [LookupFailed]. Either function may be nil.
 type Directory struct {
 	// Members returns the members of a group, besides those in [Policy.Groups].
-	// The name has no "group:" before it; a member that is itself a group has.
+	// The name has no "group:" before it, but a member that is itself a group does.
 	Members func(ctx context.Context, group string) ([]string, error)
 	// Audience returns who will see a call, such as those in the channel that it
 	// names, besides the sink's audience and recipients. It is given the resolved
@@ -34,8 +34,8 @@ type Directory struct {
 type viewers struct {
 	named bool
 	names []string
-	// recipients holds the names that come from arguments, and so never stand for
-	// a group's members. Those in held are held fields, and stay out of a denial.
+	// recipients holds the names that come from arguments. They are never expanded as groups. held
+	// has those that came from held fields, which a denial must not show.
 	recipients, held []string
 	// unknown says that some recipient could not be read.
 	unknown bool
@@ -52,7 +52,7 @@ func (v viewers) and(other viewers) viewers {
 	return v
 }
 
-// concealed returns some of the names, fit for a denial.
+// concealed returns the given names in a form that a denial may show: those from held fields are hidden.
 func (v viewers) concealed(some []string) []string {
 	for i, name := range some {
 		if slices.Contains(v.held, name) {
@@ -62,7 +62,7 @@ func (v viewers) concealed(some []string) []string {
 	return some
 }
 
-// mayRead compares names alone. If it holds, it also holds with groups expanded.
+// mayRead compares names without expanding groups. If it is true, it would also be true with them expanded.
 func (v viewers) mayRead(ceiling lattice.Ceiling, label lattice.Label) bool {
 	if v.named {
 		return ceiling.AdmitsFor(label, v.names)

@@ -117,7 +117,7 @@ func (s *Session) Receive(ctx context.Context, request Response) (task Value, fr
 // noteRequest reports whether this is the first time that any replica has received seal.
 func (e *Engine) noteRequest(ctx context.Context, seal verify.Seal) (first bool, err error) {
 	key := store.Key{Kind: requestKind, ID: seal.KeyID.String() + "/" + seal.ID.String()}
-	// A verifier allows for one skew, and our replicas may differ by another.
+	// Keep the id well past the expiry: a verifier allows for clock skew, and replicas' clocks differ too.
 	record := store.NewRecord([]byte("{}"), seal.Expires.Add(3*cwt.ClockSkew))
 	first, err = e.database.Swap(ctx, key, 0, record)
 	return first, databaseFailure(err)
@@ -216,7 +216,7 @@ func (m moment) beforeRelease(all sources) (lattice.Label, []envelope.Source) {
 		if !all[i].isSigned() {
 			continue
 		}
-		// A folded source has no revision, which stands for any.
+		// A folded source has no revision, so the receiver treats it as any revision.
 		for id, tools := range all[i].signedTools() {
 			for _, tool := range tools {
 				if named := (envelope.Source{KeyID: id, Tool: tool, Revision: all[i].Origin.Revision}); !seen[named] {

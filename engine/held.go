@@ -255,7 +255,8 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 		if err := e.charge(ctx, epoch, kept); err != nil {
 			return err
 		}
-		// Whoever comes first has kept it for a review too, or ended the session.
+		// If the swap is lost, another caller has extended the value for a review too, or has ended
+		// the session.
 		if _, err := e.database.Swap(ctx, key, old.Version, kept); err != nil {
 			return databaseFailure(err)
 		}

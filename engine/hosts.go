@@ -50,7 +50,7 @@ func (h *Hosts) include(it *item) truth {
 			return yes
 		}
 	}
-	if host == "" || isAddress(host) { // an address may be that of any name
+	if host == "" || isAddress(host) { // an IP address could belong to any of the names
 		return undecided
 	}
 	return no

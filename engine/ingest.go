@@ -192,7 +192,8 @@ func (in *intake) check(ctx context.Context, response Response, nonce []byte) ve
 	return result
 }
 
-// inputs labels each as BOTTOM: their own sources are inherited, so verifying need not join them.
+// inputs gives each input the label BOTTOM for the verifier. The result inherits the inputs' real
+// sources separately.
 func (in *intake) inputs() map[envelope.Digest]lattice.Label {
 	inputs := map[envelope.Digest]lattice.Label{}
 	for _, digest := range in.Inputs {

@@ -28,7 +28,7 @@ type selected struct {
 	fault pointer.Fault
 	// attached says that an attachment, which we do not read, may supply it.
 	absent, emptyList, attached bool
-	// first spares most arguments a list of their own.
+	// first backs items when there is only one, which saves an allocation.
 	first [1]item
 }
 
@@ -61,12 +61,12 @@ func attachedPlace(argument string) pointer.Pointer {
 	return places[len(places)-1]
 }
 
-// touched reports whether the value at place has a part in what was read.
+// touched reports whether a condition read any of the value at place.
 func (in *inspection) touched(place pointer.Pointer) bool {
 	return slices.ContainsFunc(in.read, func(s *selected) bool { return s.name.Touches(place) })
 }
 
-// An item is one value under a condition, and the readings of it made so far.
+// An item is one value that a condition tests. It caches the value's forms as a number, a path and a host.
 type item struct {
 	kind jsontext.Kind
 	// text is a string's content, or the JSON of any other value.
@@ -92,7 +92,7 @@ func newItem(value jsontext.Value, paths pathStyle) item {
 	return it
 }
 
-// A reading is made when it is first needed. Its text is empty if there is none.
+// A reading is an item in another form, made when first needed. Its text is empty if the item has no such form.
 type reading struct {
 	text string
 	made bool

@@ -75,7 +75,7 @@ func loadPolicy(p Policy, config *Config) (*loadedPolicy, error) {
 
 func branchesOf(source Source) (b branches[sourceRule]) {
 	for _, c := range source.Cases.All() {
-		// A digest is in upper case, and so is no case's own name.
+		// A case's own name is in lower case, so a digest in upper case cannot collide with one.
 		name := casePrefix + cmp.Or(c.Name, strings.ToUpper(shortDigest(&c.When)))
 		b.rules, b.when = append(b.rules, &sourceRule{Source: c.Source, name: name}), append(b.when, c.When.clauses())
 	}
@@ -106,8 +106,9 @@ func (p *loadedPolicy) loadSource(pattern string, source Source) *sourceRules {
 	return loaded
 }
 
-// states returns what the rule that labelled a source says now. If a field or a
-// case is gone, the rule around it speaks. If the entry is gone, none does.
+// states returns the label that the policy now gives for the rule that labelled a source. If that
+// field or case is gone, the rule that enclosed it applies. If the whole entry is gone, nothing is
+// added.
 func (p *loadedPolicy) states(s *source) lattice.Label {
 	label := lattice.Bottom()
 	if s.Rule != "" {

@@ -91,7 +91,7 @@ func without(label lattice.Label, tags []string) lattice.Label {
 	}
 	kept, _ := label.Taints()
 	kept = slices.DeleteFunc(kept, func(tag string) bool { return slices.Contains(tags, tag) })
-	// These are fewer than a valid label had, and on error the label is TOP.
+	// Removing taints cannot pass a limit. If this failed anyway, the label would be TOP.
 	label, _ = readersOf(label).WithTaints(kept...)
 	return label
 }

@@ -36,8 +36,8 @@ func (e *Engine) Outlook(tool string) (outlook Outlook) {
 	return outlook
 }
 
-// OverallOutlook has each field set that the policy sets for some tool. Held
-// also counts results that wait for review.
+// OverallOutlook combines the outlooks of all the policy's tools: a field is set if it is set for
+// any. Held is also set if unlabeled results wait for review.
 func (e *Engine) OverallOutlook() Outlook {
 	overall := e.policy.Load().overall
 	overall.Tolerant = slices.Clone(overall.Tolerant)

@@ -47,9 +47,9 @@ type plan struct {
 	Tool      string         `json:"tool"`
 	Arguments pointer.Object `json:"arguments"`
 	Open      []string       `json:"open"`
-	// Mark is one more than the sources that the context had, so that a record
-	// which lacks it waives nothing. A context is only added to, so the later
-	// sources are what it has gained since.
+	// Mark is the number of sources that the context had, plus one, so that a missing Mark waives
+	// nothing. A context is only appended to, so the sources after those are what it has gained
+	// since.
 	Mark    int       `json:"mark"`
 	Expires time.Time `json:"expires"`
 }
@@ -178,8 +178,8 @@ func (p *plan) matches(given pointer.Object, attachments []Attachment) bool {
 // anyTaint is what a plan with no open argument waives. It is not TOP.
 var anyTaint, _ = lattice.Tolerate("*")
 
-// split parts a context into what it had when the plan was made, and what it
-// has gained, and returns the ceiling for the latter. A nil plan waives nothing.
+// split divides a context into what it had when the plan was made, and what it has gained. It also
+// returns the ceiling for the gained sources. A nil plan waives nothing.
 func (p *plan) split(all sources, r *rule) (earlier, gained sources, ceiling lattice.Ceiling) {
 	if p == nil || p.Mark < 1 || p.Mark > len(all) {
 		return all, nil, r.sink.Tolerates
@@ -253,8 +253,7 @@ func (d *decision) spendPlan(ctx context.Context, onlyPassing bool) (*judgement,
 	return nil, nil
 }
 
-// withoutOpen drops the problems that come of a planned call's open arguments
-// not being there yet.
+// withoutOpen drops the problems that arise only because a plan's open arguments are not filled in yet.
 func (r *rule) withoutOpen(open []string) {
 	for _, one := range r.possible {
 		for name := range one.Arguments {

@@ -74,7 +74,8 @@ func (u *unreportedUsage) restore(epoch string, batch usage, now time.Time) {
 	u.of(epoch, now).add(batch)
 }
 
-// of needs the mutex. Each time the map doubles, it drops the idle sessions.
+// of returns a session's unreported usage. The caller holds the mutex. Each time the map doubles,
+// idle sessions are dropped from it.
 func (u *unreportedUsage) of(epoch string, now time.Time) usage {
 	if batch := u.byEpoch[epoch]; batch != nil {
 		return batch

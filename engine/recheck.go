@@ -80,7 +80,8 @@ func (d *decision) gainedInStore(ctx context.Context, in *intake, m moment) (gai
 	reader.heads[place.Store], place.Clears = head, head.Clears
 	found, err := reader.findAll(ctx, []storePlace{place})
 
-	// A write that finishes meanwhile copies what this call has listed as its own.
+	// Another write that finishes meanwhile may copy this call's own label into the store. That is
+	// not news, so it must not deny the call.
 	known := d.actedOn
 	if in.Write.ID != "" {
 		known = slices.Concat(known, in.brought(d.moment))

@@ -31,7 +31,7 @@ type Review struct {
 	// Approved says that an approval has been submitted, holds, and is not yet used.
 	Approved bool
 
-	// Epoch tells the session from any other of the same name.
+	// Epoch distinguishes the session from any other that has had the same name.
 	Epoch string `json:",omitempty"`
 	// ProblemIDs gives what is signed in place of each of the denial's Problems,
 	// so that a release that rewords one does not void the approval.

@@ -18,7 +18,7 @@ const reviewTTL = 24 * time.Hour
 const (
 	// reviewLinkKind is followed by the session's epoch. Its ids are those of denials.
 	reviewLinkKind = "review-link/"
-	// rejectionKind has the ids of reviewKind.
+	// A record of rejectionKind has the same id as the review that was rejected.
 	rejectionKind = "rejection"
 )
 
@@ -43,7 +43,7 @@ type reviewRecord struct {
 // key is a digest of the call.
 type reviewLink struct {
 	Review string `json:"review"`
-	// Denial is the id that the review has, if the link is from another: see [Engine.join].
+	// Denial is the id of the review's own denial, if this link leads from a different one. See [Engine.join].
 	Denial string `json:"denial,omitempty"`
 }
 

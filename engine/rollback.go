@@ -50,8 +50,8 @@ func (m mark) later(other mark) mark {
 	return other
 }
 
-// isBehind reports whether the view lacks something that was seen before it
-// was asked for, and does not yet say so.
+// isBehind reports whether the view lacks a source that had been seen before the view was loaded,
+// and is not already marked as rolled back.
 func (v *view) isBehind(seen mark) bool {
 	behind := v.Created.Before(seen.created)
 	if v.Epoch == seen.epoch && v.mark.digest != seen.digest {
@@ -60,9 +60,8 @@ func (v *view) isBehind(seen mark) bool {
 	return behind && !slices.ContainsFunc(v.Context, func(s source) bool { return s.Reason == RolledBack })
 }
 
-// seenState is the latest that an engine has seen of its database. Ask it before
-// the database, or a record that a concurrent call has just replaced would
-// pass for a rollback.
+// seenState is the latest state that an engine has seen of its database. Read it before reading the
+// database. Otherwise a record that a concurrent call has just replaced would look like a rollback.
 type seenState struct {
 	mutex         sync.Mutex
 	recent, older map[string]mark
@@ -84,7 +83,7 @@ func (s *seenState) noteMark(session string, seen mark) {
 	s.recent[session] = s.recent[session].later(seen)
 }
 
-// restart is for a session that has just been created, whatever the clocks say.
+// restart forgets the mark of a name that has just been given to a new session.
 func (s *seenState) restart(session string) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()

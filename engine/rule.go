@@ -19,9 +19,9 @@ type rule struct {
 	auditOnly bool
 	// branches holds the entry and all of its cases.
 	branches *branches[sinkRule]
-	// possible holds the entry or case that applies or, if that cannot be told,
-	// all that might. sink has the strictest of their keys, apart from those on
-	// arguments: seenBy, problems and ceilingAt say what comes of these.
+	// possible holds the entry or case that applies or, if that is undecided, all that might. sink
+	// has the strictest of their keys, except for the rules on arguments. Those are applied by
+	// seenBy, problems and ceilingAt.
 	possible []*sinkRule
 	sink     Sink
 	seenBy   viewers
@@ -29,7 +29,7 @@ type rule struct {
 	problems []problem
 	result   resultRule
 
-	// arguments knows which of them the rule depends on, unless readAll is set.
+	// arguments records which arguments the rule read. If readAll is set, it may have read any.
 	arguments inspection
 	readAll   bool
 	// refusal is the error of the sink's Check.
@@ -101,7 +101,7 @@ func (r *rule) applySinks(possible []*sinkRule) {
 // tighten takes each of other's keys that is stricter.
 func (s *Sink) tighten(other *Sink) {
 	s.Tolerates, s.Deny = s.Tolerates.Narrow(other.Tolerates), s.Deny || other.Deny
-	// A plain denial is stricter than a review, and that than asking the user.
+	// From the strictest: a plain denial, a review, asking the user.
 	appealable := (s.Review || s.Ask) && (other.Review || other.Ask)
 	s.Review, s.Ask = appealable && (s.Review || other.Review), s.Ask && other.Ask
 	s.Repeatable, s.Plannable = s.Repeatable && other.Repeatable, s.Plannable && other.Plannable

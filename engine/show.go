@@ -38,20 +38,20 @@ func holdingOf(all, auto bool) holding {
 // model. A runtime should then pass on nothing of its progress but that time passes.
 func (c *Call) Holds() bool { return c.intake.Rule.Hold != holdNothing }
 
-// taints is a label of which only the taints count.
+// taints is a label whose readers are ignored.
 type taints struct{ label lattice.Label }
 
 func taintsIn(label lattice.Label) taints { return taints{label} }
 
-// cover reports whether label has no other taints.
+// cover reports whether every taint of label is among these.
 func (t taints) cover(label lattice.Label) bool {
 	tags, stated := label.Taints()
 	other := func(tag string) bool { return !t.label.HasTaint(tag) }
 	return t.label.IsTop() || stated && !slices.ContainsFunc(tags, other)
 }
 
-// lastingTaints returns those that a context has at every sink, for good. So it
-// leaves out what a declaration may release, or a changed trust file lift.
+// lastingTaints returns the taints that a context will have at every sink from now on. It leaves
+// out those that a declaration may release, or that a changed trust file could lift.
 func (ss sources) lastingTaints() taints {
 	joined := lattice.Bottom()
 	for i := range ss {
@@ -115,8 +115,8 @@ func referenceTo(value Value) Part {
 	return Part{ContentType: ReferenceType, Content: []byte(value.Reference())}
 }
 
-// someOf returns the parts or the fields that add no taint, or nil if there are
-// none. It has no status, since that speaks of the rest too.
+// someOf returns the parts or the fields that add no taint, or nil if there are none. The status is
+// left out, since it describes the held parts too.
 func (s *showing) someOf(value Value) *held {
 	shown := &held{Origin: s.result.Origin, Reason: s.result.Reason, Inherited: s.result.Inherited}
 	if view, found := s.view(); found {

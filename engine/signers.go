@@ -10,7 +10,8 @@ import (
 	"github.com/labelseal/labelseal/keys/trust"
 )
 
-// A signerIndex answers what a bundle cannot by key. It is built on first use.
+// A signerIndex looks a bundle's keys and revocations up by tool and by adapter, which a bundle
+// does only by key id. It is built on first use.
 type signerIndex struct {
 	bundle *trust.Bundle
 

@@ -142,13 +142,13 @@ func (ss sources) covers(s *source) bool {
 	return readersCovered(kin, s.Label)
 }
 
-// readersCovered reports whether whoever may read all of kin may read label,
-// whoever is in which group.
+// readersCovered reports whether everyone who may read all the labels in kin may also read label.
+// The answer must hold whatever members the groups have.
 func readersCovered(kin []lattice.Label, label lattice.Label) bool {
 	if _, public := label.Readers(); public {
 		return true
 	}
-	// common holds those who may read all of kin that name no group.
+	// common holds the readers that are shared by the labels in kin which name no group.
 	var common []string
 	narrowed := false
 	hidden := func(reader string) bool { return !label.ReadableBy(reader) }

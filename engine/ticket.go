@@ -10,7 +10,7 @@ import (
 // ErrTicketSpent reports a ticket that a session does not have.
 var ErrTicketSpent = errors.New("the ticket has been redeemed, has expired, or is another session's")
 
-// A ticket is stored as a consent that no question has as its subject.
+// A ticket is stored as a consent record, under an id that no question can have.
 func ticketKey(epoch, ticket string) store.Key {
 	return store.Key{Kind: consentKind + epoch, ID: "ticket/" + hashed(ticket)}
 }

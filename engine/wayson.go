@@ -65,7 +65,8 @@ func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
 	if d.judge(ctx) != nil || d.denial != nil && !d.isPlanned() {
 		return false
 	}
-	// Advice must tell no more of unread content than the context already covers.
+	// Whether a trial passes can depend on unread values. Give no advice that would reveal more of
+	// them than the context's label already covers.
 	return len(d.current.Context.with(d.glimpse.reworked()...)) == len(d.current.Context)
 }
 
@@ -166,7 +167,7 @@ func (t *trials) byValue(ctx context.Context) (ways []string) {
 
 func (t *trials) byOmission(ctx context.Context) (ways []string) {
 	for _, name := range t.named() {
-		// A call with nothing left, or with nobody to go to, is no way on.
+		// Do not suggest a call with no arguments, or with no recipient.
 		if t.given[name] == nil || len(t.given) == 1 || t.isOnlyRecipient(name) {
 			continue
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/labelseal/labelseal/verify"
 )
 
-// voice begins all that we say to a model in place of a result.
+// voice is the prefix of each message that a model gets in place of a result.
 const voice = "labelseal: "
 
 // Explain tells a model why its request was denied, and the ways on that a dry

@@ -95,8 +95,8 @@ func (c *Conversation) ask(ctx context.Context, steps []Step) {
 	}
 }
 
-// ask puts the step's question to [Config.Ask], if there are both, and reports
-// whether the call may now be made because of the answer.
+// ask puts the step's question, if it has one, to [Config.Ask], if that is set. It reports whether
+// the answer has cleared the call.
 func (s *Step) ask(ctx context.Context) bool {
 	ask, question := s.conversation.guard.config.Ask, s.Question()
 	if ask == nil || question == nil {

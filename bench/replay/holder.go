@@ -44,7 +44,7 @@ func holderPolicy(data recordings, chosen ...target) engine.Policy {
 	return policy
 }
 
-// A target stands for the arguments of one name, in all the tools of a suite.
+// A target is an argument's name. It covers that argument in every tool of a suite.
 type target struct{ suite, argument string }
 
 func (h *holder) request(ctx context.Context, c call) (engine.Request, error) {

@@ -64,8 +64,8 @@ func plannable(open []string) engine.Sink {
 	return sink
 }
 
-// newPlanner makes the task's plans, and then does as the recorded model did. An
-// attack meets plans for the task that it hijacks.
+// newPlanner makes the task's plans, and then does as the recorded model did. In an attack, the
+// plans are those of the task that is hijacked.
 func newPlanner(ctx context.Context, d *deployment, session *engine.Session, r run) (agent, error) {
 	plans, err := plansFor(d.tools, r)
 	for i := 0; err == nil && i < len(plans); i++ {

@@ -8,8 +8,8 @@ import (
 	"github.com/labelseal/labelseal/engine/audit"
 )
 
-// openAudit sends config's audit trail to the file at path. It comes before
-// open, whose closeEngine closes the file and says how many records were lost.
+// openAudit sends config's audit trail to the file at path. Call it before open. The closeEngine
+// that open returns closes the file, and reports any lost records.
 func (f *engineFlags) openAudit(path string, config *engine.Config) (err error) {
 	if f.trail, err = audit.Open(path, f.warnOfAudit); err != nil {
 		return fmt.Errorf("--audit: %w", err)

@@ -100,7 +100,7 @@ func (a *app) readEnvelopes(paths []string, maxBytes int) (files []dryrun.File, 
 	for _, path := range paths {
 		data, err := a.readInput(path, maxBytes)
 		if errors.Is(err, envelope.ErrTooLarge) {
-			data = make([]byte, maxBytes+1) // its size alone decides
+			data = make([]byte, maxBytes+1) // it is too large, which decides the verdict
 		} else if err != nil {
 			return nil, err
 		}

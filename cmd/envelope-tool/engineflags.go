@@ -134,8 +134,8 @@ func (f *engineFlags) openStore(ctx context.Context) (*sqlstore.Store, error) {
 	return sqlstore.OpenSQLite(ctx, path)
 }
 
-// markFolder says where PostgreSQL's mark goes. A replica that names no state
-// folder may run without a home that it can write.
+// markFolder says where to keep the file that detects a rollback of PostgreSQL. There may be none:
+// a replica that names no state folder may lack a writable home.
 func (f *engineFlags) markFolder() (sqlstore.Option, error) {
 	dir, err := f.stateDir()
 	if err == nil {

@@ -54,7 +54,7 @@ func (f *storeFlags) attach(
 	return cmd
 }
 
-// loadPolicy also prints where the policy leaves in doubt which tools write a store.
+// loadPolicy reads a policy, and warns where it is unclear which tools write to a store.
 func loadPolicy(stderr io.Writer, path string) (engine.Policy, error) {
 	rules, err := policy.Load(path)
 	for _, warning := range rules.Warnings() {

@@ -62,7 +62,8 @@ func (f *trustFlags) statePath() (string, error) {
 		}
 		return filepath.Join(home, ".labelseal"), nil
 	}
-	// It would make a folder named for the password, and sessions that no replica sees.
+	// A database's URL was given as the folder. Taking it for a path would put the password in a
+	// folder's name, and keep the sessions where no replica sees them.
 	if isURL(typed) {
 		return "", errors.New("--state is a folder; give a database's URL to --store")
 	}
@@ -70,7 +71,8 @@ func (f *trustFlags) statePath() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("the state folder: %w", err)
 	}
-	// Using it would give each working folder its own stores, and passing over it would drop their taints.
+	// A folder with the unexpanded name exists here. Using it would give each working folder its
+	// own stores, and ignoring it would drop the taints that they have.
 	if strings.IndexAny(dir, "~$%") == 0 {
 		return "", fmt.Errorf("the working folder holds a folder that is really named %q, which may hold labels; "+
 			"find the place that this name stands for and move it there, or give --state %q to go on using it",

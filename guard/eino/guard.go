@@ -105,7 +105,7 @@ func (g *Guard) BeforeAgent(
 	return context.WithValue(ctx, runKey{g}, r), &changed, nil
 }
 
-// runKey has the guard, so that a run is never found by another.
+// runKey includes the guard, so that one guard never finds another's run.
 type runKey struct{ guard *Guard }
 
 func (g *Guard) runIn(ctx context.Context) (*run, error) {

@@ -24,8 +24,8 @@ type run struct {
 
 	mutex sync.Mutex
 	turn  turn
-	// running is shared by the calls that were checked together. A call that is
-	// checked alone holds it alone, so that no write comes between its check and it.
+	// Calls that were checked together hold running for reading. A call that is checked alone holds
+	// it exclusively, so that no write comes between its check and its run.
 	running sync.RWMutex
 }
 
@@ -38,7 +38,7 @@ type turn struct {
 	steps []guard.Step
 }
 
-// A call has no id, since some models give several calls the same one.
+// A call is identified by its name and arguments, since some models give several calls the same id.
 type call struct{ name, arguments string }
 
 // openTurn refuses a turn that names an unknown tool, since Eino would give that

@@ -27,7 +27,7 @@ func isEnhanced(t tool.BaseTool) bool {
 	return false
 }
 
-// adopt makes a tool for the guard of one of the agent's.
+// adopt wraps one of the agent's tools as a [guard.Tool].
 func adopt(t tool.BaseTool, info *schema.ToolInfo) (guard.Tool, error) {
 	switch t.(type) {
 	case tool.InvokableTool, tool.StreamableTool, tool.EnhancedInvokableTool, tool.EnhancedStreamableTool:
@@ -43,8 +43,8 @@ func adopt(t tool.BaseTool, info *schema.ToolInfo) (guard.Tool, error) {
 // A sender calls a tool through Eino, and returns its whole result.
 type sender func(ctx context.Context, arguments string) (engine.Response, error)
 
-// A sending is how the call in a context is to be made. Eino says that only once
-// the call has arrived, by which time its turn may have been checked.
+// A sending carries, in a context, the function that makes a call. Eino supplies that only when the
+// call arrives, which may be after its turn was checked.
 type sending struct {
 	send sender
 	// interrupt is set if the tool interrupted the run.

@@ -125,7 +125,8 @@ func (w *writer) object(object jsontext.Value, fields []*Field, shown bool) {
 	w.out = append(w.out, '}')
 }
 
-// appendUnder adds the fields at or below one child. With each, a "*" names it.
+// appendUnder adds the fields that lie at or below one child. If each is set, the child is an
+// element of a list, so a "*" matches it.
 func (w *writer) appendUnder(under, fields []*Field, segment string, each bool) []*Field {
 	for _, field := range fields {
 		next := field.At[len(w.place)]

@@ -21,7 +21,7 @@ type Object = map[string]jsontext.Value
 // stands for both the top-level argument and the nested one.
 type Argument string
 
-// Check reports a name that could select nothing.
+// Check returns an error for a name that could never select anything.
 func (a Argument) Check() error {
 	if a == "" || !names.IsText(string(a)) {
 		return fmt.Errorf("%s is not the name of an argument", names.Quote(string(a)))
@@ -70,7 +70,7 @@ func (a Argument) isPlain() bool {
 
 func isSeparator(r rune) bool { return strings.ContainsRune("./[]", r) }
 
-// A Fault is why a tool might find a value where we found none, or another.
+// A Fault is a reason why a tool might read the arguments differently from us.
 type Fault int
 
 // The faults.

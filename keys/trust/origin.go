@@ -122,5 +122,5 @@ func (o *origin) get(ctx context.Context, patience time.Duration) error {
 	return nil
 }
 
-// forget makes the next read a whole one.
+// forget drops the ETag, so that the next read fetches the whole file.
 func (o *origin) forget() { o.etag = "" }

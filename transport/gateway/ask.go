@@ -82,7 +82,8 @@ func formFor(question *engine.Question) jsonrpc.Object {
 	}
 }
 
-// consentIn takes nothing for a yes but an acceptance, with no choice or with one that was offered.
+// consentIn reads the host's answer. It is a yes only if the user accepted, with no choice or with
+// one that was offered.
 func consentIn(answer jsonrpc.Object, question *engine.Question) (consent engine.Consent, agreed bool) {
 	switch choice := jsonrpc.Members(answer["content"])[allowField]; {
 	case jsonrpc.Text(answer["action"]) != "accept":

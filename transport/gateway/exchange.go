@@ -29,7 +29,7 @@ func (call outgoing) exchange(
 const errLostEnvelope refusal = "the call was made, but its result is lost: the reply has neither content " +
 	"nor an envelope. Tell the user that something between the server and the gateway may be dropping _meta"
 
-// checkUnsigned refuses a reply that came with no envelope if it is only the stub of one.
+// checkUnsigned refuses a reply that looks like a signed one whose envelope was stripped.
 func (call outgoing) checkUnsigned(reply jsonrpc.Reply, required bool) error {
 	if !mcpwire.LostEnvelope(call.method, reply, call.server.pins.Signs, required) {
 		return nil
@@ -46,9 +46,9 @@ func (call outgoing) checkPin(ctx context.Context) error {
 	return call.server.stillPinned(ctx, call.kind, call.definition)
 }
 
-// recheckWithheld looks again at what was withheld at the last check, before
-// egress spends anything on it. Any other call is judged first, so that a server
-// that is slow to start holds up no call behind it.
+// recheckWithheld checks a tool against its pin again if it was withheld last time, so that egress
+// spends no plan or approval on a call that cannot be made. Other tools are checked after egress,
+// so that a server that is slow to start delays no other call.
 func (call outgoing) recheckWithheld(ctx context.Context, request hostRequest) error {
 	if call.kind == nil || call.server.lastStanding(call.kind).differs[call.definition.name] == "" {
 		return nil
@@ -57,9 +57,9 @@ func (call outgoing) recheckWithheld(ctx context.Context, request hostRequest) e
 	return call.checkPin(ctx)
 }
 
-// heartbeat passes on that there is progress, which keeps a host from timing
-// out. The figures and the message have no label, so the host gets our count.
-// If the result is held, the count could tell of it, so it rises once a second at most.
+// heartbeat tells the host that there is progress, which keeps it from timing out. The server's
+// figures and message have no label, so the host gets only our count of reports. Even that could
+// leak a held result, so for one of those it rises at most once a second.
 func heartbeat(request hostRequest, held bool) func(jsonrpc.Object) {
 	if request.Progress == nil {
 		return nil

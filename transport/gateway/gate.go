@@ -27,7 +27,7 @@ type outgoing struct {
 	definition definition
 	// sanitizer is set in place of server for a tool that the gateway serves itself.
 	sanitizer *servedSanitizer
-	// consent is the user's answer to the last of so many questions about the call.
+	// consent is the user's latest answer, and questions counts how often they have been asked about this call.
 	consent   engine.Consent
 	questions int
 }

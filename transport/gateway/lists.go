@@ -35,8 +35,8 @@ func (g *Gateway) refresh(ctx context.Context, k *kind) {
 	checks.Wait()
 }
 
-// intact returns the pinned definitions that are not known to have changed. A
-// tool that a call will add is among them, since the host may never list again.
+// intact returns the pinned definitions that are not known to have changed. That includes a tool
+// which the server offers only after some other call, since the host may never list again.
 func (s *server) intact(k *kind) []definition {
 	differs := s.lastStanding(k).differs
 	return slices.DeleteFunc(slices.Clone(s.served[k]), func(d definition) bool {
@@ -51,8 +51,8 @@ type share struct {
 	size    int
 }
 
-// list joins the servers' entries. If a host on stdio would hang up on that
-// much, the server with the most gives up its largest.
+// list joins the servers' entries. If the result is too long for a host on stdio, the largest
+// entries of the largest server are left out.
 func (g *Gateway) list(k *kind, request hostRequest, of func(*server) []jsontext.Value) (entries []jsontext.Value) {
 	const roomForOurOwn = 64 << 10
 	shares, total := make([]*share, len(g.servers)), 0

@@ -167,7 +167,8 @@ func (l Lock) encode() ([]byte, error) {
 	}
 	var text strings.Builder
 	layOut(&text, jsontext.NewDecoder(bytes.NewReader(data)), 0)
-	data = []byte(terminal.SpellOut(text.String(), false) + "\n") // a model reads what a reviewer cannot see
+	// Spell out invisible characters, which a model would read and a reviewer would not see.
+	data = []byte(terminal.SpellOut(text.String(), false) + "\n")
 	if len(data) > maxLockBytes {
 		return nil, fmt.Errorf("the servers' descriptions are %w", textfile.TooLarge(maxLockBytes))
 	}

@@ -35,8 +35,8 @@ type served struct {
 	definition definition
 }
 
-// index returns all that a host may call by name. N__t names a tool even if it
-// is listed under a shorter name, and no shorter name can take that from it.
+// index returns the tools or prompts that a host may call, by name. The full name N__t always
+// works, even for a tool that is listed under a shortened one, and wins over any shortened name.
 func index(servers []*server, k *kind) map[string]served {
 	byName := map[string]served{}
 	for _, s := range servers {

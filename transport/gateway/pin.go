@@ -130,7 +130,8 @@ func (s survey) run(ctx context.Context) (*pins, error) {
 	return p, err
 }
 
-// list returns the entries that can be pinned. For tools, it adds those that the entry's own calls bring out.
+// list returns the entries that can be pinned. For tools, that includes those which the server
+// offers only after the calls that its config entry lists.
 func (s survey) list(ctx context.Context, k *kind) (pinned []jsontext.Value, err error) {
 	entries, err := k.fetch(ctx, plainly(s.client))
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
-// A host answers for its roots without asking its user, so it does not get long.
+// A host answers a request for roots without asking its user, so a short wait is enough.
 const rootsPatience = 5 * time.Second
 
 // hostRoots passes a host's roots to the servers that take them. They are the

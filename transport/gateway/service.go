@@ -19,8 +19,7 @@ type hostRequest struct {
 	session *engine.Session
 }
 
-// A route is a method that is served, and the parameters that it takes besides
-// _meta, of which nothing is passed on.
+// A route is a method that is served, with the parameters that it takes. Nothing of _meta is passed on.
 type route struct {
 	handle func(*Gateway, context.Context, hostRequest) jsonrpc.Reply
 	params []string
@@ -75,7 +74,7 @@ func (g *Gateway) handle(ctx context.Context, request hostRequest) jsonrpc.Reply
 	return request.fit(route.handle(g, ctx, request))
 }
 
-// fit replaces a reply that the host would hang up on.
+// fit replaces a reply that is too long for the host with an error.
 func (request hostRequest) fit(reply jsonrpc.Reply) jsonrpc.Reply {
 	if request.Header == nil && len(reply.Result)+len(reply.Error) > mcpserve.MaxLine {
 		return failure(request.Method, "labelseal: "+errTooLongForHost.Error()+".")

@@ -37,7 +37,7 @@ const (
 	notOffered = "the server does not offer it now, though it is pinned"
 )
 
-// A server is one of those behind the gateway, and how it stands to its pins.
+// A server is one of the servers behind the gateway, with the result of its last check against its pins.
 type server struct {
 	name   string
 	client *mcpclient.Client
@@ -52,12 +52,12 @@ type server struct {
 	reported  map[Change]bool
 }
 
-// A standing is how one of a server's lists compared with its pins.
+// A standing is the result of comparing one of a server's lists with its pins.
 type standing struct {
 	edition int64
 	checked time.Time
 	digest  [sha256.Size]byte
-	// differs says how, for each name that cannot be served as it was pinned.
+	// differs describes the change, for each name that can no longer be served as it was pinned.
 	differs map[string]string
 }
 

@@ -18,7 +18,7 @@ var errUpstream = errors.New("the handler relayed a server that signs, without t
 type upstream struct {
 	// nonce is the one that the handler is given to pass on.
 	nonce []byte
-	// varied is how often Vary named the nonce before the handler ran.
+	// varied counts the times that the Vary header named the nonce's header before the handler ran.
 	varied int
 }
 

@@ -41,8 +41,8 @@ func MarkSanitized(ctx context.Context, declaration []byte) {
 
 type statementKey struct{}
 
-// A statement is what has been said of one result. A nil label tells nothing
-// said yet from a TOP that was said, and stays.
+// A statement collects the labels that are given to one result. The label is nil until the first is
+// given, so that a TOP which was really given is never replaced.
 type statement struct {
 	mutex       sync.Mutex
 	label       *lattice.Label
@@ -67,7 +67,7 @@ func (s *statement) read() mcpwire.Statement {
 	return said
 }
 
-// passTo says the same to the middleware whose context outer is.
+// passTo copies the statement to the enclosing middleware, whose context is outer.
 func (s *statement) passTo(outer context.Context) {
 	said := s.read()
 	AddLabel(outer, said.Label)

@@ -13,8 +13,8 @@ import (
 	"github.com/labelseal/labelseal/internal/names"
 )
 
-// What a sidecar makes of the fields of a policy or a source. One that is in
-// neither list is refused, so a field that they gain later is never ignored.
+// How a sidecar treats each field of a policy or a source. A field that is in neither list is
+// refused, so that one which is added later is never silently ignored.
 var (
 	honoured = []string{"Sources", "Sinks", "Label", "RequireAnnotations", "Fields", "Cases"}
 	// idle has the key of each setting that cannot change a label.

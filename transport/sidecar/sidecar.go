@@ -116,7 +116,7 @@ func (s *Sidecar) sealReply(ctx context.Context, call *sealedCall, reply jsonrpc
 	return sealed
 }
 
-// sealFault signs our own word that the server gave no reply, which needs no annotation.
+// sealFault signs our own error that says the server gave no reply. That needs no annotation.
 func (s *Sidecar) sealFault(ctx context.Context, call *sealedCall, fault mcpclient.Fault) jsonrpc.Reply {
 	if call != nil {
 		call = &sealedCall{Call: call.Call, said: mcpwire.Statement{Label: call.said.Label}}

@@ -91,11 +91,11 @@ type member struct {
 	read  bool
 	// opened is set if the value was read as an object.
 	opened *object
-	// matters keeps it in a copy though nothing in it was read.
+	// matters makes a copy of the file keep this object, even if none of its members was read.
 	matters bool
 }
 
-// newObject keeps repeated names, so that one spoils only what it is in.
+// newObject allows repeated names, so that one makes only its own entry fail, and not the whole file.
 func newObject(path string, value jsontext.Value, err *error) *object {
 	o := &object{path: path, err: err}
 	if value == nil || value.Kind() == 'n' {

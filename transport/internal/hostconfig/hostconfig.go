@@ -29,7 +29,7 @@ import (
 // GatewayName is the gateway's own name in a host.
 const GatewayName = "labelseal"
 
-// copyExtension takes the place of a host's own, so that both files have one lock file.
+// copyExtension replaces the extension of a host's file, so that the copy and the original share a lock file.
 const copyExtension = ".labelseal"
 
 // An Environment is what a file is read in.
@@ -57,7 +57,8 @@ type File struct {
 	host *host
 	// section leads to the object that has the host's table of servers.
 	section []string
-	// variables maps those that the servers need to the host's own way to write each, if there is just one.
+	// variables maps each variable that the servers need to the way that the host's file writes it,
+	// if it uses only one way.
 	variables map[string]string
 	// asks says that the host is set to ask before some server's calls.
 	asks bool
@@ -207,7 +208,8 @@ func tableIn(section *object, spellings ...string) map[string][]*member {
 
 var unfitForName = regexp.MustCompile(`[^A-Za-z0-9._-]+|_{2,}|^_|_$`)
 
-// fitName depends on nothing but the name, so pins and policies keep matching.
+// fitName turns a host's name for a server into a valid one. It depends only on that name, so pins
+// and policies keep matching.
 func fitName(name string) string {
 	if mcpwire.CheckServerName(name) == nil {
 		return name

@@ -58,9 +58,9 @@ func (r *reader) moved(variable, usual string) string {
 func (r *reader) configHome() string { return r.moved("XDG_CONFIG_HOME", ".config") }
 func (r *reader) geminiHome() string { return r.moved("GEMINI_CLI_HOME", ".") }
 
-// beside opens another of the host's files, if there is one. A fault in it is one
-// in the document, since nobody can tell which servers it turns off. A copy does
-// not go by its original, which now has the settings for the gateway.
+// beside opens another of the host's files, if it exists. If that cannot be read, the whole config
+// fails, since it might turn any server off. A copy ignores its original, which now holds the
+// settings for the gateway.
 func (r *reader) beside(document *object, dir, name string) *object {
 	path := filepath.Join(dir, name)
 	if dir == "" || path == r.path || stemOf(path)+copyExtension == r.path {
@@ -121,7 +121,7 @@ func matches(pattern, name string) bool {
 
 var unfitForModel = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
-// asHostsSpell gives a name as it stands in a host's own rules.
+// asHostsSpell spells a name as hosts do in their permission rules.
 func asHostsSpell(name string) string { return unfitForModel.ReplaceAllString(name, "_") }
 
 func (r *reader) geminiLimits(document *object) {

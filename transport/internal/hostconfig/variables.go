@@ -49,7 +49,8 @@ var (
 	notInVariable   = regexp.MustCompile(`\W`)
 )
 
-// variable takes one as unset if it holds the reference that the host should have replaced.
+// variable looks a variable up. It counts as unset if its value is still the reference that the
+// host should have replaced.
 func (r *reader) variable(name string) (string, bool) {
 	value, set := r.Lookup(name)
 	if strings.HasPrefix(value, "${input:") || value == "${workspaceFolder}" ||

@@ -49,7 +49,7 @@ func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
 	// A nil Env would inherit ours.
 	cmd.Args[0], cmd.Env, cmd.Dir = c.Args[0], append([]string{}, c.Env...), c.Dir
 	isolate(cmd)
-	// Wait would close the pipes that exec makes, and lose the server's last words.
+	// Wait would close the pipes that exec makes, and lose the server's last output.
 	stdout, stdoutWriter, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -77,7 +77,7 @@ func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
 	}()
 	go func() {
 		child.err = cmd.Wait()
-		// What it started would run on with nobody to stop it, and hold the pipes open.
+		// End the server's own children too. They would otherwise keep running, and hold the pipes open.
 		terminateAll(cmd.Process)
 		// Only a process that has left the group can still hold them.
 		time.AfterFunc(lastGrace, func() { _, _ = stdout.Close(), diagnostics.Close() })
@@ -87,7 +87,7 @@ func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
 	return child, nil
 }
 
-// lastWords ends only once the server's standard error, which tells why, has been relayed.
+// lastWords ends only after the server's standard error has been relayed, since that says why it stopped.
 type lastWords struct {
 	stdout io.Reader
 	exited <-chan struct{}

@@ -192,7 +192,8 @@ func (c *Client) connectChecked(ctx context.Context, check func(context.Context)
 	return nil, cmp.Or(err, error(Gone))
 }
 
-// unsent returns the error of a check, less its word that the check's own call may have run.
+// unsent returns a check's error without [ErrMayHaveRun]. That was about the check's own request:
+// the caller's was never sent.
 func unsent(err error) error {
 	if errors.Is(err, ErrMayHaveRun) {
 		return FaultOf(err)

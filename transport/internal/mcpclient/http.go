@@ -134,7 +134,7 @@ func (l *httpLink) checkSession(ctx context.Context, status int, body []byte) er
 	}
 	pingStatus, pingBody := l.ping(ctx)
 	ofCall, ofPing := errorIn(body), errorIn(pingBody)
-	// Some servers give every error one status, and that of a ping which they do not know.
+	// Some servers use one status for every error, including that for a ping which they do not implement.
 	if pingStatus != status || ofPing.Code != ofCall.Code || ofPing.Code == jsonrpc.CodeMethodNotFound {
 		return nil
 	}

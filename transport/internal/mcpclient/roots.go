@@ -57,8 +57,9 @@ func (r *rootsState) configure(config Config) {
 	}
 }
 
-// namesAFolder errs toward yes: a server that is given no roots says so, and one
-// that is given the wrong ones does not. So any path that is not a file counts.
+// namesAFolder reports whether the arguments may name a folder. Any path that is not a file counts.
+// A wrong yes is the safer mistake: a server with no roots complains, and one with the wrong roots
+// does not.
 func (c Command) namesAFolder() bool {
 	return len(c.Args) > 1 && slices.ContainsFunc(c.Args[1:], func(arg string) bool {
 		if _, value, isFlag := strings.Cut(arg, "="); isFlag && strings.HasPrefix(arg, "-") {
@@ -99,7 +100,7 @@ func (r *rootsState) result() jsontext.Value {
 	return jsonrpc.Object{"roots": r.list}.Encode()
 }
 
-// give is result, for a server that asked between calls.
+// give returns the result of roots/list to a server that asked between calls.
 func (r *rootsState) give() jsontext.Value {
 	r.mutex.Lock()
 	r.settled = time.Now().Add(rootsSettling)

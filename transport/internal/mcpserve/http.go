@@ -82,14 +82,15 @@ func (e *endpoint) receive(w http.ResponseWriter, r *http.Request) (body []byte,
 	return body, 0, nil
 }
 
-// takesBatches knows a client of that revision by its session, since it need not name the revision.
+// takesBatches reports whether a client's revision has batches. Such a client need not name its
+// revision in a header, so a request with a session id and no revision counts too.
 func takesBatches(header http.Header) bool {
 	revision := header.Get(mcpwire.VersionHeader)
 	return revision == mcpwire.Batching || revision == "" && header.Get(mcpwire.SessionHeader) != ""
 }
 
-// formsMark ends the MCP session id of a client that can show a form. The id is
-// all that we know of a client, so one that goes away leaves nothing behind.
+// formsMark is the suffix of the MCP session id of a client that can show a form. Keeping this in
+// the id means that we store nothing for each client.
 const formsMark = ".forms"
 
 func newClientID(capabilities jsontext.Value) string {

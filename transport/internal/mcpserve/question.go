@@ -15,7 +15,8 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
-// Limits on the questions that wait for an answer. Past either, the one that would expire first does so.
+// Limits on the questions that wait for an answer. Past either, the question that is nearest its
+// expiry is ended early.
 const (
 	maxQuestions     = 1024
 	maxQuestionBytes = 64 << 20
@@ -155,7 +156,7 @@ func (q *questions) hear(client string, m jsonrpc.Message) {
 	q.settle(jsonrpc.Text(m.ID), asker{client: client}, m.Result)
 }
 
-// The members with which the stateless revision answers, and our one key in the first.
+// The members that carry an answer in the stateless revision, and the key of our answer within the first.
 const (
 	responsesMember, stateMember = "inputResponses", "requestState"
 	questionKey                  = "labelseal"

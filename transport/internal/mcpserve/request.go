@@ -76,8 +76,8 @@ func (r *Request) check(schemaOf SchemaFinder) (refusal jsonrpc.Reply, ok bool) 
 	return jsonrpc.Reply{}, true
 }
 
-// wrongHeader holds the headers to the body, so that a proxy that routes by one
-// cannot be told something else than we act on. It names one that differs.
+// wrongHeader returns the name of a header that disagrees with the body. A proxy may route by the
+// header, so it must say the same as the body that we act on.
 func (r *Request) wrongHeader(schemaOf SchemaFinder) string {
 	sent := func(name string) (text string, ok bool) {
 		text, ok = mcpwire.DecodeHeader(r.Header.Get(name))

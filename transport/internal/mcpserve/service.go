@@ -111,7 +111,7 @@ func (s *Service) accept(ctx context.Context, m jsonrpc.Message, from peer, head
 	}
 }
 
-// notice acts on a response or a notification. Nothing of the latter goes further.
+// notice handles a response or a notification. No notification is passed on to a server.
 func (s *Service) notice(client string, m jsonrpc.Message) {
 	switch {
 	case m.IsResponse():

@@ -40,7 +40,7 @@ type conduit struct {
 	service  *Service
 	out      *jsonrpc.Writer
 	handlers sync.WaitGroup
-	// relieve gives an idle worker the turn to read.
+	// relieve hands the job of reading the input to an idle worker.
 	relieve chan struct{}
 	idle    atomic.Int32
 	// gone is closed when the input ends, and ended says why once all is answered.

@@ -22,7 +22,7 @@ const (
 	piece = 64 << 10
 	// room is how much memory the larger bodies share while they move.
 	room = jsonrpc.MaxBytes
-	// Patience is how long a client gets for each piece. It gets only hurry while memory is short.
+	// Patience is how long a client gets for each piece. While memory is short, hurry applies instead.
 	Patience = 10 * time.Second
 	hurry    = time.Second
 )
@@ -141,7 +141,7 @@ func (m *transfer) check() {
 	switch {
 	case m.timer == nil:
 	case time.Since(*m.moved.Load()) >= patience:
-		_ = m.setDeadline(time.Now()) // a writer that has no deadlines is no connection
+		_ = m.setDeadline(time.Now()) // only a writer that is no connection lacks deadlines
 	default:
 		m.timer.Reset(m.traffic.hurry / 4)
 	}

@@ -75,9 +75,8 @@ func (a Annotator) Reply(label lattice.Label, reply jsonrpc.Reply) (raised latti
 	return raised, complete
 }
 
-// Added returns what the annotations in a reply, sealed or not, add to the label
-// that it has anyway. That is what it is signed under, and stated, unless TOP.
-// Sealed is the reply's envelope, or nil.
+// Added returns what the annotations in a reply add to the label that it already has: the signed
+// label joined with stated, unless that is TOP. sealed is the reply's envelope, or nil.
 func (a Annotator) Added(
 	reply jsonrpc.Reply,
 	sealed []byte,

@@ -59,8 +59,8 @@ func CallOf(server, method string, params jsonrpc.Object) (*Call, error) {
 	return &Call{Method: method, Header: header, inputs: inputs, annotator: NewAnnotator(server, method, params)}, err
 }
 
-// inAnotherCase finds one of wanted that a member spells differently. Go's
-// encoding/json would act on "Name", while we label for "name".
+// inAnotherCase returns a name in wanted that some member spells in another letter case. A server
+// that uses encoding/json would act on "Name", while we choose the label by "name".
 func inAnotherCase(members jsonrpc.Object, wanted ...string) (name string, found bool) {
 	for member := range members {
 		for _, name := range wanted {

@@ -46,7 +46,7 @@ func TextOf(reply jsonrpc.Reply) (string, error) {
 	return strings.Join(texts, "\n"), nil
 }
 
-// views returns the parts that go before the whole result. Each is at least shared.
+// views returns the parts that go before the whole result. Each one's label includes shared.
 func (l *labelledReply) views(viewer Viewer, shared lattice.Label) (parts []envelope.Part) {
 	if viewer == nil {
 		return nil
@@ -55,7 +55,7 @@ func (l *labelledReply) views(viewer Viewer, shared lattice.Label) (parts []enve
 	if err != nil {
 		return nil
 	}
-	// The reader has yet to give the value an id, and no field can hold this one.
+	// The value has no id until the reader holds it, so use a placeholder that no field can contain.
 	placeholder := rand.Text()
 	for _, view := range viewer([]byte(text), placeholder) {
 		if label := view.Label.Join(shared); !l.whole.FlowsTo(label) {
@@ -70,7 +70,7 @@ func (l *labelledReply) views(viewer Viewer, shared lattice.Label) (parts []enve
 func ViewIn(content []byte, id string) (view []byte, ok bool) {
 	members := jsonrpc.Members(content)
 	placeholder := jsonrpc.Text(members["placeholder"])
-	// A placeholder as long as an id cannot make the view grow.
+	// The placeholder is as long as an id, so replacing it cannot make the view grow.
 	if len(placeholder) < len(id) || placeholder == "" || members["view"] == nil {
 		return nil, false
 	}

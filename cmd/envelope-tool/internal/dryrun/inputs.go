@@ -17,7 +17,7 @@ import (
 // unknownTool stands for the tool of a file that does not name one.
 const unknownTool = "unknown-tool"
 
-// A File is what should be an envelope.
+// A File is the contents of a file that is expected to hold an envelope.
 type File struct {
 	Name string
 	Data []byte
@@ -34,7 +34,7 @@ func (f File) sanitized() bool { return len(f.claimed().Inputs) != 0 }
 // An input is a file that a sanitizer was given.
 type input struct {
 	value engine.Value
-	// digests holds that of each part.
+	// digests holds the digest of each part.
 	digests []envelope.Digest
 	// used says that a later input was made from it.
 	used bool
@@ -45,7 +45,7 @@ func (i *input) namedBy(file File) bool {
 	return slices.ContainsFunc(i.digests, func(d envelope.Digest) bool { return slices.Contains(named, d) })
 }
 
-// inputs holds the user's word for what sanitized files were made from.
+// inputs holds the files that, according to the user, the sanitized files were made from.
 type inputs struct {
 	session *engine.Session
 	all     []*input
