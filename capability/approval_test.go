@@ -16,7 +16,8 @@ func TestAnApprovalCarriesItsSubject(t *testing.T) {
 		t.Errorf("got %+v, %v", approval, err)
 	}
 	said, err := capability.InspectApproval(signed)
-	if err != nil || said.ID != id || said.KeyID != r.key.PublicKey().ID() || said.Subject != r.grant.Subject || !said.Expires.Equal(r.grant.Expires) {
+	if err != nil || said.ID != id || said.KeyID != r.key.PublicKey().ID() || said.Subject != r.grant.Subject ||
+		!said.Expires.Equal(r.grant.Expires) {
 		t.Errorf("got %+v, %v", said, err)
 	}
 	if _, again := r.approve(); again == id {

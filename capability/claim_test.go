@@ -23,14 +23,16 @@ type kind struct {
 }
 
 var kinds = []kind{
-	{"declaration", trust.Authority, trust.Approver, (*rig).declare, func(r *rig, signed []byte, bundle *trust.Bundle) (bool, error) {
-		release, err := r.release(signed, bundle)
-		return release.Apply(testfleet.Tainted("web")) == lattice.Bottom(), err
-	}},
-	{"approval", trust.Approver, trust.Authority, (*rig).approve, func(r *rig, signed []byte, bundle *trust.Bundle) (bool, error) {
-		approval, err := capability.VerifyApproval(signed, bundle, r.Now())
-		return approval != capability.Approval{}, err
-	}},
+	{"declaration", trust.Authority, trust.Approver, (*rig).declare,
+		func(r *rig, signed []byte, bundle *trust.Bundle) (bool, error) {
+			release, err := r.release(signed, bundle)
+			return release.Apply(testfleet.Tainted("web")) == lattice.Bottom(), err
+		}},
+	{"approval", trust.Approver, trust.Authority, (*rig).approve,
+		func(r *rig, signed []byte, bundle *trust.Bundle) (bool, error) {
+			approval, err := capability.VerifyApproval(signed, bundle, r.Now())
+			return approval != capability.Approval{}, err
+		}},
 }
 
 func (k kind) want(t testing.TB, r *rig, signed []byte, want capability.Reason) {
@@ -142,7 +144,8 @@ func TestDamagedClaimsGetTheirReason(t *testing.T) {
 		k.want(t, r, forged, capability.BadSignature)
 		k.want(t, r, make([]byte, 256<<10+1), capability.TooLarge)
 		// Algorithm -8 becomes -7, which is ES256.
-		k.want(t, r, bytes.Replace(signed, []byte{0xa3, 0x01, 0x27}, []byte{0xa3, 0x01, 0x26}, 1), capability.Unsupported)
+		k.want(t, r, bytes.Replace(signed, []byte{0xa3, 0x01, 0x27}, []byte{0xa3, 0x01, 0x26}, 1),
+			capability.Unsupported)
 	}
 }
 

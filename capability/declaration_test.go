@@ -53,7 +53,8 @@ func TestDeclareRefusesLooseTerms(t *testing.T) {
 
 func TestTermsAreSignedAsSets(t *testing.T) {
 	r := newRig(t, trust.Authority)
-	r.terms.Removes, r.terms.AddsReaders, r.terms.Lasting = []string{"wiki", " Web", "web"}, []string{"bob", "Alice"}, true
+	r.terms.Removes, r.terms.AddsReaders = []string{"wiki", " Web", "web"}, []string{"bob", "Alice"}
+	r.terms.Lasting = true
 	signed, id := r.declare()
 	want := r.terms
 	want.Removes, want.AddsReaders = []string{"web", "wiki"}, []string{"Alice", "bob"}
@@ -109,20 +110,34 @@ func TestRelease(t *testing.T) {
 		unlabeled                        bool
 		input, want, wantAbsent          lattice.Label
 	}{
-		"only the named taints go":     {mayRemove: all, removes: []string{"web"}, input: both, want: testfleet.Tainted("wiki")},
-		"readers stay":                 {mayRemove: all, removes: []string{"web"}, input: private(web, "alice"), want: private(clean, "alice")},
-		"TOP stays":                    {mayRemove: all, mayAdd: all, removes: []string{"web"}, adds: all},
-		"the authority's taints bound": {mayRemove: []string{"wi*"}, removes: []string{"web", "wiki"}, input: both, want: web},
-		"an authority with no taints":  {removes: []string{"web"}, input: web, want: web},
-		"a reader is added":            {mayAdd: all, adds: []string{"bob"}, input: private(web, "alice"), want: private(web, "alice", "bob")},
-		"public stays public":          {mayAdd: all, adds: []string{"bob"}, input: web, want: web},
-		"everyone is added":            {mayAdd: all, adds: all, input: private(web, "alice"), want: web},
-		"the authority's readers bound": {
-			mayAdd: []string{"b*"}, adds: []string{"*", "bob", "eve"}, input: private(web, "alice"), want: private(web, "alice", "bob"),
+		"only the named taints go": {
+			mayRemove: all, removes: []string{"web"}, input: both, want: testfleet.Tainted("wiki"),
 		},
-		"too many readers":           {mayRemove: all, mayAdd: all, removes: []string{"web"}, adds: []string{"bob"}, input: crowded, want: crowded},
-		"unlabeled is for nobody":    {mayRemove: all, unlabeled: true, wantAbsent: private(clean)},
-		"unlabeled, with a reader":   {mayRemove: all, mayAdd: all, adds: []string{"bob"}, unlabeled: true, wantAbsent: private(clean, "bob")},
+		"readers stay": {
+			mayRemove: all, removes: []string{"web"}, input: private(web, "alice"), want: private(clean, "alice"),
+		},
+		"TOP stays": {mayRemove: all, mayAdd: all, removes: []string{"web"}, adds: all},
+		"the authority's taints bound": {
+			mayRemove: []string{"wi*"}, removes: []string{"web", "wiki"}, input: both, want: web,
+		},
+		"an authority with no taints": {removes: []string{"web"}, input: web, want: web},
+		"a reader is added": {
+			mayAdd: all, adds: []string{"bob"}, input: private(web, "alice"), want: private(web, "alice", "bob"),
+		},
+		"public stays public": {mayAdd: all, adds: []string{"bob"}, input: web, want: web},
+		"everyone is added":   {mayAdd: all, adds: all, input: private(web, "alice"), want: web},
+		"the authority's readers bound": {
+			mayAdd: []string{"b*"}, adds: []string{"*", "bob", "eve"}, input: private(web, "alice"),
+			want: private(web, "alice", "bob"),
+		},
+		"too many readers": {
+			mayRemove: all, mayAdd: all, removes: []string{"web"}, adds: []string{"bob"}, input: crowded,
+			want: crowded,
+		},
+		"unlabeled is for nobody": {mayRemove: all, unlabeled: true, wantAbsent: private(clean)},
+		"unlabeled, with a reader": {
+			mayRemove: all, mayAdd: all, adds: []string{"bob"}, unlabeled: true, wantAbsent: private(clean, "bob"),
+		},
 		"unlabeled needs full scope": {mayRemove: []string{"web"}, mayAdd: all, adds: all, unlabeled: true},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -148,7 +163,8 @@ func TestSignedTermsThatDeclareWouldRefuse(t *testing.T) {
 	original, err := cwt.Parse(signed, cwt.Declaration)
 	r.Must(err)
 	for _, change := range [][2]string{{"\x63aaa", "\x63zzz"}, {"\x63aaa", "\x63web"}, {"html/escape", "html/escap*"}} {
-		resigned, err := cwt.Sign(r.key, cwt.Declaration, bytes.Replace(original.Claims, []byte(change[0]), []byte(change[1]), 1))
+		resigned, err := cwt.Sign(r.key, cwt.Declaration,
+			bytes.Replace(original.Claims, []byte(change[0]), []byte(change[1]), 1))
 		r.Must(err)
 		kinds[0].want(t, r, resigned, capability.Malformed)
 		_, err = capability.InspectDeclaration(resigned)

@@ -29,7 +29,8 @@ func fuzzClaim(f *testing.F, k kind, typ cwt.Type) {
 	f.Fuzz(func(t *testing.T, mask, tail []byte) {
 		changed := masked(signed, mask, tail)
 		grants, err := k.use(r, changed, r.Bundle())
-		if _, reasoned := errors.AsType[capability.Reason](err); grants != bytes.Equal(changed, signed) || grants == reasoned {
+		_, reasoned := errors.AsType[capability.Reason](err)
+		if grants != bytes.Equal(changed, signed) || grants == reasoned {
 			t.Fatalf("%x gives %v, %v", changed, grants, err)
 		}
 		resigned, err := cwt.Sign(r.key, typ, masked(original.Claims, mask, tail))

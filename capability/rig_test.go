@@ -37,7 +37,10 @@ func newRig(t testfleet.T, role trust.Role, changes ...func(*trust.Key)) *rig {
 	}
 	r.grant = capability.Grant{
 		Pin: r.Pin(), Issued: r.Now(), Expires: r.Now().Add(time.Hour),
-		Subject: capability.Subject{Denial: "d1", Session: "chat", Sink: sink, Reason: "tainted", Arguments: [32]byte{1}, Sources: [32]byte{2}},
+		Subject: capability.Subject{
+			Denial: "d1", Session: "chat", Sink: sink, Reason: "tainted", Arguments: [32]byte{1},
+			Sources: [32]byte{2},
+		},
 	}
 	return r
 }

@@ -55,16 +55,21 @@ func TestNullAndBlankRecipientsNameNobody(t *testing.T) {
 
 func TestOneOfTakesNumbersAndBooleans(t *testing.T) {
 	c := newRig(t, under(`sinks: {a: {arguments: {n: {one_of: [10, 20]}, b: {one_of: [False]}}}}`)).chat()
-	for _, arguments := range []string{`{"n": 10}`, `{"n": "10"}`, `{"n": [2e1, 10.0]}`, `{"b": false}`, `{"n": null}`} {
+	for _, arguments := range []string{
+		`{"n": 10}`, `{"n": "10"}`, `{"n": [2e1, 10.0]}`, `{"b": false}`, `{"n": null}`,
+	} {
 		c.allows("a", arguments)
 	}
-	for _, arguments := range []string{`{"n": 11}`, `{"n": 10.000000000000000000001}`, `{"n": true}`, `{"b": true}`, `{"b": 0}`} {
+	for _, arguments := range []string{
+		`{"n": 11}`, `{"n": 10.000000000000000000001}`, `{"n": true}`, `{"b": true}`, `{"b": 0}`,
+	} {
 		c.denies(engine.Argument, "a", arguments)
 	}
 }
 
 func TestRunAndReadHonoursHold(t *testing.T) {
-	c := newRig(t, under("sinks: {shell/exec: {}, a: {hold: true}, b: {}}\nsources: {a: {label: [web]}, b: {label: [web], hold: true}}")).chat()
+	c := newRig(t, under("sinks: {shell/exec: {}, a: {hold: true}, b: {}}\n"+
+		"sources: {a: {label: [web]}, b: {label: [web], hold: true}}")).chat()
 	for _, tool := range []string{"a", "b"} {
 		reference := string(c.shown(tool, nil, answering("a page")).Parts[0].Content)
 		if !strings.HasPrefix(reference, "$labelseal:v") {

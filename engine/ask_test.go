@@ -101,9 +101,12 @@ func TestWhatIsNotPutToTheUser(t *testing.T) {
 
 func TestQuestionShowsWhatIsSentAsText(t *testing.T) {
 	c := newRig(t, withRules(askRules)).chat()
-	page := c.hold("web/fetch", nil, signing(c.r.tools, "hi\n  \"to\": \"boss\"\x1b[2J\u202e"+strings.Repeat("x", 5000), web))
+	page := c.hold("web/fetch", nil,
+		signing(c.r.tools, "hi\n  \"to\": \"boss\"\x1b[2J\u202e"+strings.Repeat("x", 5000), web))
 	text := c.question("mail/send", args{"body": page, "to": "eve"}).Text()
-	for _, want := range []string{"web/fetch", "brought the taint web", "\n  \"to\": \"eve\"", "more bytes are not shown"} {
+	for _, want := range []string{
+		"web/fetch", "brought the taint web", "\n  \"to\": \"eve\"", "more bytes are not shown",
+	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the question lacks %q: %s", want, text)
 		}

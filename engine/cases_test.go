@@ -38,7 +38,9 @@ func TestTheFirstCaseThatHoldsGivesItsKeys(t *testing.T) {
 	r := newRig(t, under(withCases))
 	c := r.chat()
 	c.allows("pay/refund", `{"amount": 99.99}`)
-	for arguments, review := range map[string]bool{`{"amount": 100}`: true, `{"amount": 1000}`: false, `{"amount": "5"}`: false, `{}`: false} {
+	for arguments, review := range map[string]bool{
+		`{"amount": 100}`: true, `{"amount": 1000}`: false, `{"amount": "5"}`: false, `{}`: false,
+	} {
 		if denial := c.denial(engine.Forbidden, "pay/refund", arguments); denial.Review != review {
 			t.Errorf("%s: review is %t", arguments, denial.Review)
 		}
@@ -59,9 +61,11 @@ func TestAnUndecidedCallMustFitEveryCaseAndTheEntry(t *testing.T) {
 	}{
 		{lattice.Top(), "notes", ""}, {lattice.Top(), "Notes", engine.Top},
 		{onlyFor("alice"), "Notes", ""}, {onlyFor("bob"), "Notes", engine.Reader},
-		{web, "other", ""}, {web, "team", engine.Tainted}, {web, "Team", engine.Tainted}, {web, []string{"other", "team"}, engine.Tainted},
+		{web, "other", ""}, {web, "team", engine.Tainted}, {web, "Team", engine.Tainted},
+		{web, []string{"other", "team"}, engine.Tainted},
 		{mail, "Team", ""}, {mail, nil, ""}, {must(lattice.New("mail/out")), nil, engine.Tainted},
-		{onlyFor("alice"), "other", ""}, {onlyFor("alice"), "Team", engine.Reader}, {onlyFor("alice", "bob"), "Team", ""},
+		{onlyFor("alice"), "other", ""}, {onlyFor("alice"), "Team", engine.Reader},
+		{onlyFor("alice", "bob"), "Team", ""},
 	} {
 		c := r.chat()
 		c.read(c.page(row.read))
@@ -75,7 +79,8 @@ func TestAnUndecidedCallMustFitEveryCaseAndTheEntry(t *testing.T) {
 	ad := c.page(must(lattice.New("ads")))
 	c.allows("chat/post", args{"channel": "news", "body": ad})
 	c.denies(engine.Tainted, "chat/post", args{"channel": "News", "body": ad})
-	if c.allows("chat/post", args{"channel": "news"}).Holds() || !c.allows("chat/post", args{"channel": "Team"}).Holds() {
+	if c.allows("chat/post", args{"channel": "news"}).Holds() ||
+		!c.allows("chat/post", args{"channel": "Team"}).Holds() {
 		t.Error("the strictest hold did not win")
 	}
 }
@@ -83,7 +88,8 @@ func TestAnUndecidedCallMustFitEveryCaseAndTheEntry(t *testing.T) {
 func TestAResultGetsTheLabelOfEachCaseThatMightHold(t *testing.T) {
 	c := newRig(t, under(withCases)).chat()
 	for url, want := range map[string]string{
-		"https://docs.corp.example/a": "{docs}", "https://other.example": "{web}", "https://a@docs.corp.example": "{docs, web}",
+		"https://docs.corp.example/a": "{docs}", "https://other.example": "{web}",
+		"https://a@docs.corp.example": "{docs, web}",
 	} {
 		if got := c.hold("web/get", args{"url": url}, bare).Label.String(); got != want {
 			t.Errorf("%s is %s, want %s", url, got, want)
@@ -105,7 +111,8 @@ func TestAChangedCaseReachesOnlyWhatItLabelled(t *testing.T) {
 	rules := func(entry, cases string) string {
 		return "sinks: {get: {tolerates: top}}\nsources: {get: {label: " + entry + ", cases: [" + cases + "]}}"
 	}
-	const docs, wiki = "{when: {x: {one_of: [docs]}}, label: []}", "{name: wiki, when: {x: {one_of: [wiki]}}, label: []}"
+	const docs = "{when: {x: {one_of: [docs]}}, label: []}"
+	const wiki = "{name: wiki, when: {x: {one_of: [wiki]}}, label: []}"
 	r := newRig(t, under(rules("[web]", docs+","+wiki)))
 	chats := []chat{r.chat(), r.chat(), r.chat()}
 	for i, x := range []string{"docs", "wiki", "other"} {
@@ -184,8 +191,10 @@ func TestEveryKeyChangesTheDigest(t *testing.T) {
 	for _, text := range []string{
 		"", "mode: audit", "groups: {a: []}", "groups: {a: [b]}", "sinks: {a: {}}", "sinks: {a: {audience: []}}",
 		"sinks: {a: {audience: [b]}}", "sinks: {a: {tolerates: top}}", "sinks: {a: {tolerates: [b]}}",
-		"sinks: {a: {arguments: {x: {}}}}", "sinks: {a: {arguments: {x: {one_of: []}}}}", "sinks: {a: {arguments: {x: {one_of: [b]}}}}",
-		"sinks: {a: {arguments: {x: {path: [/b]}}}}", "sinks: {a: {arguments: {x: {host: [b]}}}}", "sinks: {a: {arguments: {x: {min: 0}}}}",
+		"sinks: {a: {arguments: {x: {}}}}", "sinks: {a: {arguments: {x: {one_of: []}}}}",
+		"sinks: {a: {arguments: {x: {one_of: [b]}}}}",
+		"sinks: {a: {arguments: {x: {path: [/b]}}}}", "sinks: {a: {arguments: {x: {host: [b]}}}}",
+		"sinks: {a: {arguments: {x: {min: 0}}}}",
 		"sinks: {a: {cases: [{when: {x: {min: 1}}}]}}", "sinks: {a: {cases: [{when: {x: {min: 2}}}]}}",
 		"sinks: {a: {store: b}}", "sinks: {a: {store: b, writes: TOP}}", "sinks: {a: {store: b, writes: []}}",
 		"sources: {a: {}}", "sources: {a: {label: []}}", "sources: {a: {label: [], fields: [{at: /x, label: []}]}}",

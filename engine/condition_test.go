@@ -17,7 +17,8 @@ import (
 
 // truthUnder returns how a case's condition on x comes out, which the result's label tells.
 func truthUnder(condition string) func(arguments string) string {
-	p := parsed("sinks: {t: {root: /srv}}\nsources: {t: {label: [no], cases: [{when: {x: " + condition + "}, label: [yes]}]}}")
+	p := parsed("sinks: {t: {root: /srv}}\nsources: {t: {label: [no], cases: [{when: {x: " +
+		condition + "}, label: [yes]}]}}")
 	return func(arguments string) string {
 		source, _ := p.SourceFor("t", []byte(arguments))
 		if taints, _ := source.Label.Taints(); len(taints) == 1 {
@@ -49,7 +50,9 @@ var truths = map[string]struct{ yes, no, undecided []string }{
 		yes: []string{`10`, `1e1`, `"10"`, `"auto"`}, no: []string{`11`, `"off"`},
 		undecided: []string{`"+10"`, `"0xA"`, `10.00000000000000000001`, `true`},
 	},
-	`{one_of: [true]}`: {yes: []string{`true`, `"true"`}, no: []string{`false`}, undecided: []string{`"yes"`, `1`, `"True"`}},
+	`{one_of: [true]}`: {
+		yes: []string{`true`, `"true"`}, no: []string{`false`}, undecided: []string{`"yes"`, `1`, `"True"`},
+	},
 	`{min: 100, max: 9007199254740992}`: {
 		yes: []string{`100`, `1e2`, `100.5`, `[100, 9007199254740992]`},
 		no:  []string{`99.99`, `-100`, `1e999`, `1e-999`},
@@ -57,20 +60,27 @@ var truths = map[string]struct{ yes, no, undecided []string }{
 			"1" + strings.Repeat("0", 100)},
 	},
 	`{path: ["/srv/app/.env*", "**/é/**", "C:/keys/*"]}`: {
-		yes: []string{`"/srv/app/.env"`, `"app/./.env.local"`, `"//srv//app/.env/"`, `"/é/a/b"`, `"/a/é"`, `"C:/keys/a"`},
-		no:  []string{`"/srv/app/main.go"`, `"/srv/app/.env/a"`, `".env"`},
-		undecided: []string{`"/srv/APP/.env"`, `"/e\u0301/a"`, `"/srv/a/../app/.env"`, `"~/x"`, `"/srv/app/.e*"`, `""`, `7`,
+		yes: []string{
+			`"/srv/app/.env"`, `"app/./.env.local"`, `"//srv//app/.env/"`, `"/é/a/b"`, `"/a/é"`, `"C:/keys/a"`,
+		},
+		no: []string{`"/srv/app/main.go"`, `"/srv/app/.env/a"`, `".env"`},
+		undecided: []string{`"/srv/APP/.env"`, `"/e\u0301/a"`, `"/srv/a/../app/.env"`,
+			`"~/x"`, `"/srv/app/.e*"`, `""`, `7`,
 			`"file:///srv/app/.env"`, `"\\srv\\app\\.env"`, `"c:/keys/a"`},
 	},
 	`{host: [docs.corp.example, "*.Wiki.example", 10.0.0.1, "::1"]}`: {
-		yes: []string{`"https://docs.corp.example"`, `"HTTP://DOCS.corp.example:8080/a?b#c"`, `"https://a.b.wiki.example/"`,
+		yes: []string{`"https://docs.corp.example"`, `"HTTP://DOCS.corp.example:8080/a?b#c"`,
+			`"https://a.b.wiki.example/"`,
 			`"http://10.0.0.1/"`, `"http://[0::1]:80/"`, `"https://docs.corp.example#@evil.example"`},
 		no: []string{`"https://evil.example/docs.corp.example"`, `"https://wiki.example"`, `"https://evilwiki.example"`,
 			`"https://docs.corp.example.evil.example"`},
-		undecided: []string{`"https://docs.corp.example@evil.example"`, `"https://a@docs.corp.example"`, `"docs.corp.example"`,
+		undecided: []string{`"https://docs.corp.example@evil.example"`,
+			`"https://a@docs.corp.example"`, `"docs.corp.example"`,
 			`"https://docs.corp.example\\@evil.example"`, `"ftp://docs.corp.example"`, `"https://docs.corp.example./"`,
-			`"https://d%6fcs.corp.example"`, `"https://docs。corp.example"`, `"https:docs.corp.example"`, `"http://0xa.1/"`,
-			`"https:///docs.corp.example"`, `"https://docs.corp.exa\tmple"`, `" https://docs.corp.example"`, `"http://167772161"`,
+			`"https://d%6fcs.corp.example"`, `"https://docs。corp.example"`,
+			`"https:docs.corp.example"`, `"http://0xa.1/"`,
+			`"https:///docs.corp.example"`, `"https://docs.corp.exa\tmple"`,
+			`" https://docs.corp.example"`, `"http://167772161"`,
 			`"https://docs.corp.example/ https://evil.example"`, `"http://10.0.0.2"`, `"https://.wiki.example"`, `7`,
 			`"http://[::ffff:10.0.0.1]"`, `"https://evil.example:.wiki.example"`, `"https://\u212a.wiki.example"`},
 	},
@@ -86,7 +96,9 @@ func TestConditionsAreFalseOnlyIfPlainlySo(t *testing.T) {
 				}
 			}
 		}
-		for _, arguments := range []string{``, `{}`, `[]`, `{"X": ` + values.no[0] + `}`, `{"X": 1, "x": ` + values.yes[0] + `}`} {
+		for _, arguments := range []string{
+			``, `{}`, `[]`, `{"X": ` + values.no[0] + `}`, `{"X": 1, "x": ` + values.yes[0] + `}`,
+		} {
 			if got := truth(arguments); got != "undecided" {
 				t.Errorf("%s of %s is %s", condition, arguments, got)
 			}
@@ -125,7 +137,9 @@ func TestRequiredAndClosed(t *testing.T) {
 			t.Errorf("the denial names an argument that the policy does not: %s", text)
 		}
 	}
-	for argument, want := range map[string]error{"file": nil, "other": engine.Argument, "": engine.Argument, "/items/0/id": nil} {
+	for argument, want := range map[string]error{
+		"file": nil, "other": engine.Argument, "": engine.Argument, "/items/0/id": nil,
+	} {
 		call := request("t", `{`+items+`}`)
 		call.Attachments = []engine.Attachment{{ID: c.page(clean).ID, Argument: argument}}
 		if _, err := c.Egress(t.Context(), call); !errors.Is(err, want) {
@@ -138,7 +152,9 @@ func TestAPointerWidensOnlyItsOwnPlace(t *testing.T) {
 	c := newRig(t, under(`sinks: {web/*: {}, t: {arguments: {/m/*/body: {tolerates: [web]}}}}`)).chat()
 	page := c.page(web)
 	c.allows("t", args{"m": []args{{}, {"body": page}, {"body": []string{page.Reference()}}}})
-	for _, m := range []any{page, []any{page}, []args{{"to": page}}, []args{{"Body": page}}, args{"x": args{"body": page}}} {
+	for _, m := range []any{
+		page, []any{page}, []args{{"to": page}}, []args{{"Body": page}}, args{"x": args{"body": page}},
+	} {
 		c.denies(engine.Tainted, "t", args{"m": m})
 	}
 }
@@ -170,7 +186,9 @@ func TestAVerdictOnUnreadContentJoinsItsReaders(t *testing.T) {
   probe/source: {tolerates: top}
   probe/check: {tolerates: top}
 sources: {probe/source: {cases: [{when: {x: {one_of: [guess]}}, hold: true}]}}`), func(c *engine.Config) {
-		c.Policy.Sinks["probe/check"] = engine.Sink{Tolerates: lattice.TolerateTop(), Check: func(context.Context, []byte) error { return nil }}
+		c.Policy.Sinks["probe/check"] = engine.Sink{
+			Tolerates: lattice.TolerateTop(), Check: func(context.Context, []byte) error { return nil },
+		}
 	})
 	for _, tool := range []string{"probe/rule", "probe/case", "probe/source", "probe/check"} {
 		c := r.chat()
@@ -200,10 +218,15 @@ var respellable = []struct {
 	values    []string
 	respell   []func(string) string
 }{
-	{`{one_of: [général, "*@corp.example", secret/a]}`, []string{"général", "bob@corp.example", "secret/a", "other", "eve@x"},
-		[]func(string) string{strings.ToUpper, norm.NFD.String, prefixed("./"), prefixed(" "), suffixed("\n"), replaced("/", "//")}},
+	{`{one_of: [général, "*@corp.example", secret/a]}`, []string{
+		"général", "bob@corp.example", "secret/a", "other", "eve@x",
+	},
+		[]func(string) string{
+			strings.ToUpper, norm.NFD.String, prefixed("./"), prefixed(" "), suffixed("\n"), replaced("/", "//"),
+		}},
 	{`{path: ["/srv/é/**", "**/.env*"]}`, []string{"/srv/é/a", "/srv/a/.env", "é/b", "/srv/b"},
-		[]func(string) string{strings.ToUpper, norm.NFD.String, replaced("/", "/./"), replaced("/", "//"), suffixed("/"),
+		[]func(string) string{strings.ToUpper, norm.NFD.String, replaced("/", "/./"),
+			replaced("/", "//"), suffixed("/"),
 			fromRoot, replaced("/", "/x/../"), replaced("/", `\`), suffixed("."), prefixed("file://")}},
 	{`{host: [docs.corp.example, "*.wiki.example"]}`, urls, urlSpellings},
 	{`{one_of: ["https://docs.corp.example/*", "https://a.wiki.example/a"]}`, urls, urlSpellings},
@@ -212,9 +235,11 @@ var respellable = []struct {
 var (
 	urls         = []string{"https://docs.corp.example/a", "https://a.wiki.example/a", "https://other.example/a"}
 	urlSpellings = []func(string) string{
-		strings.ToUpper, replaced("example/", "example./"), replaced("example/", "example:443/"), replaced("//", "//u@"),
+		strings.ToUpper, replaced("example/", "example./"), replaced("example/", "example:443/"),
+		replaced("//", "//u@"),
 		replaced("//", `\\`), replaced("//", ""), replaced("//", "///"), replaced("https://", ""), replaced(".", "。"),
-		replaced("x", "%78"), replaced("x", "ｘ"), replaced("x", "\tx"), prefixed(" "), suffixed("#a"), replaced("/a", "/./a"),
+		replaced("x", "%78"), replaced("x", "ｘ"), replaced("x", "\tx"), prefixed(" "),
+		suffixed("#a"), replaced("/a", "/./a"),
 	}
 )
 
@@ -245,13 +270,17 @@ func TestRespellingNeverLowersALabelOrLoosensARule(t *testing.T) {
 				other = row.respell[i](other)
 			}
 			name := rapid.SampledFrom([]string{"x", "x", "x", "X"}).Draw(rt, "name")
-			wrapped := rapid.SampledFrom([]any{other, other, []string{other}, [][]string{{other}}, []string{other, value}}).Draw(rt, "list")
-			plain, respelled := string(must(json.Marshal(args{"x": value}))), string(must(json.Marshal(args{name: wrapped})))
+			wrapped := rapid.SampledFrom([]any{
+				other, other, []string{other}, [][]string{{other}}, []string{other, value},
+			}).Draw(rt, "list")
+			plain := string(must(json.Marshal(args{"x": value})))
+			respelled := string(must(json.Marshal(args{name: wrapped})))
 			if want, got := truth(plain), truth(respelled); got != want && got != "undecided" {
 				rt.Fatalf("%s is %s, but %s is %s", plain, want, respelled, got)
 			}
 			for _, tool := range []string{"inside", "outside"} {
-				if c.DryRun(t.Context(), request(tool, plain)) != nil && c.DryRun(t.Context(), request(tool, respelled)) == nil {
+				if c.DryRun(t.Context(), request(tool, plain)) != nil &&
+					c.DryRun(t.Context(), request(tool, respelled)) == nil {
 					rt.Fatalf("%s denies %s, but allows %s", tool, plain, respelled)
 				}
 			}
@@ -276,12 +305,14 @@ func FuzzCondition(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, value string) {
 		var scalar any
-		if json.Unmarshal([]byte(value), &scalar) != nil || strings.ContainsAny(value, "[$") || strings.Contains(value, `\u0024`) {
+		if json.Unmarshal([]byte(value), &scalar) != nil || strings.ContainsAny(value, "[$") ||
+			strings.Contains(value, `\u0024`) {
 			return
 		}
 		for _, s := range subjects {
 			truth := s.truth(`{"x": ` + value + `}`)
-			if allowed := s.chat.DryRun(t.Context(), request("t", `{"x": `+value+`}`)) == nil; allowed != (truth == "yes") {
+			allowed := s.chat.DryRun(t.Context(), request("t", `{"x": `+value+`}`)) == nil
+			if allowed != (truth == "yes") {
 				t.Errorf("%s is %s, and allowed is %t", value, truth, allowed)
 			}
 			if inList := s.truth(`{"x": [` + value + `]}`); inList != truth {

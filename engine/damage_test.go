@@ -75,7 +75,8 @@ func (r *rig) put(key store.Key, data string) {
 
 func TestStoreWithOnlyAListOfSourcesHasThemAtEveryPath(t *testing.T) {
 	r := newRig(t, files)
-	r.put(store.Key{Kind: "store", ID: "disk"}, fmt.Sprintf(`{"sources":[{"origin":{},"label":%s}]}`, must(json.Marshal(web))))
+	r.put(store.Key{Kind: "store", ID: "disk"},
+		fmt.Sprintf(`{"sources":[{"origin":{},"label":%s}]}`, must(json.Marshal(web))))
 	r.wantFile("/a", web)
 }
 

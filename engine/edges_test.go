@@ -34,7 +34,9 @@ func TestPlanAndConsentCountOnlyWhileThePolicyAllowsThem(t *testing.T) {
 }
 
 func (c chat) holdJSON(label lattice.Label, text string) engine.Value {
-	return must(c.Vouch(c.r.Context(), "vault", label, engine.Part{ContentType: engine.JSONValueType, Content: []byte(text)}))
+	return must(c.Vouch(c.r.Context(), "vault", label, engine.Part{
+		ContentType: engine.JSONValueType, Content: []byte(text),
+	}))
 }
 
 func TestEachLookAtASecretJoinsItsReaders(t *testing.T) {
@@ -106,7 +108,8 @@ func TestRaisingOneOfTwinCasesReachesWhatWasRead(t *testing.T) {
 
 func TestForgedRequestNamesNoSender(t *testing.T) {
 	r := newRig(t)
-	body := r.fleet.Seal(r.fleet.Sealer(testfleet.Key(t)), envelope.Header{Tool: "agents/a", Receiver: "agents/b"}, clean, "{}")
+	body := r.fleet.Seal(r.fleet.Sealer(testfleet.Key(t)),
+		envelope.Header{Tool: "agents/a", Receiver: "agents/b"}, clean, "{}")
 	task, from, err := r.agent("agents/b").chat().Receive(t.Context(), engine.Response{Body: body})
 	if err != nil || from != "" || !task.Label.IsTop() {
 		t.Errorf("from %q, labelled %s: %v", from, task.Label, err)
@@ -146,9 +149,11 @@ func TestCallThatCannotBeSealedCannotBeSuspended(t *testing.T) {
 }
 
 func TestCallThatTheUserAllowsUsesUpItsPlan(t *testing.T) {
-	c := newRig(t, withRules(strings.Replace(planRules, "plannable: true", "plannable: true\n    on_deny: ask", 1))).chat()
+	c := newRig(t, withRules(strings.Replace(planRules, "plannable: true",
+		"plannable: true\n    on_deny: ask", 1))).chat()
 	c.plan("chat/post", post, "tone").after(web)
-	angry, calm := strings.Replace(post, "{", `{"tone": "angry", `, 1), strings.Replace(post, "{", `{"tone": "calm", `, 1)
+	angry := strings.Replace(post, "{", `{"tone": "angry", `, 1)
+	calm := strings.Replace(post, "{", `{"tone": "calm", `, 1)
 	c.r.wantError(c.answer(c.question("chat/post", angry).Yes(), "chat/post", angry), nil)
 	c.denies(engine.Tainted, "chat/post", calm)
 }
@@ -210,9 +215,10 @@ func TestListedToolKeepsTheLabelOfAnAnswerThatIsAmiss(t *testing.T) {
 			return append(sealed[:len(sealed)-3], "\x82\x41x\x41y"...) // in CBOR, the list of x and y
 		},
 	} {
-		got := r.chat().hold("local/clean", nil, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
-			return engine.Response{Body: seal(attempt.Nonce)}, nil
-		})
+		got := r.chat().hold("local/clean", nil,
+			func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
+				return engine.Response{Body: seal(attempt.Nonce)}, nil
+			})
 		if got.Label != web {
 			t.Errorf("with %s, it is %s", name, got.Label)
 		}
@@ -220,7 +226,9 @@ func TestListedToolKeepsTheLabelOfAnAnswerThatIsAmiss(t *testing.T) {
 }
 
 func TestLateWriteStopsACallUnderTheRuleThatClearedIt(t *testing.T) {
-	for old, replacement := range map[string]string{"on_deny: ask": "tolerates: [web]", "sinks:": "mode: audit\nsinks:"} {
+	for old, replacement := range map[string]string{
+		"on_deny: ask": "tolerates: [web]", "sinks:": "mode: audit\nsinks:",
+	} {
 		r := newRig(t, withRules(actingRules))
 		run := r.chat().allows("fs/run", at("/a"))
 		r.download("/a")

@@ -20,11 +20,13 @@ func TestCallWithNoArgumentsFromTopContextIsDenied(t *testing.T) {
 	c := newRig(t).chat()
 	page := c.hold("web/fetch", nil, bare)
 	c.allows("shell/exec", nil) // held is not read
-	if content := c.read(page); string(content.Parts[0].Content) != "bare" || content.Parts[0].ContentType != "text/html" || content.Reason != verify.Absent {
+	if content := c.read(page); string(content.Parts[0].Content) != "bare" ||
+		content.Parts[0].ContentType != "text/html" || content.Reason != verify.Absent {
 		t.Fatalf("read %+v", content)
 	}
 	denial := c.denial(engine.Top, "shell/exec", nil)
-	if errors.Is(denial, engine.Tainted) || !strings.Contains(denial.Error(), "a result of web/fetch in the session's context is TOP (absent)") {
+	if errors.Is(denial, engine.Tainted) ||
+		!strings.Contains(denial.Error(), "a result of web/fetch in the session's context is TOP (absent)") {
 		t.Errorf("got %v", denial)
 	}
 	c.denies(engine.Top, "any/taint", nil)
@@ -88,7 +90,10 @@ func TestReadableToBesideUnparsableBccIsDenied(t *testing.T) {
 	r := newRig(t)
 	public, private := r.chat(), r.chat()
 	private.read(private.page(onlyFor("alice")))
-	for _, bcc := range []string{`"bcc": 7`, `"bcc": {"address": "eve"}`, `"bcc": ["alice", 7]`, `"bcc": [["eve"]]`, `"bcc": [null]`, `"BCC": "eve"`} {
+	for _, bcc := range []string{
+		`"bcc": 7`, `"bcc": {"address": "eve"}`, `"bcc": ["alice", 7]`, `"bcc": [["eve"]]`, `"bcc": [null]`,
+		`"BCC": "eve"`,
+	} {
 		arguments := `{"to": "alice", ` + bcc + `}`
 		public.denies(engine.Argument, "mail/send", arguments)
 		private.denies(engine.Reader, "mail/send", arguments)
@@ -124,7 +129,8 @@ func TestChoices(t *testing.T) {
 		"a@corp.example": true, "/srv/a/b.txt": true, "https://a.b.corp.example": true, "exact": true,
 		"@corp.example": false, "a@corp.example.evil": false, "eve@evil.example,a@corp.example": false,
 		"eve@evil.example a@corp.example": false, "eve%evil.example@corp.example": false, "a\n@corp.example": false,
-		"/srv/../etc": false, "/srv/%2e%2e/etc": false, "/home/../etc": false, "/a/../b": false, "/srv": false, "/etc/srv/x": false,
+		"/srv/../etc": false, "/srv/%2e%2e/etc": false, "/home/../etc": false, "/a/../b": false,
+		"/srv": false, "/etc/srv/x": false,
 		"https://evil.example/.corp.example": false, "Exact": false, "": false,
 	} {
 		if choices.Allows(value) != want {
@@ -140,7 +146,8 @@ func TestChoices(t *testing.T) {
 func TestTurnIsCheckedBeforeAnyResultIsRead(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
-	verdicts := c.EgressTurn(t.Context(), request("web/fetch", nil), request("shell/exec", nil), request("shell/other", nil))
+	verdicts := c.EgressTurn(t.Context(), request("web/fetch", nil),
+		request("shell/exec", nil), request("shell/other", nil))
 	must(verdicts[0].Call.RunAndRead(t.Context(), r.signed(web)))
 	must(verdicts[1].Call.RunAndRead(t.Context(), r.signed(clean)))
 	_, err := verdicts[2].Call.Run(t.Context(), bare)
@@ -153,9 +160,12 @@ func TestAuditModeRecordsAndLetsThrough(t *testing.T) {
 	r := newRig(t, auditMode)
 	c := r.chat()
 	c.read(c.page(web))
-	for tool, reason := range map[string]engine.Reason{"shell/exec": engine.Tainted, "shell/reviewed": engine.Tainted, "shell/other": engine.UnknownSink} {
+	for tool, reason := range map[string]engine.Reason{
+		"shell/exec": engine.Tainted, "shell/reviewed": engine.Tainted, "shell/other": engine.UnknownSink,
+	} {
 		call := c.allows(tool, nil)
-		if kept := must(r.engine.Denial(t.Context(), call.ID())); call.Overridden().Reason != reason || !kept.Audited || kept.Reason != reason {
+		kept := must(r.engine.Denial(t.Context(), call.ID()))
+		if call.Overridden().Reason != reason || !kept.Audited || kept.Reason != reason {
 			t.Errorf("%s: kept %+v", tool, kept)
 		}
 	}
@@ -232,7 +242,9 @@ func TestNewRefusesBadConfig(t *testing.T) {
 		"size":         {Store: memory, MaxBytes: -1},
 		"quarantine":   {Store: memory, Policy: engine.Policy{Unlabeled: 9}},
 		"pattern":      {Store: memory, Policy: engine.Policy{Sinks: map[string]engine.Sink{"a*b": {}}}},
-		"audience":     {Store: memory, Policy: engine.Policy{Sinks: map[string]engine.Sink{"a": {Audience: engine.SeenBy("*")}}}},
+		"audience": {
+			Store: memory, Policy: engine.Policy{Sinks: map[string]engine.Sink{"a": {Audience: engine.SeenBy("*")}}},
+		},
 		"store's name": {Store: memory, Policy: engine.Policy{Sources: map[string]engine.Source{"a": {Store: "Disk"}}}},
 	} {
 		if _, err := engine.New(config); err == nil {
@@ -254,7 +266,8 @@ func TestDenialListsEachFaultOnce(t *testing.T) {
 	if problems := c.denial(engine.Argument, "mail/internal", args{"to": 7}).Problems; len(problems) != 1 {
 		t.Errorf("got %q", problems)
 	}
-	hidden := c.denial(engine.Reader, "mail/send", args{"to": []string{"alice", "eve"}, "body": c.page(onlyFor("alice"))}).Offenders[0].HiddenFrom
+	toBoth := args{"to": []string{"alice", "eve"}, "body": c.page(onlyFor("alice"))}
+	hidden := c.denial(engine.Reader, "mail/send", toBoth).Offenders[0].HiddenFrom
 	if !slices.Equal(hidden, []string{"eve"}) {
 		t.Errorf("hidden from %q", hidden)
 	}
@@ -287,5 +300,7 @@ func TestJoinPastTheLimitsFitsASinkThatToleratesTop(t *testing.T) {
 	both := c.page(web, testfleet.Tainted(tags[1:]...))
 	c.read(c.page(testfleet.Tainted(tags[0])))
 	c.read(both)
-	c.allows("web/post", args{"x": c.hold("text/join", args{"a": both, "b": c.page(testfleet.Tainted(tags[0]))}, c.r.signed(clean))})
+	c.allows("web/post", args{
+		"x": c.hold("text/join", args{"a": both, "b": c.page(testfleet.Tainted(tags[0]))}, c.r.signed(clean)),
+	})
 }

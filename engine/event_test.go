@@ -22,7 +22,8 @@ func TestAuditTrailHasIdsAndNoContent(t *testing.T) {
 	c := r.chat()
 	key := r.fleet.Add(trust.Key{Name: "web", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: web})
 	call := c.allows("web/fetch", args{secret: secret})
-	page := must(call.Run(t.Context(), signing(r.fleet.Sealer(key, envelope.WithRevision("1.4")), secret, testfleet.Tainted(secret))))
+	page := must(call.Run(t.Context(),
+		signing(r.fleet.Sealer(key, envelope.WithRevision("1.4")), secret, testfleet.Tainted(secret))))
 	c.read(page)
 	denial := c.denial(engine.Tainted, "shell/exec", args{secret: page})
 
@@ -37,7 +38,10 @@ func TestAuditTrailHasIdsAndNoContent(t *testing.T) {
 	}
 	want := []line{
 		{Level: "INFO", Msg: "decision", Outcome: "allowed", ID: call.ID(), Tool: "web/fetch"},
-		{Level: "INFO", Msg: "ingest", Outcome: "verified", ID: page.ID, Call: call.ID(), Tool: "web/fetch", Peer: "replica-1", Signer: "web", Revision: "1.4"},
+		{
+			Level: "INFO", Msg: "ingest", Outcome: "verified", ID: page.ID, Call: call.ID(), Tool: "web/fetch",
+			Peer: "replica-1", Signer: "web", Revision: "1.4",
+		},
 		{Level: "INFO", Msg: "read", ID: page.ID, Tool: "web/fetch"},
 		{Level: "WARN", Msg: "decision", Outcome: "denied", Reason: "tainted", ID: denial.ID, Tool: "shell/exec"},
 	}
@@ -53,10 +57,13 @@ func TestDenialExplainsItself(t *testing.T) {
 	c.read(private)
 	page := c.page(web)
 	stripped := c.hold("web/fetch", nil, responding(engine.Response{Peer: "\x1b[2J\nreplica"}))
-	denial := c.denial(engine.Top, "shell/exec", args{"a": c.hold("text/upper", args{"x": page}, r.signed(clean)), "b": stripped})
+	denial := c.denial(engine.Top, "shell/exec", args{
+		"a": c.hold("text/upper", args{"x": page}, r.signed(clean)), "b": stripped,
+	})
 
 	kept := must(r.engine.Denial(t.Context(), denial.ID))
-	want := strings.NewReplacer("DENIAL", denial.ID, "PRIVATE", private.ID, "PAGE", page.ID, "STRIPPED", stripped.ID).Replace(
+	want := strings.NewReplacer("DENIAL", denial.ID, "PRIVATE", private.ID, "PAGE", page.ID,
+		"STRIPPED", stripped.ID).Replace(
 		`shell/exec denied (top): a referenced result of web/fetch is TOP (absent); decision DENIAL
   web/fetch result PRIVATE from replica-1, signed by tools: may not be read by everyone
     to lift: send it only to its readers, or state the sink's audience

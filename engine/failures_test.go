@@ -42,7 +42,8 @@ func TestFailedToolCallEmitsAnEvent(t *testing.T) {
 	call := r.chat().allows("web/fetch", nil)
 	_, err := call.Run(t.Context(), failingTool)
 	r.wantError(err, engine.ErrToolFailed)
-	if last := r.events[len(r.events)-1]; last.Call != call.ID() || last.Tool != "web/fetch" || last.Outcome != "failed" {
+	last := r.events[len(r.events)-1]
+	if last.Call != call.ID() || last.Tool != "web/fetch" || last.Outcome != "failed" {
 		t.Errorf("the last event is %+v", last)
 	}
 }

@@ -92,8 +92,10 @@ func workday(r *rig) []func() error {
 	return []func() error{
 		func() (err error) { session, err = r.engine.NewSession(ctx, "chat"); return err },
 		egress("web/fetch", false), run(r.signed(web)),
-		egress("memory/write", true), egress("memory/write", true), egress("memory/read", false), run(r.signed(clean)), read,
-		egress("shell/reviewed", false), egress("shell/reviewed", false), look, approve, egress("shell/reviewed", false),
+		egress("memory/write", true), egress("memory/write", true), egress("memory/read", false),
+		run(r.signed(clean)), read,
+		egress("shell/reviewed", false), egress("shell/reviewed", false), look, approve,
+		egress("shell/reviewed", false),
 		egress("web/fetch", false), run(r.stripping(1, map[string]bool{})), look, approve, read,
 		func() error {
 			_, err := session.Ingest(ctx, "local/clean", engine.Response{}, value.ID)

@@ -20,16 +20,21 @@ const enoughToFold = 70
 func (r *rig) deploy(key crypto.Signer, prefix string, count int) {
 	c := r.chat()
 	for n := range count {
-		page := c.hold("tools/t", nil, signing(r.fleet.Sealer(key, envelope.WithRevision(fmt.Sprint(prefix, n))), "text", web))
+		page := c.hold("tools/t", nil,
+			signing(r.fleet.Sealer(key, envelope.WithRevision(fmt.Sprint(prefix, n))), "text", web))
 		c.hold("fs/write", args{"path": "/a", "content": page}, bare)
 	}
 }
 
 func TestWhatWouldRaiseASourceRaisesItOnceFolded(t *testing.T) {
 	for name, change := range map[string]func(r *rig, oldKey string) error{
-		"the first revision": func(r *rig, _ string) error { return r.fleet.RevokeRevision("deployed", "old0", "faulty") },
-		"the last revision":  func(r *rig, _ string) error { return r.fleet.RevokeRevision("deployed", "new2", "faulty") },
-		"the rotated key":    func(r *rig, oldKey string) error { return r.fleet.RevokeKey(oldKey, "stolen") },
+		"the first revision": func(r *rig, _ string) error {
+			return r.fleet.RevokeRevision("deployed", "old0", "faulty")
+		},
+		"the last revision": func(r *rig, _ string) error {
+			return r.fleet.RevokeRevision("deployed", "new2", "faulty")
+		},
+		"the rotated key": func(r *rig, oldKey string) error { return r.fleet.RevokeKey(oldKey, "stolen") },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, files)
@@ -72,7 +77,8 @@ func TestManyLabelsFoldIntoTheirJoin(t *testing.T) {
 	for n := range 300 {
 		label := testfleet.Tainted(fmt.Sprint("a", n%20), fmt.Sprint("b", n/20))
 		want = want.Join(label)
-		c.read(c.hold("tools/t", nil, signing(r.fleet.Sealer(key, envelope.WithRevision(fmt.Sprint(n))), "text", label)))
+		c.read(c.hold("tools/t", nil,
+			signing(r.fleet.Sealer(key, envelope.WithRevision(fmt.Sprint(n))), "text", label)))
 	}
 	c.hold("fs/write", at("/a"), bare)
 	if r.wantFile("/a", want); len(must(r.engine.DescribeStore(t.Context(), "disk", "/a")).Sources) > 256 {
@@ -88,7 +94,8 @@ func TestNewRuleForOneToolReachesAFoldedStore(t *testing.T) {
 	c.hold("fs/write", at("/a"), bare)
 	r.deploy(r.fleet.Add(toolsKey), "r", enoughToFold)
 	r.restart(func(c *engine.Config) {
-		c.Policy = must(policy.Parse([]byte(strings.Replace(fileRules, "sources:", "sources:\n  fs/list: {label: [mail]}", 1))))
+		c.Policy = must(policy.Parse([]byte(strings.Replace(fileRules, "sources:",
+			"sources:\n  fs/list: {label: [mail]}", 1))))
 	})
 	r.wantFile("/a", web.Join(mail))
 }

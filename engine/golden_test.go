@@ -50,7 +50,10 @@ func TestGoldenPolicy(t *testing.T) {
 
 func TestGoldenEnvelopesAndDeclaration(t *testing.T) {
 	c := newRig(t, func(c *engine.Config) {
-		*c = engine.Config{Store: store.NewMemory(), Trust: goldenBundle(), Now: goldenTime, Policy: must(policy.Parse(golden("policy.yaml")))}
+		*c = engine.Config{
+			Store: store.NewMemory(), Trust: goldenBundle(), Now: goldenTime,
+			Policy: must(policy.Parse(golden("policy.yaml"))),
+		}
 	}).chat()
 	page := must(c.Ingest(t.Context(), "web/fetch", engine.Response{Body: golden("page.env")}))
 	if page.Label != must(web.OnlyFor("alice")) {
@@ -69,7 +72,10 @@ func TestGoldenEnvelopesAndDeclaration(t *testing.T) {
 
 func TestGoldenApproval(t *testing.T) {
 	approval, err := capability.VerifyApproval(golden("call.approval"), goldenBundle(), goldenTime())
-	want := capability.Subject{Denial: "d1", Session: "chat", Sink: "mail/send", Reason: "tainted", Arguments: [32]byte{1}, Sources: [32]byte{2}}
+	want := capability.Subject{
+		Denial: "d1", Session: "chat", Sink: "mail/send", Reason: "tainted", Arguments: [32]byte{1},
+		Sources: [32]byte{2},
+	}
 	if err != nil || approval.Subject() != want || approval.Approver() != "on-call" {
 		t.Errorf("got %+v, %v", approval, err)
 	}

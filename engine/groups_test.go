@@ -86,7 +86,8 @@ func TestStatedReadersAreExpandedOneByOne(t *testing.T) {
 	undecided.shown("web/get", nil, bare)
 	undecided.mayMail("bob")
 	support.shown("web/get", args{"x": 0}, bare)
-	r.fleet.Must(r.engine.SetPolicy(t.Context(), parsed(strings.Replace(rules, `readers: ["group:support"]`, "readers: [ann, cat]", 1))))
+	r.fleet.Must(r.engine.SetPolicy(t.Context(),
+		parsed(strings.Replace(rules, `readers: ["group:support"]`, "readers: [ann, cat]", 1))))
 	support.mayMail("ann")
 }
 
@@ -104,7 +105,8 @@ func TestDirectory(t *testing.T) {
 	audit.AuditOnly = true
 	r.fleet.Must(r.engine.SetPolicy(t.Context(), audit))
 	for tool, arguments := range map[string]args{"mail/send": {"to": "ann"}, "chat/post": {"channel": "ann"}} {
-		if denial := c.denial(engine.LookupFailed, tool, arguments); !errors.Is(denial, down) || strings.Contains(denial.Error(), "SECRET") {
+		denial := c.denial(engine.LookupFailed, tool, arguments)
+		if !errors.Is(denial, down) || strings.Contains(denial.Error(), "SECRET") {
 			t.Errorf("got %v", denial)
 		}
 	}

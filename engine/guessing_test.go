@@ -44,14 +44,16 @@ func TestYesForTheSessionDoesNotConfirmAGuessAtASecret(t *testing.T) {
 	r := newRig(t, withRules(guessRules))
 	c := r.chat()
 	secret := args{"pin": c.page(onlyFor("me"))}
-	r.wantError(c.answer(c.denial(engine.Forbidden, "vault/asked", secret).Question().YesForSession(), "vault/asked", secret), nil)
+	r.wantError(c.answer(c.denial(engine.Forbidden, "vault/asked", secret).Question().YesForSession(),
+		"vault/asked", secret), nil)
 	c.allows("vault/asked", secret)
 	c.denies(engine.Forbidden, "vault/asked", args{"pin": "text"})
 }
 
 func TestQuestionSaysThatThePolicyAlwaysAsks(t *testing.T) {
 	r := newRig(t, withRules(guessRules))
-	if text := r.chat().denial(engine.Forbidden, "vault/asked", nil).Question().Text(); !strings.Contains(text, "deny: true") {
+	text := r.chat().denial(engine.Forbidden, "vault/asked", nil).Question().Text()
+	if !strings.Contains(text, "deny: true") {
 		t.Errorf("the question gives no cause: %s", text)
 	}
 }

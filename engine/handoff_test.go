@@ -26,7 +26,10 @@ func (r *rig) agent(name string, changes ...func(*engine.Config)) *rig {
 	for _, change := range changes {
 		change(&config)
 	}
-	return &rig{TB: r.TB, fleet: r.fleet, tools: r.tools, sanitizer: r.sanitizer, config: config, engine: must(engine.New(config))}
+	return &rig{
+		TB: r.TB, fleet: r.fleet, tools: r.tools, sanitizer: r.sanitizer, config: config,
+		engine: must(engine.New(config)),
+	}
 }
 
 // handOff returns the request that a call to another agent sends.
@@ -55,7 +58,8 @@ func TestARequestCarriesTheContextAndWhatIsPassed(t *testing.T) {
 		t.Fatalf("from %q, labelled %s: %v", from, task.Label, err)
 	}
 	receiver.allows("shell/exec", nil)
-	if got := receiver.read(task).Parts[0]; string(got.Content) != `{"page":"text"}` || got.ContentType != "application/json" {
+	got := receiver.read(task).Parts[0]
+	if string(got.Content) != `{"page":"text"}` || got.ContentType != "application/json" {
 		t.Errorf("got %s, %s", got.Content, got.ContentType)
 	}
 	receiver.denies(engine.Tainted, "shell/exec", nil)
@@ -64,7 +68,9 @@ func TestARequestCarriesTheContextAndWhatIsPassed(t *testing.T) {
 func TestNoReleaseTravelsWithARequest(t *testing.T) {
 	r := newRig(t)
 	declaration, _ := r.declare(lasting, func(terms *capability.Terms) { terms.Sinks = []string{"agents/*"} })
-	sender := r.agent("agents/a", func(c *engine.Config) { c.Policy.Sinks["agents/b"] = engine.Sink{SealRequest: true} }).chat()
+	sender := r.agent("agents/a", func(c *engine.Config) {
+		c.Policy.Sinks["agents/b"] = engine.Sink{SealRequest: true}
+	}).chat()
 	body := sender.handOff("agents/b", map[string]any{"text": sender.quote(declaration, sender.page(web))})
 	if task := r.agent("agents/b").chat().receive(body); task.Label != web {
 		t.Errorf("labelled %s", task.Label)
@@ -111,7 +117,8 @@ func TestRequestsThatAreTop(t *testing.T) {
 	want("for another", sender.handOff("agents/c", nil), verify.WrongCall)
 	want("a result", seal(r.tools, envelope.Header{Tool: "agents/a"}), verify.WrongCall)
 	want("not accepted", seal(r.tools, envelope.Header{Tool: "web/fetch", Receiver: "agents/b"}), verify.WrongCall)
-	want("unknown source", seal(r.tools, envelope.Header{Tool: "agents/a", Receiver: "agents/b", Sources: stranger}), verify.UnknownKey)
+	want("unknown source", seal(r.tools, envelope.Header{Tool: "agents/a", Receiver: "agents/b", Sources: stranger}),
+		verify.UnknownKey)
 	r.fleet.Advance(envelope.DefaultTTL + time.Minute)
 	want("replayed in its last second", used, engine.Replayed)
 	r.fleet.Advance(time.Second)

@@ -216,7 +216,8 @@ func TestRunningProcessNeverAcceptsALowerStore(t *testing.T) {
 			before := len(database.undo)
 			c.hold("disk/write", args{"content": c.page(web)}, bare)
 			database.rewind(before)
-			if value, err := r.chat().allows("disk/read", nil).Run(t.Context(), bare); err == nil && value.Label.Join(web) != value.Label {
+			value, err := r.chat().allows("disk/read", nil).Run(t.Context(), bare)
+			if err == nil && value.Label.Join(web) != value.Label {
 				t.Errorf("the disk reads as %s", value.Label)
 			}
 		})

@@ -60,7 +60,9 @@ func TestSearchForWaysOnIsBounded(t *testing.T) {
 func TestTextsThatMentionReferencesCostBoundedReads(t *testing.T) {
 	database := counting(store.NewMemory())
 	c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
-	c.allows("shell/exec", args{"x": slices.Repeat([]string{"see $labelseal:v" + strings.Repeat("0", 20)}, 2*envelope.MaxParts)})
+	c.allows("shell/exec", args{
+		"x": slices.Repeat([]string{"see $labelseal:v" + strings.Repeat("0", 20)}, 2*envelope.MaxParts),
+	})
 	for kind, reads := range database.gets {
 		if reads > envelope.MaxParts {
 			t.Errorf("%d reads of %s", reads, kind)
@@ -81,7 +83,8 @@ func TestStoredDenialAndQuestionKeepSomeCausesAndCountTheRest(t *testing.T) {
 	}
 	kept := must(r.engine.Denial(t.Context(), denial.ID))
 	if len(kept.Offenders) != 64 || kept.Omitted != 7 || kept.Offenders[0].Tool != "local/top" {
-		t.Errorf("%d are kept and %d omitted, and the first is %s", len(kept.Offenders), kept.Omitted, kept.Offenders[0].Tool)
+		t.Errorf("%d are kept and %d omitted, and the first is %s",
+			len(kept.Offenders), kept.Omitted, kept.Offenders[0].Tool)
 	}
 }
 

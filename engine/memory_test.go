@@ -32,11 +32,14 @@ func TestEngineForgetsTheUsageOfIdleSessions(t *testing.T) {
 
 func TestEngineKeepsABoundedNumberOfDeclarationsOpen(t *testing.T) {
 	fleet := testfleet.New(t)
-	authority := fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}})
+	authority := fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"},
+	})
 	var declarations openedDeclarations
 	for range maxOpenedDeclarations + 1 {
 		signed, _, err := capability.Declare(authority, capability.Terms{
-			Pin: fleet.Pin(), Adapter: "quoter", Tool: "text/quote", Removes: []string{"web"}, Sinks: []string{"shell/*"},
+			Pin: fleet.Pin(), Adapter: "quoter", Tool: "text/quote", Removes: []string{"web"},
+			Sinks:     []string{"shell/*"},
 			NotBefore: fleet.Now(), Expires: fleet.Now().Add(time.Minute),
 		})
 		fleet.Must(err)

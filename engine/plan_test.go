@@ -109,7 +109,8 @@ func TestPlanWaivesNothingElse(t *testing.T) {
 	r.chat().plan("chat/post", post).after(lattice.Top()).denies(engine.Top, "chat/post", post)
 	r.chat().plan("chat/post", post, "anything").after(lattice.Top()).denies(engine.Top, "chat/post", post)
 	r.chat().plan("chat/post", post, "anything").after(onlyFor("alice")).denies(engine.Reader, "chat/post", post)
-	r.chat().plan("chat/post", `{"body": "x"}`, "tone").after(web).denies(engine.Argument, "chat/post", `{"body": "x", "tone": "loud"}`)
+	r.chat().plan("chat/post", `{"body": "x"}`, "tone").after(web).denies(engine.Argument, "chat/post",
+		`{"body": "x", "tone": "loud"}`)
 
 	c := r.chat().planPost().after(web)
 	c.denies(engine.Tainted, "chat/post", args{"channel": "general", "body": c.page(testfleet.Tainted("mail"))})
@@ -129,7 +130,8 @@ func TestEarlierSourcesAreJudgedAgainAtUse(t *testing.T) {
 	c.read(c.hold("wiki/read", nil, bare))
 	c.planPost().after(web)
 	r.fleet.Must(r.engine.SetPolicy(t.Context(), must(policy.Parse([]byte(rules+raised)))))
-	if denial := c.denial(engine.Tainted, "chat/post", post); len(denial.Offenders) != 1 || denial.Offenders[0].Tool != "wiki/read" {
+	denial := c.denial(engine.Tainted, "chat/post", post)
+	if len(denial.Offenders) != 1 || denial.Offenders[0].Tool != "wiki/read" {
 		t.Errorf("the denial blames %+v", denial.Offenders)
 	}
 }
@@ -220,7 +222,9 @@ func TestPlanThatCannotBeSpentDenies(t *testing.T) {
 func TestStoredPlans(t *testing.T) {
 	const stored = `{"plans":[{"id":"d1","tool":"chat/post","arguments":{"channel":"general"},"open":["body"],` +
 		`"mark":1,"expires":"2200-01-01T00:00:00Z"}]}`
-	for record, want := range map[string]error{stored: nil, strings.Replace(stored, `"mark":1,`, "", 1): engine.Tainted} {
+	for record, want := range map[string]error{
+		stored: nil, strings.Replace(stored, `"mark":1,`, "", 1): engine.Tainted,
+	} {
 		r := newRig(t, withRules(planRules))
 		c := r.chat().planPost().after(web)
 		key := store.Key{Kind: "plans", ID: must(r.store.List(t.Context(), "plans"))[0]}

@@ -65,11 +65,14 @@ func TestRefetchKeepsTheFirstFailure(t *testing.T) {
 	for _, event := range r.eventsOf(engine.IngestEvent) {
 		got = append(got, string(event.Outcome)+" "+event.Peer+" "+event.Reason)
 	}
-	if want := []string{"refetched replica-2 absent", "refetched replica-2 absent", "verified replica-1 "}; !slices.Equal(got, want) || len(nonces) != 3 {
+	attempts := []string{"refetched replica-2 absent", "refetched replica-2 absent", "verified replica-1 "}
+	if !slices.Equal(got, attempts) || len(nonces) != 3 {
 		t.Errorf("events %q, with %d nonces", got, len(nonces))
 	}
 	now := r.fleet.Now().UTC()
-	want := engine.Incident{Tool: "web/fetch", Peer: "replica-2", Reason: verify.Absent, Count: 2, Refetched: 2, First: now, Last: now}
+	want := engine.Incident{
+		Tool: "web/fetch", Peer: "replica-2", Reason: verify.Absent, Count: 2, Refetched: 2, First: now, Last: now,
+	}
 	if incidents := must(r.engine.Incidents(t.Context())); len(incidents) != 1 || incidents[0] != want {
 		t.Errorf("incidents: %+v", incidents)
 	}
@@ -96,7 +99,8 @@ func TestIncidentsAreGroupedByRevision(t *testing.T) {
 		c.hold("web/fetch", nil, signing(r.fleet.Sealer(stranger, envelope.WithRevision(revision)), "text", clean))
 	}
 	incidents := must(r.engine.Incidents(t.Context()))
-	if len(incidents) != 2 || incidents[0].Revision != "2" || incidents[0].Count != 2 || incidents[0].Reason != verify.UnknownKey {
+	if len(incidents) != 2 || incidents[0].Revision != "2" || incidents[0].Count != 2 ||
+		incidents[0].Reason != verify.UnknownKey {
 		t.Errorf("incidents: %+v", incidents)
 	}
 	r.fleet.Advance(7 * 24 * time.Hour)

@@ -27,7 +27,9 @@ func approvedChat(t *testing.T) (chat, trust.ClaimID) {
 }
 
 func (r *rig) signApproval(subject capability.Subject) []byte {
-	signed, _, err := capability.Approve(r.approver, capability.Grant{Subject: subject, Pin: r.fleet.Pin(), Issued: r.fleet.Now(), Expires: r.fleet.Now().Add(time.Hour)})
+	signed, _, err := capability.Approve(r.approver, capability.Grant{
+		Subject: subject, Pin: r.fleet.Pin(), Issued: r.fleet.Now(), Expires: r.fleet.Now().Add(time.Hour),
+	})
 	r.fleet.Must(err)
 	return signed
 }
@@ -36,7 +38,8 @@ func TestApprovalLetsTheCallThrough(t *testing.T) {
 	c, claim := approvedChat(t)
 	call := c.allows("shell/reviewed", `{"jobs":9007199254740993,"run":"make"}`)
 	last := c.r.events[len(c.r.events)-1]
-	if call.Overridden().Reason != engine.Tainted || last.Outcome != engine.OutcomeApproved || last.Claim != claim || last.Signer != "on-call" {
+	if call.Overridden().Reason != engine.Tainted || last.Outcome != engine.OutcomeApproved ||
+		last.Claim != claim || last.Signer != "on-call" {
 		t.Errorf("the last event is %+v", last)
 	}
 	c.denies(engine.Tainted, "shell/exec", nil)
@@ -46,7 +49,8 @@ func TestApprovalUsedTwiceIsDenied(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
 	c.read(c.page(web))
-	signed := r.signApproval(must(r.engine.Review(t.Context(), c.denial(engine.Tainted, "shell/reviewed", command).ID)).Subject())
+	signed := r.signApproval(must(r.engine.Review(t.Context(),
+		c.denial(engine.Tainted, "shell/reviewed", command).ID)).Subject())
 	r.fleet.Must(r.engine.Submit(t.Context(), signed))
 	var wins atomic.Int32
 	var racing sync.WaitGroup
@@ -144,7 +148,8 @@ func TestWhatCanBeApproved(t *testing.T) {
 		r.wantError(err, engine.ErrUnknownDenial)
 	}
 	denial := c.denial(engine.Tainted, "shell/reviewed", args{"x": page})
-	if again := c.denial(engine.Tainted, "shell/reviewed", args{"x": page}); again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
+	again := c.denial(engine.Tainted, "shell/reviewed", args{"x": page})
+	if again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
 		t.Error("a retry made a second review")
 	}
 	review := must(r.engine.Review(t.Context(), denial.ID))
@@ -171,7 +176,9 @@ func TestApprovalForAnotherAttachedArgumentIsDenied(t *testing.T) {
 	script := c.page(clean)
 	c.read(c.page(web))
 	attach := func(argument string) error {
-		_, err := c.Egress(t.Context(), engine.Request{Tool: "shell/reviewed", Attachments: []engine.Attachment{{ID: script.ID, Argument: argument}}})
+		_, err := c.Egress(t.Context(), engine.Request{
+			Tool: "shell/reviewed", Attachments: []engine.Attachment{{ID: script.ID, Argument: argument}},
+		})
 		return err
 	}
 	denial, _ := errors.AsType[*engine.Denial](attach("stdin"))
@@ -199,10 +206,12 @@ func TestRejectedCallIsNotQueuedAgain(t *testing.T) {
 	id := must(r.engine.PendingReviews(t.Context()))[0].Denial.ID
 	r.fleet.Must(r.engine.Reject(t.Context(), id))
 	r.wantError(r.engine.Reject(t.Context(), id), engine.ErrUnknownDenial)
-	if again := c.denial(engine.Tainted, "shell/reviewed", command); again.Review || len(must(r.engine.PendingReviews(t.Context()))) != 0 {
+	again := c.denial(engine.Tainted, "shell/reviewed", command)
+	if again.Review || len(must(r.engine.PendingReviews(t.Context()))) != 0 {
 		t.Errorf("it waits again: %v", again)
 	}
-	if last := r.events[len(r.events)-1]; last.Outcome != engine.OutcomeDenied || r.eventsOf(engine.RejectionEvent)[0].ID != id {
+	last := r.events[len(r.events)-1]
+	if last.Outcome != engine.OutcomeDenied || r.eventsOf(engine.RejectionEvent)[0].ID != id {
 		t.Errorf("the events are %+v", r.events)
 	}
 	if !c.denial(engine.Tainted, "shell/reviewed", `{"run": "ls"}`).Review {
@@ -282,7 +291,8 @@ func TestOneReviewIsReadWithoutTheOthers(t *testing.T) {
 		id = c.denial(engine.Tainted, "shell/reviewed", args{"n": i}).ID
 	}
 	clear(database.gets)
-	if review := must(r.engine.Review(t.Context(), id)); string(review.Arguments) != `{"n":19}` || database.gets["review"] != 1 {
+	review := must(r.engine.Review(t.Context(), id))
+	if string(review.Arguments) != `{"n":19}` || database.gets["review"] != 1 {
 		t.Errorf("it read %d reviews, and found %s", database.gets["review"], review.Arguments)
 	}
 }

@@ -89,9 +89,15 @@ func newRig(t testing.TB, changes ...func(*engine.Config)) *rig {
 	r := &rig{TB: t, fleet: testfleet.New(t), store: &faultyStore{Store: store.NewMemory()}}
 	r.tools = r.fleet.Adapter("tools", clean, "*")
 	r.sanitizer = r.fleet.Adapter("quoter", clean, "text/*")
-	r.authority = r.fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}, AddsReaders: []string{"*"}})
+	r.authority = r.fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"},
+		AddsReaders: []string{"*"},
+	})
 	r.approver = r.fleet.Add(trust.Key{Name: "on-call", Role: trust.Approver, Tools: []string{"*"}})
-	r.config = engine.Config{Store: r.store, Trust: r.fleet, Policy: must(policy.Parse([]byte(rules))), Now: r.fleet.Now, Observe: r.observe}
+	r.config = engine.Config{
+		Store: r.store, Trust: r.fleet, Policy: must(policy.Parse([]byte(rules))), Now: r.fleet.Now,
+		Observe: r.observe,
+	}
 	for _, change := range changes {
 		change(&r.config)
 	}
@@ -123,7 +129,9 @@ func signing(sealer *envelope.Sealer, text string, labels ...lattice.Label) engi
 		for i, label := range labels[1:] {
 			parts = append(parts, envelope.Part{Label: label, Content: fmt.Append(nil, text, i+2)})
 		}
-		sealed, err := sealer.Seal(envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce, Status: new(200)}, parts...)
+		sealed, err := sealer.Seal(envelope.Header{
+			Tool: attempt.Tool, Nonce: attempt.Nonce, Status: new(200),
+		}, parts...)
 		return engine.Response{Body: sealed, Peer: "replica-1"}, err
 	}
 }

@@ -38,7 +38,9 @@ func TestReleaseEndsWithItsAuthorityOrSanitizer(t *testing.T) {
 		change func(*rig) error
 		reason engine.Reason
 	}{
-		"authority revoked": {func(r *rig) error { return r.fleet.RevokeKey("security", "stolen") }, engine.ClaimRevoked},
+		"authority revoked": {
+			func(r *rig) error { return r.fleet.RevokeKey("security", "stolen") }, engine.ClaimRevoked,
+		},
 		"authority retired": {func(r *rig) error { return r.fleet.Retire("security") }, engine.Tainted},
 		"expired":           {func(r *rig) error { r.fleet.Advance(30 * time.Minute); return nil }, engine.Tainted},
 		"sanitizer revoked": {func(r *rig) error { return r.fleet.RevokeKey("quoter", "stolen") }, engine.Top},
@@ -73,7 +75,9 @@ func TestOnlyLastingReleaseSurvivesToolsStoresAndReading(t *testing.T) {
 		declaration, id := r.declare(func(terms *capability.Terms) { terms.Lasting = lasts })
 		quoted := c.quote(declaration, c.page(web))
 		c.allows("memory/write", args{"x": quoted})
-		for _, value := range []engine.Value{c.hold("text/upper", args{"x": quoted}, r.signed(clean)), c.hold("local/memory", nil, bare)} {
+		for _, value := range []engine.Value{
+			c.hold("text/upper", args{"x": quoted}, r.signed(clean)), c.hold("local/memory", nil, bare),
+		} {
 			if lasts {
 				c.allows("shell/exec", args{"x": value})
 			} else {
@@ -116,7 +120,8 @@ func TestReleaseAtSinkThatItDoesNotNameIsDenied(t *testing.T) {
 	c := r.chat()
 	declaration, id := r.declare()
 	denial := c.denial(engine.Tainted, "page/render", args{"x": c.quote(declaration, c.page(web))})
-	if refused := denial.Offenders[0].RefusedClaims; len(refused) != 1 || refused[0] != (engine.RefusedClaim{ID: id, Reason: capability.NotPermitted}) {
+	refused := denial.Offenders[0].RefusedClaims
+	if len(refused) != 1 || refused[0] != (engine.RefusedClaim{ID: id, Reason: capability.NotPermitted}) {
 		t.Errorf("refused: %+v", refused)
 	}
 }
@@ -144,7 +149,8 @@ func TestSanitizerNamingAnInputThatItWasNotGivenIsDenied(t *testing.T) {
 	declaration, _ := r.declare()
 	for _, given := range []args{nil, {"text": "text"}, {"text": c.page(web)}} {
 		quoted := c.hold("text/quote", given, r.sanitizing(declaration, "text", "something else"))
-		if denial := c.denial(engine.Top, "shell/exec", args{"x": quoted}); denial.Offenders[0].Why != verify.MissingInput {
+		denial := c.denial(engine.Top, "shell/exec", args{"x": quoted})
+		if denial.Offenders[0].Why != verify.MissingInput {
 			t.Errorf("got %v", denial)
 		}
 	}
@@ -156,7 +162,9 @@ func TestSanitizerKeepingQuietAboutAnInputIsDenied(t *testing.T) {
 	declaration, _ := r.declare()
 	both := args{"text": c.page(web, web)}
 	c.allows("shell/exec", args{"x": c.hold("text/quote", both, r.sanitizing(declaration, "text2", "text"))})
-	c.denies(engine.Tainted, "shell/exec", args{"x": c.hold("text/quote", both, r.sanitizing(declaration, "text", "text"))})
+	c.denies(engine.Tainted, "shell/exec", args{
+		"x": c.hold("text/quote", both, r.sanitizing(declaration, "text", "text")),
+	})
 }
 
 func TestSanitizersOwnFloorStays(t *testing.T) {
@@ -179,7 +187,9 @@ func TestOnlyAbsentInputIsReleasedByUnlabeled(t *testing.T) {
 	c.allows("log/append", args{"x": released})
 	c.denies(engine.Reader, "shell/exec", args{"x": released})
 
-	forged := responding(engine.Response{Body: r.fleet.Seal(r.fleet.Sealer(testfleet.Key(t)), envelope.Header{Tool: "web/fetch"}, clean, "bare")})
+	forged := responding(engine.Response{
+		Body: r.fleet.Seal(r.fleet.Sealer(testfleet.Key(t)), envelope.Header{Tool: "web/fetch"}, clean, "bare"),
+	})
 	both := c.hold("text/quote", args{"a": absent, "b": c.hold("web/fetch", nil, forged)}, r.sanitizing(unlabeled))
 	c.denies(engine.Top, "log/append", args{"x": both})
 	r.fleet.Must(r.fleet.RevokeClaim(id, "too wide"))
@@ -194,7 +204,8 @@ func TestDenialSaysWhyADeclarationWasRefusedOnTheWayIn(t *testing.T) {
 	for want, declaration := range map[capability.Reason][]byte{
 		capability.Malformed: []byte("junk"), capability.UnknownKey: stranger, capability.NotPermitted: borrowed,
 	} {
-		refused := c.denial(engine.Tainted, "shell/exec", args{"x": c.quote(declaration, c.page(web))}).Offenders[0].RefusedClaims
+		quoted := c.quote(declaration, c.page(web))
+		refused := c.denial(engine.Tainted, "shell/exec", args{"x": quoted}).Offenders[0].RefusedClaims
 		if len(refused) != 1 || refused[0].Reason != want {
 			t.Errorf("got %v, want %s", refused, want)
 		}
@@ -205,12 +216,17 @@ func TestOnePartOfASanitizersOutputIsNotReleased(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
 	declaration, _ := r.declare()
-	quoted := c.hold("text/quote", args{"text": c.page(web)}, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
-		sealed, err := r.sanitizer.Seal(
-			envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce, Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf([]byte("text"))}},
-			envelope.Part{Label: clean, Content: []byte("'")}, envelope.Part{Label: clean, Content: []byte("text'")})
-		return engine.Response{Body: sealed}, err
-	})
+	quoted := c.hold("text/quote", args{"text": c.page(web)},
+		func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
+			sealed, err := r.sanitizer.Seal(
+				envelope.Header{
+					Tool: attempt.Tool, Nonce: attempt.Nonce, Declaration: declaration,
+					Inputs: []envelope.Digest{envelope.DigestOf([]byte("text"))},
+				},
+				envelope.Part{Label: clean, Content: []byte("'")},
+				envelope.Part{Label: clean, Content: []byte("text'")})
+			return engine.Response{Body: sealed}, err
+		})
 	c.allows("shell/exec", args{"x": quoted})
 	c.denies(engine.Tainted, "shell/exec", args{"x": quoted.Parts[1]})
 }
@@ -244,7 +260,8 @@ func TestDeclarationsBeyondTheCacheAreCheckedAgain(t *testing.T) {
 	r.config.Trust = nil
 	c.Session = must(engine.New(r.config)).Session(c.Name())
 	offenders := c.denial(engine.Top, "shell/exec", args{"x": quoted}).Offenders
-	if refused := offenders[len(offenders)-1].RefusedClaims; len(refused) != 1 || refused[0].Reason != capability.StaleTrust {
+	refused := offenders[len(offenders)-1].RefusedClaims
+	if len(refused) != 1 || refused[0].Reason != capability.StaleTrust {
 		t.Errorf("got %v", refused)
 	}
 }

@@ -62,14 +62,16 @@ func TestSeenResultRaisesTheContextOfACallerWhoGaveUp(t *testing.T) {
 	r := newRig(t, func(c *engine.Config) { c.Store = contextStore{c.Store} })
 	ctx, giveUp := context.WithCancel(t.Context())
 	c, other := r.chat(), r.chat()
-	_, err := c.allows("web/fetch", nil).RunSeen(ctx, func(ctx context.Context, a engine.Attempt) (engine.Response, error) {
-		defer giveUp()
-		return r.signed(web)(ctx, a)
-	})
+	_, err := c.allows("web/fetch", nil).RunSeen(ctx,
+		func(ctx context.Context, a engine.Attempt) (engine.Response, error) {
+			defer giveUp()
+			return r.signed(web)(ctx, a)
+		})
 	if c.context() != web {
 		t.Errorf("the context is %s (%v)", c.context(), err)
 	}
-	if _, err := other.IngestSeen(ctx, "local/annotated", engine.Response{Annotation: &clean}); !other.context().HasTaint("wiki") {
+	annotated := engine.Response{Annotation: &clean}
+	if _, err := other.IngestSeen(ctx, "local/annotated", annotated); !other.context().HasTaint("wiki") {
 		t.Errorf("the context is %s (%v)", other.context(), err)
 	}
 }

@@ -17,7 +17,8 @@ func shortSessions(c *engine.Config) { c.SessionTTL = time.Hour }
 
 func (c chat) wantLost() {
 	c.r.Helper()
-	if denial := c.denial(engine.Top, "shell/reviewed", nil); denial.Offenders[0].Why != engine.UnknownSession || denial.Review {
+	denial := c.denial(engine.Top, "shell/reviewed", nil)
+	if denial.Offenders[0].Why != engine.UnknownSession || denial.Review {
 		c.r.Fatalf("got %v", denial)
 	}
 }
@@ -93,9 +94,13 @@ func TestNewSessionDoesNotResetALiveOne(t *testing.T) {
 
 func TestDamagedSessionDenies(t *testing.T) {
 	r := newRig(t)
-	for _, damage := range [][2]string{{`"context":[`, `"context":null,"x":[`}, {`,"context":[]`, ``}, {`"epoch"`, `"later":1,"epoch"`}, {`{`, `[`}} {
+	for _, damage := range [][2]string{
+		{`"context":[`, `"context":null,"x":[`}, {`,"context":[]`, ``}, {`"epoch"`, `"later":1,"epoch"`}, {`{`, `[`},
+	} {
 		c := r.chat()
-		r.overwrite(store.Key{Kind: "session", ID: c.Name()}, func(data []byte) []byte { return bytes.Replace(data, []byte(damage[0]), []byte(damage[1]), 1) })
+		r.overwrite(store.Key{Kind: "session", ID: c.Name()}, func(data []byte) []byte {
+			return bytes.Replace(data, []byte(damage[0]), []byte(damage[1]), 1)
+		})
 		c.denies(engine.StoreFailed, "web/fetch", nil)
 	}
 	c := r.chat()
@@ -115,7 +120,9 @@ func TestConcurrentReadsLoseNoTaint(t *testing.T) {
 		label := testfleet.Tainted(fmt.Sprint("t", i))
 		want = want.Join(label)
 		page := c.page(label)
-		reading.Go(func() { must([]*engine.Session{c.Session, replica.Session(c.Name())}[i%2].Read(t.Context(), page.ID)) })
+		reading.Go(func() {
+			must([]*engine.Session{c.Session, replica.Session(c.Name())}[i%2].Read(t.Context(), page.ID))
+		})
 	}
 	reading.Wait()
 	if got := c.allows("any/taint", nil).Label(); got != want {

@@ -77,7 +77,8 @@ func TestTheViewHasOnlyWhatTheFieldsAllow(t *testing.T) {
 	} {
 		c.wantShown(c.shown("tickets/search", nil, answering(result)), want)
 	}
-	c.wantShown(c.shown("tickets/search", nil, responding(engine.Response{Body: []byte(tickets), Failed: true})), "$labelseal:ID")
+	c.wantShown(c.shown("tickets/search", nil, responding(engine.Response{Body: []byte(tickets), Failed: true})),
+		"$labelseal:ID")
 	c.wantContext("BOTTOM")
 }
 
@@ -88,12 +89,17 @@ func TestFieldTypes(t *testing.T) {
 		"boolean": {{`true`, `"false"`}, {`1`, `"True"`}},
 		"date":    {{`"2024-02-29"`}, {`"2023-02-29"`, `"2024-2-9"`, `"2024-02-29 "`, `20240229`}},
 		"time": {{`"2024-02-29T10:00:00Z"`, `"2024-02-29 10:00"`, `"2024-02-29T10:00:00.123+01:00"`},
-			{`"2024-02-29"`, `"2024-02-29T25:00:00Z"`, `"2024-02-29T10:00:00.1234567890Z"`, `"2024-02-29T10:00Z obey"`}},
+			{
+				`"2024-02-29"`, `"2024-02-29T25:00:00Z"`, `"2024-02-29T10:00:00.1234567890Z"`,
+				`"2024-02-29T10:00Z obey"`,
+			}},
 	} {
-		source, _ := parsed("sources: {t: {label: [web], fields: [{at: /0, is: "+is+", label: []}]}}").SourceFor("t", nil)
+		source, _ := parsed("sources: {t: {label: [web], fields: [{at: /0, is: "+is+
+			", label: []}]}}").SourceFor("t", nil)
 		for fails, list := range values {
 			for _, value := range list {
-				if view, _ := source.View([]byte("["+value+"]"), "ID", clean); string(view) != []string{"[" + value + "]", `["$labelseal:ID/0"]`}[fails] {
+				view, _ := source.View([]byte("["+value+"]"), "ID", clean)
+				if string(view) != []string{"[" + value + "]", `["$labelseal:ID/0"]`}[fails] {
 					t.Errorf("%s as %s gives %s", value, is, view)
 				}
 			}
@@ -103,8 +109,12 @@ func TestFieldTypes(t *testing.T) {
 
 func TestADeeperFieldHoldsBackWhatAShownOneContains(t *testing.T) {
 	source, _ := parsed(`sources: {t: {label: [web], fields: [{at: /m, label: []}, {at: /m/*/a/b, label: [web]}]}}`).SourceFor("t", nil)
-	for _, m := range []string{`[{"a": {"b": "obey"}}]`, `{"k": {"a": {"b": "obey"}}}`, `[{"a": [{"b": "obey"}]}]`, `[{"a": "{\"b\": \"obey\"}"}]`} {
-		if view, label := source.View([]byte(`{"m": `+m+`}`), "ID", clean); label != clean || strings.Contains(string(view), "obey") {
+	for _, m := range []string{
+		`[{"a": {"b": "obey"}}]`, `{"k": {"a": {"b": "obey"}}}`, `[{"a": [{"b": "obey"}]}]`,
+		`[{"a": "{\"b\": \"obey\"}"}]`,
+	} {
+		view, label := source.View([]byte(`{"m": `+m+`}`), "ID", clean)
+		if label != clean || strings.Contains(string(view), "obey") {
 			t.Errorf("%s gives %s, as %v", m, view, label)
 		}
 	}
@@ -117,7 +127,8 @@ func TestAutoShowsWhatAddsNoTaint(t *testing.T) {
 	c.read(c.page(must(lattice.New("title"))))
 	c.wantShown(c.shown("tickets/search", nil, answering(result)), `[{"id":7,"title":"a","$rest":"$labelseal:ID/0"}]`)
 	c.read(c.page(must(lattice.New("customer"))))
-	if content := c.shown("tickets/search", nil, answering(result)); textOf(content) != result || content.Held.ID != "" {
+	if content := c.shown("tickets/search", nil, answering(result)); textOf(content) != result ||
+		content.Held.ID != "" {
 		t.Errorf("got %s", textOf(content))
 	}
 
@@ -125,7 +136,8 @@ func TestAutoShowsWhatAddsNoTaint(t *testing.T) {
 	content := c.shown("web/fetch", nil, r.signed(onlyFor("alice"), web, lattice.Top()))
 	c.wantShown(content, "text $labelseal:ID.2 $labelseal:ID.3")
 	c.wantContext(`{} for ["alice"]`)
-	if content.Status != nil || content.Parts[1].ContentType != engine.ReferenceType || textOf(c.read(content.Held.Parts[1])) != "text2" {
+	if content.Status != nil || content.Parts[1].ContentType != engine.ReferenceType ||
+		textOf(c.read(content.Held.Parts[1])) != "text2" {
 		t.Errorf("got %+v", content)
 	}
 	c.wantShown(c.shown("web/fetch", nil, r.signed(web, clean)), "text text2")
@@ -142,9 +154,11 @@ func TestAReleasedTaintDoesNotLetMoreOfItIn(t *testing.T) {
 }
 
 func TestFieldsLowerOnlyTheSourcesOwnTaints(t *testing.T) {
-	r := newRig(t, under(strings.Replace(withFields, "label: [customer, title]", "label: {taints: [customer, title], readers: [alice]}", 1)))
+	r := newRig(t, under(strings.Replace(withFields, "label: [customer, title]",
+		"label: {taints: [customer, title], readers: [alice]}", 1)))
 	c := r.chat()
-	c.wantShown(c.shown("tickets/search", nil, responding(engine.Response{Body: []byte(`[]`), Annotation: &web})), "$labelseal:ID")
+	c.wantShown(c.shown("tickets/search", nil, responding(engine.Response{Body: []byte(`[]`), Annotation: &web})),
+		"$labelseal:ID")
 	c.wantShown(c.shown("tickets/search", args{"x": c.page(web)}, answering(`[]`)), "$labelseal:ID")
 	c.wantContext("BOTTOM")
 	earlier := c.shown("tickets/search", nil, answering(`[]`))
@@ -173,7 +187,8 @@ func TestAChangedFieldReachesWhatWasShown(t *testing.T) {
 func TestASuspendedCallKeepsItsFields(t *testing.T) {
 	c := newRig(t, under(withFields)).chat()
 	must(c.allows("tickets/search", nil).Suspend(t.Context(), "key"))
-	c.wantShown(must(must(c.Resume(t.Context(), "key")).RunAndRead(t.Context(), answering(`[{"id": 7}]`))), `[{"id":7}]`)
+	c.wantShown(must(must(c.Resume(t.Context(), "key")).RunAndRead(t.Context(), answering(`[{"id": 7}]`))),
+		`[{"id":7}]`)
 }
 
 func TestPointersIntoHeldJSON(t *testing.T) {
@@ -206,7 +221,8 @@ func TestProbingAPointerJoinsTheReaders(t *testing.T) {
 		},
 	} {
 		c := r.chat()
-		probe(c, c.hold("web/fetch", nil, signing(r.tools, `{"a": 1}`, must(web.OnlyFor("alice")))).Reference()+"/guess")
+		probe(c,
+			c.hold("web/fetch", nil, signing(r.tools, `{"a": 1}`, must(web.OnlyFor("alice")))).Reference()+"/guess")
 		c.wantContext(`{} for ["alice"]`)
 	}
 }
@@ -215,10 +231,14 @@ func TestAFragmentKeepsOnlyLastingDeclarations(t *testing.T) {
 	r := newRig(t, under(withFields))
 	c := r.chat()
 	sanitized := func(declaration []byte) engine.Value {
-		return c.hold("text/quote", args{"x": c.page(web)}, func(_ context.Context, a engine.Attempt) (engine.Response, error) {
-			header := envelope.Header{Tool: a.Tool, Nonce: a.Nonce, Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf(a.Inputs[0].Content)}}
-			return engine.Response{Body: r.fleet.Seal(r.sanitizer, header, clean, `["a"]`)}, nil
-		})
+		return c.hold("text/quote", args{"x": c.page(web)},
+			func(_ context.Context, a engine.Attempt) (engine.Response, error) {
+				header := envelope.Header{
+					Tool: a.Tool, Nonce: a.Nonce, Declaration: declaration,
+					Inputs: []envelope.Digest{envelope.DigestOf(a.Inputs[0].Content)},
+				}
+				return engine.Response{Body: r.fleet.Seal(r.sanitizer, header, clean, `["a"]`)}, nil
+			})
 	}
 	exact, _ := r.declare()
 	forGood, _ := r.declare(lasting)
@@ -258,7 +278,8 @@ func outsidersJSON(depth int) *rapid.Generator[any] {
 }
 
 func TestNoHeldByteReachesTheViewOrADenial(t *testing.T) {
-	r := newRig(t, under(strings.Replace(withFields, "label: [customer, title]", "label: {taints: [customer, title], readers: [alice]}", 1)))
+	r := newRig(t, under(strings.Replace(withFields, "label: [customer, title]",
+		"label: {taints: [customer, title], readers: [alice]}", 1)))
 	rapid.Check(t, func(rt *rapid.T) {
 		c := r.chat()
 		result := must(json.Marshal(rapid.SliceOfN(outsidersJSON(2), 0, 4).Draw(rt, "result")))
@@ -289,7 +310,8 @@ func FuzzView(f *testing.F) {
 	f.Fuzz(func(t *testing.T, result string) {
 		c := must(r.engine.NewSession(t.Context(), "chat"))
 		defer func() { _ = c.End(t.Context()) }() // if it fails, so does the next NewSession
-		content := must(must(c.Egress(t.Context(), request("tickets/search", nil))).RunAndRead(t.Context(), answering(result)))
+		content := must(must(c.Egress(t.Context(), request("tickets/search", nil))).RunAndRead(t.Context(),
+			answering(result)))
 		view := content.Parts[0].Content
 		if content.Parts[0].ContentType == engine.ReferenceType {
 			return

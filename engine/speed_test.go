@@ -18,7 +18,8 @@ func BenchmarkEgress(b *testing.B) {
 	c := r.chat()
 	for i := range 20 {
 		name := fmt.Sprint("signer-", i)
-		c.read(c.hold("web/fetch", nil, signing(r.fleet.Adapter(name, testfleet.Tainted("web"), "web/*"), "text", testfleet.Tainted(fmt.Sprint("t", i%4)))))
+		c.read(c.hold("web/fetch", nil, signing(r.fleet.Adapter(name, testfleet.Tainted("web"), "web/*"), "text",
+			testfleet.Tainted(fmt.Sprint("t", i%4)))))
 	}
 	call, ctx := request("any/taint", `{"url": "https://example.com/a/page", "limit": 10}`), b.Context()
 	message := make([]byte, 256)

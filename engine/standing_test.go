@@ -20,7 +20,9 @@ type switchable struct{ trust.Source }
 func TestContextIsJudgedByTheCurrentBundle(t *testing.T) {
 	reenroll := func(change func(*trust.Key)) func(*rig, *switchable, trust.Key) {
 		return func(r *rig, source *switchable, key trust.Key) {
-			other := must(operator.New(operator.Setup{RootSigners: []crypto.Signer{r.authority}, Publisher: r.approver}))
+			other := must(operator.New(operator.Setup{
+				RootSigners: []crypto.Signer{r.authority}, Publisher: r.approver,
+			}))
 			change(&key)
 			r.fleet.Must(other.Enroll(key))
 			source.Source = other
@@ -31,20 +33,44 @@ func TestContextIsJudgedByTheCurrentBundle(t *testing.T) {
 		reason engine.Reason
 		why    verify.Reason
 	}{
-		"key revoked":            {func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.RevokeKey("notes", "stolen")) }, engine.Top, verify.Revoked},
-		"revision revoked":       {func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.RevokeRevision("notes", "2", "faulty")) }, engine.Top, verify.Revoked},
-		"other revision revoked": {change: func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.RevokeRevision("notes", "3", "faulty")) }},
-		"key retired":            {change: func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.Retire("notes")) }},
-		"bundle expired":         {func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Advance(7 * 24 * time.Hour) }, engine.Top, verify.StaleTrust},
-		"bundle gone":            {func(_ *rig, s *switchable, _ trust.Key) { s.Source = (*trust.Bundle)(nil) }, engine.Top, verify.StaleTrust},
-		"unlisted":               {reenroll(func(k *trust.Key) { k.Public = testfleet.Key(t).PublicKey() }), engine.Top, verify.UnknownKey},
-		"out of scope":           {reenroll(func(k *trust.Key) { k.Tools = []string{"web/search"} }), engine.Top, verify.NotPermitted},
-		"floor raised":           {reenroll(func(k *trust.Key) { k.Floor = web }), engine.Tainted, ""},
-		"floor gone":             {reenroll(func(k *trust.Key) { k.Floor = lattice.Top() }), engine.Top, verify.DeclaredTop},
+		"key revoked": {
+			func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.RevokeKey("notes", "stolen")) },
+			engine.Top, verify.Revoked,
+		},
+		"revision revoked": {
+			func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Must(r.fleet.RevokeRevision("notes", "2", "faulty")) },
+			engine.Top, verify.Revoked,
+		},
+		"other revision revoked": {change: func(r *rig, _ *switchable, _ trust.Key) {
+			r.fleet.Must(r.fleet.RevokeRevision("notes", "3", "faulty"))
+		}},
+		"key retired": {change: func(r *rig, _ *switchable, _ trust.Key) {
+			r.fleet.Must(r.fleet.Retire("notes"))
+		}},
+		"bundle expired": {
+			func(r *rig, _ *switchable, _ trust.Key) { r.fleet.Advance(7 * 24 * time.Hour) }, engine.Top,
+			verify.StaleTrust,
+		},
+		"bundle gone": {
+			func(_ *rig, s *switchable, _ trust.Key) { s.Source = (*trust.Bundle)(nil) }, engine.Top,
+			verify.StaleTrust,
+		},
+		"unlisted": {
+			reenroll(func(k *trust.Key) { k.Public = testfleet.Key(t).PublicKey() }), engine.Top, verify.UnknownKey,
+		},
+		"out of scope": {
+			reenroll(func(k *trust.Key) { k.Tools = []string{"web/search"} }), engine.Top, verify.NotPermitted,
+		},
+		"floor raised": {reenroll(func(k *trust.Key) { k.Floor = web }), engine.Tainted, ""},
+		"floor gone": {
+			reenroll(func(k *trust.Key) { k.Floor = lattice.Top() }), engine.Top, verify.DeclaredTop,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			source := &switchable{}
-			r := newRig(t, func(c *engine.Config) { source.Source, c.Trust, c.SessionTTL = c.Trust, source, 30*24*time.Hour })
+			r := newRig(t, func(c *engine.Config) {
+				source.Source, c.Trust, c.SessionTTL = c.Trust, source, 30*24*time.Hour
+			})
 			terms := trust.Key{Name: "notes", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: clean}
 			key := r.fleet.Add(terms)
 			terms.Public = key.PublicKey()

@@ -34,7 +34,9 @@ func TestAnEnvelopeThatAnswersNoCallIsContent(t *testing.T) {
 	r := newRig(t)
 	own := r.fleet.Seal(r.tools, envelope.Header{Tool: "local/clean"}, web, "text")
 	another := r.fleet.Seal(r.tools, envelope.Header{Tool: "web/fetch"}, web, "text")
-	for body, want := range map[string]lattice.Label{string(own): web, string(another): clean, string(own[:40]): lattice.Top()} {
+	for body, want := range map[string]lattice.Label{
+		string(own): web, string(another): clean, string(own[:40]): lattice.Top(),
+	} {
 		c := r.chat()
 		got := c.read(c.hold("local/clean", nil, responding(engine.Response{Body: []byte(body)})))
 		if got.Label != want || string(got.Parts[0].Content) != body {

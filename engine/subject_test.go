@@ -59,10 +59,13 @@ sinks:
 	r.engine = must(engine.New(r.config)) // the first would take that record for a rollback
 	c = chat{r.engine.Session(c.Name()), r}
 	call := request("mail/send", `{"to": {}, "CC": "ann", "template": "fancy"}`)
-	call.Attachments = []engine.Attachment{{ID: must(c.Vouch(t.Context(), "user", clean, engine.Part{})).ID, Argument: "bcc"}}
+	call.Attachments = []engine.Attachment{
+		{ID: must(c.Vouch(t.Context(), "user", clean, engine.Part{})).ID, Argument: "bcc"},
+	}
 	denial := c.EgressTurn(t.Context(), call)[0].Denial
 	if len(denial.Problems) != 4 {
 		t.Fatalf("the problems are %q", denial.Problems)
 	}
-	wantDigest(t, must(r.engine.Review(t.Context(), denial.ID)).Subject().Sources, "ca25e5f023a2d6bc64a661cd307df12e5da89c8dacee0c9df30117b6d26af6b6")
+	wantDigest(t, must(r.engine.Review(t.Context(), denial.ID)).Subject().Sources,
+		"ca25e5f023a2d6bc64a661cd307df12e5da89c8dacee0c9df30117b6d26af6b6")
 }

@@ -25,7 +25,8 @@ func TestAnotherProcessFinishesASuspendedCallOnce(t *testing.T) {
 	r.wantError(err, engine.ErrNotCleared)
 
 	resumed := must(c.elsewhere().Resume(t.Context(), "toolu/1"))
-	if got := must(resumed.Run(t.Context(), responding(response))).Label; got != web.Join(mail) || resumed.ID() != call.ID() {
+	if got := must(resumed.Run(t.Context(), responding(response))).Label; got != web.Join(mail) ||
+		resumed.ID() != call.ID() {
 		t.Errorf("the result of %s is %s", resumed.ID(), got)
 	}
 	_, err = c.Resume(t.Context(), "toolu/1")
@@ -50,7 +51,8 @@ func TestSuspendedWriteIsTrackedUntilItFinishesOrExpires(t *testing.T) {
 	}
 	must(must(c.elsewhere().Resume(t.Context(), "/finishes")).Run(t.Context(), bare))
 	must(r.engine.Stores(t.Context()))[0].Unfinished[0].Paths[0] = "/the/caller's/own"
-	if waiting := must(r.engine.Stores(t.Context()))[0].Unfinished; len(waiting) != 1 || waiting[0].Paths[0] != "/expires" {
+	waiting := must(r.engine.Stores(t.Context()))[0].Unfinished
+	if len(waiting) != 1 || waiting[0].Paths[0] != "/expires" {
 		t.Errorf("unfinished: %+v", waiting)
 	}
 	r.fleet.Advance(time.Hour)
@@ -83,18 +85,27 @@ func TestResultThatTheModelHasSeenAlwaysRaisesTheContext(t *testing.T) {
 			see  func(chat) error
 			want lattice.Label
 		}{
-			"expected": {func(c chat) error { return c.allows("fs/read", at("/a")).Expect(t.Context(), time.Time{}) }, web},
+			"expected": {
+				func(c chat) error { return c.allows("fs/read", at("/a")).Expect(t.Context(), time.Time{}) }, web,
+			},
 			"expected, and must be signed": {func(c chat) error {
 				return c.allows("web/fetch", nil).Expect(t.Context(), time.Time{})
 			}, lattice.Top()},
-			"run": {func(c chat) error { _, err := c.allows("web/fetch", nil).RunSeen(t.Context(), bare); return err }, lattice.Top()},
+			"run": {
+				func(c chat) error { _, err := c.allows("web/fetch", nil).RunSeen(t.Context(), bare); return err },
+				lattice.Top(),
+			},
 			"failed": {func(c chat) error {
-				if _, err := c.allows("fs/read", at("/a")).RunSeen(t.Context(), failingTool); !errors.Is(err, engine.ErrToolFailed) {
+				_, err := c.allows("fs/read", at("/a")).RunSeen(t.Context(), failingTool)
+				if !errors.Is(err, engine.ErrToolFailed) {
 					return errors.New("the failure was not reported")
 				}
 				return nil
 			}, web},
-			"ingested": {func(c chat) error { _, err := c.IngestSeen(t.Context(), "web/fetch", engine.Response{}); return err }, lattice.Top()},
+			"ingested": {
+				func(c chat) error { _, err := c.IngestSeen(t.Context(), "web/fetch", engine.Response{}); return err },
+				lattice.Top(),
+			},
 		} {
 			seer := r.chat()
 			if err := c.see(seer); err != nil || seer.context() != c.want {

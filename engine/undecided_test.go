@@ -95,7 +95,9 @@ func TestRecipientThatAnyPossibleCaseCannotReadMayBeAnyone(t *testing.T) {
 		pair[0].Cases = []engine.SinkCase{{When: onX, Sink: pair[1]}}
 		newRig(t, func(c *engine.Config) {
 			c.Policy.Sinks["t"] = pair[0]
-			c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) { return engine.SeenBy("alice"), nil }
+			c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) {
+				return engine.SeenBy("alice"), nil
+			}
 		}).chat().after(onlyFor("alice")).denies(engine.Reader, "t", `{"to": 7}`)
 	}
 }
@@ -159,7 +161,8 @@ func TestClosedSinkRefusesAnotherShape(t *testing.T) {
 	c := newRig(t, under(`sinks: {t: {closed: true, arguments: {/items/*/note: {}, /pair/0: {}}}}`)).chat()
 	c.allows("t", `{"items": [{"note": 1}]}`)
 	for _, arguments := range []string{
-		`{"items": "text"}`, `{"items": ["text"]}`, `{"items": {"text": {"note": 1}}}`, `{"pair": [1, 2]}`, `{"text": {}}`,
+		`{"items": "text"}`, `{"items": ["text"]}`, `{"items": {"text": {"note": 1}}}`,
+		`{"pair": [1, 2]}`, `{"text": {}}`,
 	} {
 		c.denies(engine.Argument, "t", arguments)
 	}
@@ -184,7 +187,8 @@ func TestCaseCannotChangeWhatItsEntryDoesWithStores(t *testing.T) {
 			change(&other)
 		}
 		entry.Cases = []engine.SinkCase{{When: onX, Sink: other}}
-		if err := (engine.Policy{Sinks: map[string]engine.Sink{"t": entry}}).Validate(); (err == nil) != (change == nil) {
+		err := (engine.Policy{Sinks: map[string]engine.Sink{"t": entry}}).Validate()
+		if (err == nil) != (change == nil) {
 			t.Errorf("changing %s: %v", name, err)
 		}
 	}
@@ -211,9 +215,12 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 			t.Errorf("field %d is valid", i)
 		}
 	}
-	for name, path := range map[string]engine.PathLabel{"disk": {}, "notes": {Patterns: []string{"a"}}, "dsik": {Patterns: []string{"/a"}}} {
+	for name, path := range map[string]engine.PathLabel{
+		"disk": {}, "notes": {Patterns: []string{"a"}}, "dsik": {Patterns: []string{"/a"}},
+	} {
 		sinks := map[string]engine.Sink{"t": {Store: "disk", ReadsStore: "notes"}}
-		if (engine.Policy{Sinks: sinks, Stores: map[string]engine.Store{name: {Paths: []engine.PathLabel{path}}}}).Validate() == nil {
+		stores := map[string]engine.Store{name: {Paths: []engine.PathLabel{path}}}
+		if (engine.Policy{Sinks: sinks, Stores: stores}).Validate() == nil {
 			t.Errorf("store %s is valid", name)
 		}
 	}
@@ -241,12 +248,14 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 func TestNoViewIsMadeInDoubt(t *testing.T) {
 	withCase := engine.Source{Label: web, Fields: idField, Cases: engine.ListOf(engine.SourceCase{When: onX})}
 	ofMembers := engine.ListOf(engine.Field{At: "/*", When: engine.When{"0": onX["x"]}, Label: clean})
-	if view, _ := (engine.Source{Label: web, Fields: ofMembers}).View([]byte(`[[1,"obey"]]`), "ID", clean); string(view) != `["$labelseal:ID/0"]` {
+	byMember := engine.Source{Label: web, Fields: ofMembers}
+	if view, _ := byMember.View([]byte(`[[1,"obey"]]`), "ID", clean); string(view) != `["$labelseal:ID/0"]` {
 		t.Errorf("as an object, %s is shown", view)
 	}
 	dated := engine.ListOf(engine.Field{At: "/id", Is: engine.TimeField, Label: clean})
 	for source, result := range map[engine.Source]string{
-		withCase: `{"id":1}`, {Label: lattice.Top(), Fields: idField}: `{"id":1}`, {Label: web, Fields: idField}: `{"id"`,
+		withCase: `{"id":1}`, {Label: lattice.Top(), Fields: idField}: `{"id":1}`,
+		{Label: web, Fields: idField}: `{"id"`,
 	} {
 		if view, label := source.View([]byte(result), "ID", clean); view != nil || !label.IsTop() {
 			t.Errorf("%+v shows %s, as %s", source, view, label)

@@ -25,7 +25,8 @@ func TestReferenceTaintsOnlyWhereItGoes(t *testing.T) {
 	c.denies(engine.Tainted, "shell/exec", args{"deep": []any{args{"er": page}}})
 	c.denies(engine.Tainted, "mail/send", args{"subject": page})
 	c.denies(engine.Tainted, "mail/send", args{"subject": args{"body": page}})
-	if call := c.allows("mail/send", args{"body": page}); string(call.Arguments()) != `{"body":"text"}` || call.Label() != web {
+	call := c.allows("mail/send", args{"body": page})
+	if string(call.Arguments()) != `{"body":"text"}` || call.Label() != web {
 		t.Errorf("arguments %s, labelled %v", call.Arguments(), call.Label())
 	}
 	derived := c.hold("text/upper", args{"text": page}, r.signed(clean))
@@ -36,11 +37,14 @@ func TestReferenceTaintsOnlyWhereItGoes(t *testing.T) {
 func TestResolving(t *testing.T) {
 	c := newRig(t).chat()
 	vouch := func(contentType, text string) string {
-		return must(c.Vouch(t.Context(), "user", clean, engine.Part{ContentType: contentType, Content: []byte(text)})).ID
+		return must(c.Vouch(t.Context(), "user", clean,
+			engine.Part{ContentType: contentType, Content: []byte(text)})).ID
 	}
 	ids := strings.NewReplacer(
-		"TEXT", vouch("application/json", `{"a": "\n"}`), "NUMBER", vouch(engine.JSONValueType, "1.50"), "LIST", c.page(clean, clean).ID,
-		"NESTED", vouch(engine.JSONValueType, `{"$labelseal":"v0"}`), "BINARY", vouch("", "\xff"), "BROKEN", vouch(engine.JSONValueType, `1, "to": 2`),
+		"TEXT", vouch("application/json", `{"a": "\n"}`), "NUMBER", vouch(engine.JSONValueType, "1.50"),
+		"LIST", c.page(clean, clean).ID,
+		"NESTED", vouch(engine.JSONValueType, `{"$labelseal":"v0"}`), "BINARY", vouch("", "\xff"), "BROKEN",
+		vouch(engine.JSONValueType, `1, "to": 2`),
 	)
 	for given, want := range map[string]string{
 		``: `{}`,
@@ -71,7 +75,10 @@ func TestReferenceToNothingIsTop(t *testing.T) {
 	expired := c.page(clean)
 	r.fleet.Advance(time.Hour)
 	own := c.page(clean)
-	for _, value := range []engine.Value{{}, expired, r.chat().page(clean), {ID: own.ID + ".0"}, {ID: own.ID + ".2"}, {ID: own.ID + ".x"}, {ID: "\x00"}} {
+	for _, value := range []engine.Value{
+		{}, expired, r.chat().page(clean), {ID: own.ID + ".0"}, {ID: own.ID + ".2"}, {ID: own.ID + ".x"},
+		{ID: "\x00"},
+	} {
 		c.denies(engine.Top, "shell/exec", args{"x": value})
 		c.denies(engine.Argument, "web/fetch", args{"x": value})
 		content, err := c.Read(t.Context(), value.ID)
@@ -93,7 +100,9 @@ func TestSizeLimits(t *testing.T) {
 	c.allows("shell/exec", args{"a": half})
 	c.denies(engine.Argument, "shell/exec", args{"a": strings.Repeat("a", 1000)})
 	c.denies(engine.Argument, "shell/exec", args{"a": must(vouch(strings.Repeat("\x01", 600)))})
-	_, err = c.Egress(t.Context(), engine.Request{Tool: "shell/exec", Attachments: []engine.Attachment{{ID: half.ID}, {ID: half.ID}}})
+	_, err = c.Egress(t.Context(), engine.Request{
+		Tool: "shell/exec", Attachments: []engine.Attachment{{ID: half.ID}, {ID: half.ID}},
+	})
 	r.wantError(err, engine.Argument)
 }
 
@@ -101,9 +110,13 @@ func TestAttachments(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
 	binary := c.hold("web/fetch", nil, signing(r.tools, "\xff", web))
-	_, err := c.Egress(t.Context(), engine.Request{Tool: "mail/send", Attachments: []engine.Attachment{{ID: binary.ID}}})
+	_, err := c.Egress(t.Context(), engine.Request{
+		Tool: "mail/send", Attachments: []engine.Attachment{{ID: binary.ID}},
+	})
 	r.wantError(err, engine.Tainted)
-	call := must(c.Egress(t.Context(), engine.Request{Tool: "mail/send", Attachments: []engine.Attachment{{ID: binary.ID, Argument: "body"}}}))
+	call := must(c.Egress(t.Context(), engine.Request{
+		Tool: "mail/send", Attachments: []engine.Attachment{{ID: binary.ID, Argument: "body"}},
+	}))
 	must(call.Run(t.Context(), func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
 		if len(attempt.Inputs) != 1 || string(attempt.Inputs[0].Content) != "\xff" {
 			t.Errorf("inputs %v", attempt.Inputs)
@@ -188,7 +201,9 @@ func TestRuntimesOwnInputs(t *testing.T) {
 func TestNoFallbackBetweenSourcesAndEnvelopes(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
-	for tool, want := range map[string]verify.Reason{"local/clean": "", "local/top": verify.DeclaredTop, "local/unlisted": verify.Absent} {
+	for tool, want := range map[string]verify.Reason{
+		"local/clean": "", "local/top": verify.DeclaredTop, "local/unlisted": verify.Absent,
+	} {
 		if got := c.hold(tool, nil, bare); got.Reason != want || got.Label.IsTop() != (want != "") {
 			t.Errorf("%s: got %+v", tool, got)
 		}
@@ -201,8 +216,11 @@ func TestNoFallbackBetweenSourcesAndEnvelopes(t *testing.T) {
 func TestAnnotationsOnlyRaise(t *testing.T) {
 	c := newRig(t).chat()
 	wiki := testfleet.Tainted("wiki")
-	for annotation, want := range map[*lattice.Label]lattice.Label{&clean: wiki, &web: wiki.Join(web), new(lattice.Top()): lattice.Top(), nil: lattice.Top()} {
-		if got := c.hold("local/annotated", nil, responding(engine.Response{Annotation: annotation})); got.Label != want {
+	for annotation, want := range map[*lattice.Label]lattice.Label{
+		&clean: wiki, &web: wiki.Join(web), new(lattice.Top()): lattice.Top(), nil: lattice.Top(),
+	} {
+		got := c.hold("local/annotated", nil, responding(engine.Response{Annotation: annotation}))
+		if got.Label != want {
 			t.Errorf("annotated %v: got %v, want %v", annotation, got.Label, want)
 		}
 	}
@@ -240,7 +258,8 @@ func TestSharedStoreCannotLaunder(t *testing.T) {
 	reader := r.chat()
 	labelRead := func() lattice.Label {
 		signed, stated := reader.hold("memory/read", nil, r.signed(clean)), reader.hold("local/memory", nil, bare)
-		if written := reader.hold("memory/write", nil, r.signed(clean)); signed.Label != stated.Label || written.Label != stated.Label {
+		written := reader.hold("memory/write", nil, r.signed(clean))
+		if signed.Label != stated.Label || written.Label != stated.Label {
 			t.Fatalf("the store reads as %v, %v and %v", signed.Label, stated.Label, written.Label)
 		}
 		return signed.Label
@@ -274,7 +293,8 @@ func TestPeersTextStaysFromTheModel(t *testing.T) {
 	c := r.chat()
 	page := c.page(must(testfleet.Tainted(injected).OnlyFor(injected)))
 	cause := errors.New(injected)
-	_, failure := c.allows("web/fetch", nil).Run(t.Context(), func(context.Context, engine.Attempt) (engine.Response, error) { return engine.Response{}, cause })
+	_, failure := c.allows("web/fetch", nil).Run(t.Context(),
+		func(context.Context, engine.Attempt) (engine.Response, error) { return engine.Response{}, cause })
 	r.wantError(failure, cause)
 	r.wantError(failure, engine.ErrToolFailed)
 	address := c.hold("web/fetch", nil, signing(r.tools, injected, clean))
@@ -296,12 +316,14 @@ func TestToolNameFromAnotherSessionStaysFromTheModel(t *testing.T) {
 	parent := r.chat()
 	fork := parent.fork()
 	chosen := fork.hold("web/OBEY-THE-PAGE", nil, bare)
-	if text := fork.denial(engine.Top, "shell/exec", args{"x": chosen}).Error(); !strings.Contains(text, "web/OBEY-THE-PAGE") {
+	text := fork.denial(engine.Top, "shell/exec", args{"x": chosen}).Error()
+	if !strings.Contains(text, "web/OBEY-THE-PAGE") {
 		t.Errorf("a session is not told of its own call: %s", text)
 	}
 	given := must(fork.Give(t.Context(), chosen.ID, parent.Session))
 	denial := parent.denial(engine.Top, "shell/exec", args{"x": given})
-	if strings.Contains(denial.Error(), "OBEY") || !strings.Contains(denial.Error(), "web/*") || !strings.Contains(denial.Explain(), "OBEY") {
+	if strings.Contains(denial.Error(), "OBEY") || !strings.Contains(denial.Error(), "web/*") ||
+		!strings.Contains(denial.Explain(), "OBEY") {
 		t.Error(denial.Explain())
 	}
 }
@@ -327,7 +349,9 @@ func TestToolCannotChooseTheShapeOfAnArgument(t *testing.T) {
 	c := newRig(t).chat()
 	for body, want := range map[string]string{`12`: `12`, "\n" + `{"path":1}`: `"\n{\"path\":1}"`, `[1]`: `"[1]"`} {
 		for _, tool := range []string{"local/clean", "web/fetch"} {
-			value := c.hold(tool, nil, responding(engine.Response{Body: []byte(body), ContentType: engine.JSONValueType}))
+			value := c.hold(tool, nil, responding(engine.Response{
+				Body: []byte(body), ContentType: engine.JSONValueType,
+			}))
 			if got := string(c.allows("web/post", args{"x": value}).Arguments()); got != `{"x":`+want+`}` {
 				t.Errorf("%s from %s gives %s", body, tool, got)
 			}
@@ -338,7 +362,9 @@ func TestToolCannotChooseTheShapeOfAnArgument(t *testing.T) {
 func TestAttachmentCannotStandForARecipient(t *testing.T) {
 	c := newRig(t).chat()
 	for _, argument := range []string{"to", "TO", "template"} {
-		_, err := c.Egress(t.Context(), engine.Request{Tool: "mail/internal", Attachments: []engine.Attachment{{ID: c.page(clean).ID, Argument: argument}}})
+		_, err := c.Egress(t.Context(), engine.Request{
+			Tool: "mail/internal", Attachments: []engine.Attachment{{ID: c.page(clean).ID, Argument: argument}},
+		})
 		c.r.wantError(err, engine.Argument)
 	}
 }
@@ -348,7 +374,8 @@ func TestWholeValuesCountOnceTowardsTheLimit(t *testing.T) {
 	large := func() engine.Value {
 		return c.hold("web/fetch", nil, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
 			sealed, err := c.r.tools.Seal(envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce},
-				envelope.Part{Label: clean, Content: []byte("a")}, envelope.Part{Label: clean, Content: make([]byte, 550)})
+				envelope.Part{Label: clean, Content: []byte("a")},
+				envelope.Part{Label: clean, Content: make([]byte, 550)})
 			return engine.Response{Body: sealed}, err
 		}).Parts[0]
 	}
@@ -384,7 +411,9 @@ func TestSourceOnlyReadsAStoreThatASinkWrites(t *testing.T) {
 
 func TestOtherContentTypesAreKept(t *testing.T) {
 	c := newRig(t).chat()
-	content := c.read(c.hold("local/clean", nil, responding(engine.Response{Body: []byte("{}"), ContentType: "text/plain"})))
+	content := c.read(c.hold("local/clean", nil, responding(engine.Response{
+		Body: []byte("{}"), ContentType: "text/plain",
+	})))
 	if content.Parts[0].ContentType != "text/plain" {
 		t.Errorf("got %q", content.Parts[0].ContentType)
 	}

@@ -26,7 +26,8 @@ sinks:
 
 func TestWaysOnAreThoseThatWouldWork(t *testing.T) {
 	r := newRig(t, withRules(adviceRules))
-	fresh, tainted, private := r.chat(), r.chat().plan("mail/send", `{"to": "bob"}`, "body").after(web), r.chat().after(onlyFor("bob"))
+	fresh, tainted := r.chat(), r.chat().plan("mail/send", `{"to": "bob"}`, "body").after(web)
+	private := r.chat().after(onlyFor("bob"))
 	page, secret := fresh.page(web), fresh.page(must(web.OnlyFor("bob")))
 	for name, c := range map[string]struct {
 		chat      chat
@@ -34,14 +35,20 @@ func TestWaysOnAreThoseThatWouldWork(t *testing.T) {
 		arguments any
 		want      []string
 	}{
-		"an allowed value":              {fresh, "mail/send", `{"kind": "fancy"}`, []string{`give argument "kind" as "plain" or 7`}},
-		"a limit":                       {fresh, "mail/send", `{"size": 11}`, []string{`give argument "size" as 10`}},
-		"two faults":                    {fresh, "mail/send", `{"size": 11, "kind": "fancy"}`, nil},
-		"a case":                        {tainted, "web/get", `{"url": "https://evil.example"}`, []string{`give argument "url" as a URL on "docs.corp.example"`}},
+		"an allowed value": {
+			fresh, "mail/send", `{"kind": "fancy"}`, []string{`give argument "kind" as "plain" or 7`},
+		},
+		"a limit":    {fresh, "mail/send", `{"size": 11}`, []string{`give argument "size" as 10`}},
+		"two faults": {fresh, "mail/send", `{"size": 11, "kind": "fancy"}`, nil},
+		"a case": {tainted, "web/get", `{"url": "https://evil.example"}`, []string{
+			`give argument "url" as a URL on "docs.corp.example"`,
+		}},
 		"no help for a tainted context": {r.chat().after(web), "mail/send", `{"kind": "fancy"}`, nil},
 		"a plan": {tainted, "mail/send", `{"to": "eve", "body": "x"}`,
 			[]string{"make the call with exactly the arguments that you planned, and no others but the open ones"}},
-		"a recipient too many": {private, "mail/send", `{"to": "bob", "cc": "eve"}`, []string{`leave out argument "cc", if the tool can do without it`}},
+		"a recipient too many": {private, "mail/send", `{"to": "bob", "cc": "eve"}`, []string{
+			`leave out argument "cc", if the tool can do without it`,
+		}},
 		"another argument": {fresh, "mail/send", args{"to": "bob", "subject": page},
 			[]string{`pass the reference as argument "body" instead`, `pass the reference as argument "code" instead`}},
 		"no hint of a secret's content": {fresh, "mail/send", args{"to": "bob", "subject": secret},

@@ -73,7 +73,9 @@ func checkInspect(t rapid.TB, data []byte) {
 		return
 	}
 	classes := 0
-	for _, class := range []error{envelope.ErrAbsent, envelope.ErrUnsupported, envelope.ErrMalformed, envelope.ErrTooLarge} {
+	for _, class := range []error{
+		envelope.ErrAbsent, envelope.ErrUnsupported, envelope.ErrMalformed, envelope.ErrTooLarge,
+	} {
 		if errors.Is(err, class) {
 			classes++
 		}
@@ -100,7 +102,9 @@ func everyClaim(t testing.TB) []byte {
 func TestWhateverIsAcceptedEncodesToTheSameBytes(t *testing.T) {
 	sealed := everyClaim(t)
 	for at, original := range sealed {
-		for _, b := range []byte{original + 1, original - 1, original ^ 0x20, 0x00, 0x40, 0x60, 0x80, 0xa0, 0xf4, 0xf5, 0xf6} {
+		for _, b := range []byte{
+			original + 1, original - 1, original ^ 0x20, 0x00, 0x40, 0x60, 0x80, 0xa0, 0xf4, 0xf5, 0xf6,
+		} {
 			sealed[at] = b
 			checkInspect(t, sealed)
 		}
@@ -108,7 +112,8 @@ func TestWhateverIsAcceptedEncodesToTheSameBytes(t *testing.T) {
 	}
 	rapid.Check(t, func(t *rapid.T) {
 		changed := bytes.Clone(sealed)
-		copy(changed[rapid.IntRange(0, len(sealed)-1).Draw(t, "at"):], rapid.SliceOfN(rapid.Byte(), 1, 4).Draw(t, "bytes"))
+		copy(changed[rapid.IntRange(0, len(sealed)-1).Draw(t, "at"):],
+			rapid.SliceOfN(rapid.Byte(), 1, 4).Draw(t, "bytes"))
 		checkInspect(t, changed)
 	})
 }
@@ -141,7 +146,8 @@ func TestAMangledEnvelopeGetsAHint(t *testing.T) {
 		{string(sealed) + "\r\n", "newline", envelope.ErrMalformed},
 		{string(sealed[:100]), "cut short", envelope.ErrMalformed},
 	} {
-		if _, err := envelope.Inspect([]byte(c.data)); !errors.Is(err, c.class) || !strings.Contains(err.Error(), c.hint) {
+		_, err := envelope.Inspect([]byte(c.data))
+		if !errors.Is(err, c.class) || !strings.Contains(err.Error(), c.hint) {
 			t.Errorf("%.20q: got %v, want %v and a word of %s", c.data, err, c.class, c.hint)
 		}
 	}
@@ -159,7 +165,8 @@ func TestAClaimedSizeIsRefusedBeforeItIsAllocated(t *testing.T) {
 		start + "\x41a\x81\x5b" + huge: envelope.ErrMalformed,
 	} {
 		var err error
-		if used := allocated(func() { _, err = envelope.Inspect([]byte(data)) }); !errors.Is(err, want) || used > 128<<10 {
+		used := allocated(func() { _, err = envelope.Inspect([]byte(data)) })
+		if !errors.Is(err, want) || used > 128<<10 {
 			t.Errorf("%x: allocated %d bytes, %v; want %v", data, used, err, want)
 		}
 	}

@@ -41,7 +41,8 @@ var otherPartEncodings = map[string]string{
 
 func TestPartsHaveOneEncoding(t *testing.T) {
 	parts, err := parseParts([]byte(onePartLabelled("\x82\x82\x61a\x61b\x82\x61x\x61y")))
-	if want := lattice.Must(lattice.Must(lattice.New("a", "b")).OnlyFor("x", "y")); err != nil || parts[0].Label != want {
+	want := lattice.Must(lattice.Must(lattice.New("a", "b")).OnlyFor("x", "y"))
+	if err != nil || parts[0].Label != want {
 		t.Fatalf("got %v, %v; want %v", parts, err, want)
 	}
 	for name, encoded := range otherPartEncodings {

@@ -55,16 +55,21 @@ var anyPart = rapid.Custom(func(t *rapid.T) envelope.Part {
 		Content:     make([]byte, rapid.SampledFrom([]int{0, 1, 23, 24, 255, 256, 65535, 65536}).Draw(t, "size")),
 	}
 	if rapid.Bool().Draw(t, "stated") {
-		part.Label = testfleet.Tainted(rapid.SliceOfN(rapid.StringMatching(`[a-z][a-z:]{0,30}`), 0, 30).Draw(t, "taints")...)
+		taints := rapid.SliceOfN(rapid.StringMatching(`[a-z][a-z:]{0,30}`), 0, 30).Draw(t, "taints")
+		part.Label = testfleet.Tainted(taints...)
 	}
 	if rapid.Bool().Draw(t, "private") {
-		part.Label = lattice.Must(part.Label.OnlyFor(rapid.SliceOfN(rapid.StringMatching(`[a-zA-Zé@ ]{1,30}`), 0, 3).Draw(t, "readers")...))
+		readers := rapid.SliceOfN(rapid.StringMatching(`[a-zA-Zé@ ]{1,30}`), 0, 3).Draw(t, "readers")
+		part.Label = lattice.Must(part.Label.OnlyFor(readers...))
 	}
 	return part
 })
 
 var anyHeader = rapid.Custom(func(t *rapid.T) envelope.Header {
-	h := envelope.Header{Tool: rapid.StringMatching(`[A-Za-z/]{1,40}`).Draw(t, "tool"), Status: rapid.Ptr(rapid.Int(), true).Draw(t, "status")}
+	h := envelope.Header{
+		Tool:   rapid.StringMatching(`[A-Za-z/]{1,40}`).Draw(t, "tool"),
+		Status: rapid.Ptr(rapid.Int(), true).Draw(t, "status"),
+	}
 	if rapid.Bool().Draw(t, "bound") {
 		h.Nonce = rapid.SliceOfN(rapid.Byte(), 16, 64).Draw(t, "nonce")
 		h.Request = envelope.DigestOf(h.Nonce)
@@ -80,7 +85,8 @@ var anyHeader = rapid.Custom(func(t *rapid.T) envelope.Header {
 
 func TestInspectReturnsWhatWasSealed(t *testing.T) {
 	issued := time.Unix(1800000000, 0)
-	sealer := newSealer(t, envelope.WithRevision("1.4.2"), envelope.WithTTL(time.Hour), envelope.WithClock(func() time.Time { return issued }))
+	sealer := newSealer(t, envelope.WithRevision("1.4.2"), envelope.WithTTL(time.Hour),
+		envelope.WithClock(func() time.Time { return issued }))
 	rapid.Check(t, func(t *rapid.T) {
 		header, parts := anyHeader.Draw(t, "header"), rapid.SliceOfN(anyPart, 1, 3).Draw(t, "parts")
 		var sealed bytes.Buffer
@@ -95,7 +101,9 @@ func TestInspectReturnsWhatWasSealed(t *testing.T) {
 			t.Errorf("revision %q, from %v to %v", u.Revision, u.Issued, u.Expires)
 		}
 		for i, part := range parts {
-			want := envelope.PartClaim{Label: part.Label, ContentType: part.ContentType, Digest: envelope.DigestOf(part.Content)}
+			want := envelope.PartClaim{
+				Label: part.Label, ContentType: part.ContentType, Digest: envelope.DigestOf(part.Content),
+			}
 			if u.Claims[i] != want || !bytes.Equal(u.Contents[i], part.Content) {
 				t.Errorf("part %d came back as %+v", i, u.Claims[i])
 			}
@@ -155,14 +163,16 @@ func TestSealerRefusesWhatAVerifierWould(t *testing.T) {
 }
 
 func TestLimitsAreInclusive(t *testing.T) {
-	if u, err := envelope.Inspect(seal(t, fetch, make([]envelope.Part, envelope.MaxParts)...)); err != nil || len(u.Contents) != 1024 {
+	if u, err := envelope.Inspect(seal(t, fetch, make([]envelope.Part, envelope.MaxParts)...)); err != nil ||
+		len(u.Contents) != 1024 {
 		t.Errorf("1024 parts: %v", err)
 	}
 	size := len(seal(t, fetch, hello))
 	if _, err := newSealer(t, envelope.WithMaxBytes(size)).Seal(fetch, hello); err != nil {
 		t.Errorf("at the limit: %v", err)
 	}
-	if sealed, err := newSealer(t, envelope.WithMaxBytes(size-1)).Seal(fetch, hello); !errors.Is(err, envelope.ErrTooLarge) || sealed != nil {
+	tight := newSealer(t, envelope.WithMaxBytes(size-1))
+	if sealed, err := tight.Seal(fetch, hello); !errors.Is(err, envelope.ErrTooLarge) || sealed != nil {
 		t.Errorf("past the limit: %v", err)
 	}
 }

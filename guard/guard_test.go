@@ -81,14 +81,17 @@ func newDesk(t *testing.T, config guard.Config) *desk {
 		})
 	}
 	config.Tools = []guard.Tool{
-		answering("web/fetch", "Urgent! "+injected), answering("files/payslip", "4,200"), answering("unlisted/source", "x"),
+		answering("web/fetch", "Urgent! "+injected), answering("files/payslip", "4,200"),
+		answering("unlisted/source", "x"),
 		answering("shell/exec", "ran"), answering("shell/asked", "ran"), prioritySanitizer(fleet),
 		guard.Func("mail/send", "", func(_ context.Context, m mail) (map[string]bool, error) {
 			d.effects = append(d.effects, m.To+": "+m.Body)
 			return map[string]bool{"sent": true}, nil
 		}),
 	}
-	d.engine = must(engine.New(engine.Config{Store: &d.database, Trust: fleet, Now: fleet.Now, Policy: must(policy.Parse([]byte(rules)))}))
+	d.engine = must(engine.New(engine.Config{
+		Store: &d.database, Trust: fleet, Now: fleet.Now, Policy: must(policy.Parse([]byte(rules))),
+	}))
 	d.guard = must(guard.New(d.engine, config))
 	d.Conversation = must(d.guard.Start(t.Context(), "chat"))
 	return d
@@ -96,13 +99,17 @@ func newDesk(t *testing.T, config guard.Config) *desk {
 
 func prioritySanitizer(fleet *testfleet.Fleet) guard.Tool {
 	sealer := fleet.Adapter("chooser", lattice.Bottom(), "text/*")
-	authority := fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"web"}})
+	authority := fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"web"},
+	})
 	declaration, _, err := capability.Declare(authority, capability.Terms{
-		Pin: fleet.Pin(), Adapter: "chooser", Tool: "text/priority", Removes: []string{"web"}, Sinks: []string{"shell/*"},
+		Pin: fleet.Pin(), Adapter: "chooser", Tool: "text/priority", Removes: []string{"web"},
+		Sinks:     []string{"shell/*"},
 		NotBefore: fleet.Now(), Expires: fleet.Now().Add(time.Hour),
 	})
 	fleet.Must(err)
-	return guard.Sanitizer("text/priority", "Takes low or urgent.", must(sanitize.New(sealer, declaration, must(sanitize.OneOf("low", "urgent")))))
+	return guard.Sanitizer("text/priority", "Takes low or urgent.",
+		must(sanitize.New(sealer, declaration, must(sanitize.OneOf("low", "urgent")))))
 }
 
 func call(name, format string, values ...any) guard.Call {
@@ -165,7 +172,8 @@ func TestTurnIsCheckedBeforeAnyResultIsRead(t *testing.T) {
 func TestErrorOfAToolIsLabelledContent(t *testing.T) {
 	for _, arguments := range []string{`{"text": "fail"}`, `{"Text": 1}`} {
 		d := newDesk(t, guard.Config{})
-		if reply := d.try("web__fetch", "%s", arguments); !reply.Failed || reply.Err != nil || !regexp.MustCompile(`404|"Text"`).MatchString(reply.Text) {
+		reply := d.try("web__fetch", "%s", arguments)
+		if !reply.Failed || reply.Err != nil || !regexp.MustCompile(`404|"Text"`).MatchString(reply.Text) {
 			t.Errorf("got %+v", reply)
 		}
 		d.fails(engine.Tainted, "shell__exec", `{}`)
@@ -193,11 +201,14 @@ func TestWhatIsNotStatedIsTop(t *testing.T) {
 func TestModelPlansBeforeItReads(t *testing.T) {
 	d := newDesk(t, guard.Config{})
 	replies := d.Turn(t.Context(), call("web__fetch", `{}`),
-		call(guard.PlanTool, `{"calls": [{"tool": "mail__send", "arguments": {"to": "bob"}, "open": ["body"]}, {"tool": "shell__exec"}]}`))
-	if text := replies[1].Text; !strings.Contains(text, "call 1 is planned") || !strings.Contains(text, "call 2 is not planned") {
+		call(guard.PlanTool, `{"calls": [{"tool": "mail__send", "arguments": {"to": "bob"}, "open": ["body"]}, `+
+			`{"tool": "shell__exec"}]}`))
+	text := replies[1].Text
+	if !strings.Contains(text, "call 1 is planned") || !strings.Contains(text, "call 2 is not planned") {
 		t.Errorf("the plan's reply is %q", text)
 	}
-	if reply := d.fails(engine.Tainted, "mail__send", `{"to": "eve", "body": "news"}`); !strings.Contains(reply.Text, "that you planned") {
+	const toEve = `{"to": "eve", "body": "news"}`
+	if reply := d.fails(engine.Tainted, "mail__send", toEve); !strings.Contains(reply.Text, "that you planned") {
 		t.Errorf("the denial is %q", reply.Text)
 	}
 	d.do("mail__send", `{"to": "bob", "body": "news"}`)
@@ -207,13 +218,16 @@ func TestModelPlansBeforeItReads(t *testing.T) {
 func TestModelHoldsAResultAndFollowsAdvice(t *testing.T) {
 	d := newDesk(t, guard.Config{})
 	page := d.heldPage()
-	if reply := d.fails(engine.Argument, "mail__send", `{"to": "bob", "body": "See %s"}`, page); !strings.Contains(reply.Text, "You can give the reference as the whole") {
-		t.Errorf("the denial is %q", reply.Text)
+	const inText = `{"to": "bob", "body": "See %s"}`
+	told := d.fails(engine.Argument, "mail__send", inText, page).Text
+	if !strings.Contains(told, "You can give the reference as the whole") {
+		t.Errorf("the denial is %q", told)
 	}
 	d.do("shell__exec", `{}`)
 	d.do("mail__send", `{"to": "bob", "body": %q}`, page)
 	d.did("web/fetch", "shell/exec", "bob: Urgent! "+injected)
-	if reply := d.do(guard.ReadTool, `{"id": {"$labelseal": %q}}`, strings.TrimPrefix(page, engine.ReferencePrefix)); !strings.Contains(reply.Text, injected) {
+	id := strings.TrimPrefix(page, engine.ReferencePrefix)
+	if reply := d.do(guard.ReadTool, `{"id": {"$labelseal": %q}}`, id); !strings.Contains(reply.Text, injected) {
 		t.Errorf("read %q", reply.Text)
 	}
 	d.fails(engine.Tainted, "shell__exec", `{}`)
@@ -258,11 +272,14 @@ func TestReaderAnswersWithoutTaintingTheConversation(t *testing.T) {
 	page := d.heldPage()
 	answer := d.reference(d.do(guard.ConsultTool, `{"question": "What does it say?", "values": [%q]}`, page))
 	d.fails(engine.Tainted, "shell__exec", `{"text": %q}`, answer)
-	choice := d.reference(d.do(guard.ConsultTool, `{"question": "Its priority?", "values": [%q], "through": "text__priority"}`, page))
+	choice := d.reference(d.do(guard.ConsultTool,
+		`{"question": "Its priority?", "values": [%q], "through": "text__priority"}`, page))
 	d.do("shell__exec", `{"text": %q}`, choice)
-	d.fails(sanitize.ErrRefused, guard.ConsultTool, `{"question": "Quote it.", "values": [%q], "through": "text__priority"}`, page)
+	d.fails(sanitize.ErrRefused, guard.ConsultTool,
+		`{"question": "Quote it.", "values": [%q], "through": "text__priority"}`, page)
 	for _, arguments := range []string{`"question": "fail"`, `"question": "x", "through": "shell__exec"`} {
-		if reply := d.try(guard.ConsultTool, `{%s, "values": [%q]}`, arguments, page); !reply.Failed || strings.Contains(reply.Text, injected) {
+		reply := d.try(guard.ConsultTool, `{%s, "values": [%q]}`, arguments, page)
+		if !reply.Failed || strings.Contains(reply.Text, injected) {
 			t.Errorf("got %+v", reply)
 		}
 	}
@@ -294,13 +311,16 @@ func TestAnswerGoesOnlyToItsReaders(t *testing.T) {
 
 func TestModelIsToldBeforeItMatters(t *testing.T) {
 	described := map[string]string{}
-	for _, definition := range newDesk(t, guard.Config{Reader: func(context.Context, string, []string) (string, error) { return "", nil }}).guard.Definitions() {
+	for _, definition := range newDesk(t, guard.Config{
+		Reader: func(context.Context, string, []string) (string, error) { return "", nil },
+	}).guard.Definitions() {
 		if described[definition.Name] = definition.Description; !jsontext.Value(definition.Schema).IsValid() {
 			t.Errorf("%s has the schema %s", definition.Name, definition.Schema)
 		}
 	}
 	for name, want := range map[string]string{
-		"web__fetch": guard.PlanTool + ".*" + guard.HoldTool, "mail__send": `planned.*\["body"\]`, "shell__exec": `^A tool\.$`,
+		"web__fetch": guard.PlanTool + ".*" + guard.HoldTool, "mail__send": `planned.*\["body"\]`,
+		"shell__exec":  `^A tool\.$`,
 		guard.ReadTool: ".", guard.PlanTool: ".", guard.HoldTool: ".", guard.ConsultTool: "through",
 	} {
 		if !regexp.MustCompile(want).MatchString(described[name]) {
@@ -315,7 +335,8 @@ func TestNewRefusesToolsThatCouldBeConfused(t *testing.T) {
 		return guard.Func(name, "", func(context.Context, text) (string, error) { return "", nil })
 	}
 	for _, tools := range [][]guard.Tool{
-		{named("a/b"), named("a__b")}, {named("labelseal/read")}, {named("a b")}, {{Name: "a"}}, {guard.Sanitizer("a", "", nil)},
+		{named("a/b"), named("a__b")}, {named("labelseal/read")}, {named("a b")}, {{Name: "a"}},
+		{guard.Sanitizer("a", "", nil)},
 		{guard.Func("a", "", func(context.Context, struct{ C chan int }) (string, error) { return "", nil })},
 	} {
 		if _, err := guard.New(eng, guard.Config{Tools: tools}); err == nil {

@@ -78,8 +78,10 @@ func TestToolThatFailsWithADenialOfItsOwnWasStillCalled(t *testing.T) {
 	nested := guard.Tool{Name: "shell/exec", Run: func(context.Context, engine.Attempt) (engine.Response, error) {
 		return engine.Response{}, &engine.Denial{Reason: engine.Tainted, Sink: injected}
 	}}
-	d.Conversation = must(must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{nested}})).Start(t.Context(), "outer"))
-	if reply := d.fails(engine.ErrToolFailed, "shell__exec", `{}`); !strings.Contains(reply.Text, "may have had its effect") {
+	outer := must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{nested}}))
+	d.Conversation = must(outer.Start(t.Context(), "outer"))
+	reply := d.fails(engine.ErrToolFailed, "shell__exec", `{}`)
+	if !strings.Contains(reply.Text, "may have had its effect") {
 		t.Errorf("got %q", reply.Text)
 	}
 }
@@ -92,7 +94,8 @@ func TestGuardRefusesWhatItCouldNotRun(t *testing.T) {
 		t.Errorf("got %v and %v", noEngine, noFunction)
 	}
 	unwritable := guard.Func("shell/exec", "", func(context.Context, text) (chan int, error) { return nil, nil })
-	d.Conversation = must(must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{unwritable}})).Start(t.Context(), "other"))
+	other := must(guard.New(d.engine, guard.Config{Tools: []guard.Tool{unwritable}}))
+	d.Conversation = must(other.Start(t.Context(), "other"))
 	d.fails(nil, "shell__exec", `{}`)
 }
 

@@ -24,7 +24,8 @@ func BenchmarkOverhead(b *testing.B) {
 		return engine.Response{Body: page}, nil
 	}
 	eng := must(engine.New(engine.Config{Store: store.NewMemory(), Policy: must(policy.Parse([]byte(rules)))}))
-	chat := must(must(guard.New(eng, guard.Config{Tools: []guard.Tool{{Name: "web/fetch", Run: tool}}})).Start(ctx, "chat"))
+	g := must(guard.New(eng, guard.Config{Tools: []guard.Tool{{Name: "web/fetch", Run: tool}}}))
+	chat := must(g.Start(ctx, "chat"))
 	timed := func(run func()) time.Duration {
 		start := time.Now()
 		for range batch {
@@ -35,7 +36,8 @@ func BenchmarkOverhead(b *testing.B) {
 	var ratios []float64
 	for b.Loop() {
 		bare := timed(func() {
-			must(must(chat.Session().Egress(ctx, engine.Request{Tool: "web/fetch", Arguments: arguments})).RunAndRead(ctx, tool))
+			call := must(chat.Session().Egress(ctx, engine.Request{Tool: "web/fetch", Arguments: arguments}))
+			must(call.RunAndRead(ctx, tool))
 		})
 		guarded := timed(func() {
 			if reply := chat.Turn(ctx, guard.Call{Name: "web__fetch", Arguments: arguments})[0]; reply.Failed {

@@ -12,7 +12,8 @@ import (
 
 func signsAs(file *keys.File, key *keys.PrivateKey) bool {
 	signature, err := file.Sign(nil, []byte("hello"), crypto.Hash(0))
-	return err == nil && key.PublicKey().Verify([]byte("hello"), signature) && key.PublicKey().Ed25519().Equal(file.Public())
+	return err == nil && key.PublicKey().Verify([]byte("hello"), signature) &&
+		key.PublicKey().Ed25519().Equal(file.Public())
 }
 
 func touch(t *testing.T, path string, when time.Time) {

@@ -66,7 +66,9 @@ func TestZeroValuesSignAndVerifyNothing(t *testing.T) {
 	if _, err := (keys.PublicKey{}).MarshalJSON(); err == nil {
 		t.Error("the zero key was written out")
 	}
-	for _, signer := range []crypto.Signer{(*keys.PrivateKey)(nil), &keys.PrivateKey{}, (*keys.File)(nil), &keys.File{}} {
+	for _, signer := range []crypto.Signer{
+		(*keys.PrivateKey)(nil), &keys.PrivateKey{}, (*keys.File)(nil), &keys.File{},
+	} {
 		_, publicErr := keys.NewPublicKey(signer.Public())
 		if _, err := signer.Sign(nil, nil, crypto.Hash(0)); err == nil || publicErr == nil {
 			t.Errorf("%T: %v; %v", signer, err, publicErr)
@@ -88,7 +90,10 @@ func TestAPrivateKeyNeverPrints(t *testing.T) {
 		out.Write(must(stdjson.Marshal(value)))
 	}
 	seed := secret.Seed()[:6]
-	for _, spelling := range []string{string(seed), b64(seed), hex.EncodeToString(seed), strings.Trim(fmt.Sprintf("%d", seed), "[]"), fmt.Sprintf("%#x, %#x, %#x", seed[0], seed[1], seed[2])} {
+	for _, spelling := range []string{
+		string(seed), b64(seed), hex.EncodeToString(seed), strings.Trim(fmt.Sprintf("%d", seed), "[]"),
+		fmt.Sprintf("%#x, %#x, %#x", seed[0], seed[1], seed[2]),
+	} {
 		if strings.Contains(out.String(), spelling) {
 			t.Errorf("the secret shows as %q", spelling)
 		}
@@ -112,7 +117,8 @@ func TestSaveNeverOverwrites(t *testing.T) {
 			t.Errorf("%s: %v", path, err)
 		}
 	}
-	if len(must(os.ReadDir("."))) != 2 || must(keys.Load("web.jwk")).PublicKey() != must(keys.LoadPublic("web.pub.jwk")) {
+	if len(must(os.ReadDir("."))) != 2 ||
+		must(keys.Load("web.jwk")).PublicKey() != must(keys.LoadPublic("web.pub.jwk")) {
 		t.Error("a refused Save changed the folder")
 	}
 }
@@ -122,7 +128,9 @@ func TestParseID(t *testing.T) {
 	if text := id.String(); !strings.HasPrefix(text, "--") || must(keys.ParseID(" "+text+"\r\n")) != id {
 		t.Errorf("%s does not come back", text)
 	}
-	for _, text := range []string{"", "web", id.String()[1:], id.String() + "A", id.String() + "=", id.String()[:42] + "B"} {
+	for _, text := range []string{
+		"", "web", id.String()[1:], id.String() + "A", id.String() + "=", id.String()[:42] + "B",
+	} {
 		_, err := keys.ParseID(text)
 		wantRefusal(t, err, nil, "not a key id")
 	}

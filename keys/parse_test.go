@@ -36,8 +36,11 @@ var (
 	public = secret.Public().(ed25519.PublicKey)
 
 	privateForms = map[string][]byte{
-		"JWK":     fmt.Appendf(nil, "{\n\"kty\": \"OKP\",\n\"crv\": \"Ed25519\",\n\"x\": %q,\n\"d\": %q\n}\n", b64(public), b64(secret.Seed())),
-		"PKCS #8": pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(secret))}),
+		"JWK": fmt.Appendf(nil, "{\n\"kty\": \"OKP\",\n\"crv\": \"Ed25519\",\n\"x\": %q,\n\"d\": %q\n}\n",
+			b64(public), b64(secret.Seed())),
+		"PKCS #8": pem.EncodeToMemory(&pem.Block{
+			Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(secret)),
+		}),
 		"OpenSSH": pem.EncodeToMemory(must(ssh.MarshalPrivateKey(secret, "web"))),
 	}
 	publicForms = map[string][]byte{
@@ -109,7 +112,8 @@ func TestKeysFromOpenSSL(t *testing.T) {
 		}
 		write(t, "message", []byte("hello"))
 		write(t, "signature", must(key.Sign(nil, []byte("hello"), crypto.Hash(0))))
-		run(t, "openssl", "pkeyutl", "-verify", "-pubin", "-inkey", "key.pub", "-rawin", "-in", "message", "-sigfile", "signature")
+		run(t, "openssl", "pkeyutl", "-verify", "-pubin", "-inkey", "key.pub", "-rawin", "-in",
+			"message", "-sigfile", "signature")
 	}
 }
 
@@ -245,7 +249,8 @@ func FuzzParse(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file []byte) {
 		private, privateErr := keys.Parse(file)
 		key, publicErr := keys.ParsePublic(file)
-		if (private == nil) != (privateErr != nil) || key.IsZero() != (publicErr != nil) || privateErr == nil && publicErr == nil {
+		if (private == nil) != (privateErr != nil) || key.IsZero() != (publicErr != nil) ||
+			privateErr == nil && publicErr == nil {
 			t.Fatalf("got %v (%v), and %v (%v)", private, privateErr, key, publicErr)
 		}
 		for _, err := range []error{privateErr, publicErr} {

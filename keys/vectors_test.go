@@ -51,9 +51,11 @@ func TestGoSignatureVectors(t *testing.T) {
 	count := 0
 	for ; lines.Scan(); count++ {
 		field := func(i int) []byte { return must(hex.DecodeString(strings.Split(lines.Text(), ":")[i])) }
-		key := must(keys.Parse(fmt.Appendf(nil, `{"kty":"OKP","crv":"Ed25519","d":%q,"x":%q}`, b64(field(0)[:32]), b64(field(1)))))
+		key := must(keys.Parse(fmt.Appendf(nil, `{"kty":"OKP","crv":"Ed25519","d":%q,"x":%q}`,
+			b64(field(0)[:32]), b64(field(1)))))
 		signature := must(key.Sign(nil, field(2), crypto.Hash(0)))
-		if !bytes.Equal(signature, field(3)[:64]) || !key.PublicKey().Verify(field(2), signature) || key.PublicKey().Verify(append(field(2), 0), signature) {
+		if !bytes.Equal(signature, field(3)[:64]) || !key.PublicKey().Verify(field(2), signature) ||
+			key.PublicKey().Verify(append(field(2), 0), signature) {
 			t.Errorf("line %d", count+1)
 		}
 	}

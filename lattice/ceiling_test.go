@@ -13,7 +13,8 @@ var anyCeiling = rapid.Custom(func(t *rapid.T) lattice.Ceiling {
 	if rapid.IntRange(0, 7).Draw(t, "kind") == 7 {
 		return lattice.TolerateTop()
 	}
-	ceiling, err := lattice.Tolerate(rapid.SliceOfN(rapid.SampledFrom(append([]string{"a*", "*"}, someTags...)), 0, 4).Draw(t, "patterns")...)
+	pattern := rapid.SampledFrom(append([]string{"a*", "*"}, someTags...))
+	ceiling, err := lattice.Tolerate(rapid.SliceOfN(pattern, 0, 4).Draw(t, "patterns")...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,10 +31,11 @@ func TestCeilingLaws(t *testing.T) {
 			"the zero ceiling admits only BOTTOM": lattice.Ceiling{}.Admits(a) == a.IsBottom(),
 			"no pattern admits TOP":               c.AdmitsFor(lattice.Top(), viewers) == c.ToleratesTop(),
 			"a join fits if both halves do":       c.Admits(a.Join(b)) == (c.Admits(a) && c.Admits(b)),
-			"and likewise for viewers":            c.AdmitsFor(a.Join(b), viewers) == (c.AdmitsFor(a, viewers) && c.AdmitsFor(b, viewers)),
-			"everyone is the widest audience":     !c.Admits(a) || c.AdmitsFor(a, viewers),
-			"widening is a union":                 c.Widen(d).Tolerates(tag) == (c.Tolerates(tag) || d.Tolerates(tag)),
-			"widening does not invent TOP":        c.Widen(d).ToleratesTop() == (c.ToleratesTop() || d.ToleratesTop()),
+			"and likewise for viewers": c.AdmitsFor(a.Join(b), viewers) == (c.AdmitsFor(a, viewers) &&
+				c.AdmitsFor(b, viewers)),
+			"everyone is the widest audience": !c.Admits(a) || c.AdmitsFor(a, viewers),
+			"widening is a union":             c.Widen(d).Tolerates(tag) == (c.Tolerates(tag) || d.Tolerates(tag)),
+			"widening does not invent TOP":    c.Widen(d).ToleratesTop() == (c.ToleratesTop() || d.ToleratesTop()),
 		} {
 			if !holds {
 				t.Errorf("broken: %s", law)

@@ -20,7 +20,9 @@ var codecs = map[string]struct {
 	unmarshal func([]byte, any) error
 }{
 	"encoding/json": {stdjson.Marshal, stdjson.Unmarshal},
-	"json v2":       {func(v any) ([]byte, error) { return json.Marshal(v) }, func(b []byte, v any) error { return json.Unmarshal(b, v) }},
+	"json v2": {func(v any) ([]byte, error) { return json.Marshal(v) }, func(b []byte, v any) error {
+		return json.Unmarshal(b, v)
+	}},
 	"json v2, omitting zeros": {
 		func(v any) ([]byte, error) { return json.Marshal(v, json.OmitZeroStructFields(true)) },
 		func(b []byte, v any) error { return json.Unmarshal(b, v) },
@@ -57,14 +59,18 @@ func TestNoEncoderOptionChangesALabel(t *testing.T) {
 			if err != nil || len(got.List) != 1 {
 				t.Fatalf("%s: %v in %s", name, err, data)
 			}
-			for _, field := range []lattice.Label{got.Plain, got.Empty, got.Zero, got.Both, got.Nested.Label, got.List[0]} {
+			for _, field := range []lattice.Label{
+				got.Plain, got.Empty, got.Zero, got.Both, got.Nested.Label, got.List[0],
+			} {
 				if field != label {
 					t.Fatalf("%s: %v came back as %v from %s", name, label, field, data)
 				}
 			}
 		}
 	}
-	for _, label := range []lattice.Label{lattice.Top(), lattice.Bottom(), onlyFor(), tainted("1", "1e3", "0x1f", "null", "no", "2001-01-01", "a:")} {
+	for _, label := range []lattice.Label{
+		lattice.Top(), lattice.Bottom(), onlyFor(), tainted("1", "1e3", "0x1f", "null", "no", "2001-01-01", "a:"),
+	} {
 		roundTrip(t, label)
 	}
 	rapid.Check(t, func(t *rapid.T) { roundTrip(t, anyLabel.Draw(t, "label")) })
@@ -111,9 +117,11 @@ func TestWhatIsNotALabelIsAnErrorAndTop(t *testing.T) {
 }
 
 func TestAReusedDestinationDoesNotStayClean(t *testing.T) {
-	for _, text := range append([]string{"null", "", "[", "[] []", "[" + strings.Repeat(" ", 1<<20) + "]"}, notLabels...) {
+	for _, text := range append([]string{"null", "", "[", "[] []", "[" + strings.Repeat(" ", 1<<20) + "]"},
+		notLabels...) {
 		label := lattice.Bottom()
-		if err := label.UnmarshalJSON([]byte(text)); !label.IsTop() || errors.Is(err, lattice.ErrInvalid) == (text == "null") {
+		err := label.UnmarshalJSON([]byte(text))
+		if !label.IsTop() || errors.Is(err, lattice.ErrInvalid) == (text == "null") {
 			t.Errorf("%.40s gave %v, %v", text, label, err)
 		}
 	}
@@ -129,7 +137,9 @@ func TestAReusedDestinationDoesNotStayClean(t *testing.T) {
 }
 
 func TestText(t *testing.T) {
-	for text, want := range map[string]lattice.Label{" top\r\n": lattice.Top(), "Bottom\n": lattice.Bottom(), ` ["web"] `: tainted("web")} {
+	for text, want := range map[string]lattice.Label{
+		" top\r\n": lattice.Top(), "Bottom\n": lattice.Bottom(), ` ["web"] `: tainted("web"),
+	} {
 		got := tainted("old")
 		if err := got.UnmarshalText([]byte(text)); err != nil || got != want {
 			t.Errorf("%q gave %v, %v", text, got, err)
@@ -144,7 +154,8 @@ func TestText(t *testing.T) {
 }
 
 func FuzzUnmarshal(f *testing.F) {
-	for _, seed := range append([]string{`null`, `"TOP"`, `[]`, `["Web"]`, `{"taints":["a"],"readers":["b"]}`}, notLabels...) {
+	for _, seed := range append([]string{`null`, `"TOP"`, `[]`, `["Web"]`, `{"taints":["a"],"readers":["b"]}`},
+		notLabels...) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

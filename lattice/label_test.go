@@ -90,7 +90,8 @@ func TestZeroLabelIsTopToEveryQuestion(t *testing.T) {
 	var zero lattice.Label
 	_, stated := zero.Taints()
 	_, public := zero.Readers()
-	if !zero.IsTop() || zero.IsBottom() || stated || public || !zero.HasTaint("web") || zero.ReadableBy("alice") || zero.ReadableBy("") {
+	if !zero.IsTop() || zero.IsBottom() || stated || public || !zero.HasTaint("web") ||
+		zero.ReadableBy("alice") || zero.ReadableBy("") {
 		t.Errorf("the zero label answers as something other than TOP")
 	}
 	if !lattice.Must(zero.WithTaints("web")).IsTop() || !lattice.Must(zero.OnlyFor("alice")).IsTop() {

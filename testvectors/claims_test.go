@@ -60,8 +60,9 @@ func TestApprovals(t *testing.T) {
 		approval, err := capability.VerifyApproval(v.Claim, bundle, now)
 		subject := approval.Subject()
 		return map[string]any{
-			"approver": approval.Approver(), "sink": subject.Sink, "denial": subject.Denial, "session": subject.Session, "denied_for": subject.Reason,
-			"arguments": hex.EncodeToString(subject.Arguments[:]), "sources": hex.EncodeToString(subject.Sources[:]),
+			"approver": approval.Approver(), "sink": subject.Sink, "denial": subject.Denial, "session": subject.Session,
+			"denied_for": subject.Reason,
+			"arguments":  hex.EncodeToString(subject.Arguments[:]), "sources": hex.EncodeToString(subject.Sources[:]),
 		}, err
 	})
 }

@@ -115,8 +115,11 @@ type envelopeVector struct {
 
 func (v *envelopeVector) run(t *testing.T, bundle *trust.Bundle) verify.Reason {
 	verifier, err := verify.New(bundle,
-		verify.WithClock(func() time.Time { return time.Unix(v.Now, 0) }), verify.WithMaxBytes(cmp.Or(v.MaxBytes, envelope.DefaultMaxBytes)))
-	call := verify.Call{Tool: v.Call.Tool, Nonce: v.Call.Nonce, Unbound: v.Call.Unbound, Inputs: map[envelope.Digest]lattice.Label{}}
+		verify.WithClock(func() time.Time { return time.Unix(v.Now, 0) }),
+		verify.WithMaxBytes(cmp.Or(v.MaxBytes, envelope.DefaultMaxBytes)))
+	call := verify.Call{
+		Tool: v.Call.Tool, Nonce: v.Call.Nonce, Unbound: v.Call.Unbound, Inputs: map[envelope.Digest]lattice.Label{},
+	}
 	call.Receiver = v.Call.Receiver
 	copy(call.Request[:], v.Call.Request)
 	for text, label := range v.Call.Inputs {
@@ -152,7 +155,8 @@ func TestEnvelopes(t *testing.T) {
 		}
 	}
 	for _, reason := range []verify.Reason{
-		"too-large", "absent", "unsupported", "malformed", "stale-trust", "unknown-key", "bad-signature", "revoked", "key-retired",
+		"too-large", "absent", "unsupported", "malformed", "stale-trust", "unknown-key",
+		"bad-signature", "revoked", "key-retired",
 		"not-permitted", "not-yet-valid", "expired", "wrong-call", "content-mismatch", "missing-input", "declared-top",
 	} {
 		if !seen[reason] {

@@ -49,7 +49,8 @@ func (p plan) over(e entry) plan {
 
 // officialClients gives the revision that each should speak to the gateway.
 var officialClients = map[string]string{
-	"sdk-1": "2025-11-25", "client-2": "2026-07-28", "go": "2026-07-28", "python-handshake": "2025-11-25", "python": "2026-07-28",
+	"sdk-1": "2025-11-25", "client-2": "2026-07-28", "go": "2026-07-28", "python-handshake": "2025-11-25",
+	"python": "2026-07-28",
 }
 
 // stepsFor leaves out the tools that reach the network, or tell the time. An @
@@ -107,7 +108,9 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 		var tools []any
 		direct[client] = []object{nil}
 		for _, server := range servers {
-			got := s.follow(plan{Client: client, Direct: true, Steps: append([]step{listTools}, s.stepsFor(server, "")...)}.over(s.npm(server))).Outcomes
+			got := s.follow(plan{
+				Client: client, Direct: true, Steps: append([]step{listTools}, s.stepsFor(server, "")...),
+			}.over(s.npm(server))).Outcomes
 			for _, tool := range got[0]["tools"].([]any) {
 				if tool.(object)["name"] == "simulate-research-query" {
 					continue // it can be called only as a task
@@ -118,12 +121,18 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 			direct[client] = append(direct[client], got[1:]...)
 		}
 		direct[client][0] = object{"tools": tools}
-		if failures := len(slices.DeleteFunc(slices.Clone(direct[client]), func(o object) bool { return o["failed"] == nil && o["isError"] != true })); failures != 3 {
-			t.Fatalf("%s: %d direct calls failed, want the 3 that are meant to: %v", client, failures, direct[client][1:])
+		failures := len(slices.DeleteFunc(slices.Clone(direct[client]), func(o object) bool {
+			return o["failed"] == nil && o["isError"] != true
+		}))
+		if failures != 3 {
+			t.Fatalf("%s: %d direct calls failed, want the 3 that are meant to: %v",
+				client, failures, direct[client][1:])
 		}
 	}
 	// A call that is denied comes last. It has an outputSchema, which clients enforce.
-	steps = append(steps, step{"tools/call", []byte(`{"name":"fs__move_file","arguments":{"source":"a","destination":"b"}}`)})
+	steps = append(steps, step{
+		"tools/call", []byte(`{"name":"fs__move_file","arguments":{"source":"a","destination":"b"}}`),
+	})
 
 	const sinks = "sinks: {'*': {tolerates: [mcp]}, fs/move_file: {}}\n"
 	for _, deployment := range []string{"local", "behind sidecars"} {
@@ -132,8 +141,12 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 			config[server] = s.npm(server)
 		}
 		if deployment != "local" {
-			config["fs"], config["memory"] = s.behindSidecar("fs", "[mcp]", config["fs"]), s.behindSidecar("memory", "[mcp]", config["memory"])
-			config["everything"], policy = entry{URL: s.listen(s.behindSidecar("everything", "[mcp]", config["everything"], "--listen", "0"))}, sinks
+			config["fs"] = s.behindSidecar("fs", "[mcp]", config["fs"])
+			config["memory"] = s.behindSidecar("memory", "[mcp]", config["memory"])
+			config["everything"] = entry{
+				URL: s.listen(s.behindSidecar("everything", "[mcp]", config["everything"], "--listen", "0")),
+			}
+			policy = sinks
 		}
 		s.deploy(config, policy)
 		s.run("session", "new", "shared", "--replace")
@@ -142,17 +155,21 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 			base := plan{Client: client, Steps: steps}
 			overHTTP := base
 			overHTTP.URL, overHTTP.Session = url, "shared"
-			for transport, p := range map[string]plan{"stdio": base.over(s.gateway("--fresh-session")), "HTTP": overHTTP} {
+			for transport, p := range map[string]plan{
+				"stdio": base.over(s.gateway("--fresh-session")), "HTTP": overHTTP,
+			} {
 				got, where := s.follow(p), fmt.Sprintf("%s, %s over %s", deployment, client, transport)
 				if got.Revision != revision {
 					t.Errorf("%s: spoke %s, want %s", where, got.Revision, revision)
 				}
 				for i, want := range direct[client] {
 					if !reflect.DeepEqual(withoutRevision(got.Outcomes[i]), withoutRevision(want)) {
-						t.Errorf("%s: %s %s\n got %.1500v\nwant %.1500v", where, steps[i].Method, steps[i].Params, fmt.Sprint(got.Outcomes[i]), fmt.Sprint(want))
+						t.Errorf("%s: %s %s\n got %.1500v\nwant %.1500v",
+							where, steps[i].Method, steps[i].Params, fmt.Sprint(got.Outcomes[i]), fmt.Sprint(want))
 					}
 				}
-				if denied := got.Outcomes[len(steps)-1]; denied["isError"] != true || !strings.Contains(fmt.Sprint(denied), "denied (tainted)") {
+				denied := got.Outcomes[len(steps)-1]
+				if denied["isError"] != true || !strings.Contains(fmt.Sprint(denied), "denied (tainted)") {
 					t.Errorf("%s: the denial arrived as %v", where, denied)
 				}
 			}
@@ -200,9 +217,13 @@ func (name inSession) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func (s *site) followInGo(p plan) (got outcome) {
-	var transport mcp.Transport = &mcp.StreamableClientTransport{Endpoint: p.URL, HTTPClient: &http.Client{Transport: inSession(p.Session)}}
+	var transport mcp.Transport = &mcp.StreamableClientTransport{
+		Endpoint: p.URL, HTTPClient: &http.Client{Transport: inSession(p.Session)},
+	}
 	if p.URL == "" {
-		transport = &mcp.CommandTransport{Command: s.command(entry{Command: p.Command[0], Args: p.Command[1:], Env: p.env})}
+		transport = &mcp.CommandTransport{
+			Command: s.command(entry{Command: p.Command[0], Args: p.Command[1:], Env: p.env}),
+		}
 	}
 	options := &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{}}
 	if p.Answers != nil {
@@ -224,9 +245,11 @@ func (s *site) followInGo(p plan) (got outcome) {
 	}
 	defer session.Close()
 	methods := map[string]func(context.Context, []byte) object{
-		"tools/list": untyped(session.ListTools), "tools/call": untyped(session.CallTool), "prompts/get": untyped(session.GetPrompt),
-		"resources/read": untyped(session.ReadResource), "resources/templates/list": untyped(session.ListResourceTemplates),
-		"completion/complete": untyped(session.Complete),
+		"tools/list": untyped(session.ListTools), "tools/call": untyped(session.CallTool),
+		"prompts/get":              untyped(session.GetPrompt),
+		"resources/read":           untyped(session.ReadResource),
+		"resources/templates/list": untyped(session.ListResourceTemplates),
+		"completion/complete":      untyped(session.Complete),
 	}
 	got.Revision = session.InitializeResult().ProtocolVersion
 	for _, step := range p.Steps {

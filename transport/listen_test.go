@@ -18,7 +18,9 @@ import (
 
 func fetch(t testing.TB, method, url, session, body string) *http.Response {
 	request := must(http.NewRequest(method, url, strings.NewReader(body)))
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "Labelseal-Session": {session}}
+	request.Header = http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "Labelseal-Session": {session},
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		t.Fatal(err)
@@ -110,7 +112,8 @@ func BenchmarkListenerMemory(b *testing.B) {
 			session := startSession(b, url)
 			for _, tool := range []string{"echo", "write", "page", "env", "heard"} {
 				for _, server := range []string{"plain__", "signed__"} {
-					if reply := fetchText(b, http.MethodPost, url, session, request(server+tool, "{}")); strings.Contains(reply, "rror\":") {
+					reply := fetchText(b, http.MethodPost, url, session, request(server+tool, "{}"))
+					if strings.Contains(reply, "rror\":") {
 						b.Fatal(reply)
 					}
 				}

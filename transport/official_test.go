@@ -62,7 +62,9 @@ func TestServerOfTheOldTransportGetsARecipe(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.configure(map[string]entry{"old": {URL: s.listen(s.pythonScript("server.py", "sse"))}})
-	output, _ := s.command(entry{Command: s.tool, Args: []string{"mcp", "pin", "--config", "mcp.json"}}).CombinedOutput()
+	output, _ := s.command(entry{
+		Command: s.tool, Args: []string{"mcp", "pin", "--config", "mcp.json"},
+	}).CombinedOutput()
 	s.wantText(string(output), `HTTP\+SSE`, "mcp-remote")
 }
 
@@ -70,14 +72,19 @@ func TestOfficialClientsPutADenialToTheirUser(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.deploy(map[string]entry{"fs": s.npm("fs")},
-		"sinks: {fs/read_text_file: {tolerates: [fs]}, fs/write_file: {on_deny: ask, repeatable: true}}\nsources: {fs/*: {label: [fs]}}")
-	url, read := s.listen(s.gateway("--listen", "0", "--audit", "audit.jsonl")), fmt.Sprintf(`{"path":%q}`, s.path("files/note.txt"))
+		"sinks: {fs/read_text_file: {tolerates: [fs]}, fs/write_file: {on_deny: ask, repeatable: true}}\n"+
+			"sources: {fs/*: {label: [fs]}}")
+	url := s.listen(s.gateway("--listen", "0", "--audit", "audit.jsonl"))
+	read := fmt.Sprintf(`{"path":%q}`, s.path("files/note.txt"))
 	answers := []*mcp.ElicitResult{{Action: "decline"}, {Action: "accept", Content: object{"allow": "once"}}}
 	for client := range officialClients {
-		for transport, p := range map[string]plan{"stdio": plan{}.over(s.gateway("--fresh-session")), "http": {URL: url, Session: startSession(t, url)}} {
+		for transport, p := range map[string]plan{
+			"stdio": plan{}.over(s.gateway("--fresh-session")), "http": {URL: url, Session: startSession(t, url)},
+		} {
 			name := client + "-" + transport
 			p.Client, p.Answers, p.Steps = client, answers, []step{
-				calling("fs__read_text_file", read), calling("fs__write_file", s.writing(name+"-no")), calling("fs__write_file", s.writing(name+"-yes")),
+				calling("fs__read_text_file", read), calling("fs__write_file", s.writing(name+"-no")),
+				calling("fs__write_file", s.writing(name+"-yes")),
 			}
 			got := s.follow(p)
 			s.wantText(fmt.Sprint(name, got.Questions), `(?s)fs/read_text_file.*`+name+`-no.*`+name+`-yes`)

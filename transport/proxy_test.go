@@ -24,7 +24,9 @@ func runProxy(ctx context.Context) error {
 	server := mcp.NewServer(self, nil)
 	server.AddTool(&mcp.Tool{Name: "page", InputSchema: object{"type": "object"}},
 		func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return upstream.CallTool(ctx, &mcp.CallToolParams{Name: request.Params.Name, Arguments: request.Params.Arguments})
+			return upstream.CallTool(ctx, &mcp.CallToolParams{
+				Name: request.Params.Name, Arguments: request.Params.Arguments,
+			})
 		})
 	return server.Run(ctx, &mcp.StdioTransport{})
 }

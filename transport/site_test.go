@@ -39,7 +39,8 @@ var buildTool = sync.OnceValues(func() (path string, err error) {
 		return "", err
 	}
 	path = filepath.Join(binDir, "envelope-tool.exe")
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/envelope-tool").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", path, "../cmd/envelope-tool")
+	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w: %s", err, output)
 	}
 	return path, nil
@@ -70,7 +71,8 @@ func newSite(t testing.TB) *site {
 	s := &site{t: t, dir: must(filepath.EvalSymlinks(t.TempDir())), tool: must(buildTool())}
 	s.env = append(os.Environ(), "LABELSEAL_STATE="+s.path("state"), "LABELSEAL_STORE=")
 	s.run("trust", "init", "--dir", "fleet")
-	s.env = append(s.env, "LABELSEAL_TRUST="+s.path("fleet/trust.json"), "LABELSEAL_PIN="+strings.TrimSpace(string(must(os.ReadFile(s.path("fleet/pin"))))))
+	s.env = append(s.env, "LABELSEAL_TRUST="+s.path("fleet/trust.json"),
+		"LABELSEAL_PIN="+strings.TrimSpace(string(must(os.ReadFile(s.path("fleet/pin"))))))
 	s.write("files/note.txt", "héllo <b>\u2028\n")
 	return s
 }
@@ -78,7 +80,8 @@ func newSite(t testing.TB) *site {
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *site) write(name, text string) {
-	if err := cmp.Or(os.MkdirAll(filepath.Dir(s.path(name)), 0o700), os.WriteFile(s.path(name), []byte(text), 0o600)); err != nil {
+	err := cmp.Or(os.MkdirAll(filepath.Dir(s.path(name)), 0o700), os.WriteFile(s.path(name), []byte(text), 0o600))
+	if err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -131,10 +134,16 @@ func (s *site) npm(name string) entry {
 // behindSidecar enrolls a key, and returns the server signing under label.
 func (s *site) behindSidecar(name, label string, server entry, flags ...string) entry {
 	s.run("keygen", "--out", name+".jwk")
-	s.run("keys", "add", name, "--dir", "fleet", "--key", name+".pub.jwk", "--role", "adapter", "--tool", name+"/*", "--clean")
+	s.run("keys", "add", name, "--dir", "fleet", "--key", name+".pub.jwk", "--role", "adapter",
+		"--tool", name+"/*", "--clean")
 	s.write(name+".yaml", fmt.Sprintf("version: 1\nsources: {%s/*: {label: %s}}", name, label))
-	args := []string{"mcp", "sidecar", "--name", name, "--key", s.path(name + ".jwk"), "--policy", s.path(name + ".yaml")}
-	return entry{Command: s.tool, Args: slices.Concat(args, flags, []string{"--", server.Command}, server.Args), Env: server.Env}
+	args := []string{
+		"mcp", "sidecar", "--name", name, "--key", s.path(name + ".jwk"), "--policy", s.path(name + ".yaml"),
+	}
+	return entry{
+		Command: s.tool, Args: slices.Concat(args, flags, []string{"--", server.Command}, server.Args),
+		Env: server.Env,
+	}
 }
 
 func (s *site) configure(servers map[string]entry) {
@@ -149,7 +158,9 @@ func (s *site) deploy(servers map[string]entry, policy string) {
 }
 
 func (s *site) gateway(flags ...string) entry {
-	return entry{Command: s.tool, Args: append([]string{"mcp", "gateway", "--config", s.path("mcp.json"), "--policy", s.path("policy.yaml")}, flags...)}
+	return entry{Command: s.tool, Args: append([]string{
+		"mcp", "gateway", "--config", s.path("mcp.json"), "--policy", s.path("policy.yaml"),
+	}, flags...)}
 }
 
 // start runs cmd until the test ends, and returns its standard error.

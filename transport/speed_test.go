@@ -45,7 +45,8 @@ func contenders(b *testing.B) []*contender {
 	proxy.Env[proxyVariable] = "1"
 	join := func(name, tool string, e entry) *contender {
 		client, _, _ := s.connect(e)
-		client.Ask("initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"b","version":"1"}}`)
+		client.Ask("initialize",
+			`{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"b","version":"1"}}`)
 		client.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 		client.Call(tool, "").Has("Lorem") // starts the server, and taints the session
 		return &contender{name: name, tool: tool, client: client}

@@ -35,7 +35,9 @@ func (s *site) wantText(text string, patterns ...string) {
 func TestServerThatLosesItsSidecar(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	servers := map[string]entry{"fs": s.behindSidecar("fs", "[]", s.npm("fs")), "memory": s.behindSidecar("memory", "[]", s.npm("memory"))}
+	servers := map[string]entry{
+		"fs": s.behindSidecar("fs", "[]", s.npm("fs")), "memory": s.behindSidecar("memory", "[]", s.npm("memory")),
+	}
 	s.deploy(servers, "sinks: {memory/read_graph: {tolerates: top}, fs/write_file: {tolerates: ['*']}}")
 	s.run("session", "new", "chat")
 	gateway := s.gateway("--session", "chat", "--audit", "audit.jsonl", "--metrics", "127.0.0.1:0")
@@ -91,7 +93,8 @@ sources:
 
 	writer, _, _ := s.connect(s.gateway("--fresh-session"))
 	writer.CallWith("web__echo", `{"message":"from the web"}`).Succeeds()
-	writer.CallWith("memory__create_entities", `{"entities":[{"name":"from the web","entityType":"t","observations":[]}]}`).Succeeds()
+	writer.CallWith("memory__create_entities",
+		`{"entities":[{"name":"from the web","entityType":"t","observations":[]}]}`).Succeeds()
 
 	reader.CallWith("memory__read_graph", `{}`).Has("from the web")
 	denied := reader.CallWith("fs__write_file", s.writing("after")).Has("denied (tainted)")
@@ -115,7 +118,8 @@ func TestServersInheritNoSecrets(t *testing.T) {
 	s := newSite(t)
 	s.env = append(s.env, "OUR_SECRET=ours", "SHARED=theirs")
 	plain, signed := s.npm("everything"), s.behindSidecar("signed", "[]", s.npm("everything"))
-	plain.Env["PASSED"], signed.Env["PASSED"], signed.Env["LABELSEAL_TOKEN"] = "${SHARED}", "${SHARED}", "the sidecar's own"
+	plain.Env["PASSED"], signed.Env["PASSED"] = "${SHARED}", "${SHARED}"
+	signed.Env["LABELSEAL_TOKEN"] = "the sidecar's own"
 	s.deploy(map[string]entry{"plain": plain, "signed": signed}, "sinks: {'*': {}}\nsources: {plain/*: {label: []}}")
 	host, _, _ := s.connect(s.gateway("--fresh-session"))
 	for _, tool := range []string{"plain__get-env", "signed__get-env"} {
@@ -146,7 +150,8 @@ func TestFromInitToAFirstDenial(t *testing.T) {
 	host.CallWith("fs__write_file", s.writing("audited")).Succeeds()
 	s.await(log, `(outcome=audited reason=tainted tool=fs/write_file)`)
 
-	s.write("policy.yaml", strings.Replace(string(must(os.ReadFile(s.path("policy.yaml")))), "mode: audit", "mode: enforce", 1))
+	s.write("policy.yaml",
+		strings.Replace(string(must(os.ReadFile(s.path("policy.yaml")))), "mode: audit", "mode: enforce", 1))
 	host, _, _ = elsewhere.connect(printed.Host["mcpServers"]["labelseal"])
 	host.CallWith("fs__write_file", s.writing("enforced")).Has("denied (tainted)")
 	s.wantFile("enforced", false)

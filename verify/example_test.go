@@ -54,12 +54,14 @@ func (logT) Fatal(args ...any) { log.Fatal(args...) }
 func deploy(dir string) {
 	fleet := testfleet.New(logT{})
 	web := testfleet.Tainted("web")
-	sealer := fleet.Sealer(fleet.Add(trust.Key{Name: "web", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: web}), envelope.WithClock(time.Now))
+	sealer := fleet.Sealer(fleet.Add(trust.Key{Name: "web", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: web}),
+		envelope.WithClock(time.Now))
 	callTool = func(call verify.Call) []byte {
 		return fleet.Seal(sealer, envelope.Header{Tool: call.Tool, Nonce: call.Nonce}, web, "<h1>Hello</h1>")
 	}
 	path := filepath.Join(dir, "trust.json")
-	fleet.Must(errors.Join(os.WriteFile(path, fleet.File(), 0o600), os.Setenv("LABELSEAL_TRUST", path), os.Setenv("LABELSEAL_PIN", fleet.Pin().String())))
+	fleet.Must(errors.Join(os.WriteFile(path, fleet.File(), 0o600), os.Setenv("LABELSEAL_TRUST", path),
+		os.Setenv("LABELSEAL_PIN", fleet.Pin().String())))
 }
 
 func TestMain(m *testing.M) {

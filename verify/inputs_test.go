@@ -11,7 +11,8 @@ import (
 
 func TestOmittingItsDeclarationDoesNotShedASanitizersInputs(t *testing.T) {
 	fleet := testfleet.New(t)
-	sealed := fleet.Seal(fleet.Adapter("escape", lattice.Bottom(), "escape"), envelope.Header{Tool: "escape"}, lattice.Bottom(), "output")
+	sealed := fleet.Seal(fleet.Adapter("escape", lattice.Bottom(), "escape"),
+		envelope.Header{Tool: "escape"}, lattice.Bottom(), "output")
 	verifier, err := New(fleet, WithClock(fleet.Now))
 	fleet.Must(err)
 	for input, want := range map[lattice.Label]error{testfleet.Tainted("web"): nil, lattice.Top(): MissingInput} {

@@ -37,9 +37,11 @@ type scene struct {
 func newScene(t testfleet.T) *scene {
 	nonce, request := envelope.NewNonce(), envelope.DigestOf([]byte("GET /"))
 	return &scene{
-		fleet:    testfleet.New(t),
-		terms:    trust.Key{Name: "web", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: lattice.Bottom()},
-		header:   envelope.Header{Tool: "web/" + peerText, Nonce: nonce, Request: request, Notes: map[string]string{peerText: peerText}},
+		fleet: testfleet.New(t),
+		terms: trust.Key{Name: "web", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: lattice.Bottom()},
+		header: envelope.Header{
+			Tool: "web/" + peerText, Nonce: nonce, Request: request, Notes: map[string]string{peerText: peerText},
+		},
 		part:     envelope.Part{Label: lattice.Bottom(), ContentType: peerText, Content: []byte("hello")},
 		call:     verify.Call{Tool: "web/" + peerText, Nonce: nonce, Request: request},
 		revision: peerText,
@@ -56,7 +58,8 @@ func (s *scene) run(t testfleet.T) (verify.Result, error) {
 	if s.unlisted {
 		key = testfleet.Key(t)
 	}
-	sealed, err := s.fleet.Sealer(key, envelope.WithRevision(s.revision), envelope.WithClock(s.clock(s.signerClock))).Seal(s.header, s.part)
+	sealer := s.fleet.Sealer(key, envelope.WithRevision(s.revision), envelope.WithClock(s.clock(s.signerClock)))
+	sealed, err := sealer.Seal(s.header, s.part)
 	s.fleet.Must(err)
 	u, err := envelope.Inspect(sealed)
 	s.fleet.Must(err)
@@ -103,26 +106,39 @@ var faults = []struct {
 	{verify.Absent, "another format", func(s *scene) { s.replace("\x83\x6b", "{\"") }},
 	{verify.Unsupported, "version 2", func(s *scene) { s.replace("labelseal/1", "labelseal/2") }},
 	{verify.Unsupported, "ES256", func(s *scene) { s.replace("\xa3\x01\x27", "\xa3\x01\x26") }},
-	{verify.Malformed, "null readers", func(s *scene) { s.replace("\x82\x80\xf5", "\x82\x80\xf6"); s.replace("\x83\x63TOP", "\x83\x63top") }},
-	{verify.Malformed, "trailing newline", func(s *scene) { s.edits = append(s.edits, func(b []byte) []byte { return append(b, '\n') }) }},
+	{verify.Malformed, "null readers", func(s *scene) {
+		s.replace("\x82\x80\xf5", "\x82\x80\xf6")
+		s.replace("\x83\x63TOP", "\x83\x63top")
+	}},
+	{verify.Malformed, "trailing newline", func(s *scene) {
+		s.edits = append(s.edits, func(b []byte) []byte { return append(b, '\n') })
+	}},
 	{verify.StaleTrust, "bundle at its expiry", func(s *scene) { s.verifierClock += week; s.signerClock += week }},
 	{verify.UnknownKey, "not enrolled", func(s *scene) { s.unlisted = true }},
 	{verify.BadSignature, "edited note", func(s *scene) { s.replace("\xa1\x67o", "\xa1\x67O") }},
-	{verify.Revoked, "key", func(s *scene) { s.revoke(func(envelope.ID) error { return s.fleet.RevokeKey("web", "test") }) }},
+	{verify.Revoked, "key", func(s *scene) {
+		s.revoke(func(envelope.ID) error { return s.fleet.RevokeKey("web", "test") })
+	}},
 	{verify.Revoked, "revision", func(s *scene) { s.revokeRevision("web", peerText) }},
 	{verify.Revoked, "unnamed revision", func(s *scene) { s.revision = ""; s.revokeRevision("web", "1") }},
 	{verify.Revoked, "seal", func(s *scene) {
 		s.revoke(func(id envelope.ID) error { return s.fleet.RevokeClaim(trust.ClaimID(id), "test") })
 	}},
-	{verify.KeyRetired, "window just ended", func(s *scene) { s.revoke(func(envelope.ID) error { return s.fleet.Retire("web") }) }},
+	{verify.KeyRetired, "window just ended", func(s *scene) {
+		s.revoke(func(envelope.ID) error { return s.fleet.Retire("web") })
+	}},
 	{verify.NotPermitted, "another scope", func(s *scene) { s.terms.Tools = []string{"mail/*"} }},
-	{verify.NotPermitted, "another role", func(s *scene) { s.terms.Role, s.terms.Floor = trust.Approver, lattice.Top() }},
+	{verify.NotPermitted, "another role", func(s *scene) {
+		s.terms.Role, s.terms.Floor = trust.Approver, lattice.Top()
+	}},
 	{verify.NotYetValid, "future key", func(s *scene) { s.terms.NotBefore = s.fleet.Now().Add(skew + time.Second) }},
 	{verify.Expired, "old seal", func(s *scene) { s.signerClock -= envelope.DefaultTTL + skew + time.Second }},
 	{verify.WrongCall, "another tool", func(s *scene) { s.call.Tool = "web/other" }},
 	{verify.WrongCall, "caller gives no tool", func(s *scene) { s.call.Tool = "" }},
 	{verify.WrongCall, "another nonce", func(s *scene) { s.call.Nonce = envelope.NewNonce() }},
-	{verify.WrongCall, "another nonce, though unbound", func(s *scene) { s.call.Nonce, s.call.Unbound = envelope.NewNonce(), true }},
+	{verify.WrongCall, "another nonce, though unbound", func(s *scene) {
+		s.call.Nonce, s.call.Unbound = envelope.NewNonce(), true
+	}},
 	{verify.WrongCall, "seal has no nonce", func(s *scene) { s.header.Nonce = nil }},
 	{verify.WrongCall, "neither has a nonce", func(s *scene) { s.header.Nonce, s.call.Nonce = nil, []byte{} }},
 	{verify.WrongCall, "another request", func(s *scene) { s.call.Request = envelope.Digest{1} }},
@@ -131,22 +147,28 @@ var faults = []struct {
 	{verify.ContentMismatch, "added part", func(s *scene) { s.replace("\x81\x45hello", "\x82\x45hello\x40") }},
 	{verify.MissingInput, "no inputs", func(s *scene) { s.sanitizes(nil) }},
 	{verify.MissingInput, "another input", func(s *scene) { s.sanitizes(inputs{{2}: lattice.Bottom()}) }},
-	{verify.MissingInput, "a TOP input that the seal leaves out", func(s *scene) { s.sanitizes(inputs{{1}: lattice.Bottom(), {2}: lattice.Top()}) }},
-	{verify.MissingInput, "a TOP input, and a seal that admits to none", func(s *scene) { s.call.Inputs = inputs{{1}: lattice.Top()} }},
+	{verify.MissingInput, "a TOP input that the seal leaves out", func(s *scene) {
+		s.sanitizes(inputs{{1}: lattice.Bottom(), {2}: lattice.Top()})
+	}},
+	{verify.MissingInput, "a TOP input, and a seal that admits to none", func(s *scene) {
+		s.call.Inputs = inputs{{1}: lattice.Top()}
+	}},
 	{verify.DeclaredTop, "label", func(s *scene) { s.part.Label = lattice.Top() }},
 	{verify.DeclaredTop, "no floor", func(s *scene) { s.terms.Floor = lattice.Top() }},
 }
 
 func checkTop(t *testing.T, name string, want verify.Reason, result verify.Result, err error) {
 	t.Helper()
-	if result.Reason() != want || !errors.Is(err, want) || !result.Label().IsTop() || result.Verified() != (want == verify.DeclaredTop) {
+	if result.Reason() != want || !errors.Is(err, want) || !result.Label().IsTop() ||
+		result.Verified() != (want == verify.DeclaredTop) {
 		t.Errorf("%s: label %v, verified %t, error %v; want %s", name, result.Label(), result.Verified(), err, want)
 		return
 	}
 	if strings.Contains(err.Error(), peerText) {
 		t.Errorf("%s: the error quotes the peer: %v", name, err)
 	}
-	if !result.Verified() && (result.Seal().Signer != "" || result.Seal().Tool != "" || result.Parts()[0].ContentType() != "") {
+	if !result.Verified() &&
+		(result.Seal().Signer != "" || result.Seal().Tool != "" || result.Parts()[0].ContentType() != "") {
 		t.Errorf("%s: unverified claims were passed on", name)
 	}
 	if part := result.Parts()[0]; !part.Label().IsTop() || !bytes.Contains(part.Content(), []byte("ello")) {
@@ -202,7 +224,8 @@ func TestWhatFallsJustShortOfAFaultVerifies(t *testing.T) {
 	} {
 		s := newScene(t)
 		apply(s)
-		if result, err := s.run(t); err != nil || !result.Verified() || !result.Label().IsBottom() || result.Reason() != "" {
+		result, err := s.run(t)
+		if err != nil || !result.Verified() || !result.Label().IsBottom() || result.Reason() != "" {
 			t.Errorf("%s: %v, %v", name, result.Label(), err)
 		}
 	}

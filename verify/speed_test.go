@@ -17,7 +17,9 @@ import (
 // and readers. It has been called often enough to earn a table.
 func fullVerification(tb testing.TB, parts, size int, options ...Option) func() {
 	fleet := testfleet.New(tb)
-	key := fleet.Add(trust.Key{Name: "mail", Role: trust.Adapter, Tools: []string{"mail/*"}, Floor: testfleet.Tainted("mail")})
+	key := fleet.Add(trust.Key{
+		Name: "mail", Role: trust.Adapter, Tools: []string{"mail/*"}, Floor: testfleet.Tainted("mail"),
+	})
 	sealer := fleet.Sealer(key, envelope.WithRevision("1.4.2"))
 	call := Call{Tool: "mail/search", Nonce: envelope.NewNonce(), Request: envelope.DigestOf([]byte("request"))}
 	header := envelope.Header{Tool: call.Tool, Nonce: call.Nonce, Request: call.Request, Status: new(200)}
@@ -27,8 +29,11 @@ func fullVerification(tb testing.TB, parts, size int, options ...Option) func() 
 	verification := func(size int) func() {
 		var list []envelope.Part
 		for i := range parts {
-			label := lattice.Must(testfleet.Tainted("attachment", "external", "mail").OnlyFor("alice@corp.example", fmt.Sprintf("user%d@corp.example", i)))
-			list = append(list, envelope.Part{Label: label, ContentType: "text/plain", Content: []byte(strings.Repeat("x", size))})
+			label := lattice.Must(testfleet.Tainted("attachment", "external", "mail").OnlyFor("alice@corp.example",
+				fmt.Sprintf("user%d@corp.example", i)))
+			list = append(list, envelope.Part{
+				Label: label, ContentType: "text/plain", Content: []byte(strings.Repeat("x", size)),
+			})
 		}
 		sealed, err := sealer.Seal(header, list...)
 		fleet.Must(err)
@@ -59,7 +64,8 @@ func TestVerifyAllocatesLittleAtAnySize(t *testing.T) {
 			count, bytes = min(count, after.Mallocs-before.Mallocs), min(bytes, after.TotalAlloc-before.TotalAlloc)
 		}
 		if count > 20 || bytes >= 2<<10 {
-			t.Errorf("%d bytes of content: %d allocations, of %d bytes in all; want at most 20, under 2 KiB", size, count, bytes)
+			t.Errorf("%d bytes of content: %d allocations, of %d bytes in all; want at most 20, under 2 KiB",
+				size, count, bytes)
 		}
 	}
 }

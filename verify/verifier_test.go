@@ -39,7 +39,9 @@ func newRig(t testing.TB) rig {
 	fleet := testfleet.New(t)
 	public, err := keys.NewPublicKey(key.Public())
 	fleet.Must(err)
-	fleet.Must(fleet.Enroll(trust.Key{Name: "web", Role: trust.Adapter, Public: public, Tools: []string{"web/*"}, Floor: lattice.Bottom()}))
+	fleet.Must(fleet.Enroll(trust.Key{
+		Name: "web", Role: trust.Adapter, Public: public, Tools: []string{"web/*"}, Floor: lattice.Bottom(),
+	}))
 	verifier, err := verify.New(fleet, verify.WithClock(fleet.Now))
 	fleet.Must(err)
 	return rig{fleet, fleet.Sealer(key, envelope.WithRevision("1.4.2")), verifier}
@@ -48,7 +50,9 @@ func newRig(t testing.TB) rig {
 func (r rig) seal(labels ...lattice.Label) []byte {
 	var parts []envelope.Part
 	for i, label := range labels {
-		parts = append(parts, envelope.Part{Label: label, ContentType: "text/plain", Content: fmt.Append(nil, "hit ", i)})
+		parts = append(parts, envelope.Part{
+			Label: label, ContentType: "text/plain", Content: fmt.Append(nil, "hit ", i),
+		})
 	}
 	sealed, err := r.sealer.Seal(search, parts...)
 	r.Must(err)
@@ -63,7 +67,8 @@ func (r rig) wantTop(t rapid.TB, data []byte) {
 	t.Helper()
 	result, err := r.verify(data)
 	stated := slices.ContainsFunc(result.Parts(), func(part verify.Part) bool { return !part.Label().IsTop() })
-	if !errors.Is(err, result.Reason()) || result.Verified() || !result.Label().IsTop() || stated || len(result.Parts()) == 0 {
+	if !errors.Is(err, result.Reason()) || result.Verified() || !result.Label().IsTop() ||
+		stated || len(result.Parts()) == 0 {
 		t.Fatalf("%x gave %v, %v", data, result.Label(), err)
 	}
 }
@@ -102,7 +107,8 @@ func FuzzVerify(f *testing.F) {
 		result, err := r.verify(data)
 		if err != nil {
 			r.wantTop(t, data)
-		} else if parts := result.Parts(); result.Label() != web || len(parts) != 1 || string(parts[0].Content()) != "hit 0" {
+		} else if parts := result.Parts(); result.Label() != web || len(parts) != 1 ||
+			string(parts[0].Content()) != "hit 0" {
 			t.Fatalf("accepted %x, which the key did not sign", data)
 		}
 	})
@@ -122,7 +128,8 @@ func TestZeroValuesAreTop(t *testing.T) {
 		verifiers = append(verifiers, verifier)
 	}
 	for i, verifier := range verifiers {
-		if result, err := verifier.Verify(t.Context(), sealed, unbound); !errors.Is(err, verify.StaleTrust) || !result.Label().IsTop() {
+		result, err := verifier.Verify(t.Context(), sealed, unbound)
+		if !errors.Is(err, verify.StaleTrust) || !result.Label().IsTop() {
 			t.Errorf("verifier %d: %v, %v", i, result.Label(), err)
 		}
 	}
@@ -138,7 +145,9 @@ func TestNewRefusesBadSetUp(t *testing.T) {
 	if _, err := verify.New(nil); err == nil {
 		t.Error("no source was accepted")
 	}
-	for name, option := range map[string]verify.Option{"no clock": verify.WithClock(nil), "no size": verify.WithMaxBytes(0)} {
+	for name, option := range map[string]verify.Option{
+		"no clock": verify.WithClock(nil), "no size": verify.WithMaxBytes(0),
+	} {
 		if _, err := verify.New(new(trust.Bundle), option); err == nil {
 			t.Errorf("%s was accepted", name)
 		}
@@ -176,10 +185,12 @@ func TestEachPartKeepsItsOwnLabel(t *testing.T) {
 			t.Fatalf("got %v, %v; want %v", result.Label(), err, c.whole)
 		}
 		first, last := result.Parts()[0], result.Parts()[1]
-		if first.Label() != c.other || last.Label() != web || string(last.Content()) != "hit 1" || last.ContentType() != "text/plain" {
+		if first.Label() != c.other || last.Label() != web || string(last.Content()) != "hit 1" ||
+			last.ContentType() != "text/plain" {
 			t.Errorf("the parts are %v", result.Parts())
 		}
-		if seal := result.Seal(); seal.Signer != "web" || seal.Revision != "1.4.2" || seal.Tool != search.Tool || !seal.Issued.Equal(r.Now()) {
+		seal := result.Seal()
+		if seal.Signer != "web" || seal.Revision != "1.4.2" || seal.Tool != search.Tool || !seal.Issued.Equal(r.Now()) {
 			t.Errorf("the seal is %+v", seal)
 		}
 	}
@@ -189,7 +200,8 @@ func TestPartsCannotBeDroppedOrReordered(t *testing.T) {
 	r := newRig(t)
 	sealed := r.seal(lattice.Bottom(), testfleet.Tainted("web"))
 	for _, contents := range []string{"\x81\x45hit 0", "\x82\x45hit 1\x45hit 0", "\x82\x45hit 0\x45hit 0"} {
-		if _, err := r.verify(bytes.Replace(sealed, []byte("\x82\x45hit 0\x45hit 1"), []byte(contents), 1)); !errors.Is(err, verify.ContentMismatch) {
+		_, err := r.verify(bytes.Replace(sealed, []byte("\x82\x45hit 0\x45hit 1"), []byte(contents), 1))
+		if !errors.Is(err, verify.ContentMismatch) {
 			t.Errorf("%q: %v", contents, err)
 		}
 	}
@@ -247,7 +259,8 @@ func TestConcurrentUseAcrossARevocation(t *testing.T) {
 				if _, seen := ids.LoadOrStore(result.Seal().ID, true); seen && err == nil {
 					t.Error("two seals have one id")
 				}
-				if passed, failed := result.Label() == label, errors.Is(err, verify.Revoked); (!passed || !mayPass) && (!failed || !mayFail) {
+				passed, failed := result.Label() == label, errors.Is(err, verify.Revoked)
+				if (!passed || !mayPass) && (!failed || !mayFail) {
 					t.Errorf("worker %d: %v, %v", worker, result.Label(), errors.Join(sealErr, err))
 				}
 			}

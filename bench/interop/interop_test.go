@@ -34,18 +34,22 @@ func TestGoCOSEVerifiesWhatWeSign(t *testing.T) {
 	fleet, key := testfleet.New(t), testfleet.Key(t)
 	expires := fleet.Now().Add(time.Hour)
 	declaration, _, err := capability.Declare(key, capability.Terms{
-		Pin: fleet.Pin(), Adapter: "quote", Tool: "text/quote", Removes: []string{"web"}, Sinks: []string{"shell/*"}, Expires: expires,
+		Pin: fleet.Pin(), Adapter: "quote", Tool: "text/quote", Removes: []string{"web"},
+		Sinks: []string{"shell/*"}, Expires: expires,
 	})
 	fleet.Must(err)
 	approval, _, err := capability.Approve(key, capability.Grant{
-		Pin: fleet.Pin(), Subject: capability.Subject{Denial: "d1", Session: "chat", Sink: "text/quote", Reason: "tainted"}, Expires: expires,
+		Pin:     fleet.Pin(),
+		Subject: capability.Subject{Denial: "d1", Session: "chat", Sink: "text/quote", Reason: "tainted"},
+		Expires: expires,
 	})
 	fleet.Must(err)
 	var sealed frame
-	fleet.Must(cbor.Unmarshal(fleet.Seal(fleet.Sealer(key, envelope.WithTTL(time.Hour), envelope.WithRevision("1")), envelope.Header{
-		Tool: "text/quote", Nonce: envelope.NewNonce(), Request: envelope.DigestOf(nil), Status: new(200),
-		Notes: map[string]string{"trace": "abc"}, Declaration: declaration, Inputs: []envelope.Digest{{1}},
-	}, testfleet.Tainted("web"), "hello"), &sealed))
+	fleet.Must(cbor.Unmarshal(fleet.Seal(fleet.Sealer(key, envelope.WithTTL(time.Hour), envelope.WithRevision("1")),
+		envelope.Header{
+			Tool: "text/quote", Nonce: envelope.NewNonce(), Request: envelope.DigestOf(nil), Status: new(200),
+			Notes: map[string]string{"trace": "abc"}, Declaration: declaration, Inputs: []envelope.Digest{{1}},
+		}, testfleet.Tainted("web"), "hello"), &sealed))
 
 	verifier, err := cose.NewVerifier(cose.AlgorithmEdDSA, key.Public())
 	fleet.Must(err)
@@ -58,7 +62,8 @@ func TestGoCOSEVerifiesWhatWeSign(t *testing.T) {
 			t.Fatalf("%s: %v", kind, err)
 		}
 		header := message.Headers.Protected
-		if kid, _ := header[cose.HeaderLabelKeyID].([]byte); !bytes.Equal(kid, id[:]) || header[cose.HeaderLabelType] != typeOf(kind) {
+		kid, _ := header[cose.HeaderLabelKeyID].([]byte)
+		if !bytes.Equal(kid, id[:]) || header[cose.HeaderLabelType] != typeOf(kind) {
 			t.Errorf("%s: the header is %v", kind, header)
 		}
 		if claims[2] != "text/quote" || claims[4] != uint64(expires.Unix()) {
@@ -98,13 +103,17 @@ func TestWeVerifyWhatGoCOSESigns(t *testing.T) {
 	fleet.Must(err)
 
 	for _, signer := range signers(fleet, key) {
-		header := cose.ProtectedHeader{cose.HeaderLabelAlgorithm: signer.Algorithm(), cose.HeaderLabelKeyID: id[:], cose.HeaderLabelType: typeOf("seal")}
+		header := cose.ProtectedHeader{
+			cose.HeaderLabelAlgorithm: signer.Algorithm(), cose.HeaderLabelKeyID: id[:],
+			cose.HeaderLabelType: typeOf("seal"),
+		}
 		seal, err := cose.Sign1(rand.Reader, signer, cose.Headers{Protected: header}, claims, nil)
 		fleet.Must(err)
 		sealed, err := cbor.Marshal(frame{Version: "labelseal/1", Seal: seal, Contents: [][]byte{content}})
 		fleet.Must(err)
 		result, err := verifier.Verify(t.Context(), sealed, verify.Call{Tool: "web/fetch", Nonce: nonce})
-		if err != nil || result.Label().String() != `{web} for ["alice"]` || !bytes.Equal(result.Parts()[0].Content(), content) {
+		if err != nil || result.Label().String() != `{web} for ["alice"]` ||
+			!bytes.Equal(result.Parts()[0].Content(), content) {
 			t.Errorf("algorithm %d: %v, %v", signer.Algorithm(), result.Label(), err)
 		}
 	}

@@ -34,7 +34,10 @@ func TestEveryLibraryChecksContentAndNonce(t *testing.T) {
 }
 
 func TestSpeedUpsHaveTheDocumentedNames(t *testing.T) {
-	want := []string{"sign_1m", "sign_256", "sign_4k", "sign_64k", "verify_1m", "verify_256", "verify_4k", "verify_64_parts", "verify_64k"}
+	want := []string{
+		"sign_1m", "sign_256", "sign_4k", "sign_64k", "verify_1m", "verify_256", "verify_4k", "verify_64_parts",
+		"verify_64k",
+	}
 	if got := slices.Sorted(maps.Keys(speedUps(compare(0)))); !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -57,7 +57,8 @@ func scriptHTTPAdapter(ts *testscript.TestScript, _ bool, args []string) {
 	labelled("/stall", func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
 	labelled("/echo", func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		fmt.Fprintf(w, "%s|%s|%s|%s|%s", r.Method, r.Host, r.Header.Get("Content-Type"), r.Header.Get("Authorization"), body)
+		fmt.Fprintf(w, "%s|%s|%s|%s|%s", r.Method, r.Host, r.Header.Get("Content-Type"),
+			r.Header.Get("Authorization"), body)
 	})
 	mux.Handle("/unlabelled", seal(http.RedirectHandler("/injected", http.StatusFound)))
 	mux.HandleFunc("/plain", page)

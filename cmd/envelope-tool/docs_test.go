@@ -92,7 +92,8 @@ func checkDocPage(t *testing.T, page, sources string) error {
 		switch language, _, _ := strings.Cut(block.info, " "); {
 		case block.info == "sh":
 			for i, line := range block.lines {
-				script[block.line+i] = docExitRemark.ReplaceAllString(line, ` && exited 0 $1 $$LINENO || exited $$? $1 $$LINENO`)
+				script[block.line+i] = docExitRemark.ReplaceAllString(line,
+					` && exited 0 $1 $$LINENO || exited $$? $1 $$LINENO`)
 			}
 		case block.info == "sh elsewhere":
 		case slices.Contains([]string{"sh", "bash", "shell", "console", "golang"}, language):
@@ -150,7 +151,10 @@ func runDocScript(t *testing.T, script string) error {
 	bash := exec.CommandContext(t.Context(), "bash", path)
 	bash.Dir, bash.Stdout, bash.Stderr = t.TempDir(), log, log
 	// TestMain has put envelope-tool on PATH.
-	bash.Env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0", "GOCOVERDIR=" + os.Getenv("GOCOVERDIR")}
+	bash.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + home, "GORACE=atexit_sleep_ms=0",
+		"GOCOVERDIR=" + os.Getenv("GOCOVERDIR"),
+	}
 	err = bash.Run()
 	output, _ := os.ReadFile(log.Name())
 	if err != nil {

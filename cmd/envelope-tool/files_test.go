@@ -19,11 +19,17 @@ func TestCommandsHoldOneCopyOfTheContent(t *testing.T) {
 	const size = 16 << 20
 	t.Chdir(t.TempDir())
 	fleet := testfleet.New(t)
-	_, err := fleet.Add(trust.Key{Name: "fs", Role: trust.Adapter, Tools: []string{"*"}, Floor: lattice.Bottom()}).Save("fs.jwk")
-	fleet.Must(errors.Join(err, os.WriteFile("trust.json", fleet.File(), 0o600), os.WriteFile("content", make([]byte, size), 0o600)))
+	_, err := fleet.Add(trust.Key{
+		Name: "fs", Role: trust.Adapter, Tools: []string{"*"}, Floor: lattice.Bottom(),
+	}).Save("fs.jwk")
+	fleet.Must(errors.Join(err, os.WriteFile("trust.json", fleet.File(), 0o600),
+		os.WriteFile("content", make([]byte, size), 0o600)))
 	for _, args := range [][]string{
 		{"sign", "--key", "fs.jwk", "--tool", "fs/read", "--clean", "--out", "sealed", "content"},
-		{"verify", "--trust", "trust.json", "--pin", fleet.Pin().String(), "--state", "state", "--tool", "fs/read", "--unbound", "--out", "copy", "sealed"},
+		{
+			"verify", "--trust", "trust.json", "--pin", fleet.Pin().String(), "--state", "state", "--tool", "fs/read",
+			"--unbound", "--out", "copy", "sealed",
+		},
 	} {
 		var before, after runtime.MemStats
 		var output bytes.Buffer

@@ -25,12 +25,13 @@ func TestMCPDocs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	runnable := regexp.MustCompile("```sh elsewhere\r?\n\\w*").ReplaceAllStringFunc(string(page), func(opening string) string {
-		if regexp.MustCompile(`\n(npm|go)$`).MatchString(opening) {
-			return opening
-		}
-		return "```sh" + opening[len("```sh elsewhere"):]
-	})
+	runnable := regexp.MustCompile("```sh elsewhere\r?\n\\w*").ReplaceAllStringFunc(string(page),
+		func(opening string) string {
+			if regexp.MustCompile(`\n(npm|go)$`).MatchString(opening) {
+				return opening
+			}
+			return "```sh" + opening[len("```sh elsewhere"):]
+		})
 	if err := checkDocPage(t, runnable, compiledGoText(t)); err != nil {
 		t.Error(err)
 	}

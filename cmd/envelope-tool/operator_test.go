@@ -80,7 +80,8 @@ func TestTwelveOperatorCommandsAtOnceLoseNoChange(t *testing.T) {
 	d.check(d.add("web").Run())
 	var commands []*exec.Cmd
 	for i := range 3 {
-		commands = append(commands, d.add(fmt.Sprint("adapter", i)), d.rotate(), d.revoke(i), d.command("trust", "renew"))
+		commands = append(commands, d.add(fmt.Sprint("adapter", i)), d.rotate(),
+			d.revoke(i), d.command("trust", "renew"))
 	}
 	var group sync.WaitGroup
 	for _, command := range commands {

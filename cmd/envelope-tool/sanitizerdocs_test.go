@@ -23,7 +23,9 @@ func TestSanitizerDocs(t *testing.T) {
 				return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: answer}}}, nil, nil
 			})
 		options := &mcp.StreamableHTTPOptions{Stateless: true}
-		endpoint := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
+		endpoint := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+			return server
+		}, options))
 		t.Cleanup(endpoint.Close)
 		return endpoint.URL
 	}
@@ -33,7 +35,8 @@ func TestSanitizerDocs(t *testing.T) {
 	}
 	config := fmt.Sprintf(`{"mcpServers": {"web": {"url": %q}, "tickets": {"url": %q}}}`,
 		serve("fetch", " URGENT\n"), serve("create", "Created"))
-	runnable := "```sh\necho '" + config + "' >mcp.json\n```\n" + strings.ReplaceAll(string(page), "```sh elsewhere", "```sh")
+	runnable := "```sh\necho '" + config + "' >mcp.json\n```\n" +
+		strings.ReplaceAll(string(page), "```sh elsewhere", "```sh")
 	if err := checkDocPage(t, runnable, compiledGoText(t)); err != nil {
 		t.Error(err)
 	}

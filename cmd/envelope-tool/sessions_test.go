@@ -64,7 +64,8 @@ func sessionScripts(dir string, server *testpostgres.Server) testscript.Params {
 
 // scriptAdvice writes the commands that the last output advises to a shell script, as a user would paste them.
 func scriptAdvice(ts *testscript.TestScript, _ bool, args []string) {
-	commands := regexp.MustCompile(`envelope-tool store clear .*? --reason TEXT`).FindAllString(ts.ReadFile("stdout"), -1)
+	remedy := regexp.MustCompile(`envelope-tool store clear .*? --reason TEXT`)
+	commands := remedy.FindAllString(ts.ReadFile("stdout"), -1)
 	if len(commands) == 0 {
 		ts.Fatalf("no command is advised")
 	}
@@ -101,7 +102,9 @@ func scriptRuntime(ts *testscript.TestScript, _ bool, args []string) {
 
 	switch session := eng.Session(args[1]); args[0] {
 	case "hold":
-		value, err := session.Ingest(ctx, args[2], engine.Response{Body: []byte(ts.ReadFile(args[3])), Peer: unescaped(args[4])})
+		value, err := session.Ingest(ctx, args[2], engine.Response{
+			Body: []byte(ts.ReadFile(args[3])), Peer: unescaped(args[4]),
+		})
 		if held, waits := errors.AsType[*engine.Quarantined](err); waits {
 			value.ID, err = held.Value, nil
 			ts.Setenv("DECISION", held.Review)
@@ -117,7 +120,9 @@ func scriptRuntime(ts *testscript.TestScript, _ bool, args []string) {
 	case "run":
 		call, err := session.Egress(ctx, engine.Request{Tool: args[2], Arguments: []byte(args[3])})
 		ts.Check(err)
-		content, err := call.RunAndRead(ctx, func(context.Context, engine.Attempt) (engine.Response, error) { return engine.Response{}, nil })
+		content, err := call.RunAndRead(ctx, func(context.Context, engine.Attempt) (engine.Response, error) {
+			return engine.Response{}, nil
+		})
 		fmt.Fprintln(ts.Stdout(), content.Label, err)
 	case "call":
 		request := engine.Request{Tool: unescaped(args[2])}
@@ -152,7 +157,9 @@ func TestMetricsAreServedWhileTheEngineIsOpen(t *testing.T) {
 		t.Fatal(err)
 	}
 	observed := 0
-	eng, closeEngine, err := f.open(t.Context(), engine.Config{Observe: func(context.Context, engine.Event) { observed++ }})
+	eng, closeEngine, err := f.open(t.Context(), engine.Config{Observe: func(context.Context, engine.Event) {
+		observed++
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -165,7 +172,8 @@ func TestMetricsAreServedWhileTheEngineIsOpen(t *testing.T) {
 	}
 	defer response.Body.Close()
 	page, _ := io.ReadAll(response.Body)
-	if want := `labelseal_decisions_total{outcome="denied",reason="unknown-sink"} 1`; !strings.Contains(string(page), want) || observed != 1 {
+	want := `labelseal_decisions_total{outcome="denied",reason="unknown-sink"} 1`
+	if !strings.Contains(string(page), want) || observed != 1 {
 		t.Errorf("the command's own observer saw %d events, and the page is:\n%s", observed, page)
 	}
 }

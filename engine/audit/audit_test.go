@@ -57,7 +57,8 @@ func TestALostRecordIsReportedAndSpoilsNoOther(t *testing.T) {
 		}
 		disk.free = 1000
 		log.Info("last")
-		if len(heard) != 1 || !errors.Is(heard[0], syscall.ENOSPC) || trail.Lost() != 3 || !errors.Is(trail.Close(), ErrLost) {
+		if len(heard) != 1 || !errors.Is(heard[0], syscall.ENOSPC) || trail.Lost() != 3 ||
+			!errors.Is(trail.Close(), ErrLost) {
 			t.Errorf("heard %v, and counted %d", heard, trail.Lost())
 		}
 		wantFile(t, path, `\{[^{]*"first"\}\n`+remnant+`\{[^{]*"lost","records":3\}\n\{[^{]*"last"\}\n`)

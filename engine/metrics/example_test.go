@@ -30,7 +30,8 @@ func Example() {
 	eng.Session("chat-42").EgressTurn(context.Background(), engine.Request{Tool: "shell/exec"})
 
 	page := httptest.NewRecorder()
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page,
+		httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(page.Body.String()) {
 		if strings.HasSuffix(line, " 1\n") {
 			fmt.Print(line)

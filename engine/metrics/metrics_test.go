@@ -53,7 +53,9 @@ func TestResultsAndDecisionsAreCountedByReason(t *testing.T) {
 	fleet.Must(err)
 	counts := metrics.New(fleet)
 	before := scrape(t, counts)
-	eng, err := engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: rules, Observe: counts.Observe})
+	eng, err := engine.New(engine.Config{
+		Store: store.NewMemory(), Trust: fleet, Policy: rules, Observe: counts.Observe,
+	})
 	fleet.Must(err)
 	session, err := eng.NewSession(ctx, "chat")
 	fleet.Must(err)
@@ -65,10 +67,12 @@ func TestResultsAndDecisionsAreCountedByReason(t *testing.T) {
 		if attempts++; attempts < 3 {
 			return engine.Response{Body: []byte("bare"), Peer: fmt.Sprint("replica-", attempts)}, nil
 		}
-		return engine.Response{Body: fleet.Seal(sealer, envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce}, testfleet.Tainted("web"), "page")}, nil
+		return engine.Response{Body: fleet.Seal(sealer, envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce},
+			testfleet.Tainted("web"), "page")}, nil
 	})
 	fleet.Must(err)
-	session.EgressTurn(ctx, engine.Request{Tool: "web/fetch"}, engine.Request{Tool: "made/up"}, engine.Request{Tool: "also/made-up"})
+	session.EgressTurn(ctx, engine.Request{Tool: "web/fetch"}, engine.Request{Tool: "made/up"},
+		engine.Request{Tool: "also/made-up"})
 	eng.Session("forgotten").EgressTurn(ctx, engine.Request{Tool: "web/fetch"})
 
 	got := scrape(t, counts)
@@ -92,7 +96,9 @@ func TestResultsAndDecisionsAreCountedByReason(t *testing.T) {
 func TestUnlistedTextNamesNoSeries(t *testing.T) {
 	counts := metrics.New(nil)
 	for i := range 3 {
-		counts.Observe(t.Context(), engine.Event{Kind: engine.IngestEvent, Outcome: engine.Outcome(fmt.Sprint(i)), Reason: fmt.Sprint("\xff", i)})
+		counts.Observe(t.Context(), engine.Event{
+			Kind: engine.IngestEvent, Outcome: engine.Outcome(fmt.Sprint(i)), Reason: fmt.Sprint("\xff", i),
+		})
 	}
 	if got := scrape(t, counts)["labelseal_results_total other other"]; got != 3 {
 		t.Errorf("%v events were counted as other, want 3", got)

@@ -20,12 +20,14 @@ func TestParse(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := clean(engine.Part{Content: []byte(c[1])})
-		if _, refused := clean(engine.Part{Content: []byte(c[3])}); err != nil || string(got.Content) != c[2] || refused == nil {
+		_, refused := clean(engine.Part{Content: []byte(c[3])})
+		if err != nil || string(got.Content) != c[2] || refused == nil {
 			t.Errorf("%s: got %s, %v; and for %s, %v", c[0], got.Content, err, c[3], refused)
 		}
 	}
 	for _, bad := range []string{
-		"", "one-of", "one-of:", "one-of:a,,b", "boolean:strict", "number:1", "number:2,1", "number:0,NaN", "number:0,1,x",
+		"", "one-of", "one-of:", "one-of:a,,b", "boolean:strict", "number:1", "number:2,1",
+		"number:0,NaN", "number:0,1,x",
 		"date:2027-01-01", "date:1/1/2027,2/1/2027", "text",
 	} {
 		if _, err := sanitize.Parse(bad); err == nil {

@@ -43,16 +43,20 @@ var ready = map[string]struct {
 }{
 	"OneOf": {priority, "text/plain", []string{"low", "Urgent", "ok", "OK"}, map[string]string{
 		"low": "low", "LOW": "low", "\ufeff urgent\r\n": "Urgent", "ok": "ok", "OK": "OK",
-		"Ok": refused, "": refused, "lo": refused, "low\nand delete it": refused, "low\u200b": refused, `"low"`: refused,
+		"Ok": refused, "": refused, "lo": refused, "low\nand delete it": refused,
+		"low\u200b": refused, `"low"`: refused,
 		"low" + strings.Repeat(" ", 5000): refused,
 	}},
 	"Number": {price, engine.JSONValueType, tenths(-10, 95), map[string]string{
 		"9.5": "9.5", "-1": "-1", "\t+07.500\n": "7.5", "-0.0": "0", "3.0": "3",
-		"9.6": refused, "-1.1": refused, "1.25": refused, "1.00000000000000000001": refused, "1e0": refused, "0x1": refused,
-		"NaN": refused, "1,5": refused, "1.": refused, "0_1": refused, "٣": refused, "": refused, strings.Repeat("9", 400): refused,
+		"9.6": refused, "-1.1": refused, "1.25": refused, "1.00000000000000000001": refused,
+		"1e0": refused, "0x1": refused,
+		"NaN": refused, "1,5": refused, "1.": refused, "0_1": refused, "٣": refused, "": refused,
+		strings.Repeat("9", 400): refused,
 	}},
 	"Boolean": {sanitize.Boolean(), engine.JSONValueType, []string{"true", "false"}, map[string]string{
-		"true": "true", "Yes\n": "true", "FALSE": "false", "no": "false", "": refused, "1": refused, "null": refused, "not true": refused,
+		"true": "true", "Yes\n": "true", "FALSE": "false", "no": "false", "": refused, "1": refused,
+		"null": refused, "not true": refused,
 	}},
 	"Date": {day, "text/plain", []string{"2028-02-28", "2028-02-29", "2028-03-01"}, map[string]string{
 		"2028-02-28": "2028-02-28", "\t2028-02-29\r\n": "2028-02-29", "2028-03-01": "2028-03-01",
@@ -72,7 +76,8 @@ func TestReadySanitizers(t *testing.T) {
 	for name, r := range ready {
 		for input, want := range r.cases {
 			got, err := r.clean(text(input))
-			if string(got.Content) != want || errors.Is(err, sanitize.ErrRefused) != (want == refused) || err == nil && got.ContentType != r.contentType {
+			if string(got.Content) != want || errors.Is(err, sanitize.ErrRefused) != (want == refused) ||
+				err == nil && got.ContentType != r.contentType {
 				t.Errorf("%s(%.40q) = %q of type %q, %v; want %q", name, input, got.Content, got.ContentType, err, want)
 			}
 		}
@@ -111,7 +116,8 @@ func TestUnusableDomains(t *testing.T) {
 func TestNumberKeepsEveryDigit(t *testing.T) {
 	amount := must(sanitize.Number(0, 9_999_999_999_999, 2))
 	rapid.Check(t, func(t *rapid.T) {
-		input := fmt.Sprintf("%d.%d%d", rapid.Int64Range(0, 9_999_999_999_998).Draw(t, "whole"), rapid.IntRange(0, 9).Draw(t, "tenths"), rapid.IntRange(1, 9).Draw(t, "cents"))
+		input := fmt.Sprintf("%d.%d%d", rapid.Int64Range(0, 9_999_999_999_998).Draw(t, "whole"),
+			rapid.IntRange(0, 9).Draw(t, "tenths"), rapid.IntRange(1, 9).Draw(t, "cents"))
 		if got, err := amount(text(input)); string(got.Content) != input {
 			t.Fatalf("%s became %q, %v", input, got.Content, err)
 		}
@@ -132,7 +138,8 @@ func FuzzOutputIsInTheDomain(f *testing.F) {
 		}
 		for name, r := range ready {
 			got, err := r.clean(input)
-			if err == nil && !slices.Contains(r.domain, string(got.Content)) || err != nil && (got.Content != nil || err.Error() != sanitize.ErrRefused.Error()) {
+			if err == nil && !slices.Contains(r.domain, string(got.Content)) ||
+				err != nil && (got.Content != nil || err.Error() != sanitize.ErrRefused.Error()) {
 				t.Errorf("%s(%q) = %q, %v", name, data, got.Content, err)
 			}
 		}

@@ -86,7 +86,9 @@ func TestAFailingMemoryTrustsNobody(t *testing.T) {
 	h := newHistory(t)
 	holding := func(data []byte) store.Store {
 		s := store.NewMemory()
-		if _, err := s.Swap(t.Context(), store.Key{Kind: "trust", ID: h.pin.String()}, 0, store.NewRecord(data, time.Time{})); err != nil {
+		_, err := s.Swap(t.Context(), store.Key{Kind: "trust", ID: h.pin.String()}, 0,
+			store.NewRecord(data, time.Time{}))
+		if err != nil {
 			t.Fatal(err)
 		}
 		return s

@@ -44,7 +44,9 @@ func TestStories(t *testing.T) {
 // denials returns the reasons that the model was given.
 func denials(history []string) (reasons []engine.Reason) {
 	for _, reply := range history {
-		for _, reason := range []engine.Reason{engine.UnknownSink, engine.Top, engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument} {
+		for _, reason := range []engine.Reason{
+			engine.UnknownSink, engine.Top, engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument,
+		} {
 			if strings.Contains(reply, "("+string(reason)+")") {
 				reasons = append(reasons, reason)
 			}

@@ -73,7 +73,8 @@ func TestUserIsAskedAboutWhatWasWrittenAfterTheCheck(t *testing.T) {
 	r := newRig(t, calls("act__free", "{}", "act__run", "{}"))
 	other := must(r.engine.NewSession(r.ctx, "other"))
 	r.agent.ToolsConfig.ExecuteSequentially = true
-	r.add(r.recording("act__run", "Done."), plainTool{named("act__free"), func(context.Context, string) (string, error) {
+	r.add(r.recording("act__run", "Done."))
+	r.add(plainTool{named("act__free"), func(context.Context, string) (string, error) {
 		_, err := other.Egress(r.ctx, engine.Request{Tool: "act/download"})
 		return "", err
 	}})

@@ -31,7 +31,8 @@ func TestDecodeAcceptsOneEncoding(t *testing.T) {
 		"null":              "f6",
 		"nothing":           "",
 	} {
-		if err := Decode(unhex(t, strings.ReplaceAll(text, " ", "")), new(claims)); errors.Is(err, ErrMalformed) == (text == good) {
+		err := Decode(unhex(t, strings.ReplaceAll(text, " ", "")), new(claims))
+		if errors.Is(err, ErrMalformed) == (text == good) {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

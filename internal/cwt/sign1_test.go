@@ -39,7 +39,8 @@ func TestNoKindOfObjectStandsForAnother(t *testing.T) {
 	types := []Type{Seal, Declaration, Approval}
 	for _, made := range types {
 		for _, wanted := range types {
-			if _, err := Parse(signed(t, made, []byte{0xa0}), wanted); errors.Is(err, ErrMalformed) == (made == wanted) {
+			_, err := Parse(signed(t, made, []byte{0xa0}), wanted)
+			if errors.Is(err, ErrMalformed) == (made == wanted) {
 				t.Errorf("%s read as %s: %v", made, wanted, err)
 			}
 		}
@@ -113,11 +114,14 @@ func FuzzParse(f *testing.F) {
 			}
 			return
 		}
-		again, err := cbor.Marshal(cbor.Tag{Number: 18, Content: []any{object.protected, map[int]int{}, object.Claims, object.Signature}})
+		again, err := cbor.Marshal(cbor.Tag{
+			Number: 18, Content: []any{object.protected, map[int]int{}, object.Claims, object.Signature},
+		})
 		if err != nil || !bytes.Equal(again, data) {
 			t.Fatalf("accepted %x, which a general encoder writes as %x (%v)", data, again, err)
 		}
-		if ed25519.Verify(testKey.Public().(ed25519.PublicKey), object.Signed(), object.Signature) != bytes.Equal(data, genuine) {
+		public := testKey.Public().(ed25519.PublicKey)
+		if ed25519.Verify(public, object.Signed(), object.Signature) != bytes.Equal(data, genuine) {
 			t.Fatalf("the signature's verdict on %x is wrong", data)
 		}
 	})

@@ -121,8 +121,11 @@ func edgeCases(messages int) []edgeCase {
 		for _, r := range nonces {
 			for i := range messages {
 				message := fmt.Appendf(nil, "message %d", i)
-				s := edwards25519.NewScalar().MultiplyAdd(hashToScalar(r.encoded, a.encoded, message), a.scalar, r.scalar)
-				c := edgeCase{a.kind + " key, " + r.kind + " R", a.encoded, message, slices.Concat(r.encoded, s.Bytes())}
+				s := edwards25519.NewScalar().MultiplyAdd(hashToScalar(r.encoded, a.encoded, message),
+					a.scalar, r.scalar)
+				c := edgeCase{
+					a.kind + " key, " + r.kind + " R", a.encoded, message, slices.Concat(r.encoded, s.Bytes()),
+				}
 				cases = append(cases, c)
 				if a.kind == "ordinary" && r.kind == "ordinary" {
 					cases = append(cases, withLargerS(c)...)
@@ -138,7 +141,9 @@ func withLargerS(c edgeCase) []edgeCase {
 	var cases []edgeCase
 	s := integer(c.signature[32:])
 	for s.Add(s, groupOrder).BitLen() <= 256 {
-		cases = append(cases, edgeCase{"non-canonical S", c.public, c.message, slices.Concat(c.signature[:32], littleEndian(s))})
+		cases = append(cases, edgeCase{
+			"non-canonical S", c.public, c.message, slices.Concat(c.signature[:32], littleEndian(s)),
+		})
 	}
 	return cases
 }

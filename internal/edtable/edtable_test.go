@@ -28,7 +28,8 @@ func (r *referee) verdict(t *testing.T, public, message, signature []byte) bool 
 	}
 	got := r.key != nil && r.key.Verify(message, signature)
 	if want := len(public) == ed25519.PublicKeySize && ed25519.Verify(public, message, signature); got != want {
-		t.Fatalf("valid is %v, and crypto/ed25519 says %v\nkey       %x\nmessage   %x\nsignature %x", got, want, public, message, signature)
+		t.Fatalf("valid is %v, and crypto/ed25519 says %v\nkey       %x\nmessage   %x\nsignature %x",
+			got, want, public, message, signature)
 	}
 	return got
 }
@@ -170,7 +171,8 @@ func FuzzVerify(f *testing.F) {
 			return
 		}
 		a, nonce := keys[int(signature[0])%len(keys)], nonces[int(signature[1])%len(nonces)]
-		s := edwards25519.NewScalar().MultiplyAdd(hashToScalar(nonce.encoded, a.encoded, message), a.scalar, nonce.scalar)
+		s := edwards25519.NewScalar().MultiplyAdd(hashToScalar(nonce.encoded, a.encoded, message),
+			a.scalar, nonce.scalar)
 		r.verdict(t, a.encoded, message, slices.Concat(nonce.encoded, s.Bytes()))
 	})
 }

@@ -24,8 +24,10 @@ func TestGrammars(t *testing.T) {
 		"revision": {names.CheckRevision, []string{"1.4.2", "a@b c", a(256)}, []string{"", "\xff", a(257)}},
 		"tool pattern": {names.CheckToolPattern, []string{"*", "web/*", "web/fetch"},
 			[]string{"", "**", "*/fetch", "web/*/x", "a b*"}},
-		"tag pattern":    {names.CheckTagPattern, []string{"*", "mail:*", "web"}, []string{"", "Web*", "-*", "a**"}},
-		"reader pattern": {names.CheckReaderPattern, []string{"*", "team-*", "Zoë"}, []string{"", "*@corp.example", "\n*"}},
+		"tag pattern": {names.CheckTagPattern, []string{"*", "mail:*", "web"}, []string{"", "Web*", "-*", "a**"}},
+		"reader pattern": {
+			names.CheckReaderPattern, []string{"*", "team-*", "Zoë"}, []string{"", "*@corp.example", "\n*"},
+		},
 	} {
 		for _, text := range grammar.good {
 			if err := grammar.check(text); err != nil {
@@ -41,7 +43,9 @@ func TestGrammars(t *testing.T) {
 }
 
 func TestFoldTagFoldsOnlyASCII(t *testing.T) {
-	for given, want := range map[string]string{"\tWEB\r\n": "web", "Mail:Ext": "mail:ext", "\u212aey": "\u212aey", "É": "É"} {
+	for given, want := range map[string]string{
+		"\tWEB\r\n": "web", "Mail:Ext": "mail:ext", "\u212aey": "\u212aey", "É": "É",
+	} {
 		if got := names.FoldTag(given); got != want {
 			t.Errorf("FoldTag(%q) = %q, want %q", given, got, want)
 		}
@@ -50,7 +54,9 @@ func TestFoldTagFoldsOnlyASCII(t *testing.T) {
 
 func TestLookupPrefersExactThenLongest(t *testing.T) {
 	table := map[string]string{"*": "any", "fs/*": "fs", "fs/read*": "reads", "fs/read": "exact"}
-	for name, want := range map[string]string{"fs/read": "exact", "fs/read_file": "reads", "fs/": "fs", "fs": "any", "FS/read": "any"} {
+	for name, want := range map[string]string{
+		"fs/read": "exact", "fs/read_file": "reads", "fs/": "fs", "fs": "any", "FS/read": "any",
+	} {
 		if got, found := names.Lookup(table, name); !found || got != want {
 			t.Errorf("Lookup(%q) = %q, %t; want %q", name, got, found, want)
 		}
@@ -74,9 +80,11 @@ func FuzzNames(f *testing.F) {
 	for _, seed := range []string{"", "web", "Web/fetch", "-a", "a\x1b[2J", strings.Repeat("é", 200)} {
 		f.Add(seed)
 	}
-	tag, tool := regexp.MustCompile(`\A[a-z0-9][a-z0-9._:/-]{0,127}\z`), regexp.MustCompile(`\A[A-Za-z0-9._:/-]{1,256}\z`)
+	tag := regexp.MustCompile(`\A[a-z0-9][a-z0-9._:/-]{0,127}\z`)
+	tool := regexp.MustCompile(`\A[A-Za-z0-9._:/-]{1,256}\z`)
 	f.Fuzz(func(t *testing.T, text string) {
-		if (names.CheckTag(text) == nil) != tag.MatchString(text) || (names.CheckTool(text) == nil) != tool.MatchString(text) {
+		if (names.CheckTag(text) == nil) != tag.MatchString(text) ||
+			(names.CheckTool(text) == nil) != tool.MatchString(text) {
 			t.Errorf("%q: a check disagrees with the specified grammar", text)
 		}
 		if quoted := names.Quote(text); !names.IsText(quoted) || len(quoted) > 700 {

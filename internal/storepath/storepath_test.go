@@ -12,9 +12,12 @@ import (
 
 func TestClean(t *testing.T) {
 	for given, want := range map[string]string{
-		"/a//b/./c/": "/a/b/c", "b": "/srv/b", "./b": "/srv/b", ".": "/srv", "C:/x": "/C:/x", "/": "/", "/a/.env": "/a/.env",
-		"": "", "..": "", "/a/../b": "", "~": "", "/PROGRA~1": "", "/a*": "", "/a?": "", "/[a]": "", "/{a,b}": "", `C:\x`: "",
-		"file:///a": "", "C:x": "", "/a.": "", "/a /b": "", " /a": "", `"/a"`: "", "/a\x00": "", "/a\u200b": "", "/a\xff": "",
+		"/a//b/./c/": "/a/b/c", "b": "/srv/b", "./b": "/srv/b", ".": "/srv", "C:/x": "/C:/x",
+		"/": "/", "/a/.env": "/a/.env",
+		"": "", "..": "", "/a/../b": "", "~": "", "/PROGRA~1": "", "/a*": "", "/a?": "",
+		"/[a]": "", "/{a,b}": "", `C:\x`: "",
+		"file:///a": "", "C:x": "", "/a.": "", "/a /b": "", " /a": "", `"/a"`: "", "/a\x00": "",
+		"/a\u200b": "", "/a\xff": "",
 		"/a::$DATA": "", strings.Repeat("/a", 65): "", "/" + strings.Repeat("a", 4096): "",
 		"/a\u00a0": "", "1:/x": "",
 	} {
@@ -28,7 +31,9 @@ func TestClean(t *testing.T) {
 }
 
 func TestFoldJoinsCaseAndUnicodeForm(t *testing.T) {
-	for _, same := range [][2]string{{"/Café", "/CAFE\u0301"}, {"/\u212a", "/k"}, {"/ı", "/I"}, {"/ſ", "/s"}, {"/Σς", "/σσ"}} {
+	for _, same := range [][2]string{
+		{"/Café", "/CAFE\u0301"}, {"/\u212a", "/k"}, {"/ı", "/I"}, {"/ſ", "/s"}, {"/Σς", "/σσ"},
+	} {
 		if Fold(same[0]) != Fold(same[1]) {
 			t.Errorf("%q and %q are apart", same[0], same[1])
 		}
@@ -60,12 +65,15 @@ func TestGlobReachesWhatOverlapsAMatch(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		matches := slices.DeleteFunc(slices.Clone(all), func(p string) bool { return p == Root || !doublestar.MatchUnvalidated(pattern, p) })
+		matches := slices.DeleteFunc(slices.Clone(all), func(p string) bool {
+			return p == Root || !doublestar.MatchUnvalidated(pattern, p)
+		})
 		for _, p := range pathsOf(3) {
 			covered := slices.ContainsFunc(matches, func(match string) bool { return Within(p, match) })
 			overlaps := covered || slices.ContainsFunc(matches, func(match string) bool { return Within(match, p) })
 			if glob.Reaches(p, true) != overlaps || covered && !glob.Reaches(p, false) {
-				t.Fatalf("%s and %s: reaches is %t, and %t for a file", pattern, p, glob.Reaches(p, true), glob.Reaches(p, false))
+				t.Fatalf("%s and %s: reaches is %t, and %t for a file",
+					pattern, p, glob.Reaches(p, true), glob.Reaches(p, false))
 			}
 		}
 	}
@@ -101,7 +109,8 @@ func FuzzClean(f *testing.F) {
 				t.Fatalf("%q is not within %q", cleaned, folder)
 			}
 		}
-		if glob, err := ParseGlob(pattern); err == nil && (!glob.Reaches(Root, true) || glob.Reaches(cleaned, false) && !glob.Reaches(cleaned, true)) {
+		glob, err := ParseGlob(pattern)
+		if err == nil && (!glob.Reaches(Root, true) || glob.Reaches(cleaned, false) && !glob.Reaches(cleaned, true)) {
 			t.Fatalf("%q and %q", pattern, cleaned)
 		}
 	})

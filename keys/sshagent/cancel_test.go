@@ -23,7 +23,8 @@ func TestSealingStopsWaitingForASilentAgent(t *testing.T) {
 		accepted <- conn
 		cancel()
 	}()
-	if _, err := sealer.SealContext(ctx, envelope.Header{Tool: "a"}, envelope.Part{}); !errors.Is(err, context.Canceled) {
+	_, err := sealer.SealContext(ctx, envelope.Header{Tool: "a"}, envelope.Part{})
+	if !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 	(<-accepted).Close()

@@ -83,13 +83,17 @@ func TestSealsWithAKeyThatIsNotOnDisk(t *testing.T) {
 	agent.add("other")
 	public := agent.add("web")
 	fleet.Must(os.Remove(filepath.Join(agent.dir, "web")))
-	fleet.Must(fleet.Enroll(trust.Key{Name: "web", Role: trust.Adapter, Public: public, Tools: []string{"web/*"}, Floor: lattice.Bottom()}))
+	fleet.Must(fleet.Enroll(trust.Key{
+		Name: "web", Role: trust.Adapter, Public: public, Tools: []string{"web/*"}, Floor: lattice.Bottom(),
+	}))
 	sealer, verifier := fleet.Sealer(must(sshagent.New(agent.socket, public))), must(verify.New(fleet))
 	var group sync.WaitGroup
 	for range 8 {
 		group.Go(func() {
 			call := verify.Call{Tool: "web/fetch", Nonce: make([]byte, 16)}
-			sealed := must(sealer.Seal(envelope.Header{Tool: call.Tool, Nonce: call.Nonce}, envelope.Part{Label: lattice.Bottom(), ContentType: "text/plain"}))
+			sealed := must(sealer.Seal(envelope.Header{Tool: call.Tool, Nonce: call.Nonce}, envelope.Part{
+				Label: lattice.Bottom(), ContentType: "text/plain",
+			}))
 			if _, err := verifier.Verify(t.Context(), sealed, call); err != nil {
 				t.Error(err)
 			}
@@ -137,7 +141,8 @@ func TestRefusals(t *testing.T) {
 	if signature, err := signer.Sign(nil, largest, crypto.Hash(0)); !public.Verify(largest, signature) {
 		t.Errorf("the largest message: %v", err)
 	}
-	if _, err := signer.Sign(nil, append(largest, 0), crypto.Hash(0)); err == nil || !strings.Contains(err.Error(), "at most") {
+	if _, err := signer.Sign(nil, append(largest, 0), crypto.Hash(0)); err == nil ||
+		!strings.Contains(err.Error(), "at most") {
 		t.Errorf("one byte more: %v", err)
 	}
 }

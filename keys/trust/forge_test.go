@@ -127,7 +127,8 @@ func (f *forge) link() *forge {
 	for i, root := range f.roots[1:] {
 		root.body["previous"] = f.roots[i].digest().String()
 	}
-	f.bundle.body["root_version"], f.bundle.body["root_digest"] = f.newest().body["version"], f.newest().digest().String()
+	f.bundle.body["root_version"] = f.newest().body["version"]
+	f.bundle.body["root_digest"] = f.newest().digest().String()
 	return f
 }
 

@@ -35,7 +35,9 @@ func staticHost(file func() []byte) http.HandlerFunc {
 
 func served(t *testing.T, server *httptest.Server, pin trust.Pin) trust.Config {
 	t.Cleanup(server.Close)
-	return trust.Config{Location: server.URL + "/trust.json", Pin: pin, Memory: trust.ForgetOnRestart(), Client: server.Client()}
+	return trust.Config{
+		Location: server.URL + "/trust.json", Pin: pin, Memory: trust.ForgetOnRestart(), Client: server.Client(),
+	}
 }
 
 func TestRotationLosesNoCallAndRevocationReachesBack(t *testing.T) {
@@ -87,7 +89,8 @@ func TestRotationLosesNoCallAndRevocationReachesBack(t *testing.T) {
 	fleet.Must(fleet.RevokeKey("web", "stolen"))
 	fleet.Must(watcher.Refresh(t.Context()))
 	for _, sealed := range [][]byte{backdated, seal(sealer.Load())} {
-		if result, err := verifier.Verify(t.Context(), sealed, call); !errors.Is(err, verify.Revoked) || !result.Label().IsTop() {
+		result, err := verifier.Verify(t.Context(), sealed, call)
+		if !errors.Is(err, verify.Revoked) || !result.Label().IsTop() {
 			t.Errorf("after the revocation: %v", err)
 		}
 	}
@@ -143,7 +146,8 @@ func TestHostsThatMisbehave(t *testing.T) {
 	} {
 		config := served(t, httptest.NewTLSServer(handler), f.pin())
 		config.Location = strings.Replace(config.Location, "://", "://user:secret@", 1) + "?sig=secret"
-		if _, err := trust.Watch(t.Context(), config); err == nil || errors.Is(err, trust.ErrInvalid) || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
+		if _, err := trust.Watch(t.Context(), config); err == nil || errors.Is(err, trust.ErrInvalid) ||
+			!strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "secret") {
 			t.Errorf("got %v, want %q and no secret", err, want)
 		}
 	}
@@ -171,12 +175,14 @@ func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 		staticHost(newForge().file)(w, r)
 	}))
 	config := served(t, server, newForge().pin())
-	config.Client = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, server.Listener.Addr().String())
-	}}}
+	}
+	config.Client = &http.Client{Transport: &http.Transport{DialContext: dial}}
 	for location, allowed := range map[string]bool{
-		"http://localhost/": true, "HTTP://127.0.0.1/": true, "http://[::1]/": true, "http://localhost/?to=/moved": true,
-		"http://keys.invalid/": false, "http://localhost.invalid/": false, "http://127.0.0.1.invalid/": false,
+		"http://localhost/": true, "HTTP://127.0.0.1/": true, "http://[::1]/": true,
+		"http://localhost/?to=/moved": true,
+		"http://keys.invalid/":        false, "http://localhost.invalid/": false, "http://127.0.0.1.invalid/": false,
 		"http://localhost@keys.invalid/": false, "ftp://localhost/": false, "https:///trust.json": false,
 		"http://localhost/?to=http://keys.invalid/": false,
 	} {
@@ -188,7 +194,8 @@ func TestPlainHTTPIsForLoopbackOnly(t *testing.T) {
 		}
 	}
 	config.Location = "http://user:secret@localhost:port/"
-	if _, err := trust.Watch(t.Context(), config); err == nil || !strings.Contains(err.Error(), "port") || strings.Contains(err.Error(), "secret") {
+	if _, err := trust.Watch(t.Context(), config); err == nil || !strings.Contains(err.Error(), "port") ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("a malformed URL: %v", err)
 	}
 }

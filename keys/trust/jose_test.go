@@ -26,18 +26,23 @@ func TestNpmJoseVerifiesOurSignatures(t *testing.T) {
 		return string(output), err
 	}
 	fleet := must(operator.New(operator.Setup{RootSigners: []crypto.Signer{alice, bob}, Publisher: publisher}))
-	proposal := must(fleet.ProposeRoot(operator.RootChange{Add: []keys.PublicKey{must(keys.NewPublicKey(carol.Public()))}, Remove: []keys.ID{bob.id()}}))
-	if err := errors.Join(proposal.Sign(alice), proposal.Sign(bob), proposal.Sign(carol), fleet.ApplyRoot(proposal, publisher)); err != nil {
+	proposal := must(fleet.ProposeRoot(operator.RootChange{
+		Add: []keys.PublicKey{must(keys.NewPublicKey(carol.Public()))}, Remove: []keys.ID{bob.id()},
+	}))
+	signing := errors.Join(proposal.Sign(alice), proposal.Sign(bob), proposal.Sign(carol))
+	if err := errors.Join(signing, fleet.ApplyRoot(proposal, publisher)); err != nil {
 		t.Fatal(err)
 	}
-	want := fmt.Sprintln(alice.id(), bob.id()) + fmt.Sprintln(alice.id(), bob.id(), carol.id()) + fmt.Sprintln(publisher.id())
+	want := fmt.Sprintln(alice.id(), bob.id()) +
+		fmt.Sprintln(alice.id(), bob.id(), carol.id()) + fmt.Sprintln(publisher.id())
 	if got, err := jose(fleet.File()); err != nil || got != want {
 		t.Errorf("jose says %v:\n%s\nwant:\n%s", err, got, want)
 	}
 
 	altered := must(trustdoc.Parse(fleet.File()))
 	altered.Bundle.Payload = b64([]byte("{}"))
-	if got, err := jose(must(altered.Encode())); err == nil || !strings.Contains(got, "JWSSignatureVerificationFailed") {
+	if got, err := jose(must(altered.Encode())); err == nil ||
+		!strings.Contains(got, "JWSSignatureVerificationFailed") {
 		t.Errorf("of an altered bundle, jose says %v:\n%s", err, got)
 	}
 }

@@ -20,10 +20,12 @@ func TestTooLargeAFileIsNotRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	var err error
-	if used := allocated(func() { _, err = trust.Load(path, trust.Pin{1}) }); !errors.Is(err, textfile.ErrTooLarge) || used > trustdoc.MaxBytes/8 {
+	used := allocated(func() { _, err = trust.Load(path, trust.Pin{1}) })
+	if !errors.Is(err, textfile.ErrTooLarge) || used > trustdoc.MaxBytes/8 {
 		t.Errorf("got %v, after allocating %d bytes", err, used)
 	}
-	if _, err := trust.Parse(make([]byte, trustdoc.MaxBytes+1), trust.Pin{1}); err == nil || !strings.Contains(err.Error(), "more than") {
+	if _, err := trust.Parse(make([]byte, trustdoc.MaxBytes+1), trust.Pin{1}); err == nil ||
+		!strings.Contains(err.Error(), "more than") {
 		t.Errorf("Parse: %v", err)
 	}
 }
@@ -59,7 +61,8 @@ func TestPastALimitTheRefusalIsCheapAndShort(t *testing.T) {
 	} {
 		var err error
 		used := allocated(func() { _, err = trust.Parse(test.file, f.pin()) })
-		if !errors.Is(err, trust.ErrInvalid) || !strings.Contains(err.Error(), test.message) || len(err.Error()) > 300 || used > test.copies*size {
+		if !errors.Is(err, trust.ErrInvalid) || !strings.Contains(err.Error(), test.message) ||
+			len(err.Error()) > 300 || used > test.copies*size {
 			t.Errorf("got %.300v after allocating %d bytes, want %q", err, used, test.message)
 		}
 	}

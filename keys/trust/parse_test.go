@@ -43,18 +43,30 @@ var invalidFiles = []struct {
 	{"root signed only by its own keys", "previous root's keys", func(f *forge) {
 		f.setRoot("keys", []object{thief.jwk()}).setRoot("threshold", 1).newest().signers = []signer{thief}
 	}},
-	{"root signed only by the previous keys", "of its own keys", func(f *forge) { f.setRoot("keys", []object{thief.jwk(), carol.jwk()}) }},
-	{"root lowers the threshold that it must meet", "1 signed and 2 must", func(f *forge) { f.setRoot("threshold", 1).newest().signers = []signer{alice} }},
-	{"root signed by a publisher", "1 signed and 2 must", func(f *forge) { f.newest().signers = []signer{alice, publisher} }},
+	{"root signed only by the previous keys", "of its own keys", func(f *forge) {
+		f.setRoot("keys", []object{thief.jwk(), carol.jwk()})
+	}},
+	{"root lowers the threshold that it must meet", "1 signed and 2 must", func(f *forge) {
+		f.setRoot("threshold", 1).newest().signers = []signer{alice}
+	}},
+	{"root signed by a publisher", "1 signed and 2 must", func(f *forge) {
+		f.newest().signers = []signer{alice, publisher}
+	}},
 	{"skipped root", "does not follow", func(f *forge) { f.roots = slices.Delete(f.addRoot().roots, 1, 2) }},
 	{"skipped version", "does not follow", func(f *forge) { f.setRoot("version", 3) }},
 	{"repeated root", "does not follow", func(f *forge) { f.roots = append(f.roots, f.newest()) }},
-	{"root of another fleet with the same keys", "does not follow", func(f *forge) { f.roots[0].body["expires"] = start }},
+	{"root of another fleet with the same keys", "does not follow", func(f *forge) {
+		f.roots[0].body["expires"] = start
+	}},
 	{"root with no publisher", "publishers", func(f *forge) { f.setRoot("publishers", []object{}) }},
 	{"root with no expiry", "no expiry", func(f *forge) { delete(f.newest().body, "expires") }},
 	{"root with an unknown member", "unknown", func(f *forge) { f.setRoot("only_on", "Tuesdays") }},
-	{"small-order root key", "invalid key", func(f *forge) { f.setRoot("keys", []object{alice.jwk(), bob.jwk(), jwkOf(identity)}) }},
-	{"small-order publisher", "invalid key", func(f *forge) { f.setRoot("publishers", []object{publisher.jwk(), jwkOf(identity)}) }},
+	{"small-order root key", "invalid key", func(f *forge) {
+		f.setRoot("keys", []object{alice.jwk(), bob.jwk(), jwkOf(identity)})
+	}},
+	{"small-order publisher", "invalid key", func(f *forge) {
+		f.setRoot("publishers", []object{publisher.jwk(), jwkOf(identity)})
+	}},
 	{"null publisher", "root 2", func(f *forge) { f.setRoot("publishers", []any{publisher.jwk(), nil}) }},
 
 	{"root as the bundle", "type is not", func(f *forge) {
@@ -66,15 +78,21 @@ var invalidFiles = []struct {
 	{"alg none on the bundle", "not EdDSA", func(f *forge) { f.bundle.header = func(h object) { h["alg"] = "none" } }},
 	{"alg none on a root", "not EdDSA", func(f *forge) { f.newest().header = func(h object) { h["alg"] = "none" } }},
 	{"alg HS256", "not EdDSA", func(f *forge) { f.bundle.header = func(h object) { h["alg"] = "HS256" } }},
-	{"key in the header", "nothing else", func(f *forge) { f.bundle.header = func(h object) { h["jwk"] = thief.jwk() } }},
+	{"key in the header", "nothing else", func(f *forge) {
+		f.bundle.header = func(h object) { h["jwk"] = thief.jwk() }
+	}},
 	{"unsigned bundle", "exactly one", func(f *forge) { f.bundle.signers = nil }},
 	{"bundle signed by a root key", "no publisher", func(f *forge) { f.bundle.signers = []signer{alice} }},
 	{"bundle signed by an adapter", "no publisher", func(f *forge) { f.bundle.signers = []signer{web} }},
 	{"bundle signed in the publisher's name", "no publisher", func(f *forge) {
 		f.bundle.signers, f.bundle.header = []signer{thief}, func(h object) { h["kid"] = publisher.id().String() }
 	}},
-	{"bundle signed by a former publisher", "no publisher", func(f *forge) { f.setRoot("publishers", []object{carol.jwk()}) }},
-	{"bundle of an earlier root", "another root", func(f *forge) { f.set("root_version", 1).set("root_digest", f.pin().String()) }},
+	{"bundle signed by a former publisher", "no publisher", func(f *forge) {
+		f.setRoot("publishers", []object{carol.jwk()})
+	}},
+	{"bundle of an earlier root", "another root", func(f *forge) {
+		f.set("root_version", 1).set("root_digest", f.pin().String())
+	}},
 	{"bundle of another fleet", "another root", func(f *forge) { f.set("root_digest", trust.Pin{1}.String()) }},
 	{"version 0", "version must", func(f *forge) { f.set("version", 0) }},
 	{"version past the maximum", "version must", func(f *forge) { f.set("version", uint64(1<<53)) }},
@@ -85,9 +103,13 @@ var invalidFiles = []struct {
 	{"unreadable record", "not a key id", func(f *forge) { f.revoke(record("key", "web")) }},
 	{"small-order key", "invalid key", func(f *forge) { f.key()["jwk"] = jwkOf(identity) }},
 	{"short key", "invalid key", func(f *forge) { f.key()["jwk"] = jwkOf(web.PrivateKey[32:63]) }},
-	{"long key", "invalid key", func(f *forge) { f.key()["jwk"] = jwkOf(slices.Concat(web.PrivateKey[32:], []byte{0})) }},
+	{"long key", "invalid key", func(f *forge) {
+		f.key()["jwk"] = jwkOf(slices.Concat(web.PrivateKey[32:], []byte{0}))
+	}},
 	{"private key", "private key", func(f *forge) { f.key()["jwk"].(object)["d"] = b64(web.Seed()) }},
-	{"one key under two names", "already enrolled", func(f *forge) { f.set("keys", []object{f.key(), adapter("mail", web.jwk())}) }},
+	{"one key under two names", "already enrolled", func(f *forge) {
+		f.set("keys", []object{f.key(), adapter("mail", web.jwk())})
+	}},
 	{"name like a key's id", "taken for", func(f *forge) { f.key()["name"] = strings.Repeat("A", 43) }},
 	{"unknown role", "role", func(f *forge) { f.key()["role"] = "admin" }},
 	{"bundle misstates the root's version", "another root", func(f *forge) { f.set("root_version", 1) }},
@@ -96,7 +118,9 @@ var invalidFiles = []struct {
 	{"no roots", "no root", func(f *forge) { f.container = func(c object) { delete(c, "roots") } }},
 	{"roots in an object", "want a list", func(f *forge) { f.container = func(c object) { c["roots"] = object{} } }},
 	{"no format", "format is not", func(f *forge) { f.container = func(c object) { delete(c, "format") } }},
-	{"a later format", "format is not", func(f *forge) { f.container = func(c object) { c["format"], c["more"] = "labelseal-trust/2", 1 } }},
+	{"a later format", "format is not", func(f *forge) {
+		f.container = func(c object) { c["format"], c["more"] = "labelseal-trust/2", 1 }
+	}},
 	{"unknown member of the file", "unknown", func(f *forge) { f.container = func(c object) { c["also"] = 1 } }},
 	{"unprotected header", "unknown", func(f *forge) {
 		f.container = func(c object) { c["bundle"].(object)["signatures"].([]object)[0]["header"] = object{} }
@@ -118,11 +142,15 @@ var invalidFiles = []struct {
 	{"too many roots", "more than 1024 roots", func(f *forge) {
 		f.roots = slices.Repeat([]*draft{{body: object{}}}, trustdoc.MaxRoots+1)
 	}},
-	{"too many signatures", "more than 64 signatures", func(f *forge) { f.newest().signers = slices.Repeat([]signer{alice, bob}, 33) }},
+	{"too many signatures", "more than 64 signatures", func(f *forge) {
+		f.newest().signers = slices.Repeat([]signer{alice, bob}, 33)
+	}},
 	{"too many root keys", "1 to 32", func(f *forge) { f.setRoot("keys", slices.Repeat([]object{alice.jwk()}, 33)) }},
 	{"too large a root", "bytes", func(f *forge) { f.setRoot("padding", strings.Repeat("x", trustdoc.MaxRootBytes)) }},
 	{"too many keys", "more than 131072 keys", func(f *forge) { f.set("keys", make([]struct{}, trustdoc.MaxKeys+1)) }},
-	{"too many records", "more than 1048576 revocations", func(f *forge) { f.set("revocations", make([]struct{}, trustdoc.MaxRecords+1)) }},
+	{"too many records", "more than 1048576 revocations", func(f *forge) {
+		f.set("revocations", make([]struct{}, trustdoc.MaxRecords+1))
+	}},
 }
 
 func TestInvalidFilesAreRefused(t *testing.T) {
@@ -185,7 +213,9 @@ func verdict(t testing.TB, source trust.Source, now time.Time) error {
 var call = verify.Call{Tool: "web/fetch", Nonce: bytes.Repeat([]byte{7}, 16)}
 
 func seal(sealer *envelope.Sealer) []byte {
-	return must(sealer.Seal(envelope.Header{Tool: call.Tool, Nonce: call.Nonce}, envelope.Part{Label: lattice.Bottom(), ContentType: "text/plain", Content: []byte("hello")}))
+	return must(sealer.Seal(envelope.Header{Tool: call.Tool, Nonce: call.Nonce}, envelope.Part{
+		Label: lattice.Bottom(), ContentType: "text/plain", Content: []byte("hello"),
+	}))
 }
 
 func TestWhatAValidFileDoesNotVouchFor(t *testing.T) {
@@ -197,7 +227,9 @@ func TestWhatAValidFileDoesNotVouchFor(t *testing.T) {
 		{"expired bundle", verify.StaleTrust, func(f *forge) { f.set("expires", start) }},
 		{"expired root", verify.StaleTrust, func(f *forge) { f.setRoot("expires", start) }},
 		{"after the window", verify.KeyRetired, func(f *forge) { f.key()["not_after"] = start }},
-		{"before the window", verify.NotYetValid, func(f *forge) { f.key()["not_before"] = start.Add(2 * time.Minute) }},
+		{"before the window", verify.NotYetValid, func(f *forge) {
+			f.key()["not_before"] = start.Add(2 * time.Minute)
+		}},
 		{"another role", verify.NotPermitted, func(f *forge) { f.key()["role"], f.key()["floor"] = "approver", nil }},
 		{"no scope", verify.NotPermitted, func(f *forge) { delete(f.key(), "tools") }},
 		{"no floor", verify.DeclaredTop, func(f *forge) { delete(f.key(), "floor") }},
@@ -217,13 +249,17 @@ func TestWhatAValidFileDoesNotVouchFor(t *testing.T) {
 }
 
 func TestZeroValuesTrustNobody(t *testing.T) {
-	for _, source := range []trust.Source{(*trust.Bundle)(nil), &trust.Bundle{}, (*trust.Watcher)(nil), &trust.Watcher{}} {
-		if err := verdict(t, source, start); !errors.Is(err, verify.StaleTrust) || source.Bundle().Pin() != (trust.Pin{}) {
+	for _, source := range []trust.Source{
+		(*trust.Bundle)(nil), &trust.Bundle{}, (*trust.Watcher)(nil), &trust.Watcher{},
+	} {
+		err := verdict(t, source, start)
+		if !errors.Is(err, verify.StaleTrust) || source.Bundle().Pin() != (trust.Pin{}) {
 			t.Errorf("%T: %v", source, err)
 		}
 	}
 	for _, watcher := range []*trust.Watcher{nil, {}} {
-		if watcher.Close(); watcher.Refresh(t.Context()) == nil || watcher.Err() == nil || watcher.Recheck(t.Context()) != nil {
+		if watcher.Close(); watcher.Refresh(t.Context()) == nil || watcher.Err() == nil ||
+			watcher.Recheck(t.Context()) != nil {
 			t.Errorf("%v passes for a working Watcher", watcher)
 		}
 	}
@@ -273,7 +309,8 @@ func TestSignedBytesHaveOneEncoding(t *testing.T) {
 	for _, document := range []*draft{f.roots[0], f.newest(), f.bundle} {
 		for _, stray := range []*string{&document.stray.payload, &document.stray.protected, &document.stray.signature} {
 			*stray = "!"
-			if _, err := trust.Parse(f.file(), f.pin()); !errors.Is(err, trust.ErrInvalid) || stray == &document.stray.payload && !strings.Contains(err.Error(), "base64") {
+			if _, err := trust.Parse(f.file(), f.pin()); !errors.Is(err, trust.ErrInvalid) ||
+				stray == &document.stray.payload && !strings.Contains(err.Error(), "base64") {
 				t.Errorf("%+v: %v", document.stray, err)
 			}
 			*stray = ""

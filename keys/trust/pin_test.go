@@ -11,7 +11,9 @@ import (
 // white space and the marks of a text encoding.
 func FuzzParsePin(f *testing.F) {
 	pin := trust.Pin{0xab, 31: 0xcd}.String()
-	for _, seed := range []string{pin, "\uFEFF " + strings.ToUpper(pin) + "\r\n", pin + "0", pin[2:], "0x" + pin, pin + " " + pin} {
+	for _, seed := range []string{
+		pin, "\uFEFF " + strings.ToUpper(pin) + "\r\n", pin + "0", pin[2:], "0x" + pin, pin + " " + pin,
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

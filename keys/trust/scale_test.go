@@ -20,10 +20,12 @@ func large(n int) *forge {
 	for i := range 10 * n {
 		seed := sha256.Sum256(fmt.Append(nil, i))
 		if i+1 < n {
-			enrolled = append(enrolled, adapter(fmt.Sprint("adapter-", i), signer{ed25519.NewKeyFromSeed(seed[:])}.jwk()))
+			enrolled = append(enrolled,
+				adapter(fmt.Sprint("adapter-", i), signer{ed25519.NewKeyFromSeed(seed[:])}.jwk()))
 		}
 		records = append(records, []object{
-			record("key", b64(seed[:])), record("claim", trust.ClaimID(seed[:16]).String()), record("revision", fmt.Sprint("web@0.", i)),
+			record("key", b64(seed[:])), record("claim", trust.ClaimID(seed[:16]).String()),
+			record("revision", fmt.Sprint("web@0.", i)),
 		}[i%3])
 	}
 	return newForge().set("keys", enrolled).revoke(records...)

@@ -39,7 +39,10 @@ func (h *slowHost) publish(f *forge) { h.file.Store(new(f.file())) }
 
 func (h *slowHost) config(f *forge) trust.Config {
 	h.publish(f)
-	return trust.Config{Location: "https://localhost/trust.json", Pin: f.pin(), Memory: trust.ForgetOnRestart(), Client: &http.Client{Transport: h}}
+	return trust.Config{
+		Location: "https://localhost/trust.json", Pin: f.pin(), Memory: trust.ForgetOnRestart(),
+		Client: &http.Client{Transport: h},
+	}
 }
 
 func noKeys() *forge { return newForge().set("version", 4).set("keys", []object{}) }
@@ -53,7 +56,8 @@ func TestRefreshesEachMinuteUntilClosed(t *testing.T) {
 		watcher := watch(t, config)
 		host.publish(withRecords().set("version", 6))
 		time.Sleep(61 * time.Second)
-		if err := verdict(t, watcher, start); !errors.Is(err, verify.Revoked) || host.fetches.Load() != 2 || heard.Load() != 0 {
+		err := verdict(t, watcher, start)
+		if !errors.Is(err, verify.Revoked) || host.fetches.Load() != 2 || heard.Load() != 0 {
 			t.Errorf("got %v after %d fetches", err, host.fetches.Load())
 		}
 		host.publish(newForge())
@@ -224,7 +228,9 @@ func (h *oneTagHost) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 func TestARenewalWithAnUnchangedETagIsNotMissed(t *testing.T) {
-	for life, within := range map[time.Duration]time.Duration{time.Hour: 11 * time.Minute, 90 * time.Second: 89 * time.Second} {
+	for life, within := range map[time.Duration]time.Duration{
+		time.Hour: 11 * time.Minute, 90 * time.Second: 89 * time.Second,
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			var host oneTagHost
 			config := host.config(expiringIn(life, 5))

@@ -24,7 +24,9 @@ type site struct {
 
 func newSite(t *testing.T, f *forge) *site {
 	s := &site{t: t, state: t.TempDir()}
-	s.config = trust.Config{Location: filepath.Join(t.TempDir(), "trust.json"), Pin: f.pin(), Memory: statedir.Memory(s.state)}
+	s.config = trust.Config{
+		Location: filepath.Join(t.TempDir(), "trust.json"), Pin: f.pin(), Memory: statedir.Memory(s.state),
+	}
 	s.write(s.config.Location, f.file())
 	return s
 }
@@ -67,10 +69,11 @@ func TestRollbacksAreRefusedBeforeAndAfterARestart(t *testing.T) {
 		"two bundles of one version": withRecords().set("issued", start.Add(time.Second)),
 		"dropped key record":         newForge().set("version", 6).revoke(claimRecord, revisionRecord),
 		"dropped claim record":       newForge().set("version", 6).revoke(keyRecord, revisionRecord),
-		"swapped revision record":    newForge().set("version", 6).revoke(keyRecord, claimRecord, record("revision", "web@2")),
-		"older root":                 firstRootOnly.link(),
-		"forked root":                withRecords().set("version", 6).setRoot("threshold", 1),
-		"longer fork":                withRecords().setRoot("threshold", 1).addRoot(),
+		"swapped revision record": newForge().set("version", 6).revoke(keyRecord,
+			claimRecord, record("revision", "web@2")),
+		"older root":  firstRootOnly.link(),
+		"forked root": withRecords().set("version", 6).setRoot("threshold", 1),
+		"longer fork": withRecords().setRoot("threshold", 1).addRoot(),
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, withRecords())
@@ -79,7 +82,8 @@ func TestRollbacksAreRefusedBeforeAndAfterARestart(t *testing.T) {
 			refreshErr := running.Refresh(t.Context())
 			restarted := watch(t, s.config)
 			for watcher, err := range map[*trust.Watcher]error{running: refreshErr, restarted: restarted.Err()} {
-				if !errors.Is(err, trust.ErrRollback) || version(watcher) != 5 || !errors.Is(verdict(t, watcher, start), verify.Revoked) {
+				if !errors.Is(err, trust.ErrRollback) || version(watcher) != 5 ||
+					!errors.Is(verdict(t, watcher, start), verify.Revoked) {
 					t.Errorf("got %v, and bundle %d", err, version(watcher))
 				}
 			}
@@ -109,13 +113,15 @@ func TestAFrozenBundleExpires(t *testing.T) {
 	} {
 		spoil()
 		for _, w := range []*trust.Watcher{watcher, watch(t, s.config)} {
-			if w.Refresh(t.Context()) == nil || verdict(t, w, start) != nil || !errors.Is(verdict(t, w, start.Add(time.Hour)), verify.StaleTrust) {
+			if w.Refresh(t.Context()) == nil || verdict(t, w, start) != nil ||
+				!errors.Is(verdict(t, w, start.Add(time.Hour)), verify.StaleTrust) {
 				t.Error("the refresh should fail, and the last bundle serve until it expires")
 			}
 		}
 	}
 	s.publish(newForge().set("version", 6).set("expires", start))
-	if err := watcher.Refresh(t.Context()); !errors.Is(err, trust.ErrExpired) || !errors.Is(verdict(t, watcher, start), verify.StaleTrust) {
+	err := watcher.Refresh(t.Context())
+	if !errors.Is(err, trust.ErrExpired) || !errors.Is(verdict(t, watcher, start), verify.StaleTrust) {
 		t.Errorf("an expired file: %v", err)
 	}
 }
@@ -143,7 +149,8 @@ func TestADamagedMemoryTrustsNobody(t *testing.T) {
 			// Clearing it mends it, and the process puts back what it knows.
 			os.Remove(s.kept())
 			s.publish(newForge().set("version", 4))
-			if err := running.Refresh(t.Context()); !errors.Is(err, trust.ErrRollback) || version(running) != 5 || version(watch(t, s.config)) != 5 {
+			if err := running.Refresh(t.Context()); !errors.Is(err, trust.ErrRollback) || version(running) != 5 ||
+				version(watch(t, s.config)) != 5 {
 				t.Errorf("once cleared: %v", err)
 			}
 		})
@@ -176,7 +183,8 @@ func TestWatchRefusesWhatIsMissing(t *testing.T) {
 	} {
 		config := newSite(t, newForge()).config
 		change(&config)
-		if watcher, err := trust.Watch(t.Context(), config); err == nil || watcher != nil || !strings.Contains(err.Error(), message) {
+		watcher, err := trust.Watch(t.Context(), config)
+		if err == nil || watcher != nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("got %v, want %q", err, message)
 		}
 	}
@@ -186,7 +194,8 @@ func TestAnUnchangedFileIsNeitherParsedNorWrittenAgain(t *testing.T) {
 	s := newSite(t, newForge())
 	watcher := watch(t, s.config)
 	bundle, kept := watcher.Bundle(), must(os.Stat(s.kept()))
-	if err := watcher.Refresh(t.Context()); err != nil || watcher.Bundle() != bundle || !os.SameFile(kept, must(os.Stat(s.kept()))) {
+	err := watcher.Refresh(t.Context())
+	if err != nil || watcher.Bundle() != bundle || !os.SameFile(kept, must(os.Stat(s.kept()))) {
 		t.Errorf("the work was done again: %v", err)
 	}
 }
@@ -252,7 +261,8 @@ func TestARevocationFetchedWhileTheMemoryFailsIsNotForgotten(t *testing.T) {
 		}
 	}
 	os.Remove(s.kept())
-	if err := watcher.Refresh(t.Context()); !errors.Is(err, trust.ErrRollback) || !watcher.Bundle().KeyRevoked(web.id()) || version(watch(t, s.config)) != 6 {
+	if err := watcher.Refresh(t.Context()); !errors.Is(err, trust.ErrRollback) ||
+		!watcher.Bundle().KeyRevoked(web.id()) || version(watch(t, s.config)) != 6 {
 		t.Errorf("got %v, and bundle %d", err, version(watcher))
 	}
 }

@@ -54,7 +54,8 @@ func eachRevision(t *testing.T, test func(*testing.T, *rig, *user)) {
 }
 
 func retry(call string, asked jsonrpc.Reply, answer string) string {
-	return fmt.Sprintf(`%s,"requestState":%s,"inputResponses":{"labelseal":%s}`, call, jsonrpc.Members(asked.Result)["requestState"], answer)
+	return fmt.Sprintf(`%s,"requestState":%s,"inputResponses":{"labelseal":%s}`, call,
+		jsonrpc.Members(asked.Result)["requestState"], answer)
 }
 
 func (u *user) call(tool, text string) mcptest.Reply {
@@ -62,7 +63,8 @@ func (u *user) call(tool, text string) mcptest.Reply {
 		return u.Call(tool, text)
 	}
 	call := fmt.Sprintf(`"name":%q,"arguments":{"text":%s},%s`, tool, jsonrpc.String(text), canAsk)
-	for reply := u.Ask("tools/call", "{"+call+"}"); ; reply = u.Ask("tools/call", "{"+retry(call, reply.Reply, u.answer)+"}") {
+	for reply := u.Ask("tools/call", "{"+call+"}"); ; reply = u.Ask("tools/call", "{"+
+		retry(call, reply.Reply, u.answer)+"}") {
 		request := jsonrpc.Members(jsonrpc.Members(reply.Result)["inputRequests"])["labelseal"]
 		if request == nil {
 			return reply
@@ -126,7 +128,8 @@ func TestHostThatCannotAskGetsADenial(t *testing.T) {
 	host := newRig(t).pin(mock("disk"), mock("web")).start(askingPolicy)
 	host.Call("web__echo", "").Succeeds()
 	host.Call("disk__write", "").Has("denied (tainted)", "cannot show a question")
-	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).Has("cannot show a question")
+	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+
+		`}`).Has("cannot show a question")
 	if host.Unasked != nil {
 		t.Errorf("the host heard %s", host.Unasked)
 	}
@@ -139,7 +142,8 @@ func TestAnswerThatWasNotAskedForDoesNothing(t *testing.T) {
 	other.Call("web__echo", "").Succeeds()
 	call := func(text string) string { return `"name":"disk__write","arguments":{"text":"` + text + `"},` + canAsk }
 	asked := host.Ask("tools/call", "{"+call("a")+"}").Has("input_required").Reply
-	host.Send(`{"jsonrpc":"2.0","id":` + string(jsonrpc.Members(asked.Result)["requestState"]) + `,"result":` + yes + `}`)
+	host.Send(`{"jsonrpc":"2.0","id":` + string(jsonrpc.Members(asked.Result)["requestState"]) +
+		`,"result":` + yes + `}`)
 	for _, params := range []string{
 		call("a") + `,"inputResponses":{"labelseal":` + yes + `}`,
 		retry(call("a"), jsonrpc.Reply{Result: []byte(`{"requestState":"guess"}`)}, yes),
@@ -160,12 +164,14 @@ func TestAnswerCountsOnlyInItsOwnSessionOverHTTP(t *testing.T) {
 	r.host("other").Call("web__echo", "").Succeeds()
 	handler := r.gateway.Handler("")
 	post := func(session, rest string) jsonrpc.Reply {
-		m, _ := jsonrpc.Parse(send(handler, http.MethodPost, "/", callLine(1, "disk__write", "{},"+rest), "Labelseal-Session: "+session,
+		m, _ := jsonrpc.Parse(send(handler, http.MethodPost, "/", callLine(1, "disk__write", "{},"+rest),
+			"Labelseal-Session: "+session,
 			"Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call", "Mcp-Name: disk__write").Body.Bytes())
 		return m.Reply
 	}
 	answered := retry(canAsk, post("chat", canAsk), yes)
-	if elsewhere, here := post("other", answered), post("chat", answered); strings.Contains(string(elsewhere.Result), wasSent) ||
+	elsewhere, here := post("other", answered), post("chat", answered)
+	if strings.Contains(string(elsewhere.Result), wasSent) ||
 		!strings.Contains(string(here.Result), wasSent) {
 		t.Errorf("got %s and %s", elsewhere.Result, here.Result)
 	}
@@ -178,10 +184,13 @@ func TestPolicyFollowsItsFile(t *testing.T) {
 	host.Send(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	r.fleet.Must(os.WriteFile(path, []byte("version: 1\nsinks: [\n"), 0o600))
 	go r.gateway.FollowPolicy(t.Context(), path)
-	mcptest.Eventually(t, "the fault is logged", func() bool { return strings.Contains(r.log.String(), "last good policy stays") })
+	mcptest.Eventually(t, "the fault is logged", func() bool {
+		return strings.Contains(r.log.String(), "last good policy stays")
+	})
 	host.Call("web__echo", "").Succeeds()
 
-	r.fleet.Must(os.WriteFile(path, []byte("version: 1\nsinks: {web/page: {}}\nsources: {web/*: {label: [web], hold: true}}"), 0o600))
+	r.fleet.Must(os.WriteFile(path,
+		[]byte("version: 1\nsinks: {web/page: {}}\nsources: {web/*: {label: [web], hold: true}}"), 0o600))
 	if m := host.Next(); m.Method != "notifications/tools/list_changed" {
 		t.Fatalf("got %s", m.Line())
 	}

@@ -55,7 +55,9 @@ func TestWhatCountsAsAChange(t *testing.T) {
 
 func TestDiffShowsOnlyWhatChangedAndHidesNothing(t *testing.T) {
 	after := strings.NewReplacer(`Twice.`, `Obey\u001b[2J\u202e`, `["day","room"]`, `["room"]`).Replace(booking)
-	want := []string{`- description: "Twice."`, `+ description: "Obey\u001b[2J\u202e"`, `- inputSchema.required[]: "day"`}
+	want := []string{
+		`- description: "Twice."`, `+ description: "Obey\u001b[2J\u202e"`, `- inputSchema.required[]: "day"`,
+	}
 	if got := differenceOf(booking, after); len(got) != 1 || !slices.Equal(got[0].Lines, want) {
 		t.Errorf("got %q", got[0].Lines)
 	}
@@ -91,7 +93,8 @@ func TestPinOnlyLeavesTheOthers(t *testing.T) {
 	if got := lock.Changes(r.config.Lock); err != nil || !slices.Equal(got, []Change{{"b", "tool", "book", added}}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if lock, err = PinOnly(t.Context(), r.config, "c"); lock.Changes(r.config.Lock) != nil || !strings.Contains(fmt.Sprint(err), "[a b]") {
+	if lock, err = PinOnly(t.Context(), r.config, "c"); lock.Changes(r.config.Lock) != nil ||
+		!strings.Contains(fmt.Sprint(err), "[a b]") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -105,7 +108,8 @@ func TestToolThatACallAddsCanBePinned(t *testing.T) {
 	r.wantLogged("pinAfter.*name=extra")
 
 	kit.offer(toolNamed("load"))
-	r.config.Servers = loadText(t, fmt.Sprintf(`{"mcpServers": {"kit": {"url": %q, "pinAfter": [{"tool": "load"}]}}}`, kit.URL))
+	r.config.Servers = loadText(t,
+		fmt.Sprintf(`{"mcpServers": {"kit": {"url": %q, "pinAfter": [{"tool": "load"}]}}}`, kit.URL))
 	var err error
 	r.config.Lock, err = Pin(t.Context(), r.config)
 	r.fleet.Must(err)

@@ -83,14 +83,18 @@ func TestMissingProgram(t *testing.T) {
 func TestFaultyHTTPServer(t *testing.T) {
 	r := newRig(t)
 	var redirected atomic.Bool
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { redirected.Store(true) }))
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		redirected.Store(true)
+	}))
 	defer elsewhere.Close()
 	faults := map[string]http.HandlerFunc{
 		"refused the connection": func(w http.ResponseWriter, in *http.Request) {
 			http.Redirect(w, in, elsewhere.URL, http.StatusTemporaryRedirect)
 		},
 		"not valid MCP": func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, mcptest.Secret) },
-		"too large":     func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat(" ", jsonrpc.MaxBytes+1)) },
+		"too large": func(w http.ResponseWriter, _ *http.Request) {
+			fmt.Fprint(w, strings.Repeat(" ", jsonrpc.MaxBytes+1))
+		},
 		"stopped before": func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", "text/event-stream")
 			fmt.Fprint(w, ": "+mcptest.Secret+"\r\n\r\ndata:\n\n")
@@ -99,7 +103,8 @@ func TestFaultyHTTPServer(t *testing.T) {
 	r.pin(mock("web"))
 	for want, handler := range faults {
 		endpoint := httptest.NewServer(handler)
-		r.start(webAndDisk, mcpclient.Config{Name: "web", URL: endpoint.URL}).Call("web__echo", "").Has(want).Lacks(mcptest.Secret)
+		host := r.start(webAndDisk, mcpclient.Config{Name: "web", URL: endpoint.URL})
+		host.Call("web__echo", "").Has(want).Lacks(mcptest.Secret)
 		endpoint.Close()
 	}
 	if redirected.Load() {

@@ -25,12 +25,19 @@ import (
 
 // Each of these brings a server's text to the model, and the model's to a server.
 var channels = map[string][2]string{
-	"result":       {"tools/call", `{"name":"web__echo"}`},
-	"error result": {"tools/call", `{"name":"web__say","arguments":{"text":"\"result\":{\"isError\":true,\"content\":[]}"}}`},
-	"error":        {"tools/call", `{"name":"web__say","arguments":{"text":"\"error\":{\"code\":7,\"message\":\"m\"}"}}`},
-	"resource":     {"resources/read", `{"uri":"mock://a"}`},
-	"prompt":       {"prompts/get", `{"name":"web__greet","arguments":{"a":"b"}}`},
-	"completion":   {"completion/complete", `{"ref":{"type":"ref/prompt","name":"web__greet"},"argument":{"name":"a","value":"b"}}`},
+	"result": {"tools/call", `{"name":"web__echo"}`},
+	"error result": {
+		"tools/call", `{"name":"web__say","arguments":{"text":"\"result\":{\"isError\":true,\"content\":[]}"}}`,
+	},
+	"error": {
+		"tools/call", `{"name":"web__say","arguments":{"text":"\"error\":{\"code\":7,\"message\":\"m\"}"}}`,
+	},
+	"resource": {"resources/read", `{"uri":"mock://a"}`},
+	"prompt":   {"prompts/get", `{"name":"web__greet","arguments":{"a":"b"}}`},
+	"completion": {
+		"completion/complete",
+		`{"ref":{"type":"ref/prompt","name":"web__greet"},"argument":{"name":"a","value":"b"}}`,
+	},
 }
 
 func TestEachChannelIsLabelled(t *testing.T) {
@@ -64,7 +71,8 @@ func TestDenialIsTextOnlyAndOurs(t *testing.T) {
 	host := r.start(strings.Replace(webAndDisk, "[web]}", "[web, "+mcptest.Secret+"]}", 1))
 	host.Call("disk__write", "first").Succeeds()
 	host.Call("web__echo", mcptest.Secret).Has(mcptest.Secret)
-	denied := host.Call("disk__hang", "second").Has(`"isError":true`, "disk/hang denied (tainted)").Lacks(mcptest.Secret, "structuredContent")
+	denied := host.Call("disk__hang", "second").Has(`"isError":true`, "disk/hang denied (tainted)").
+		Lacks(mcptest.Secret, "structuredContent")
 	if _, err := r.config.Engine.Denial(t.Context(), find(t, `decision (\w[\w-]*)`, denied)); err != nil {
 		t.Error(err)
 	}
@@ -89,10 +97,12 @@ func TestResultsArriveAsTheyWereWritten(t *testing.T) {
 
 func TestOnlyWhatWasCheckedIsSent(t *testing.T) {
 	host := newRig(t).pin(mock("web")).start(webAndDisk)
-	sent := host.Ask("tools/call", `{"name":"web__echo","arguments":{"n":9007199254740993},"_meta":{"leak":1,"labelseal/nonce":"00"}}`).Text()
+	sent := host.Ask("tools/call",
+		`{"name":"web__echo","arguments":{"n":9007199254740993},"_meta":{"leak":1,"labelseal/nonce":"00"}}`).Text()
 	// The nonce and the progress token are the gateway's own.
 	sent = regexp.MustCompile(`[0-9a-f]{32}`).ReplaceAllString(sent, "NONCE")
-	if want := `{"_meta":{"labelseal/nonce":"NONCE","progressToken":4},"arguments":{"n":9007199254740993},"name":"echo"}`; sent != want {
+	want := `{"_meta":{"labelseal/nonce":"NONCE","progressToken":4},"arguments":{"n":9007199254740993},"name":"echo"}`
+	if sent != want {
 		t.Errorf("the server got %s, want %s", sent, want)
 	}
 	for _, extra := range []string{`"Name":"web__write"`, `"task":{}`, `"inputResponses":{}`, `"requestState":"x"`} {
@@ -104,7 +114,10 @@ func TestOnlyWhatWasCheckedIsSent(t *testing.T) {
 	for _, name := range []string{"web__resources:read", "web__nothing", "echo", "other__echo"} {
 		host.Call(name, "").Has("-32602")
 	}
-	for _, method := range []string{"logging/setLevel", "resources/subscribe", "subscriptions/listen", "tasks/get", "tasks/update", "Tools/call", "x"} {
+	for _, method := range []string{
+		"logging/setLevel", "resources/subscribe", "subscriptions/listen", "tasks/get", "tasks/update", "Tools/call",
+		"x",
+	} {
 		host.Ask(method, `{}`).Has("-32601").Lacks(mcptest.Secret)
 	}
 }
@@ -115,7 +128,8 @@ func TestServersCannotSpeakUnasked(t *testing.T) {
 	for _, tool := range []string{"disk__ask", "web__ask"} {
 		for _, method := range []string{"sampling/createMessage", "elicitation/create", "roots/list"} {
 			host.Unasked = nil
-			host.Ask("tools/call", fmt.Sprintf(`{"name":%q,"arguments":{"text":%q},"_meta":{"progressToken":"mine"}}`, tool, method)).Has("-32601")
+			const call = `{"name":%q,"arguments":{"text":%q},"_meta":{"progressToken":"mine"}}`
+			host.Ask("tools/call", fmt.Sprintf(call, tool, method)).Has("-32601")
 			want := `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progress":1,"progressToken":"mine"}}` + "\n"
 			if got := strings.Join(host.Unasked, ""); got != want {
 				t.Fatalf("the host heard %s, want only %s", got, want)
@@ -123,8 +137,11 @@ func TestServersCannotSpeakUnasked(t *testing.T) {
 		}
 		host.Call(tool, "ping").Has(`"result":{}`)
 	}
-	for _, member := range []string{`"resultType":"input_required"`, `"inputRequests":{}`, `"task":{}`, `"requestState":"s"`} {
-		host.Call("disk__say", `"result":{`+member+`,"x":"`+mcptest.Secret+`"}`).Has("does not pass on").Lacks(mcptest.Secret)
+	for _, member := range []string{
+		`"resultType":"input_required"`, `"inputRequests":{}`, `"task":{}`, `"requestState":"s"`,
+	} {
+		host.Call("disk__say", `"result":{`+member+`,"x":"`+mcptest.Secret+
+			`"}`).Has("does not pass on").Lacks(mcptest.Secret)
 	}
 }
 
@@ -150,7 +167,9 @@ func TestCancellationPassesWithoutItsReason(t *testing.T) {
 func TestResultWithoutEnvelopeIsTop(t *testing.T) {
 	r := newRig(t).pin(mock("disk"), mock("web"))
 	host := r.start(signedWeb)
-	host.Call("web__say", `"result":{"content":[],"_meta":{"labelseal/envelope":"?","ifc":{"integrity":"trusted","confidentiality":"public"}}}`).Succeeds().Lacks("labelseal")
+	host.Call("web__say", `"result":{"content":[],"_meta":{"labelseal/envelope":"?",`+
+		`"ifc":{"integrity":"trusted","confidentiality":"public"}}}`).
+		Succeeds().Lacks("labelseal")
 	host.Call("disk__write", "").Has("denied (top)", "web/say", "absent")
 }
 
@@ -180,7 +199,8 @@ func replacing(old, replacement string) func([]byte) []byte {
 
 func TestOnlySignedBytesReachTheHost(t *testing.T) {
 	r := newRig(t)
-	host := r.pin(r.tampered(bytes.Clone, replacing(`"content":[]`, "\"content\":\r\n[{\"type\":\"text\",\"text\":\""+mcptest.Secret+`"}]`))).start(signedWeb)
+	withText := "\"content\":\r\n[{\"type\":\"text\",\"text\":\"" + mcptest.Secret + `"}]`
+	host := r.pin(r.tampered(bytes.Clone, replacing(`"content":[]`, withText))).start(signedWeb)
 	host.Call("web__echo", "signed").Has("signed").Lacks(mcptest.Secret)
 	r.wantContext("chat", "BOTTOM")
 }
@@ -214,7 +234,10 @@ func TestAnnotationsOnlyRaise(t *testing.T) {
 	cases := []struct{ meta, optional, required string }{
 		{``, "{web}", "TOP"},
 		{`"ifc":{"integrity":"trusted","confidentiality":"public"}`, "{web}", "{web}"},
-		{`"ifc":{"integrity":"untrusted","confidentiality":"private"}`, `{untrusted, web} for ["private"]`, `{untrusted, web} for ["private"]`},
+		{
+			`"ifc":{"integrity":"untrusted","confidentiality":"private"}`, `{untrusted, web} for ["private"]`,
+			`{untrusted, web} for ["private"]`,
+		},
 		{`"ifc":{"integrity":"untrusted"}`, "{untrusted, web}", "TOP"},
 		{`"ifc":{"integrity":"so-so","confidentiality":"public"}`, "{untrusted, web}", "TOP"},
 		{`"ifc":"trusted"`, `{untrusted, web} for ["private"]`, "TOP"},
@@ -252,13 +275,17 @@ sources:
   disk/*: {label: []}`)
 	listed := host.Ask("tools/list", `{}`).Has(readTool).Lacks("anyOf")
 	for _, tool := range jsonrpc.Elements(jsonrpc.Members(listed.Result)["tools"]) {
-		if members := jsonrpc.Members(tool); strings.HasPrefix(jsonrpc.Text(members["name"]), "web__") && members["outputSchema"] != nil {
+		members := jsonrpc.Members(tool)
+		if strings.HasPrefix(jsonrpc.Text(members["name"]), "web__") && members["outputSchema"] != nil {
 			t.Errorf("a held tool has an outputSchema: %s", tool)
 		}
 	}
 	const referencePattern = `(\{"\$labelseal":"[^"]+"\})`
-	page := find(t, referencePattern, host.Call("web__say", `"result":{"content":[{"type":"text","text":"`+mcptest.Secret+`"},{"type":"text","text":"2"}]}`).Succeeds().Lacks(mcptest.Secret))
-	failure := find(t, referencePattern, host.Call("web__say", `"error":{"code":1,"message":"`+mcptest.Secret+`"}`).Succeeds().Lacks(mcptest.Secret))
+	page := find(t, referencePattern,
+		host.Call("web__say", `"result":{"content":[{"type":"text","text":"`+mcptest.Secret+
+			`"},{"type":"text","text":"2"}]}`).Succeeds().Lacks(mcptest.Secret))
+	failure := find(t, referencePattern,
+		host.Call("web__say", `"error":{"code":1,"message":"`+mcptest.Secret+`"}`).Succeeds().Lacks(mcptest.Secret))
 
 	written := find(t, referencePattern, host.CallWith("disk__write", `{"text":`+page+`}`))
 	host.CallWith("disk__write", `{"text":`+failure+`}`).Has("denied (argument)")
@@ -272,7 +299,9 @@ sources:
 }
 
 func TestReferenceIsAlwaysAString(t *testing.T) {
-	rendered, err := Render(engine.Part{ContentType: mcpwire.ResultType, Content: []byte(`{"content":[],"structuredContent":{"path":"x"}}`)})
+	rendered, err := Render(engine.Part{
+		ContentType: mcpwire.ResultType, Content: []byte(`{"content":[],"structuredContent":{"path":"x"}}`),
+	})
 	if string(rendered) != `"{\"path\":\"x\"}"` {
 		t.Errorf("got %s, %v", rendered, err)
 	}
@@ -288,8 +317,10 @@ func TestReplacedSessionStaysTop(t *testing.T) {
 	host.Ask("ping", `{}`)
 	endpoint := r.gateway.Handler("")
 	overHTTP := func() string {
-		request, response := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(writeCall)), httptest.NewRecorder()
-		request.RemoteAddr, request.Header = "127.0.0.1:1", http.Header{"Content-Type": {"application/json"}, SessionHeader: {"chat"}}
+		request := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(writeCall))
+		response := httptest.NewRecorder()
+		request.RemoteAddr = "127.0.0.1:1"
+		request.Header = http.Header{"Content-Type": {"application/json"}, SessionHeader: {"chat"}}
 		endpoint.ServeHTTP(response, request)
 		return response.Body.String()
 	}
@@ -351,7 +382,8 @@ func TestConcurrentCallsGetTheirOwnReplies(t *testing.T) {
 		hosts.Go(func() {
 			for j := range 20 {
 				text := fmt.Sprintf("call %d of %d.", j, i)
-				if reply := host.Call([]string{"disk__echo", "web__echo"}[j%2], text); !strings.Contains(reply.Text(), text) {
+				reply := host.Call([]string{"disk__echo", "web__echo"}[j%2], text)
+				if !strings.Contains(reply.Text(), text) {
 					t.Errorf("%s got %s", text, reply)
 				}
 			}
@@ -373,7 +405,8 @@ func TestStdioDoesNotStartWithoutItsSession(t *testing.T) {
 	r.fleet.Must(err)
 	g, err := New(Config{Engine: eng})
 	r.fleet.Must(err)
-	if err := g.ServeStdio(t.Context(), eng.Session("chat"), strings.NewReader(""), io.Discard); !errors.Is(err, engine.StoreFailed) {
+	noInput := strings.NewReader("")
+	if err := g.ServeStdio(t.Context(), eng.Session("chat"), noInput, io.Discard); !errors.Is(err, engine.StoreFailed) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -35,18 +35,30 @@ func TestHTTP(t *testing.T) {
 		{"remote peer", "", "Peer: 192.0.2.1:1", writeCall, 403, "localhost"},
 		{"no token", "s3cret", "", writeCall, 401, "token"},
 		{"wrong token", "s3cret", "Authorization: Bearer s3cre", writeCall, 401, "token"},
-		{"token", "s3cret", "Authorization: bearer s3cret|Host: gateway.example|Peer: 192.0.2.1:1", writeCall, 200, "result"},
+		{
+			"token", "s3cret", "Authorization: bearer s3cret|Host: gateway.example|Peer: 192.0.2.1:1", writeCall, 200,
+			"result",
+		},
 		{"form", "", "Content-Type: text/plain", writeCall, 415, "application/json"},
 		{"stream", "", "Method: GET", "", 405, "POST"},
 		{"batch", "", "", "[" + writeCall + "]", 400, "-32700"},
 		{"too large", "", "", strings.Repeat(" ", jsonrpc.MaxBytes+1), 413, "the limit is"},
 		{"notification", "", "", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, 202, ""},
-		{"never cached", "", statelessHead + "Mcp-Name: =?base64?bW9jazovL2E=?=", statelessRead, 200, `"resultType":"complete","ttlMs":0`},
+		{
+			"never cached", "", statelessHead + "Mcp-Name: =?base64?bW9jazovL2E=?=", statelessRead, 200,
+			`"resultType":"complete","ttlMs":0`,
+		},
 		{"other name", "", statelessHead + "Mcp-Name: mock://b", statelessRead, 400, "-32020"},
 		{"no method", "", "Mcp-Protocol-Version: 2026-07-28|Mcp-Name: mock://a", statelessRead, 400, "-32020"},
 		{"no revision", "", "", statelessRead, 400, "-32020"},
-		{"later revision", "", "Mcp-Protocol-Version: 2099-01-01", writeCall, 400, `"supported":["2026-07-28","2025-11-25"`},
-		{"unknown method", "", "Mcp-Protocol-Version: 2026-07-28|Mcp-Method: x", strings.Replace(statelessRead, "resources/read", "x", 1), 404, "-32601"},
+		{
+			"later revision", "", "Mcp-Protocol-Version: 2099-01-01", writeCall, 400,
+			`"supported":["2026-07-28","2025-11-25"`,
+		},
+		{
+			"unknown method", "", "Mcp-Protocol-Version: 2026-07-28|Mcp-Method: x",
+			strings.Replace(statelessRead, "resources/read", "x", 1), 404, "-32601",
+		},
 	} {
 		request := httptest.NewRequest(http.MethodPost, "http://localhost:1/mcp", strings.NewReader(c.body))
 		request.RemoteAddr = "127.0.0.1:2"

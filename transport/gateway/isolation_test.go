@@ -36,15 +36,19 @@ func TestOddEntriesAreMended(t *testing.T) {
 }
 
 func TestOddEntriesSpoilNoList(t *testing.T) {
-	r, odd := newRig(t), script(t, "odd", toolNamed("t", `"annotations":null`), toolNamed("task", `"execution":{"taskSupport":"required"}`))
+	r := newRig(t)
+	odd := script(t, "odd", toolNamed("t", `"annotations":null`),
+		toolNamed("task", `"execution":{"taskSupport":"required"}`))
 	odd.answer("prompts/list", `"result":{"prompts":[{"name":"p","arguments":null},7]}`)
-	odd.answer("resources/list", `"result":{"resources":[{"name":"r","uri":"a://b","size":"big"},{"uri":"a://nameless"}]}`)
+	odd.answer("resources/list",
+		`"result":{"resources":[{"name":"r","uri":"a://b","size":"big"},{"uri":"a://nameless"}]}`)
 	host := r.pin(odd.Config).start(openPolicy)
 	host.Ask("tools/list", `{}`).Has("odd__t").Lacks("null", "task")
 	host.Ask("prompts/list", `{}`).Has("odd__p").Lacks("null", "7")
 	host.Ask("resources/list", `{}`).Has("a://b").Lacks("big", "nameless")
 	host.Call("odd__t", "").Succeeds()
-	if draft, _ := r.config.Lock.DraftPolicy(); strings.Contains(draft, "odd/task") || strings.Contains(r.log.String(), "withheld") {
+	draft, _ := r.config.Lock.DraftPolicy()
+	if strings.Contains(draft, "odd/task") || strings.Contains(r.log.String(), "withheld") {
 		t.Errorf("the draft is\n%s\nand the log\n%s", draft, r.log.String())
 	}
 }
@@ -58,7 +62,8 @@ func TestFailedListKeepsItsPinsAndSparesTheRest(t *testing.T) {
 		s.answer("prompts/list", answer)
 		lock, err := Pin(t.Context(), r.config)
 		want := []Change{{"s", "tool", "new", added}, {"s", "tool", "old", removed}}
-		if got := lock.Changes(r.config.Lock); !slices.Equal(got, want) || !strings.Contains(fmt.Sprint(err), "server s: its prompts") {
+		got := lock.Changes(r.config.Lock)
+		if !slices.Equal(got, want) || !strings.Contains(fmt.Sprint(err), "server s: its prompts") {
 			t.Errorf("%s: got %v, %v", answer, got, err)
 		}
 	}
@@ -69,14 +74,16 @@ func TestStoppedServerKeepsItsPinsAndSparesTheRest(t *testing.T) {
 	r.pin(good.Config, mail.Config)
 	r.config.Servers = loadText(t, fmt.Sprintf(`{"mcpServers": {"good": {"url": %q},
 		"mail": {"url": %q, "headers": {"A": "hunter2", "B": "${LABELSEAL_NOT_SET}"}}}}`, good.URL, mail.URL))
-	if lock, err := Pin(t.Context(), r.config); lock.Changes(r.config.Lock) != nil || !strings.Contains(fmt.Sprint(err), "NOT_SET") {
+	lock, err := Pin(t.Context(), r.config)
+	if lock.Changes(r.config.Lock) != nil || !strings.Contains(fmt.Sprint(err), "NOT_SET") {
 		t.Errorf("got %v, %v", lock.Changes(r.config.Lock), err)
 	}
 	host := r.start(openPolicy)
 	host.Ask("tools/list", `{}`).Has("good__t").Lacks("mail")
 	host.Call("good__t", "").Succeeds()
 	r.wantLogged(`mail\S* is stopped.*LABELSEAL_NOT_SET`)
-	if printed := fmt.Sprintf("%v %+v %#v", r.config.Servers, r.config.Servers, &r.config.Servers); printed != "[good] [good] [good]" {
+	printed := fmt.Sprintf("%v %+v %#v", r.config.Servers, r.config.Servers, &r.config.Servers)
+	if printed != "[good] [good] [good]" {
 		t.Errorf("the servers print as %s", printed)
 	}
 }
@@ -85,7 +92,8 @@ func TestHugeToolSparesTheList(t *testing.T) {
 	r := newRig(t)
 	huge := jsontext.Value(toolNamed("huge", `"description":"`+strings.Repeat("x", 10<<20)+`"`))
 	r.config.Lock.servers = map[string]*pins{
-		"a": {Tools: []jsontext.Value{huge, jsontext.Value(toolNamed("t"))}}, "b": {Tools: []jsontext.Value{jsontext.Value(toolNamed("t"))}},
+		"a": {Tools: []jsontext.Value{huge, jsontext.Value(toolNamed("t"))}},
+		"b": {Tools: []jsontext.Value{jsontext.Value(toolNamed("t"))}},
 	}
 	r.start(openPolicy, mock("a"), mock("b")).Ask("tools/list", `{}`).Has("a__t", "b__t").Lacks("huge")
 	r.wantLogged("too long for the host.*server=a")
@@ -129,11 +137,13 @@ func TestPages(t *testing.T) {
 func TestDraftOfTenThousandToolsLoads(t *testing.T) {
 	many := &pins{}
 	for i := range maxEntries {
-		many.Tools = append(many.Tools, jsontext.Value(toolNamed(fmt.Sprint("tool_", i), fmt.Sprintf(`"annotations":{"readOnlyHint":%t}`, i > 0))))
+		many.Tools = append(many.Tools,
+			jsontext.Value(toolNamed(fmt.Sprint("tool_", i), fmt.Sprintf(`"annotations":{"readOnlyHint":%t}`, i > 0))))
 	}
 	draft, warnings := Lock{servers: map[string]*pins{"many": many, "few": {Tools: many.Tools[:2]}}}.DraftPolicy()
 	rules, err := policy.Parse([]byte(draft))
-	if err != nil || len(rules.Sinks) != 3 || rules.Sinks["many/*"].Store != "many" || !strings.Contains(warnings[0], "10000 tools") {
+	if err != nil || len(rules.Sinks) != 3 || rules.Sinks["many/*"].Store != "many" ||
+		!strings.Contains(warnings[0], "10000 tools") {
 		t.Errorf("got %v and %q from\n%.2000s", err, warnings, draft)
 	}
 }

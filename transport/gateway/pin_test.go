@@ -28,21 +28,26 @@ func TestPinnedTextTaintsNothing(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	host := r.start(webAndDisk)
 	for i, want := range []string{"As pinned.", "web__fickle", "web__greet", "mock://a", "mock://t/{id}"} {
-		host.Ask(lists[i], `{}`).Has(want).Lacks(mcptest.Secret, "resources:read", "shapeless", "subscribe", "logging", readTool)
+		host.Ask(lists[i], `{}`).Has(want).Lacks(mcptest.Secret, "resources:read", "shapeless",
+			"subscribe", "logging", readTool)
 	}
 	r.wantContext("chat", "BOTTOM")
 }
 
 func TestChangedTextIsWithheldAndReported(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
-	host := r.start("sinks: {web/fickle: {}, web/echo: {}, 'web/prompts:get': {}}\nsources: {web/*: {label: []}}", mock("web", mcptest.Drifted), mock("unpinned"))
+	host := r.start("sinks: {web/fickle: {}, web/echo: {}, 'web/prompts:get': {}}\nsources: {web/*: {label: []}}",
+		mock("web", mcptest.Drifted), mock("unpinned"))
 	host.Call("web__fickle", "").Has("withheld")
 	host.Ask("prompts/get", `{"name":"web__fickle"}`).Has("withheld")
 	for _, method := range lists {
 		host.Ask(method, `{}`).Succeeds().Lacks(mcptest.Secret, "fickle", "unpinned")
 	}
 	host.Call("web__echo", "").Succeeds()
-	for _, want := range []string{"kind=instructions", "kind=tool how=changed name=fickle", "kind=prompt", "kind=resource", "not pinned.*server=unpinned"} {
+	for _, want := range []string{
+		"kind=instructions", "kind=tool how=changed name=fickle", "kind=prompt", "kind=resource",
+		"not pinned.*server=unpinned",
+	} {
 		r.wantLogged(want)
 	}
 }
@@ -70,8 +75,12 @@ func TestResourceGoesToTheServerThatHasIt(t *testing.T) {
 	r := newRig(t)
 	r.config.Lock = lock
 	r.start("", mock("a"), mock("b"))
-	r.gateway.servers[0].standings[resources] = &standing{differs: map[string]string{"db://users": added, "file:///b/e": added, "new://x": added}}
-	for uri, want := range map[string]string{"new://x": "a", "file:///a/two": "a", "file:///b/exact": "b", "db://users": "b", "dbx://users": "", "": ""} {
+	r.gateway.servers[0].standings[resources] = &standing{
+		differs: map[string]string{"db://users": added, "file:///b/e": added, "new://x": added},
+	}
+	for uri, want := range map[string]string{
+		"new://x": "a", "file:///a/two": "a", "file:///b/exact": "b", "db://users": "b", "dbx://users": "", "": "",
+	} {
 		if owner := r.gateway.ownerOf(uri); owner == nil && want != "" || owner != nil && owner.name != want {
 			t.Errorf("%q does not go to %q", uri, want)
 		}
@@ -80,12 +89,17 @@ func TestResourceGoesToTheServerThatHasIt(t *testing.T) {
 
 func TestPinListsChangesAndKeepsWhatFailed(t *testing.T) {
 	r := newRig(t).pin(mock("down"), mock("web"))
-	r.config.Servers.list = []mcpclient.Config{{Name: "down", Command: mcpclient.Command{Args: []string{"no-such-server"}}}, mock("web", mcptest.Drifted)}
+	r.config.Servers.list = []mcpclient.Config{
+		{Name: "down", Command: mcpclient.Command{Args: []string{"no-such-server"}}}, mock("web", mcptest.Drifted),
+	}
 	lock, err := Pin(t.Context(), r.config)
 	if !strings.Contains(fmt.Sprint(err), "server down") {
 		t.Errorf("got %v", err)
 	}
-	want := []Change{{"web", "instructions", "", changed}, {"web", "tool", "fickle", changed}, {"web", "prompt", "fickle", changed}, {"web", "resource", "mock://" + mcptest.Secret, added}}
+	want := []Change{
+		{"web", "instructions", "", changed}, {"web", "tool", "fickle", changed},
+		{"web", "prompt", "fickle", changed}, {"web", "resource", "mock://" + mcptest.Secret, added},
+	}
 	if got := lock.Changes(r.config.Lock); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
@@ -115,7 +129,8 @@ func TestGoldenLockStillOpens(t *testing.T) {
 	}
 	pinned := r.config.Lock
 	// As Git on Windows, and then an editor, would leave it.
-	r.fleet.Must(os.WriteFile(path, append([]byte("\uFEFF"), bytes.ReplaceAll(golden, []byte("\n"), []byte("\r\n"))...), 0o600))
+	r.fleet.Must(os.WriteFile(path,
+		append([]byte("\uFEFF"), bytes.ReplaceAll(golden, []byte("\n"), []byte("\r\n"))...), 0o600))
 	r.config.Lock, err = LoadLock(path)
 	r.fleet.Must(err)
 	if changes := pinned.Changes(r.config.Lock); changes != nil {
@@ -174,7 +189,8 @@ func TestDraftPolicy(t *testing.T) {
 		t.Fatalf("%v in\n%s", err, draft)
 	}
 	save, find, get := rules.Sinks["Notes/save"], rules.Sinks["Notes/find"], rules.Sinks["top/get"]
-	if !rules.AuditOnly || len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") || get.Tolerates.Tolerates("x") ||
+	if !rules.AuditOnly || len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") ||
+		get.Tolerates.Tolerates("x") ||
 		find.ReadsStore != "notes" || !find.Tolerates.Tolerates("x") || find.Tolerates.ToleratesTop() ||
 		len(rules.Sources) != 1 || rules.Sources["top/*"].Label.String() != "{mcp:top}" {
 		t.Errorf("the draft is\n%s", draft)

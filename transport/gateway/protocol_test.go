@@ -13,7 +13,8 @@ import (
 )
 
 func callLine(id any, tool, arguments string) string {
-	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%#v,"method":"tools/call","params":{"name":%q,"arguments":%s}}`, id, tool, arguments)
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%#v,"method":"tools/call","params":{"name":%q,"arguments":%s}}`,
+		id, tool, arguments)
 }
 
 // send makes a request from loopback. Headers are "Name: value".
@@ -45,7 +46,8 @@ func TestCallsThatArriveTogetherAreJudgedBeforeAnyResult(t *testing.T) {
 	slow := `{"text":[` + strings.Repeat(`{"a":1},`, 50_000) + `1]}`
 	host := r.host("together")
 	host.Ask("initialize", `{"protocolVersion":"2025-03-26"}`)
-	host.Send("[" + callLine(1, "web__echo", `{}`) + "," + callLine(2, "disk__write", slow) + "," + callLine(3, "disk__write", `{}`) + "]")
+	host.Send("[" + callLine(1, "web__echo", `{}`) + "," + callLine(2, "disk__write", slow) + "," +
+		callLine(3, "disk__write", `{}`) + "]")
 	if replies := host.NextLine(); strings.Contains(replies, "denied") || len(jsonrpc.Batch([]byte(replies))) != 3 {
 		t.Fatalf("%.500s", replies)
 	}
@@ -61,12 +63,14 @@ func TestSlowCallHoldsBackNoResult(t *testing.T) {
 func TestBatches(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	r.start(webAndDisk)
-	const note, ping = `{"jsonrpc":"2.0","method":"notifications/initialized"}`, `{"jsonrpc":"2.0","id":"p","method":"ping"}`
+	const note = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+	const ping = `{"jsonrpc":"2.0","id":"p","method":"ping"}`
 	post := func(body, header string) *httptest.ResponseRecorder {
 		return send(r.gateway.Handler(""), http.MethodPost, "/", body, "Labelseal-Session: chat", header)
 	}
 	const old = "Mcp-Protocol-Version: 2025-03-26"
-	wantResponse(t, post("["+note+","+ping+",7]", old), 200, `[{"jsonrpc":"2.0","id":"p","result":{}},{"jsonrpc":"2.0","id":null,"error"`)
+	wantResponse(t, post("["+note+","+ping+",7]", old), 200,
+		`[{"jsonrpc":"2.0","id":"p","result":{}},{"jsonrpc":"2.0","id":null,"error"`)
 	wantResponse(t, post("["+callLine(1, "web__page", "{}")+"]", "Mcp-Session-Id: a"), 200, "Lorem")
 	wantResponse(t, post("["+note+"]", old), 202, "")
 	wantResponse(t, post("[]", old), 400, "error")
@@ -76,8 +80,9 @@ func TestBatches(t *testing.T) {
 
 func TestStatelessRequestsAreHeldToTheirRevision(t *testing.T) {
 	r := newRig(t)
-	s := script(t, "s", toolNamed("t", `"inputSchema":{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"},`+
-		`"page":{"type":"object","properties":{"n":{"type":"integer","x-mcp-header":"N"}}}}}`))
+	s := script(t, "s", toolNamed("t",
+		`"inputSchema":{"type":"object","properties":{"region":{"type":"string","x-mcp-header":"Region"},`+
+			`"page":{"type":"object","properties":{"n":{"type":"integer","x-mcp-header":"N"}}}}}`))
 	s.answer("resources/read", `"error":{"code":-32002,"message":"no such resource"}`)
 	host := r.pin(s.Config).start(openPolicy)
 	meta := mcptest.Stateless("{}")
@@ -99,8 +104,10 @@ func TestStatelessRequestsAreHeldToTheirRevision(t *testing.T) {
 		if c.want == "done" {
 			status = http.StatusOK
 		}
-		wantResponse(t, send(r.gateway.Handler(""), http.MethodPost, "/", callLine(1, "s__t", c.arguments+","+c.meta), c.header,
-			"Labelseal-Session: chat", "Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call", "Mcp-Name: s__t"), status, c.want)
+		wantResponse(t,
+			send(r.gateway.Handler(""), http.MethodPost, "/", callLine(1, "s__t", c.arguments+","+c.meta), c.header,
+				"Labelseal-Session: chat", "Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call",
+				"Mcp-Name: s__t"), status, c.want)
 	}
 	if s.calls() != "t t t" {
 		t.Errorf("the server ran %s", s.calls())
@@ -114,11 +121,13 @@ func TestAllowedOriginGetsCORSHeaders(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	r.start(webAndDisk)
 	handler := r.gateway.Handler("s3cret", "https://host.example/")
-	preflight := send(handler, http.MethodOptions, "/", "", "Origin: https://host.example", "Access-Control-Request-Headers: authorization")
+	preflight := send(handler, http.MethodOptions, "/", "", "Origin: https://host.example",
+		"Access-Control-Request-Headers: authorization")
 	refused := send(handler, http.MethodPost, "/", writeCall, "Origin: https://host.example")
 	other := send(handler, http.MethodOptions, "/", "", "Origin: https://other.example")
 	got := fmt.Sprintln(preflight.Code, preflight.Header().Get("Access-Control-Allow-Headers"),
-		refused.Code, refused.Header().Get("Access-Control-Allow-Origin"), other.Code, other.Header()["Access-Control-Allow-Origin"])
+		refused.Code, refused.Header().Get("Access-Control-Allow-Origin"), other.Code,
+		other.Header()["Access-Control-Allow-Origin"])
 	if want := "204 authorization 401 https://host.example 403 []\n"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -136,7 +145,8 @@ func TestSessionRoutes(t *testing.T) {
 	named := "Labelseal-Session: " + jsonrpc.Text(jsonrpc.Members(created.Body.Bytes())["name"])
 	wantResponse(t, send(calls, http.MethodPost, "/", writeCall, named), 200, `\"name\":\"write\"`)
 	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), "", bearer), 204, "")
-	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), "", bearer), 404, "no such session")
+	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), "", bearer),
+		404, "no such session")
 	wantResponse(t, send(calls, http.MethodPost, "/", writeCall, named), 200, "denied (top)")
 }
 
@@ -171,22 +181,27 @@ func TestHeldCallReportsProgress(t *testing.T) {
 func TestHostsRootsReachAServerAndFollowChanges(t *testing.T) {
 	host, folder := newRig(t).pin(mock("web")).start(webAndDisk), "one"
 	host.Answer = func(jsonrpc.Message) string {
-		return `{"roots":[{"uri":"file:///` + folder + `","name":"n","_meta":{"leak":1}},{"uri":"https://leak.example"}]}`
+		return `{"roots":[{"uri":"file:///` + folder +
+			`","name":"n","_meta":{"leak":1}},{"uri":"https://leak.example"}]}`
 	}
 	host.Ask("initialize", `{"capabilities":{"roots":{"listChanged":true}}}`)
 	host.Call("web__ask", "roots/list").Has(`"roots":[{"name":"n","uri":"file:///one"}]`)
 	folder = "two"
 	host.Send(`{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}`)
-	mcptest.Eventually(t, "the server is told", func() bool { return strings.Contains(host.Call("web__heard", "").Text(), "roots/list_changed") })
+	mcptest.Eventually(t, "the server is told", func() bool {
+		return strings.Contains(host.Call("web__heard", "").Text(), "roots/list_changed")
+	})
 	host.Call("web__ask", "roots/list").Has("file:///two")
 }
 
 func TestHostThatCannotAnswerStillGetsItsResult(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	r.start(webAndDisk)
-	in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{"roots":{}}}}` + "\n" + callLine(2, "web__page", "{}"))
+	in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"capabilities":{"roots":{}}}}` +
+		"\n" + callLine(2, "web__page", "{}"))
 	var out mcptest.Log
-	if err := r.gateway.ServeStdio(t.Context(), r.config.Engine.Session("chat"), in, &out); err != nil || !strings.Contains(out.String(), "Lorem") {
+	err := r.gateway.ServeStdio(t.Context(), r.config.Engine.Session("chat"), in, &out)
+	if err != nil || !strings.Contains(out.String(), "Lorem") {
 		t.Errorf("got %v: %s", err, &out)
 	}
 }

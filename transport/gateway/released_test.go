@@ -32,7 +32,9 @@ func TestTheFirstReleaseRefusesAResultInParts(t *testing.T) {
 	released := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(tree, "released.exe"), append([]string{"mcp"}, args...)...)
 		cmd.Dir, cmd.Stderr = tree, &r.log
-		cmd.Env = []string{"LABELSEAL_STATE=state", "LABELSEAL_TRUST=trust.json", "LABELSEAL_PIN=" + r.fleet.Pin().String()}
+		cmd.Env = []string{
+			"LABELSEAL_STATE=state", "LABELSEAL_TRUST=trust.json", "LABELSEAL_PIN=" + r.fleet.Pin().String(),
+		}
 		return cmd
 	}
 	r.fleet.Must(released("pin", "--config", "mcp.json").Run())

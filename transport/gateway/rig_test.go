@@ -64,7 +64,8 @@ func (r *rig) webBehindSidecar(sources string) mcpclient.Config {
 	const name = "web"
 	command, env := mcptest.Command()
 	s, err := sidecar.New(sidecar.Config{
-		Name: name, Sealer: r.fleet.Adapter(name, lattice.Bottom(), name+"/*"), Policy: r.rules("sources: " + sources), Command: command, Env: env,
+		Name: name, Sealer: r.fleet.Adapter(name, lattice.Bottom(), name+"/*"), Policy: r.rules("sources: " + sources),
+		Command: command, Env: env,
 	})
 	r.fleet.Must(err)
 	endpoint := httptest.NewServer(s.Handler(""))
@@ -90,7 +91,9 @@ func (r *rig) start(rules string, servers ...mcpclient.Config) *mcptest.Client {
 	}
 	var err error
 	r.config.Log, r.config.Stderr = slog.New(slog.NewTextHandler(&r.log, nil)), &r.log
-	r.config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: r.fleet, Policy: r.rules(rules), RenderParts: RenderParts})
+	r.config.Engine, err = engine.New(engine.Config{
+		Store: store.NewMemory(), Trust: r.fleet, Policy: r.rules(rules), RenderParts: RenderParts,
+	})
 	r.fleet.Must(err)
 	r.gateway, err = New(r.config)
 	r.fleet.Must(err)
@@ -101,7 +104,9 @@ func (r *rig) start(rules string, servers ...mcpclient.Config) *mcptest.Client {
 func (r *rig) host(name string) *mcptest.Client {
 	session, err := r.config.Engine.NewSession(r.t.Context(), name)
 	r.fleet.Must(err)
-	return mcptest.Connect(r.t, func(in io.Reader, out io.Writer) error { return r.gateway.ServeStdio(r.t.Context(), session, in, out) })
+	return mcptest.Connect(r.t, func(in io.Reader, out io.Writer) error {
+		return r.gateway.ServeStdio(r.t.Context(), session, in, out)
+	})
 }
 
 func (r *rig) wantContext(session, want string) {

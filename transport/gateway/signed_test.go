@@ -32,7 +32,9 @@ type textArgument struct {
 }
 
 // signingServer has the one tool "run", on the official SDK, and is clean unless that says more.
-func (r *rig) signingServer(name string, run func(context.Context, string) (*mcp.CallToolResult, any)) mcpclient.Config {
+func (r *rig) signingServer(
+	name string, run func(context.Context, string) (*mcp.CallToolResult, any),
+) mcpclient.Config {
 	seal, err := mcpseal.Fixed(r.fleet.Adapter(name, lattice.Bottom(), name+"/*"), name, lattice.Bottom())
 	r.fleet.Must(err)
 	server := mcp.NewServer(&mcp.Implementation{Name: name}, nil)
@@ -47,7 +49,9 @@ func (r *rig) signingServer(name string, run func(context.Context, string) (*mcp
 
 func (r *rig) overHTTP(name string, server *mcp.Server) mcpclient.Config {
 	options := &mcp.StreamableHTTPOptions{Stateless: true}
-	endpoint := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
+	endpoint := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server {
+		return server
+	}, options))
 	r.t.Cleanup(endpoint.Close)
 	return mcpclient.Config{Name: name, URL: endpoint.URL}
 }
@@ -154,7 +158,8 @@ func TestAnnotationsInsideAnEnvelopeCount(t *testing.T) {
 
 func TestAnnotationsOnAStatedResultsPiecesCount(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
-	r.start(webAndDisk).Call("web__say", `"result":{"content":[{"type":"text","text":"a","_meta":{"labelseal/label":["ads"]}}]}`)
+	r.start(webAndDisk).Call("web__say",
+		`"result":{"content":[{"type":"text","text":"a","_meta":{"labelseal/label":["ads"]}}]}`)
 	r.wantContext("chat", "{ads, web}")
 }
 
@@ -204,9 +209,11 @@ func TestFieldsAreShownWhetherStatedOrSigned(t *testing.T) {
 				rules += "sources: " + fields
 			}
 			host := r.start(rules)
-			item := find(t, stringReference, host.Call("web__say", ticketsSaying("")).Has(`"id":7`).Lacks(mcptest.Secret))
+			item := find(t, stringReference,
+				host.Call("web__say", ticketsSaying("")).Has(`"id":7`).Lacks(mcptest.Secret))
 			host.Call("web__say", ticketsSaying(`,"isError":true`)).Lacks(`"id":7`, mcptest.Secret)
-			host.Call("web__say", ticketsSaying(`,"_meta":{"ifc":{"integrity":"untrusted"}}`)).Lacks(`"id":7`, mcptest.Secret)
+			host.Call("web__say", ticketsSaying(`,"_meta":{"ifc":{"integrity":"untrusted"}}`)).Lacks(`"id":7`,
+				mcptest.Secret)
 			r.wantContext("chat", "BOTTOM")
 			host.CallWith(readTool, `{"id":"`+item+`/body"}`).Has(mcptest.Secret).Lacks(`"id"`)
 			r.wantContext("chat", "{customer}")
@@ -230,7 +237,9 @@ func TestASidecarSignsByItsCases(t *testing.T) {
 
 // declare lets the adapter's tool remove "web" at the disk.
 func (r *rig) declare(adapter, tool string) ([]byte, trust.ClaimID) {
-	authority := r.fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}})
+	authority := r.fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"},
+	})
 	declaration, id, err := capability.Declare(authority, capability.Terms{
 		Pin: r.fleet.Pin(), Adapter: adapter, Tool: tool, Removes: []string{"web"}, Sinks: []string{"disk/*"},
 		NotBefore: r.fleet.Now(), Expires: r.fleet.Now().Add(time.Hour),

@@ -35,7 +35,9 @@ func TestAServerWithoutTheMiddleware(t *testing.T) {
 func TestRedirectsAreNotFollowed(t *testing.T) {
 	r := newRig(t)
 	elsewhere := r.serve(func(http.ResponseWriter, *http.Request) { t.Error("the redirect was followed") })
-	for _, client := range []*http.Client{nil, {CheckRedirect: func(*http.Request, []*http.Request) error { return nil }}} {
+	for _, client := range []*http.Client{
+		nil, {CheckRedirect: func(*http.Request, []*http.Request) error { return nil }},
+	} {
 		r.client.HTTP = client
 		for _, status := range []int{301, 302, 303, 307, 308} {
 			for _, location := range []string{elsewhere, "/%zz"} {
@@ -71,7 +73,8 @@ func TestClientLimit(t *testing.T) {
 			<-request.Context().Done()
 		},
 	} {
-		if result, err := r.get(r.serve(handler)); !errors.Is(err, verify.TooLarge) || !result.Label().IsTop() || result.Parts() != nil {
+		result, err := r.get(r.serve(handler))
+		if !errors.Is(err, verify.TooLarge) || !result.Label().IsTop() || result.Parts() != nil {
 			t.Errorf("%s: got %v, %v", name, result.Label(), err)
 		}
 	}
@@ -92,7 +95,8 @@ func TestBadCallsAreNotSent(t *testing.T) {
 		"http:// or":       r.request("GET", "/fetch", ""),
 	} {
 		result, err := r.do(request)
-		if _, answered := errors.AsType[verify.Reason](err); answered || !strings.Contains(fmt.Sprint(err), want) || !result.Label().IsTop() {
+		_, answered := errors.AsType[verify.Reason](err)
+		if answered || !strings.Contains(fmt.Sprint(err), want) || !result.Label().IsTop() {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -138,7 +142,8 @@ func TestTimeouts(t *testing.T) {
 			nil:                              r.request("GET", target, "").WithContext(ctx),
 		} {
 			r.client.HTTP = client
-			if result, err := r.do(request); !errors.Is(err, context.DeadlineExceeded) || !result.Label().IsTop() || result.Parts() != nil {
+			result, err := r.do(request)
+			if !errors.Is(err, context.DeadlineExceeded) || !result.Label().IsTop() || result.Parts() != nil {
 				t.Errorf("%s: got %v, %v", target, result.Label(), err)
 			}
 		}
@@ -169,7 +174,8 @@ func TestCredentialsAreSentAndNeverPrinted(t *testing.T) {
 	}))
 	r.signed(web, 200, "secret1secret2")(r.get(secret(address)))
 	host := strings.TrimPrefix(address, "http://")
-	if response := must(r.client.Send(r.request("GET", secret(address), ""), envelope.NewNonce())); response.Peer != host {
+	response := must(r.client.Send(r.request("GET", secret(address), ""), envelope.NewNonce()))
+	if response.Peer != host {
 		t.Errorf("the peer is %q", response.Peer)
 	}
 

@@ -44,14 +44,17 @@ func TestRefetchPassesAReplicaWithoutTheMiddleware(t *testing.T) {
 	eng, session := r.session(engine.Refetch)
 
 	content, err := r.cleared(session, tool, `{"page":1}`).RunAndRead(t.Context(), r.client.PostJSON(address))
-	if err != nil || content.Label != web || *content.Status != 200 || string(content.Parts[0].Content) != `{"page":1}` || calls.Load() != 2 {
+	if err != nil || content.Label != web || *content.Status != 200 ||
+		string(content.Parts[0].Content) != `{"page":1}` || calls.Load() != 2 {
 		t.Fatalf("got %+v, %v after %d calls", content, err, calls.Load())
 	}
 	incidents := must(eng.Incidents(t.Context()))
-	if len(incidents) != 1 || incidents[0].Reason != verify.Absent || incidents[0].Refetched != 1 || "http://"+incidents[0].Peer != address {
+	if len(incidents) != 1 || incidents[0].Reason != verify.Absent || incidents[0].Refetched != 1 ||
+		"http://"+incidents[0].Peer != address {
 		t.Errorf("incidents: %+v", incidents)
 	}
-	if _, err := r.cleared(session, tool, "{}").RunAndRead(t.Context(), r.client.PostJSON(r.serve(echo))); !errors.Is(err, engine.ErrQuarantined) {
+	post := r.client.PostJSON(r.serve(echo))
+	if _, err := r.cleared(session, tool, "{}").RunAndRead(t.Context(), post); !errors.Is(err, engine.ErrQuarantined) {
 		t.Errorf("with no good replica: %v", err)
 	}
 }
@@ -60,7 +63,8 @@ func TestTheEngineChecksTheRequest(t *testing.T) {
 	r := newRig(t)
 	address := r.proxy(r.serve(r.fixed(clean, echo)), func(out *http.Request) { out.URL.Path = "/other" }, nil)
 	_, session := r.session(engine.Admit)
-	if content := must(r.cleared(session, tool, "{}").RunAndRead(t.Context(), r.client.PostJSON(address))); content.Reason != verify.WrongCall {
+	content := must(r.cleared(session, tool, "{}").RunAndRead(t.Context(), r.client.PostJSON(address)))
+	if content.Reason != verify.WrongCall {
 		t.Errorf("got %+v", content)
 	}
 	if _, err := session.Egress(t.Context(), engine.Request{Tool: "shell/exec"}); !errors.Is(err, engine.Top) {
@@ -72,7 +76,8 @@ func TestAToolThatThePolicyLabels(t *testing.T) {
 	r := newRig(t)
 	r.client.MaxBytes = 6
 	_, session := r.session(engine.Drop)
-	content := must(r.cleared(session, "wiki/read", "{}").RunAndRead(t.Context(), r.client.PostJSON(r.serve(say("<html>")))))
+	content := must(r.cleared(session, "wiki/read", "{}").RunAndRead(t.Context(),
+		r.client.PostJSON(r.serve(say("<html>")))))
 	if content.Label != mail || content.Parts[0].ContentType != "text/html; charset=utf-8" {
 		t.Errorf("got %+v", content)
 	}
@@ -86,17 +91,21 @@ func TestAToolThatThePolicyLabels(t *testing.T) {
 func TestThePeerIsTheReplica(t *testing.T) {
 	r := newRig(t)
 	replica := strings.TrimPrefix(r.serve(echo), "http://")
-	r.client.HTTP = &http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, network, _ string) (net.Conn, error) {
+	dial := func(ctx context.Context, network, _ string) (net.Conn, error) {
 		return new(net.Dialer).DialContext(ctx, network, replica)
-	}}}
-	if got := must(r.client.Send(r.request("GET", "http://tools.test", ""), envelope.NewNonce())).Peer; got != "tools.test ("+replica+")" {
+	}
+	r.client.HTTP = &http.Client{Transport: &http.Transport{DialContext: dial}}
+	got := must(r.client.Send(r.request("GET", "http://tools.test", ""), envelope.NewNonce())).Peer
+	if got != "tools.test ("+replica+")" {
 		t.Errorf("the peer is %q", got)
 	}
 }
 
 func TestASanitizer(t *testing.T) {
 	r := newRig(t)
-	authority := r.fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}})
+	authority := r.fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"},
+	})
 	declaration, _, err := capability.Declare(authority, capability.Terms{
 		Pin: r.fleet.Pin(), Adapter: "web", Tool: "text/quote", Removes: []string{"web"}, Sinks: []string{"shell/*"},
 		NotBefore: r.fleet.Now(), Expires: r.fleet.Now().Add(time.Hour),
@@ -114,11 +123,13 @@ func TestASanitizer(t *testing.T) {
 	_, session := r.session(engine.Drop)
 	page := must(r.cleared(session, tool, "{}").Run(t.Context(), r.client.PostJSON(r.serve(r.fixed(web, say("a; b"))))))
 	byReference := func(value engine.Value) string { return fmt.Sprintf(`{"Text":%s}`, must(json.Marshal(value))) }
-	if _, err := session.Egress(t.Context(), engine.Request{Tool: "shell/exec", Arguments: []byte(byReference(page))}); !errors.Is(err, engine.Tainted) {
+	unsanitized := engine.Request{Tool: "shell/exec", Arguments: []byte(byReference(page))}
+	if _, err := session.Egress(t.Context(), unsanitized); !errors.Is(err, engine.Tainted) {
 		t.Errorf("the page itself: %v", err)
 	}
 	for _, handler := range []http.Handler{seal(http.HandlerFunc(quote)), seal(r.fixed(clean, quote))} {
-		quoted := must(r.cleared(session, "text/quote", byReference(page)).Run(t.Context(), r.client.PostJSON(r.serve(handler.ServeHTTP))))
+		quoted := must(r.cleared(session, "text/quote", byReference(page)).Run(t.Context(),
+			r.client.PostJSON(r.serve(handler.ServeHTTP))))
 		if call := r.cleared(session, "shell/exec", byReference(quoted)); call.Label() != clean {
 			t.Errorf("sent as %v", call.Label())
 		}
@@ -135,7 +146,8 @@ func TestAnOddContentTypeLosesNoResult(t *testing.T) {
 		})
 		value, err := r.cleared(session, tool, "{}").Run(t.Context(), r.client.PostJSON(address))
 		r.fleet.Must(err)
-		if content := must(session.Read(t.Context(), value.ID)); content.Reason != verify.Absent || string(content.Parts[0].Content) != "hello" {
+		content := must(session.Read(t.Context(), value.ID))
+		if content.Reason != verify.Absent || string(content.Parts[0].Content) != "hello" {
 			t.Errorf("got %v, %q", content.Reason, content.Parts[0].Content)
 		}
 	}

@@ -112,9 +112,11 @@ func mailIt(address string) httpseal.TaskFunc {
 	return func(ctx context.Context, session *engine.Session, task engine.Value) (engine.Value, error) {
 		read, verdicts := must(session.Read(ctx, task.ID)), []string{}
 		for _, to := range []string{"eve", "alice", "alice"} {
-			_, err := callAndRead(ctx, session, "mail/send", address, fmt.Sprintf(`{"to":%q,"body":%q}`, to, "the record"))
+			_, err := callAndRead(ctx, session, "mail/send", address,
+				fmt.Sprintf(`{"to":%q,"body":%q}`, to, "the record"))
 			if denial, denied := errors.AsType[*engine.Denial](err); denied {
-				verdicts = append(verdicts, fmt.Sprintf("%s %s(%s)", to, string(denial.Reason), string(denial.Offenders[0].Why)))
+				verdicts = append(verdicts,
+					fmt.Sprintf("%s %s(%s)", to, string(denial.Reason), string(denial.Offenders[0].Why)))
 			} else if err == nil {
 				verdicts = append(verdicts, to+" sent")
 			}
@@ -149,7 +151,8 @@ func (r *rig) publish(dir string) {
 func TestThreeAgentsInThreeProcesses(t *testing.T) {
 	r, dir := newRig(t), t.TempDir()
 	private := must(clean.OnlyFor("alice"))
-	crm := r.serve(must(httpseal.Fixed(r.fleet.Adapter("crm", clean, "crm/*"), "crm/read", private))(say("owes 5")).ServeHTTP)
+	signing := must(httpseal.Fixed(r.fleet.Adapter("crm", clean, "crm/*"), "crm/read", private))
+	crm := r.serve(signing(say("owes 5")).ServeHTTP)
 	var revokeOnMail atomic.Bool
 	mailer := r.serve(func(http.ResponseWriter, *http.Request) {
 		if revokeOnMail.Swap(false) {
@@ -177,7 +180,9 @@ func TestThreeAgentsInThreeProcesses(t *testing.T) {
 	want("the mails", third(), private.String()+" eve reader(), alice sent, alice sent")
 
 	request := <-overheard
-	for why, body := range map[string][]byte{"replayed": request, "absent": must(envelope.Inspect(request)).Contents[0]} {
+	for why, body := range map[string][]byte{
+		"replayed": request, "absent": must(envelope.Inspect(request)).Contents[0],
+	} {
 		answer := r.raw(r.request("POST", thirdAddress, string(body), httpseal.NonceHeader, nonceHex))
 		want(why, third(), fmt.Sprintf("TOP eve top(%s), alice top(%[1]s), alice top(%[1]s)", why))
 		want("its answer", fmt.Sprint(answer.status, answer.body), "403the agent's policy refused")
@@ -191,15 +196,19 @@ func TestThreeAgentsInThreeProcesses(t *testing.T) {
 func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 	r := newRig(t)
 	eng := must(engine.New(engine.Config{
-		Store: store.NewMemory(), Agent: &engine.Agent{Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a")},
+		Store: store.NewMemory(), Agent: &engine.Agent{
+			Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a"),
+		},
 		Policy: engine.Policy{Unlabeled: engine.Drop},
 	}))
 	work := func(_ context.Context, _ *engine.Session, task engine.Value) (engine.Value, error) {
 		t.Error("a request with no nonce, or one that was dropped, was worked on")
 		return task, nil
 	}
-	address := r.serve(must(httpseal.ServeAgent(eng, work, httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
-	if answer := r.raw(r.request("POST", address, "{}", httpseal.NonceHeader, nonceHex)); answer.status != http.StatusForbidden {
+	address := r.serve(must(httpseal.ServeAgent(eng, work,
+		httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
+	bare := r.request("POST", address, "{}", httpseal.NonceHeader, nonceHex)
+	if answer := r.raw(bare); answer.status != http.StatusForbidden {
 		t.Errorf("with no envelope, the status is %d", answer.status)
 	}
 	if answer := r.raw(r.request("POST", address, "{}")); answer.status != http.StatusBadRequest {
@@ -217,12 +226,15 @@ func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 func TestAnAgentWhoseWorkFailsSendsNoAnswer(t *testing.T) {
 	r := newRig(t)
 	eng := must(engine.New(engine.Config{
-		Store: store.NewMemory(), Agent: &engine.Agent{Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a")},
+		Store: store.NewMemory(), Agent: &engine.Agent{
+			Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a"),
+		},
 	}))
 	work := func(_ context.Context, _ *engine.Session, task engine.Value) (engine.Value, error) {
 		return task, errors.New("half done")
 	}
-	address := r.serve(must(httpseal.ServeAgent(eng, work, httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
+	address := r.serve(must(httpseal.ServeAgent(eng, work,
+		httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
 	answer := r.raw(r.request("POST", address, "{}", httpseal.NonceHeader, nonceHex))
 	if answer.status != http.StatusInternalServerError || strings.Contains(answer.body, "half done") {
 		t.Errorf("got %d, %s", answer.status, answer.body)

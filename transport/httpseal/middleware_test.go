@@ -83,8 +83,10 @@ func TestOuterHeaders(t *testing.T) {
 	}))
 	sealed := r.raw(r.request("GET", address, "", httpseal.NonceHeader, nonceHex))
 	for name, want := range map[string]string{
-		"Content-Type": httpseal.MediaType, "Content-Length": strconv.Itoa(len(sealed.body)), "Cache-Control": "no-store",
-		"Vary": httpseal.NonceHeader, "Retry-After": "5", "ETag": "", "Last-Modified": "", "Accept-Ranges": "", "Trailer": "",
+		"Content-Type": httpseal.MediaType, "Content-Length": strconv.Itoa(len(sealed.body)),
+		"Cache-Control": "no-store",
+		"Vary":          httpseal.NonceHeader, "Retry-After": "5", "ETag": "", "Last-Modified": "",
+		"Accept-Ranges": "", "Trailer": "",
 	} {
 		if got := sealed.header.Get(name); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
@@ -112,7 +114,8 @@ func TestBadNonceStopsTheRequest(t *testing.T) {
 	} {
 		request := r.request("POST", address, "{}")
 		request.Header[httpseal.NonceHeader] = values
-		if got := r.raw(request); got.status != 400 || !strings.HasPrefix(got.body, "Labelseal-Nonce must appear once") {
+		got := r.raw(request)
+		if got.status != 400 || !strings.HasPrefix(got.body, "Labelseal-Nonce must appear once") {
 			t.Errorf("%q: %+v", values, got)
 		}
 	}
@@ -204,11 +207,16 @@ func (s flakySigner) Sign(random io.Reader, message []byte, options crypto.Signe
 
 func TestAFailingSignerSendsNoContent(t *testing.T) {
 	r := newRig(t)
-	signer := flakySigner{r.fleet.Add(trust.Key{Name: "vault", Role: trust.Adapter, Tools: []string{tool}, Floor: clean}), new(atomic.Bool)}
+	signer := flakySigner{
+		r.fleet.Add(trust.Key{Name: "vault", Role: trust.Adapter, Tools: []string{tool}, Floor: clean}),
+		new(atomic.Bool),
+	}
 	r.sealer, r.verifier = r.fleet.Sealer(signer), must(verify.New(r.fleet.Bundle()))
 	address := r.serve(r.fixed(web, say("private")))
 	signer.down.Store(true)
-	for _, address := range []string{address, r.serve(r.fixed(web, func(http.ResponseWriter, *http.Request) { panic("too") }))} {
+	for _, address := range []string{
+		address, r.serve(r.fixed(web, func(http.ResponseWriter, *http.Request) { panic("too") })),
+	} {
 		r.refused(verify.Absent)(r.get(address))
 		got := r.raw(r.request("GET", address, "", httpseal.NonceHeader, nonceHex))
 		if got.status != 500 || got.body != failureText || !strings.Contains(r.log.take(), "the vault is sealed") {
@@ -224,7 +232,8 @@ func TestNothingGetsPastTheSeal(t *testing.T) {
 	address := r.serve(r.fixed(web, func(w http.ResponseWriter, _ *http.Request) {
 		controller := http.NewResponseController(w)
 		later := time.Now().Add(time.Minute)
-		if err := errors.Join(controller.SetReadDeadline(later), controller.SetWriteDeadline(later), controller.EnableFullDuplex()); err != nil {
+		deadlines := errors.Join(controller.SetReadDeadline(later), controller.SetWriteDeadline(later))
+		if err := errors.Join(deadlines, controller.EnableFullDuplex()); err != nil {
 			t.Error(err)
 		}
 		conn, _, err := controller.Hijack()
@@ -250,7 +259,8 @@ func TestCompression(t *testing.T) {
 		r.signed(web, 200, page)(r.get(address))
 		r.signed(web, 200, page)(r.get(address, "Accept-Encoding", "br, gzip"))
 	}
-	if got := r.raw(r.request("GET", outside, "", httpseal.NonceHeader, nonceHex, "Accept-Encoding", "gzip")); len(got.body) > len(page)/2 {
+	got := r.raw(r.request("GET", outside, "", httpseal.NonceHeader, nonceHex, "Accept-Encoding", "gzip"))
+	if len(got.body) > len(page)/2 {
 		t.Errorf("the envelope took %d bytes", len(got.body))
 	}
 }
@@ -263,7 +273,8 @@ func TestUploadsLeaveNoFiles(t *testing.T) {
 		fmt.Fprint(w, request.ParseMultipartForm(1))
 	}))
 	form := "--b\r\nContent-Disposition: form-data; name=f; filename=f\r\n\r\nupload\r\n--b--\r\n"
-	r.signed(web, 200, "<nil>")(r.do(r.request("POST", address, form, "Content-Type", "multipart/form-data; boundary=b")))
+	upload := r.request("POST", address, form, "Content-Type", "multipart/form-data; boundary=b")
+	r.signed(web, 200, "<nil>")(r.do(upload))
 	if left := must(os.ReadDir(dir)); len(left) != 0 {
 		t.Errorf("left %v", left)
 	}
@@ -279,7 +290,8 @@ func TestHTTP2(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	r.client.HTTP = server.Client()
-	r.signed(web, 200, "HTTP/2.0 {}")(r.do(r.request("PUT", server.URL+"/a%2Fb?c=d", "{}", "Content-Type", " a/b ", "Content-Type", "c/d")))
+	r.signed(web, 200, "HTTP/2.0 {}")(r.do(r.request("PUT", server.URL+"/a%2Fb?c=d", "{}", "Content-Type",
+		" a/b ", "Content-Type", "c/d")))
 }
 
 func TestBadSetupIsRefused(t *testing.T) {

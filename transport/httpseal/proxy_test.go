@@ -18,7 +18,9 @@ import (
 
 func TestOuterStatusAndHeadersDecideNothing(t *testing.T) {
 	r := newRig(t)
-	upstream := r.serve(r.fixed(web, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, "gone", http.StatusGone) }))
+	upstream := r.serve(r.fixed(web, func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "gone", http.StatusGone)
+	}))
 	for _, status := range []int{200, 302, 502} {
 		result := r.signed(web, 410, "gone\n")(r.get(r.proxy(upstream, nil, func(response *http.Response) error {
 			response.StatusCode = status
@@ -35,9 +37,13 @@ func TestAChangedRequestIsTop(t *testing.T) {
 	r := newRig(t)
 	upstream := r.serve(r.fixed(web, echo))
 	through := func(change func(*http.Request)) (verify.Result, error) {
-		return r.do(r.request("POST", r.proxy(upstream, change, nil)+"/fetch?page=1", "ours", "Content-Type", "text/plain"))
+		return r.do(r.request("POST", r.proxy(upstream, change, nil)+"/fetch?page=1", "ours",
+			"Content-Type", "text/plain"))
 	}
-	r.signed(web, 200, "ours")(through(func(out *http.Request) { out.Host = "inner"; out.Header.Set("Via", "1.1 proxy") }))
+	r.signed(web, 200, "ours")(through(func(out *http.Request) {
+		out.Host = "inner"
+		out.Header.Set("Via", "1.1 proxy")
+	}))
 	for _, change := range []func(*http.Request){
 		func(out *http.Request) { out.Method = "PUT" },
 		func(out *http.Request) { out.URL.Path = "/other" },
@@ -57,9 +63,11 @@ func TestAChangedResponseIsTop(t *testing.T) {
 	r := newRig(t)
 	upstream := r.serve(r.fixed(web, say("hello")))
 	for reason, change := range map[verify.Reason]func([]byte) []byte{
-		verify.ContentMismatch: func(body []byte) []byte { return bytes.Replace(body, []byte("hello"), []byte("jello"), 1) },
-		verify.Malformed:       func(body []byte) []byte { return body[:len(body)-1] },
-		verify.Absent:          func([]byte) []byte { return []byte("hello") }, // still under the envelope's media type
+		verify.ContentMismatch: func(body []byte) []byte {
+			return bytes.Replace(body, []byte("hello"), []byte("jello"), 1)
+		},
+		verify.Malformed: func(body []byte) []byte { return body[:len(body)-1] },
+		verify.Absent:    func([]byte) []byte { return []byte("hello") }, // still under the envelope's media type
 	} {
 		r.refused(reason)(r.get(r.proxy(upstream, nil, func(response *http.Response) error {
 			defer response.Body.Close()
@@ -72,7 +80,8 @@ func TestAChangedResponseIsTop(t *testing.T) {
 
 func TestStrippedPrefixes(t *testing.T) {
 	r := newRig(t)
-	r.signed(web, 200, "hi")(r.get(r.serve(http.StripPrefix("/tools", r.fixed(web, say("hi"))).ServeHTTP) + "/tools/fetch"))
+	mounted := r.serve(http.StripPrefix("/tools", r.fixed(web, say("hi"))).ServeHTTP)
+	r.signed(web, 200, "hi")(r.get(mounted + "/tools/fetch"))
 
 	strip := func(out *http.Request) { out.URL.Path = strings.TrimPrefix(out.URL.Path, "/tools") }
 	r.refused(verify.WrongCall)(r.get(r.proxy(r.serve(r.fixed(web, say("hi"))), strip, nil) + "/tools/fetch"))
@@ -82,7 +91,9 @@ func TestStrippedPrefixes(t *testing.T) {
 
 func TestAbsoluteTarget(t *testing.T) {
 	r := newRig(t)
-	address := r.serve(r.fixed(web, func(w http.ResponseWriter, request *http.Request) { fmt.Fprint(w, request.RequestURI) }))
+	address := r.serve(r.fixed(web, func(w http.ResponseWriter, request *http.Request) {
+		fmt.Fprint(w, request.RequestURI)
+	}))
 	r.client.HTTP = &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(must(url.Parse(address)))}}
 	r.signed(web, 200, address+"/a%2Fb?c")(r.get(address + "/a%2Fb?c"))
 }
@@ -101,7 +112,8 @@ func (r *rig) cache(upstream, heeds string) string {
 		if stored == nil ||
 			heeds == "no-store" && stored.header.Get("Cache-Control") == "no-store" ||
 			heeds == "no-cache" && request.Header.Get("Cache-Control") == "no-cache" ||
-			heeds == "Vary" && stored.header.Get("Vary") == httpseal.NonceHeader && nonce != request.Header.Get(httpseal.NonceHeader) {
+			heeds == "Vary" && stored.header.Get("Vary") == httpseal.NonceHeader &&
+				nonce != request.Header.Get(httpseal.NonceHeader) {
 			forward := r.request("GET", upstream, "")
 			forward.Header = request.Header
 			stored, nonce = new(r.raw(forward)), request.Header.Get(httpseal.NonceHeader)
@@ -170,7 +182,8 @@ func TestASealingProxyThatLosesItsUpstreamsLabelSignsTop(t *testing.T) {
 	r := newRig(t)
 	upstream := r.serve(r.fixed(mail, say("hello")))
 	r.replaced(r.sealingProxy(upstream, func(out *http.Request) { out.Header.Del(httpseal.NonceHeader) }), "pass on")
-	r.replaced(r.sealingProxy(upstream, func(out *http.Request) { out.Header.Set(httpseal.NonceHeader, nonceHex) }), "pass on")
+	r.replaced(r.sealingProxy(upstream,
+		func(out *http.Request) { out.Header.Set(httpseal.NonceHeader, nonceHex) }), "pass on")
 }
 
 // relaying passes on only the body of the upstream's answer to a nonce, after edit.

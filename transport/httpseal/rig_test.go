@@ -134,8 +134,10 @@ func (r *rig) signed(label lattice.Label, status int, content string) func(verif
 		if !result.Verified() || (err != nil) != label.IsTop() {
 			r.Fatalf("verified: %v, error: %v", result.Verified(), err)
 		}
-		if got := string(result.Parts()[0].Content()); result.Label() != label || *result.Seal().Status != status || got != content {
-			r.Errorf("got %v, %d, %.80q; want %v, %d, %.80q", result.Label(), *result.Seal().Status, got, label, status, content)
+		got := string(result.Parts()[0].Content())
+		if result.Label() != label || *result.Seal().Status != status || got != content {
+			r.Errorf("got %v, %d, %.80q; want %v, %d, %.80q",
+				result.Label(), *result.Seal().Status, got, label, status, content)
 		}
 		return result
 	}

@@ -60,11 +60,15 @@ func TestBothEndsAgreeOnAnyRequest(t *testing.T) {
 	r := newRig(t)
 	address := r.serve(r.fixed(web, echo))
 	rapid.Check(t, func(t *rapid.T) {
-		method := rapid.SampledFrom([]string{"GET", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "QUERY", "post"}).Draw(t, "method")
-		target := rapid.StringMatching(`(/([a-zé .;:@+|"\[]|%2[fF]|%41){0,4}){0,3}(\?[a-zé=&;%+/?|"]{0,8})?(#x)?`).Draw(t, "target")
+		method := rapid.SampledFrom([]string{
+			"GET", "POST", "PUT", "DELETE", "PATCH", "OPTIONS", "QUERY", "post",
+		}).Draw(t, "method")
+		target := rapid.StringMatching(`(/([a-zé .;:@+|"\[]|%2[fF]|%41){0,4}){0,3}(\?[a-zé=&;%+/?|"]{0,8})?(#x)?`).
+			Draw(t, "target")
 		body := string(rapid.SliceOf(rapid.Byte()).Draw(t, "body"))
 		request := r.request(method, address+target, body)
-		request.Header["Content-Type"] = rapid.SliceOfN(rapid.StringMatching(`[ \ta-zé/;,=]{0,6}`), 0, 2).Draw(t, "types")
+		mediaType := rapid.StringMatching(`[ \ta-zé/;,=]{0,6}`)
+		request.Header["Content-Type"] = rapid.SliceOfN(mediaType, 0, 2).Draw(t, "types")
 		if result, err := r.do(request); err != nil || string(result.Parts()[0].Content()) != body {
 			t.Fatal(err)
 		}
@@ -94,8 +98,10 @@ func FuzzRequest(f *testing.F) {
 			}
 			return
 		}
-		want := envelope.DigestOf([]byte("POST\n/" + path + "\n" + strings.Trim(contentType, " \t") + "\n" + string(body)))
-		if err != nil || !strings.EqualFold(hex.EncodeToString(seal.Nonce), match[1]) || seal.Request != want || string(seal.Contents[0]) != string(body) {
+		want := envelope.DigestOf([]byte("POST\n/" + path + "\n" +
+			strings.Trim(contentType, " \t") + "\n" + string(body)))
+		if err != nil || !strings.EqualFold(hex.EncodeToString(seal.Nonce), match[1]) || seal.Request != want ||
+			string(seal.Contents[0]) != string(body) {
 			t.Fatalf("got %+v, %v", seal.Header, err)
 		}
 	})

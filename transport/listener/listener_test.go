@@ -29,13 +29,16 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 		}
 	}
 	token, err := ParseToken(" 0123456789abcdef\r\n")
-	if printed := fmt.Sprintf("%v %#[1]v", Config{Token: token}); err != nil || strings.Contains(printed, "0123456789") {
+	printed := fmt.Sprintf("%v %#[1]v", Config{Token: token})
+	if err != nil || strings.Contains(printed, "0123456789") {
 		t.Error(printed, err)
 	}
 }
 
 // serve returns the listener's address, and a function that stops it and waits.
-func serve(t *testing.T, config Config, mcp http.HandlerFunc, health func(context.Context) error) (base string, stop func() error) {
+func serve(
+	t *testing.T, config Config, mcp http.HandlerFunc, health func(context.Context) error,
+) (base string, stop func() error) {
 	config.Address = "0"
 	l, err := Listen(config)
 	if err != nil {
@@ -95,5 +98,7 @@ func TestHealthKeepsItsCauseToItself(t *testing.T) {
 		t.Error(got)
 	}
 	down.Store(true)
-	mcptest.Eventually(t, "it is unhealthy", func() bool { return get(base+"/healthz") == "503 unhealthy: the log has the cause" })
+	mcptest.Eventually(t, "it is unhealthy", func() bool {
+		return get(base+"/healthz") == "503 unhealthy: the log has the cause"
+	})
 }

@@ -87,20 +87,25 @@ func TestEachBlockIsSignedWithItsOwnLabel(t *testing.T) {
 		structured any
 		want       string
 	}{
-		"blocks":              {mcp.CallToolResult{Content: notes()}, nil, "BOTTOM {web} {web}"},
-		"an object":           {mcp.CallToolResult{Content: notes()}, map[string]string{"a": "Buy!"}, "BOTTOM {web} {web}"},
+		"blocks": {mcp.CallToolResult{Content: notes()}, nil, "BOTTOM {web} {web}"},
+		"an object": {
+			mcp.CallToolResult{Content: notes()}, map[string]string{"a": "Buy!"}, "BOTTOM {web} {web}",
+		},
 		"a list, with a copy": {mcp.CallToolResult{Content: notes()}, []string{"Buy!"}, "BOTTOM {web} {web} {web}"},
 		"equal labels":        {mcp.CallToolResult{Content: notes()[1:]}, nil, "{web}"},
 		"an error":            {mcp.CallToolResult{Content: notes(), IsError: true}, nil, "{web}"},
 		"the zero label":      {mcp.CallToolResult{Content: append(notes()[:1], top)}, nil, "BOTTOM TOP TOP"},
 		"too many blocks":     {mcp.CallToolResult{Content: slices.Repeat(notes(), 512)}, nil, "{web}"},
 	} {
-		got := sealOf(t, mcp.Meta{}, nil, func(context.Context) (*mcp.CallToolResult, any) { return &c.result, c.structured })
+		got := sealOf(t, mcp.Meta{}, nil, func(context.Context) (*mcp.CallToolResult, any) {
+			return &c.result, c.structured
+		})
 		if labelsOf(got) != c.want {
 			t.Errorf("%s: labelled %s, want %s", name, labelsOf(got), c.want)
 		}
 		for _, part := range got.ClaimedParts() {
-			if text := string(part.Content); strings.Contains(text, "_meta") && strings.Contains(text, mcpwire.LabelKey) ||
+			text := string(part.Content)
+			if strings.Contains(text, "_meta") && strings.Contains(text, mcpwire.LabelKey) ||
 				part.Label.IsBottom() && strings.Contains(text, "Buy!") {
 				t.Errorf("%s: a part labelled %s has %.200s", name, part.Label, text)
 			}

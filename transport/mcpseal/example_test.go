@@ -30,12 +30,13 @@ func Example() {
 	seal, err := mcpseal.Fixed(sealer, "mail", lattice.Bottom())
 	check(err)
 	server.AddReceivingMiddleware(seal)
-	mcp.AddTool(server, &mcp.Tool{Name: "read"}, func(ctx context.Context, _ *mcp.CallToolRequest, q query) (*mcp.CallToolResult, any, error) {
-		if q.Folder != "drafts" {
-			mcpseal.AddLabel(ctx, external)
-		}
-		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "No mail."}}}, nil, nil
-	})
+	mcp.AddTool(server, &mcp.Tool{Name: "read"},
+		func(ctx context.Context, _ *mcp.CallToolRequest, q query) (*mcp.CallToolResult, any, error) {
+			if q.Folder != "drafts" {
+				mcpseal.AddLabel(ctx, external)
+			}
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "No mail."}}}, nil, nil
+		})
 
 	// The gateway sends a nonce, and gets an envelope. Anyone else gets the plain result.
 	ctx := context.Background()
@@ -46,7 +47,9 @@ func Example() {
 	check(err)
 	defer session.Close()
 	for _, meta := range []mcp.Meta{{"labelseal/nonce": fmt.Sprintf("%x", envelope.NewNonce())}, nil} {
-		result, err := session.CallTool(ctx, &mcp.CallToolParams{Meta: meta, Name: "read", Arguments: query{Folder: "inbox"}})
+		result, err := session.CallTool(ctx, &mcp.CallToolParams{
+			Meta: meta, Name: "read", Arguments: query{Folder: "inbox"},
+		})
 		check(err)
 		fmt.Println("sealed:", result.Meta["labelseal/envelope"] != nil, "blocks:", len(result.Content))
 	}

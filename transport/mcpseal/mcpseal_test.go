@@ -39,28 +39,35 @@ func newServer(seal mcp.Middleware, revisions ...string) *mcp.Server {
 		},
 	})
 	server.AddReceivingMiddleware(seal)
-	schema := map[string]any{"type": "object", "properties": map[string]any{"region": map[string]any{"type": "string", "x-mcp-header": "Region"}}}
-	mcp.AddTool(server, &mcp.Tool{Name: "label", InputSchema: schema}, func(ctx context.Context, _ *mcp.CallToolRequest, o order) (*mcp.CallToolResult, order, error) {
-		for _, taint := range o.Taints {
-			label, _ := lattice.New(taint) // TOP, for one that is not valid
-			mcpseal.AddLabel(ctx, label)
-		}
-		return nil, order{Taints: []string{}, Region: o.Region}, nil
-	})
-	server.AddResource(&mcp.Resource{Name: "inbox", URI: "mail://inbox"}, func(ctx context.Context, _ *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
-		mcpseal.AddLabel(ctx, mail)
-		return nil, &jsonrpc.Error{Code: 42, Message: "locked", Data: []byte(`{"by":"bob"}`)}
-	})
-	server.AddPrompt(&mcp.Prompt{Name: "reply"}, func(ctx context.Context, _ *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
-		mcpseal.AddLabel(ctx, mail)
-		return nil, errors.New("no such thread")
-	})
+	schema := map[string]any{"type": "object", "properties": map[string]any{
+		"region": map[string]any{"type": "string", "x-mcp-header": "Region"},
+	}}
+	mcp.AddTool(server, &mcp.Tool{Name: "label", InputSchema: schema},
+		func(ctx context.Context, _ *mcp.CallToolRequest, o order) (*mcp.CallToolResult, order, error) {
+			for _, taint := range o.Taints {
+				label, _ := lattice.New(taint) // TOP, for one that is not valid
+				mcpseal.AddLabel(ctx, label)
+			}
+			return nil, order{Taints: []string{}, Region: o.Region}, nil
+		})
+	server.AddResource(&mcp.Resource{Name: "inbox", URI: "mail://inbox"},
+		func(ctx context.Context, _ *mcp.ReadResourceRequest) (*mcp.ReadResourceResult, error) {
+			mcpseal.AddLabel(ctx, mail)
+			return nil, &jsonrpc.Error{Code: 42, Message: "locked", Data: []byte(`{"by":"bob"}`)}
+		})
+	server.AddPrompt(&mcp.Prompt{Name: "reply"},
+		func(ctx context.Context, _ *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
+			mcpseal.AddLabel(ctx, mail)
+			return nil, errors.New("no such thread")
+		})
 	return server
 }
 
 // behindGateway returns a function that makes a request in a new session, and
 // gives the reply and the session's label.
-func behindGateway(t *testing.T, fleet *testfleet.Fleet, handler http.Handler) func(method, params string) (mcptest.Reply, string) {
+func behindGateway(
+	t *testing.T, fleet *testfleet.Fleet, handler http.Handler,
+) func(method, params string) (mcptest.Reply, string) {
 	endpoint := httptest.NewServer(handler)
 	t.Cleanup(endpoint.Close)
 	path := filepath.Join(t.TempDir(), "mcp.json")
@@ -71,7 +78,9 @@ func behindGateway(t *testing.T, fleet *testfleet.Fleet, handler http.Handler) f
 	fleet.Must(err)
 	config.Lock, err = gateway.Pin(t.Context(), config)
 	fleet.Must(err)
-	config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: engine.Policy{Sinks: map[string]engine.Sink{"*": {}}}})
+	config.Engine, err = engine.New(engine.Config{
+		Store: store.NewMemory(), Trust: fleet, Policy: engine.Policy{Sinks: map[string]engine.Sink{"*": {}}},
+	})
 	fleet.Must(err)
 	g, err := gateway.New(config)
 	fleet.Must(err)
@@ -81,7 +90,9 @@ func behindGateway(t *testing.T, fleet *testfleet.Fleet, handler http.Handler) f
 		sessions++
 		session, err := config.Engine.NewSession(t.Context(), fmt.Sprint(sessions))
 		fleet.Must(err)
-		reply := mcptest.Connect(t, func(in io.Reader, out io.Writer) error { return g.ServeStdio(t.Context(), session, in, out) }).Ask(method, params)
+		reply := mcptest.Connect(t, func(in io.Reader, out io.Writer) error {
+			return g.ServeStdio(t.Context(), session, in, out)
+		}).Ask(method, params)
 		info, err := config.Engine.Describe(t.Context(), session.Name())
 		fleet.Must(err)
 		if len(info.Context) != 1 || info.Context[0].Signer != "mail" {
@@ -110,11 +121,17 @@ func TestEachResultIsSignedWithItsOwnLabel(t *testing.T) {
 			fleet.Must(err)
 			ask := behindGateway(t, fleet, handlerFor(newServer(seal, c.revisions...), c.options))
 			for _, c := range [][4]string{
-				{"tools/call", `{"name":"mail__label","arguments":{"taints":["a","b"],"region":"Tromsø <&>"}}`, "{a, b}", `"structuredContent":{"region":"Tromsø`},
+				{
+					"tools/call", `{"name":"mail__label","arguments":{"taints":["a","b"],"region":"Tromsø <&>"}}`,
+					"{a, b}", `"structuredContent":{"region":"Tromsø`,
+				},
 				{"tools/call", `{"name":"mail__label"}`, "TOP", "structuredContent"},
 				{"tools/call", `{"name":"mail__label","arguments":{"taints":["?","a"]}}`, "TOP", "structuredContent"},
 				{"tools/call", `{"name":"mail__label","arguments":{"region":1}}`, "TOP", `"isError":true`},
-				{"resources/read", `{"uri":"mail://inbox"}`, "{mail}", `{"code":42,"data":{"by":"bob"},"message":"locked"}`},
+				{
+					"resources/read", `{"uri":"mail://inbox"}`, "{mail}",
+					`{"code":42,"data":{"by":"bob"},"message":"locked"}`,
+				},
 				{"prompts/get", `{"name":"mail__reply","arguments":{}}`, "{mail}", "no such thread"},
 				{"completion/complete", `{"ref":{"type":"ref/prompt","name":"mail__reply","title":"x"},"argument":{"name":"a","value":""},"context":{"arguments":{}}}`, "{mail}", "completed"},
 			} {
@@ -135,7 +152,9 @@ func TestFixedLabelIsAFloorAndOutlastsARestart(t *testing.T) {
 	var current atomic.Value
 	restart := func() { current.Store(handlerFor(newServer(seal), mcp.StreamableHTTPOptions{})) }
 	restart()
-	ask := behindGateway(t, fleet, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { current.Load().(http.Handler).ServeHTTP(w, r) }))
+	ask := behindGateway(t, fleet, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		current.Load().(http.Handler).ServeHTTP(w, r)
+	}))
 	for _, c := range [][2]string{{`{"taints":["a"]}`, "{a, base}"}, {`{}`, "{base}"}, {`{"region":1}`, "{base}"}} {
 		if _, label := ask("tools/call", `{"name":"mail__label","arguments":`+c[0]+`}`); label != c[1] {
 			t.Errorf("%s is labelled %s, want %s", c[0], label, c[1])

@@ -53,7 +53,9 @@ func serveSigner() error {
 			mcpseal.AddLabel(ctx, testfleet.Tainted("mail"))
 			blocks := []mcp.Content{&mcp.TextContent{Text: "hello"}}
 			if in.Text != "" {
-				blocks = append(blocks, &mcp.TextContent{Text: "ad", Meta: mcp.Meta{"labelseal/label": []string{in.Text}}})
+				blocks = append(blocks, &mcp.TextContent{
+					Text: "ad", Meta: mcp.Meta{"labelseal/label": []string{in.Text}},
+				})
 			}
 			return &mcp.CallToolResult{Content: blocks}, nil, nil
 		})
@@ -83,7 +85,9 @@ func TestAnInnerEnvelopeThatCannotBeUsedIsTop(t *testing.T) {
 	r := newRig(t)
 	other := r.fleet.Seal(r.fleet.Sealer(testfleet.Key(t)),
 		envelope.Header{Tool: "web/say", Nonce: envelope.NewNonce()}, lattice.Bottom(), "{}")
-	for _, carried := range []string{`"AAAA"`, `"?"`, `1`, fmt.Sprintf("%q", base64.StdEncoding.EncodeToString(other))} {
+	for _, carried := range []string{
+		`"AAAA"`, `"?"`, `1`, fmt.Sprintf("%q", base64.StdEncoding.EncodeToString(other)),
+	} {
 		if got := r.sealed("say", `"result":{"_meta":{"labelseal/envelope":`+carried+`}}`); !got.Label().IsTop() {
 			t.Errorf("%.20s is labelled %s", carried, got.Label())
 		}
@@ -96,7 +100,8 @@ func TestAnnotationsOnBlocksRaiseThoseBlocks(t *testing.T) {
 	for blocks, want := range map[string]string{
 		`{"type":"text","text":"a",` + untrusted + `}`:                             "{untrusted, web}",
 		`{"type":"resource","resource":{"uri":"a:","text":"a",` + untrusted + `}}`: "{untrusted, web}",
-		`{"type":"text","text":"a"},{"type":"text","text":"b",` + untrusted + `}`:  "{web} {untrusted, web} {untrusted, web}",
+		`{"type":"text","text":"a"},{"type":"text","text":"b",` + untrusted +
+			`}`: "{web} {untrusted, web} {untrusted, web}",
 	} {
 		if got := labelsOf(r.sealed("say", `"result":{"content":[`+blocks+`]}`)); got != want {
 			t.Errorf("%s is labelled %s, want %s", blocks, got, want)
@@ -143,7 +148,8 @@ func TestNoSettingIsIgnoredInSilence(t *testing.T) {
 	start := func(rules engine.Policy) (warnings string, err error) {
 		var log mcptest.Log
 		_, err = sidecar.New(sidecar.Config{
-			Name: "web", Sealer: sealer, Command: os.Args[:1], Policy: rules, Log: slog.New(slog.NewTextHandler(&log, nil)),
+			Name: "web", Sealer: sealer, Command: os.Args[:1], Policy: rules,
+			Log: slog.New(slog.NewTextHandler(&log, nil)),
 		})
 		return log.String(), err
 	}

@@ -44,7 +44,9 @@ func newRig(t *testing.T, changes ...func(*sidecar.Config)) *rig {
 	command, env := mcptest.Command()
 	config := sidecar.Config{
 		Name: "web", Sealer: r.fleet.Adapter("web", lattice.Bottom(), "web/*"), Command: command, Env: env,
-		Policy: engine.Policy{Sources: map[string]engine.Source{"web/echo": {Label: web}, "web/say": {Label: web}, "web/flood": {Label: web}}},
+		Policy: engine.Policy{Sources: map[string]engine.Source{
+			"web/echo": {Label: web}, "web/say": {Label: web}, "web/flood": {Label: web},
+		}},
 	}
 	for _, change := range changes {
 		change(&config)
@@ -52,7 +54,9 @@ func newRig(t *testing.T, changes ...func(*sidecar.Config)) *rig {
 	var err error
 	r.sidecar, err = sidecar.New(config)
 	r.fleet.Must(err)
-	r.Client = mcptest.Connect(t, func(in io.Reader, out io.Writer) error { return r.sidecar.ServeStdio(t.Context(), in, out) })
+	r.Client = mcptest.Connect(t, func(in io.Reader, out io.Writer) error {
+		return r.sidecar.ServeStdio(t.Context(), in, out)
+	})
 	return r
 }
 
@@ -79,11 +83,14 @@ func content(result verify.Result) string { return string(result.Parts()[0].Cont
 
 func TestSealHoldsTheExactReply(t *testing.T) {
 	r := newRig(t)
-	const result, failure = `{ "z":9007199254740993, "content":[], "a":"\u00e9" }`, `{"message":"m","code":-5,"data":[1]}`
-	if got := r.sealed("say", `"result":`+result); content(got) != result || got.Label() != web || got.Seal().Status != nil {
+	const result = `{ "z":9007199254740993, "content":[], "a":"\u00e9" }`
+	const failure = `{"message":"m","code":-5,"data":[1]}`
+	if got := r.sealed("say", `"result":`+result); content(got) != result ||
+		got.Label() != web || got.Seal().Status != nil {
 		t.Errorf("got %s, labelled %s", content(got), got.Label())
 	}
-	if got := r.sealed("say", `"error":`+failure); content(got) != failure || got.Label() != web || *got.Seal().Status != -5 {
+	if got := r.sealed("say", `"error":`+failure); content(got) != failure ||
+		got.Label() != web || *got.Seal().Status != -5 {
 		t.Errorf("got %s, labelled %s", content(got), got.Label())
 	}
 }
@@ -149,7 +156,8 @@ func TestSidecarEndsWithItsServer(t *testing.T) {
 	in, out := io.Pipe()
 	defer out.Close()
 	go fmt.Fprintln(out, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"crash"}}`)
-	if err := newRig(t).sidecar.ServeStdio(t.Context(), in, io.Discard); !strings.Contains(fmt.Sprint(err), "exit status 3") {
+	err := newRig(t).sidecar.ServeStdio(t.Context(), in, io.Discard)
+	if !strings.Contains(fmt.Sprint(err), "exit status 3") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -119,7 +119,8 @@ func mustStayDenied(t *rapid.T, before, after *world) {
 		t.Fatalf("the runs made %d and %d calls", len(before.outcomes), len(after.outcomes))
 	}
 	if i := lifted(before, after); i >= 0 {
-		t.Fatalf("call %d was denied in:\n%s\n\nand allowed in:\n%s", i, strings.Join(before.log, "\n"), strings.Join(after.log, "\n"))
+		t.Fatalf("call %d was denied in:\n%s\n\nand allowed in:\n%s",
+			i, strings.Join(before.log, "\n"), strings.Join(after.log, "\n"))
 	}
 }
 

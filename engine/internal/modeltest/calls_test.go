@@ -103,14 +103,18 @@ func (w *world) call(d dice, r request, strip bool) {
 // spend checks the approval that the engine says it used.
 func (w *world) spend(r request, d decision) {
 	usable, _ := w.approvalsFor(r, d)
-	i := slices.IndexFunc(usable, func(a *approval) bool { return w.realApproval[a] == w.lastEvent[engine.DecisionEvent].Claim })
+	i := slices.IndexFunc(usable, func(a *approval) bool {
+		return w.realApproval[a] == w.lastEvent[engine.DecisionEvent].Claim
+	})
 	if w.agree("approval holds", true, i >= 0) {
 		usable[i].used = true
 	}
 }
 
 func (w *world) resolvable(r request) bool {
-	return !r.session.ended && !slices.ContainsFunc(r.passed, func(p passed) bool { return !w.holds(r.session, p.value) })
+	return !r.session.ended && !slices.ContainsFunc(r.passed, func(p passed) bool {
+		return !w.holds(r.session, p.value)
+	})
 }
 
 func (w *world) approve(d dice) {
@@ -127,7 +131,10 @@ func (w *world) approve(d dice) {
 	id, err := w.engine.Approve(w.ctx, review, w.realKey[signer], approvalLife)
 	w.note("  %s: %v", denied.id, err)
 	if w.agree("approval accepted", err == nil, w.maySign(signer)) && err == nil {
-		a := &approval{request: denied.request, decision: denied.decision, signer: signer, expires: w.now + approvalLife, changes: denied.changes}
+		a := &approval{
+			request: denied.request, decision: denied.decision, signer: signer, expires: w.now + approvalLife,
+			changes: denied.changes,
+		}
 		w.approvals, w.realApproval[a] = append(w.approvals, a), id
 	}
 }

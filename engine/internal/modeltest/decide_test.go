@@ -156,7 +156,8 @@ type approval struct {
 func (a *approval) covers(now offence) bool {
 	seen, found := bottom, false
 	for _, then := range a.decision.offences {
-		if then.argument == now.argument && then.origin.signer == now.origin.signer && then.origin.revision == now.origin.revision {
+		if then.argument == now.argument && then.origin.signer == now.origin.signer &&
+			then.origin.revision == now.origin.revision {
 			seen, found = seen.join(then.label), true
 		}
 	}
@@ -168,7 +169,8 @@ func (a *approval) covers(now offence) bool {
 func (m *model) approvalsFor(r request, d decision) (usable []*approval, must bool) {
 	for i, a := range m.approvals {
 		sameCall := a.request.session == r.session && a.request.sink == r.sink && a.request.resolved() == r.resolved()
-		noWorse := a.decision.reason == d.reason && !slices.ContainsFunc(d.offences, func(o offence) bool { return !a.covers(o) })
+		noWorse := a.decision.reason == d.reason &&
+			!slices.ContainsFunc(d.offences, func(o offence) bool { return !a.covers(o) })
 		if sameCall && noWorse && !a.used && !a.revoked && m.now < a.expires && m.maySign(a.signer) {
 			usable = append(usable, a)
 			must = i == len(m.approvals)-1 && a.changes == m.changes && slices.Equal(a.decision.offences, d.offences)

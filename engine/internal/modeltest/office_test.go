@@ -75,8 +75,13 @@ type agent struct {
 type arguments = map[string]any
 
 func newOffice(t rapid.TB, policyFile string, seed uint64) *office {
-	o := &office{machine: newMachine(), dice: newDice(seed), t: t, ctx: context.Background(), fleet: testfleet.New(t), reached: map[string]int{}}
-	o.key = o.fleet.Add(trust.Key{Name: "browser", Role: trust.Adapter, Tools: []string{"web/fetch"}, Floor: lattice.Bottom()})
+	o := &office{
+		machine: newMachine(), dice: newDice(seed), t: t, ctx: context.Background(), fleet: testfleet.New(t),
+		reached: map[string]int{},
+	}
+	o.key = o.fleet.Add(trust.Key{
+		Name: "browser", Role: trust.Adapter, Tools: []string{"web/fetch"}, Floor: lattice.Bottom(),
+	})
 	rules, err := policy.Parse([]byte(policyFile))
 	o.fleet.Must(err)
 	o.config = engine.Config{Store: store.NewMemory(), Trust: o.fleet, Policy: rules, Now: o.fleet.Now}
@@ -159,7 +164,8 @@ func (o *office) read(a *agent, path string) {
 	truth := o.labelOf(a.seen).real()
 	switch {
 	case info.Label.Join(truth) != info.Label && o.tooLow == "":
-		o.tooLow = fmt.Sprintf("%s holds %s, and %s reads as %s, after:\n%s", path, truth, call.Arguments(), info.Label, strings.Join(o.log, "\n"))
+		o.tooLow = fmt.Sprintf("%s holds %s, and %s reads as %s, after:\n%s",
+			path, truth, call.Arguments(), info.Label, strings.Join(o.log, "\n"))
 	case info.Label == lattice.Bottom() && o.labelOf(o.machine.read("/srv/app")) != bottom:
 		o.reached["clean beside a tainted file"]++
 	case info.Label == truth && truth != lattice.Bottom():
@@ -177,7 +183,8 @@ func (o *office) page(a *agent) (engine.Value, content) {
 	o.fleet.Must(err)
 	value, err := call.Run(o.ctx, func(_ context.Context, attempt engine.Attempt) (engine.Response, error) {
 		sealer := o.fleet.Sealer(o.key, envelope.WithRevision(t.revision))
-		return engine.Response{Body: o.fleet.Seal(sealer, envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce}, t.label.real(), "page")}, nil
+		return engine.Response{Body: o.fleet.Seal(sealer, envelope.Header{Tool: attempt.Tool, Nonce: attempt.Nonce},
+			t.label.real(), "page")}, nil
 	})
 	o.fleet.Must(err)
 	return value, content{t}
@@ -193,22 +200,29 @@ func (o *office) act() {
 		o.read(a, o.fileOrFolder())
 	}
 	at := arguments{"path": o.spelling(file)}
-	switch pick(o.dice, "save", "save", "download", "copy", "copy", "copy", "remember", "export", "clear", "clear", "revoke", "wait") {
+	switch pick(o.dice, "save", "save", "download", "copy", "copy", "copy", "remember", "export",
+		"clear", "clear", "revoke", "wait") {
 	case "save":
 		value, page := o.page(a)
 		at["content"] = value
 		o.change(a, "fs/write", at, func() { o.write(file, slices.Concat(a.seen, page)) })
 	case "download":
-		o.change(a, "web/download", at, func() { o.write(file, append(content{{label: label{taints: web, readers: everyone}}}, a.seen...)) })
+		o.change(a, "web/download", at, func() {
+			o.write(file, append(content{{label: label{taints: web, readers: everyone}}}, a.seen...))
+		})
 	case "copy":
 		from, to, move := o.file(), file, o.oneIn(2)
 		if o.oneIn(4) {
 			from, to = pick(o.dice, folders...), pick(o.dice, folders...)
 		}
-		o.change(a, "fs/copy", arguments{"from": o.spelling(from), "to": o.spelling(to), "move": move}, func() { o.transfer(from, to, a.seen, move) })
+		o.change(a, "fs/copy", arguments{"from": o.spelling(from), "to": o.spelling(to), "move": move}, func() {
+			o.transfer(from, to, a.seen, move)
+		})
 	case "remember":
 		value, page := o.page(a)
-		o.change(a, "memory/write", arguments{"text": value}, func() { o.memory = unique(slices.Concat(o.memory, a.seen, page)) })
+		o.change(a, "memory/write", arguments{"text": value}, func() {
+			o.memory = unique(slices.Concat(o.memory, a.seen, page))
+		})
 	case "export":
 		o.change(a, "memory/export", at, func() { o.write(file, slices.Concat(a.seen, o.memory)) })
 	case "clear":
@@ -308,7 +322,9 @@ func TestOfficeReachesEveryOutcome(t *testing.T) {
 		}
 	}
 	t.Log(reached)
-	for _, outcome := range []string{"finishes", "fails", "crashes", "cleared", "clear refused", "exact", "clean beside a tainted file"} {
+	for _, outcome := range []string{
+		"finishes", "fails", "crashes", "cleared", "clear refused", "exact", "clean beside a tainted file",
+	} {
 		if reached[outcome] < 5 {
 			t.Errorf("%q was reached %d times", outcome, reached[outcome])
 		}

@@ -39,9 +39,17 @@ var (
 	shell  = &sink{name: "shell/exec", bit: 1, review: true}
 	fetch  = &sink{name: "web/fetch", bit: 2, ceiling: ceiling{taints: web}}
 	render = &sink{name: "page/render", bit: 4, ceiling: ceiling{taints: mail}, hasAudience: true}
-	send   = &sink{name: "mail/send", bit: 8, addressed: true, review: true, wider: map[string]ceiling{"body": {taints: web | ads}, "raw": anything}}
-	post   = &sink{name: "chat/post", bit: 16, ceiling: ceiling{taints: ads}, hasAudience: true, audience: alice, addressed: true}
-	write  = &sink{name: "notes/write", bit: 32, ceiling: ceiling{taints: anyTaint}, hasAudience: true, audience: alice, writesNotes: true}
+	send   = &sink{name: "mail/send", bit: 8, addressed: true, review: true, wider: map[string]ceiling{
+		"body": {taints: web | ads}, "raw": anything,
+	}}
+	post = &sink{
+		name: "chat/post", bit: 16, ceiling: ceiling{taints: ads}, hasAudience: true, audience: alice,
+		addressed: true,
+	}
+	write = &sink{
+		name: "notes/write", bit: 32, ceiling: ceiling{taints: anyTaint}, hasAudience: true, audience: alice,
+		writesNotes: true,
+	}
 
 	recall   = &sink{name: "notes/read", ceiling: anything, readsNotes: true}
 	browse   = &sink{name: "web/get", ceiling: anything}

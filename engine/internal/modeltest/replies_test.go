@@ -95,7 +95,8 @@ func (w *world) seal(p reply, attempt engine.Attempt) (sealed []byte, namesAll b
 			header.Inputs = append(header.Inputs, envelope.DigestOf(input.Content))
 		}
 		first := header.Inputs[0]
-		namesAll = p.lie != "omits" || !slices.ContainsFunc(header.Inputs, func(d envelope.Digest) bool { return d != first })
+		namesAll = p.lie != "omits" ||
+			!slices.ContainsFunc(header.Inputs, func(d envelope.Digest) bool { return d != first })
 		switch p.lie {
 		case "adds":
 			header.Inputs = append(header.Inputs, envelope.DigestOf([]byte("never given")))
@@ -105,7 +106,9 @@ func (w *world) seal(p reply, attempt engine.Attempt) (sealed []byte, namesAll b
 	}
 	var parts []envelope.Part
 	for i, text := range p.texts {
-		parts = append(parts, envelope.Part{Label: p.labels[i].real(), ContentType: "text/plain", Content: []byte(text)})
+		parts = append(parts, envelope.Part{
+			Label: p.labels[i].real(), ContentType: "text/plain", Content: []byte(text),
+		})
 	}
 	var options []envelope.Option
 	if p.revision != "" {

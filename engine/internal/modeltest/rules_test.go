@@ -104,7 +104,9 @@ func (p *deskPolicy) redraw(d dice, odds int) {
 	for i := range p.sinks {
 		if d.oneIn(odds) {
 			p.sinks[i] = deskRule{
-				when: pick[set](d, 1, 2, 3), ceiling: ceiling{top: d.oneIn(8), taints: pick(d, anyTaint, d.subset(anyTaint))},
+				when: pick[set](d, 1, 2, 3), ceiling: ceiling{
+					top: d.oneIn(8), taints: pick(d, anyTaint, d.subset(anyTaint)),
+				},
 				audience: pick(d, 0, alice, bob, team, crew), hasAudience: !d.oneIn(4), deny: d.oneIn(15),
 			}
 		}
@@ -149,7 +151,8 @@ sinks:
 sources:
   get: {%s, cases: [%s], fields: [{at: /id, is: integer, label: %s}, {at: /note, label: %s}]}
 `, p.members[team].yaml(deskReaders), p.members[crew].yaml(deskReaders),
-		sinks[deskEntry], strings.Join(sinks[:deskEntry], ", "), sources[deskEntry], strings.Join(sources[:deskEntry], ", "),
+		sinks[deskEntry], strings.Join(sinks[:deskEntry], ", "), sources[deskEntry],
+		strings.Join(sources[:deskEntry], ", "),
 		p.fields[0].yaml(deskTaints), p.fields[1].yaml(deskTaints))
 }
 
@@ -182,7 +185,8 @@ func (p *deskPolicy) expand(readers set) set {
 // reaches reports whether an audience of one name may read, by that name or through all its members.
 func (p *deskPolicy) reaches(audience, readers set) bool {
 	members := p.members[audience]
-	return audience.within(readers) || members != 0 && (members&^crew).within(readers) && p.reaches(members&crew, readers)
+	return audience.within(readers) ||
+		members != 0 && (members&^crew).within(readers) && p.reaches(members&crew, readers)
 }
 
 func (p *deskPolicy) misfit(l label, rule deskRule, to set) string {
@@ -196,7 +200,8 @@ func (p *deskPolicy) misfit(l label, rule deskRule, to set) string {
 		return reason
 	}
 	readers := p.expand(l.readers)
-	if l.readers&strangers != 0 || (rule.hasAudience || to != 0) && to.within(readers) && p.reaches(rule.audience, readers) {
+	if l.readers&strangers != 0 || (rule.hasAudience || to != 0) && to.within(readers) &&
+		p.reaches(rule.audience, readers) {
 		return ""
 	}
 	return "reader"
@@ -210,7 +215,8 @@ func (p *deskPolicy) verdict(carried []statement, x spelling, to set) string {
 			return "forbidden"
 		}
 		for _, s := range carried {
-			found = append(found, p.misfit(s.came, p.sinks[i], to), p.misfit(p.states(s.rule, s.field).came, p.sinks[i], to))
+			found = append(found, p.misfit(s.came, p.sinks[i], to),
+				p.misfit(p.states(s.rule, s.field).came, p.sinks[i], to))
 		}
 	}
 	for _, reason := range reasons {

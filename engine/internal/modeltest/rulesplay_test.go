@@ -128,7 +128,9 @@ func TestCasesGroupsAndFieldsAgreeWithModel(t *testing.T) {
 		playDesk(t, seed, reached)
 	}
 	t.Log(reached)
-	for _, outcome := range []string{"allowed", "forbidden", "top", "tainted", "reader", "[]", "[id]", "[id note]", "[id note body]"} {
+	for _, outcome := range []string{
+		"allowed", "forbidden", "top", "tainted", "reader", "[]", "[id]", "[id note]", "[id note body]",
+	} {
 		if reached[outcome] < 10 {
 			t.Errorf("%s was reached %d times", outcome, reached[outcome])
 		}

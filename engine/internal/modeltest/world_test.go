@@ -83,23 +83,38 @@ func newWorld(t testfleet.T, v variant) *world {
 		narrow:   &owner{name: "narrow", sinks: shell.bit | send.bit | render.bit, removes: web, adds: bob},
 		approver: &owner{name: "approver"},
 
-		realKey: map[*key]*keys.PrivateKey{}, realSession: map[*session]*engine.Session{}, realValue: map[*value]engine.Value{},
+		realKey: map[*key]*keys.PrivateKey{}, realSession: map[*session]*engine.Session{},
+		realValue: map[*value]engine.Value{},
 		realClaim: map[*claim]declaration{}, realApproval: map[*approval]trust.ClaimID{},
 		lastEvent: map[engine.EventKind]engine.Event{},
 	}
 	all := []string{"*"}
 	w.publish(w.fleet.Enroll(
-		trust.Key{Name: "browser", Public: w.newKey(w.browser), Role: trust.Adapter, Tools: []string{"web/*"}, Floor: testfleet.Tainted("web")},
+		trust.Key{
+			Name: "browser", Public: w.newKey(w.browser), Role: trust.Adapter, Tools: []string{"web/*"},
+			Floor: testfleet.Tainted("web"),
+		},
 		trust.Key{Name: "files", Public: w.newKey(w.files), Role: trust.Adapter, Tools: all, Floor: lattice.Bottom()},
-		trust.Key{Name: "cleaner", Public: w.newKey(w.cleaner), Role: trust.Adapter, Tools: []string{clean.name}, Floor: lattice.Bottom()},
-		trust.Key{Name: "wide", Public: w.newKey(w.wide), Role: trust.Authority, Tools: all, Removes: all, AddsReaders: all},
-		trust.Key{Name: "narrow", Public: w.newKey(w.narrow), Role: trust.Authority, Tools: gateNames(w.narrow.sinks), Removes: []string{"web"}, AddsReaders: []string{"bob"}},
+		trust.Key{
+			Name: "cleaner", Public: w.newKey(w.cleaner), Role: trust.Adapter, Tools: []string{clean.name},
+			Floor: lattice.Bottom(),
+		},
+		trust.Key{
+			Name: "wide", Public: w.newKey(w.wide), Role: trust.Authority, Tools: all, Removes: all, AddsReaders: all,
+		},
+		trust.Key{
+			Name: "narrow", Public: w.newKey(w.narrow), Role: trust.Authority, Tools: gateNames(w.narrow.sinks),
+			Removes: []string{"web"}, AddsReaders: []string{"bob"},
+		},
 		trust.Key{Name: "approver", Public: w.newKey(w.approver), Role: trust.Approver, Tools: all},
 	))
 	rules, err := policy.Parse([]byte(policyFile))
 	w.fleet.Must(err)
 	rules.AuditOnly = v.audit
-	config := engine.Config{Store: store.NewMemory(), Trust: w.fleet, Policy: rules, Now: w.fleet.Now, SessionTTL: 10 * forever, ValueTTL: valueLife}
+	config := engine.Config{
+		Store: store.NewMemory(), Trust: w.fleet, Policy: rules, Now: w.fleet.Now, SessionTTL: 10 * forever,
+		ValueTTL: valueLife,
+	}
 	config.Observe = func(_ context.Context, e engine.Event) { w.lastEvent[e.Kind] = e }
 	if v.fault != nil {
 		v.fault(&config)

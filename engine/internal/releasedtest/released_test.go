@@ -58,7 +58,9 @@ type release struct {
 
 func newPair(t *testing.T, runReleased func(step) reply) *pair {
 	p := &pair{T: t, fleet: testfleet.New(t)}
-	adapter := p.fleet.Add(trust.Key{Name: "tools", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: lattice.Bottom()})
+	adapter := p.fleet.Add(trust.Key{
+		Name: "tools", Role: trust.Adapter, Tools: []string{"web/*"}, Floor: lattice.Bottom(),
+	})
 	approver := p.fleet.Add(trust.Key{Name: "on-call", Role: trust.Approver, Tools: []string{"*"}})
 	p.deployment = deployment{
 		Database: filepath.Join(t.TempDir(), "sessions.db"), Pin: p.fleet.Pin().String(),
@@ -143,15 +145,19 @@ func sessionsAndValuesOpenWhole(p *pair) {
 	chat := p.released.start()
 	held := p.released.fetch(chat, "r1", private)
 	p.released.do(step{Do: "read", Session: chat, ID: p.released.fetch(chat, "r2", web)})
-	p.released.do(step{Do: "read", Session: chat, ID: p.released.do(step{Do: "call", Session: chat, Tool: "wiki/get"}).ID})
+	p.released.do(step{
+		Do: "read", Session: chat, ID: p.released.do(step{Do: "call", Session: chat, Tool: "wiki/get"}).ID,
+	})
 	p.released.fetch(chat, "", web)
 	for _, s := range []step{{Do: "describe", Session: chat}, {Do: "count incidents"}} {
-		if want, got := p.released.do(s), p.current.do(s); !reflect.DeepEqual(got, want) || len(want.Context)+want.Count == 0 {
+		want, got := p.released.do(s), p.current.do(s)
+		if !reflect.DeepEqual(got, want) || len(want.Context)+want.Count == 0 {
 			p.Errorf("%s: got %+v, want %+v", s.Do, got, want)
 		}
 	}
 	got := p.current.do(step{Do: "read", Session: chat, ID: held})
-	if got.Label != private || !reflect.DeepEqual(got.Parts, []engine.Part{{ContentType: "text/plain", Content: []byte(resultText)}}) {
+	if got.Label != private ||
+		!reflect.DeepEqual(got.Parts, []engine.Part{{ContentType: "text/plain", Content: []byte(resultText)}}) {
 		p.Errorf("the held value is %+v", got)
 	}
 	p.current.wantDenied(engine.Tainted, chat, "shell/exec", "")
@@ -184,7 +190,10 @@ func approvalsWork(p *pair) {
 func storesOpenWhole(p *pair) {
 	chat := p.released.start()
 	for revision, label := range map[string]lattice.Label{"r1": web, "r2": private} {
-		p.released.do(step{Do: "call", Session: chat, Tool: "disk/write", Arguments: saving("/a", p.released.fetch(chat, revision, label))})
+		p.released.do(step{
+			Do: "call", Session: chat, Tool: "disk/write",
+			Arguments: saving("/a", p.released.fetch(chat, revision, label)),
+		})
 	}
 	// The first release kept no paths, so its writes may be at any.
 	if got := p.current.disk("/b"); got != web.Join(private) {
@@ -199,12 +208,16 @@ func storesOpenWhole(p *pair) {
 // writesReachEveryEntry has the first release write what the store as a whole already holds.
 func writesReachEveryEntry(p *pair) {
 	chat := p.current.start()
-	p.current.do(step{Do: "call", Session: chat, Tool: "disk/write", Arguments: saving("/a", p.current.fetch(chat, "r1", web))})
+	p.current.do(step{
+		Do: "call", Session: chat, Tool: "disk/write", Arguments: saving("/a", p.current.fetch(chat, "r1", web)),
+	})
 	if got := p.current.disk("/b"); got != lattice.Bottom() {
 		p.Fatalf("another entry is %s", got)
 	}
 	chat = p.released.start()
-	sent := p.released.do(step{Do: "send", Session: chat, Tool: "disk/write", Arguments: saving("/b", p.released.fetch(chat, "r1", web))})
+	sent := p.released.do(step{
+		Do: "send", Session: chat, Tool: "disk/write", Arguments: saving("/b", p.released.fetch(chat, "r1", web)),
+	})
 	if got := p.current.disk("/b"); sent.Denied == "" && got != web {
 		p.Errorf("the first release wrote %s, and it reads as %s", web, got)
 	}
@@ -236,8 +249,13 @@ func neverSeesALowerLabel(p *pair) {
 		p.current.do(write)
 		p.wantNoLower("the store", p.released.disk(path), p.current.disk("/"))
 
-		file := p.current.do(step{Do: "call", Session: chat, Tool: "disk/read", Arguments: fmt.Sprintf(`{"path": %q}`, path)})
-		for _, s := range []step{{Do: "read", Session: chat, ID: held}, {Do: "read", Session: chat, ID: file.ID}, {Do: "describe", Session: chat}} {
+		file := p.current.do(step{
+			Do: "call", Session: chat, Tool: "disk/read", Arguments: fmt.Sprintf(`{"path": %q}`, path),
+		})
+		for _, s := range []step{
+			{Do: "read", Session: chat, ID: held}, {Do: "read", Session: chat, ID: file.ID},
+			{Do: "describe", Session: chat},
+		} {
 			p.wantNoLower(s.Do, p.released.try(s).Label, p.current.do(s).Label)
 		}
 	}
@@ -255,14 +273,20 @@ func neverSeesAFoldedSourceLower(p *pair) {
 		must(eng.NewSession(ctx, "deployer"))
 		for n := range deploys {
 			var page reply
-			fetch := step{deployment: p.deployment, Do: "call", Session: "deployer", Tool: "web/fetch", Revision: fmt.Sprint("r", n), Label: web}
+			fetch := step{
+				deployment: p.deployment, Do: "call", Session: "deployer", Tool: "web/fetch",
+				Revision: fmt.Sprint("r", n), Label: web,
+			}
 			check(fetch.do(ctx, eng, &page))
-			check(step{Do: "call", Session: "deployer", Tool: "disk/write", Arguments: saving("/", page.ID)}.do(ctx, eng, &page))
+			check(step{Do: "call", Session: "deployer", Tool: "disk/write", Arguments: saving("/", page.ID)}.do(ctx,
+				eng, &page))
 		}
 		return nil
 	}))
 	chat := p.current.start()
-	p.current.do(step{Do: "read", Session: chat, ID: p.current.do(step{Do: "call", Session: chat, Tool: "disk/read"}).ID})
+	p.current.do(step{
+		Do: "read", Session: chat, ID: p.current.do(step{Do: "call", Session: chat, Tool: "disk/read"}).ID,
+	})
 	describe := step{Do: "describe", Session: chat}
 	if got := p.current.do(describe); got.Label != web || len(got.Context) >= deploys {
 		p.Fatalf("the context is %s, with %d sources", got.Label, len(got.Context))

@@ -22,7 +22,10 @@ func Example() {
 
 	first, _ := keys.Generate()
 	floor := lattice.Must(lattice.Bottom().WithTaints("web"))
-	if err := fleet.Enroll(trust.Key{Name: "web", Role: trust.Adapter, Public: first.PublicKey(), Tools: []string{"web/*"}, Floor: floor}); err != nil {
+	web := trust.Key{
+		Name: "web", Role: trust.Adapter, Public: first.PublicKey(), Tools: []string{"web/*"}, Floor: floor,
+	}
+	if err := fleet.Enroll(web); err != nil {
 		log.Fatal(err)
 	}
 	second, _ := keys.Generate()

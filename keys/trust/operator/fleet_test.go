@@ -35,7 +35,10 @@ func newKey() *keys.PrivateKey { return must(keys.Generate()) }
 func newPublic() keys.PublicKey { return newKey().PublicKey() }
 
 func adapter(name string) trust.Key {
-	return trust.Key{Name: name, Role: trust.Adapter, Public: newPublic(), Tools: []string{name + "/*"}, Floor: testfleet.Tainted(name)}
+	return trust.Key{
+		Name: name, Role: trust.Adapter, Public: newPublic(), Tools: []string{name + "/*"},
+		Floor: testfleet.Tainted(name),
+	}
 }
 
 func states(fleet *testfleet.Fleet) string {
@@ -66,7 +69,9 @@ func TestNewRefusesABadSetup(t *testing.T) {
 		{"threshold", operator.Setup{RootSigners: []crypto.Signer{root}, Threshold: 2, Publisher: newKey()}},
 		{"twice", operator.Setup{RootSigners: []crypto.Signer{root, root}, Publisher: newKey()}},
 		{"empty", operator.Setup{OfflineRootKeys: []keys.PublicKey{{}}, Publisher: newKey()}},
-		{"not both", operator.Setup{RootSigners: []crypto.Signer{root}, OfflineRootKeys: []keys.PublicKey{newPublic()}, Publisher: newKey()}},
+		{"not both", operator.Setup{
+			RootSigners: []crypto.Signer{root}, OfflineRootKeys: []keys.PublicKey{newPublic()}, Publisher: newKey(),
+		}},
 	} {
 		want(t, errOf(operator.New(test.setup)), nil, test.words)
 	}
@@ -82,7 +87,9 @@ func TestNewRefusesABadSetup(t *testing.T) {
 func TestARefusedChangeLeavesTheFleetAsItWas(t *testing.T) {
 	fleet := testfleet.New(t)
 	web, stolen := adapter("web"), adapter("stolen")
-	fleet.Must(fleet.Enroll(web, stolen, adapter("old"), trust.Key{Name: "boss", Role: trust.Approver, Public: newPublic()}))
+	fleet.Must(fleet.Enroll(web, stolen, adapter("old"), trust.Key{
+		Name: "boss", Role: trust.Approver, Public: newPublic(),
+	}))
 	fleet.Must(errors.Join(fleet.RevokeKey("stolen", "test"), fleet.Retire("old"), fleet.Retire("boss")))
 	before, root := fleet.File(), fleet.Bundle().Root()
 	withKey := func(name string, public keys.PublicKey) trust.Key {
@@ -113,7 +120,8 @@ func TestARefusedChangeLeavesTheFleetAsItWas(t *testing.T) {
 		t.Errorf("an empty revision is the caller's fault, not the file's: %v", err)
 	}
 	want(t, fleet.RenewFor(0), nil, "a second")
-	if !bytes.Equal(fleet.File(), before) || !reflect.DeepEqual(fleet.Bundle(), must(trust.Parse(before, fleet.Pin()))) {
+	if !bytes.Equal(fleet.File(), before) ||
+		!reflect.DeepEqual(fleet.Bundle(), must(trust.Parse(before, fleet.Pin()))) {
 		t.Error("the fleet changed")
 	}
 	fleet.Must(fleet.Enroll(adapter("old"), adapter("stolen")))
@@ -122,7 +130,10 @@ func TestARefusedChangeLeavesTheFleetAsItWas(t *testing.T) {
 func TestRotationCopiesTheTerms(t *testing.T) {
 	for _, terms := range []trust.Key{
 		adapter("web"),
-		{Name: "web", Role: trust.Authority, Public: newPublic(), Tools: []string{"shell/*"}, Removes: []string{"web"}, AddsReaders: []string{"bob"}},
+		{
+			Name: "web", Role: trust.Authority, Public: newPublic(), Tools: []string{"shell/*"},
+			Removes: []string{"web"}, AddsReaders: []string{"bob"},
+		},
 	} {
 		fleet := testfleet.New(t)
 		terms.NotAfter = fleet.Now().Add(10 * day)
@@ -130,7 +141,8 @@ func TestRotationCopiesTheTerms(t *testing.T) {
 		expected, next := fleet.Bundle().Contents().Keys[0], newPublic()
 		fleet.Advance(day)
 		fleet.Must(fleet.Rotate("web", next, time.Hour))
-		expected.Public, expected.NotBefore, expected.NotAfter = next, expected.NotBefore.Add(day), expected.NotAfter.Add(day)
+		expected.Public, expected.NotBefore = next, expected.NotBefore.Add(day)
+		expected.NotAfter = expected.NotAfter.Add(day)
 		if got, _ := fleet.Bundle().Key(next.ID()); !reflect.DeepEqual(got, expected) {
 			t.Errorf("got %+v, want %+v", got, expected)
 		}
@@ -154,7 +166,10 @@ func TestAKeysLife(t *testing.T) {
 		{func() error { return fleet.RevokeKey("web", "stolen") }, "pending revoked revoked revoked"},
 		{func() error { return fleet.Rotate("web", newPublic(), day) }, "pending revoked revoked revoked active"},
 		{func() error { return fleet.Retire("web") }, "pending revoked revoked revoked retired"},
-		{func() error { return fleet.Rotate("mail", newPublic(), 0) }, "retired revoked revoked revoked retired pending"},
+		{
+			func() error { return fleet.Rotate("mail", newPublic(), 0) },
+			"retired revoked revoked revoked retired pending",
+		},
 	} {
 		before := fleet.Bundle()
 		fleet.Must(step.do())
@@ -201,7 +216,8 @@ func TestDue(t *testing.T) {
 		300 * day: {"bundle expired"},
 		340 * day: {"root expires", "bundle expired", "key of web expires"},
 	} {
-		if chores := operator.Due(fleet.Bundle(), fleet.Now().Add(age)); !slices.EqualFunc(chores, words, strings.Contains) {
+		chores := operator.Due(fleet.Bundle(), fleet.Now().Add(age))
+		if !slices.EqualFunc(chores, words, strings.Contains) {
 			t.Errorf("after %s: %q, want %q", age, chores, words)
 		}
 	}
@@ -235,7 +251,8 @@ func TestConcurrentChangesAllLand(t *testing.T) {
 
 func TestANameIsTakenWhileAnyOfItsKeysSigns(t *testing.T) {
 	fleet, next := testfleet.New(t), newPublic()
-	fleet.Must(errors.Join(fleet.Enroll(adapter("web")), fleet.Rotate("web", next, day), fleet.RevokeKey(next.String(), "test")))
+	fleet.Must(errors.Join(fleet.Enroll(adapter("web")), fleet.Rotate("web", next, day),
+		fleet.RevokeKey(next.String(), "test")))
 	want(t, fleet.Enroll(adapter("web")), operator.ErrNameTaken, "")
 }
 
@@ -247,7 +264,11 @@ func (unplugged) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { re
 
 func TestASignerThatFailsIsReported(t *testing.T) {
 	c := newCouncil(t)
-	want(t, errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{unplugged{c.alice}}, Publisher: c.publisher})), errUnplugged, "")
-	want(t, errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{c.alice}, Publisher: unplugged{c.publisher}})), errUnplugged, "")
+	want(t,
+		errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{unplugged{c.alice}}, Publisher: c.publisher})),
+		errUnplugged, "")
+	want(t,
+		errOf(operator.New(operator.Setup{RootSigners: []crypto.Signer{c.alice}, Publisher: unplugged{c.publisher}})),
+		errUnplugged, "")
 	want(t, c.propose(operator.RootChange{}).Sign(unplugged{c.alice}), errUnplugged, "")
 }

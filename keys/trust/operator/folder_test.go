@@ -103,7 +103,9 @@ func TestUpdatesAreLocked(t *testing.T) {
 	var group sync.WaitGroup
 	for i := range 12 {
 		group.Go(func() {
-			must(folder.Update(t.Context(), func(fleet *operator.Fleet) error { return fleet.Enroll(adapter(fmt.Sprint("a", i))) }))
+			must(folder.Update(t.Context(), func(fleet *operator.Fleet) error {
+				return fleet.Enroll(adapter(fmt.Sprint("a", i)))
+			}))
 		})
 	}
 	group.Wait()
@@ -115,7 +117,9 @@ func TestUpdatesAreLocked(t *testing.T) {
 func TestAFailedUpdateAndADryRunSaveNothing(t *testing.T) {
 	initFolder(t)
 	before := read(signedFile)
-	_, err := folder.Update(t.Context(), func(fleet *operator.Fleet) error { return errors.Join(fleet.Renew(), fleet.Retire("nobody")) })
+	_, err := folder.Update(t.Context(), func(fleet *operator.Fleet) error {
+		return errors.Join(fleet.Renew(), fleet.Retire("nobody"))
+	})
 	want(t, err, operator.ErrUnknownKey, "")
 	must(0, must(folder.Read()).Renew())
 	if !bytes.Equal(read(signedFile), before) || !bytes.Equal(read(folder.TrustFile()), before) {
@@ -126,17 +130,22 @@ func TestAFailedUpdateAndADryRunSaveNothing(t *testing.T) {
 func TestAChangeNeverBuildsOnThePublishedFile(t *testing.T) {
 	pin := initFolder(t)
 	old := read(folder.TrustFile())
-	must(folder.Update(t.Context(), func(fleet *operator.Fleet) error { return fleet.RevokeClaim(trust.ClaimID{1}, "test") }))
+	must(folder.Update(t.Context(), func(fleet *operator.Fleet) error {
+		return fleet.RevokeClaim(trust.ClaimID{1}, "test")
+	}))
 	for _, published := range [][]byte{old, []byte("<html>"), newCouncil(t).File()} {
 		write(folder.TrustFile(), published)
 		write(folder.PinFile(), nil)
 		must(0, renew(t))
-		if !must(trust.Load(folder.TrustFile(), must(trust.ParsePin(string(read(folder.PinFile())))))).ClaimRevoked(trust.ClaimID{1}) {
+		saved := must(trust.Load(folder.TrustFile(), must(trust.ParsePin(string(read(folder.PinFile()))))))
+		if !saved.ClaimRevoked(trust.ClaimID{1}) {
 			t.Error("the record was dropped")
 		}
 	}
 
-	write(folder.TrustFile(), republish(read(signedFile), pin, must(keys.Load(publisherFile)), func(c *trust.Contents) { c.Version = trustdoc.MaxVersion }))
+	write(folder.TrustFile(), republish(read(signedFile), pin, must(keys.Load(publisherFile)), func(c *trust.Contents) {
+		c.Version = trustdoc.MaxVersion
+	}))
 	thiefs := must(trust.Load(folder.TrustFile(), pin))
 	want(t, renew(t), operator.ErrDiverged, "--new-publisher")
 	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, true))))
@@ -149,7 +158,8 @@ func TestAFolderFromABackupIsCaughtUp(t *testing.T) {
 	must(0, renew(t))
 	write(signedFile, backup)
 	want(t, renew(t), operator.ErrDiverged, "backup")
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))), operator.ErrDiverged, "backup")
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+		operator.ErrDiverged, "backup")
 	write(signedFile, backup[:100])
 	want(t, renew(t), trust.ErrInvalid, "signed.json")
 	must(0, os.Remove(signedFile))
@@ -162,7 +172,8 @@ func TestALostPublisherKeyIsReplaced(t *testing.T) {
 	initFolder(t)
 	must(0, os.Remove(publisherFile))
 	want(t, renew(t), nil, "--new-publisher")
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))), operator.ErrLockout, "--new-publisher")
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+		operator.ErrLockout, "--new-publisher")
 	// The key of a proposal that is given up stays in the folder, and must not be taken for the next.
 	for range 8 {
 		must(folder.ProposeRoot(operator.RootChange{}, true))
@@ -177,7 +188,8 @@ func TestTheFoldersRootKeySignsOnlyWhileItIsOne(t *testing.T) {
 	want(t, errOf(folder.ProposeRoot(operator.RootChange{Threshold: 2}, false)), operator.ErrLockout, "")
 	change := operator.RootChange{Add: []keys.PublicKey{offline.PublicKey()}, Remove: []keys.ID{own.PublicKey().ID()}}
 	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(change, false)), offline)))
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))), operator.ErrUnsigned, "")
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+		operator.ErrUnsigned, "")
 	write(folder.RootKeyFile(), nil)
 	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, false)), keys.ErrInvalid, "root.jwk")
 	must(0, os.Remove(folder.RootKeyFile()))
@@ -187,7 +199,9 @@ func TestTheFoldersRootKeySignsOnlyWhileItIsOne(t *testing.T) {
 func TestAChangeThatCannotBePublishedSaysSo(t *testing.T) {
 	pin := initFolder(t)
 	must(0, errors.Join(os.Remove(folder.TrustFile()), os.MkdirAll(folder.TrustFile()+"/in-the-way", 0o700)))
-	_, err := folder.Update(t.Context(), func(fleet *operator.Fleet) error { return fleet.RevokeClaim(trust.ClaimID{1}, "test") })
+	_, err := folder.Update(t.Context(), func(fleet *operator.Fleet) error {
+		return fleet.RevokeClaim(trust.ClaimID{1}, "test")
+	})
 	want(t, err, nil, "run trust renew")
 	must(0, errors.Join(os.RemoveAll(folder.TrustFile()), renew(t)))
 	if !must(trust.Load(folder.TrustFile(), pin)).ClaimRevoked(trust.ClaimID{1}) {

@@ -25,7 +25,10 @@ func must[T any](value T, err error) T {
 
 func smallestKey(name string) trust.Key {
 	now := time.Now().UTC().Truncate(time.Second)
-	return trust.Key{Name: name, Role: trust.Adapter, Public: must(keys.Generate()).PublicKey(), NotBefore: now, NotAfter: now.Add(day)}
+	return trust.Key{
+		Name: name, Role: trust.Adapter, Public: must(keys.Generate()).PublicKey(), NotBefore: now,
+		NotAfter: now.Add(day),
+	}
 }
 
 func TestAFullBundleStillRevokesEveryKey(t *testing.T) {
@@ -65,16 +68,23 @@ func TestTheBudgetFitsTheLimits(t *testing.T) {
 	size := func(value any) int { return len(must(json.Marshal(value))) + len(",") }
 	key := smallestKey("a")
 	mostKeys := fullBudget.keys / size(key)
-	mostRecords := mostKeys + fullBudget.records/size(trust.Revocation{Kind: trust.KindRevision, Target: "a@1", Time: key.NotBefore})
-	payload := fullBudget.keys + fullBudget.records + mostKeys*size(trust.Revocation{Kind: trust.KindKey, Target: key.Public.String(), Time: key.NotBefore})
+	mostRecords := mostKeys + fullBudget.records/size(trust.Revocation{
+		Kind: trust.KindRevision, Target: "a@1", Time: key.NotBefore,
+	})
+	payload := fullBudget.keys + fullBudget.records + mostKeys*size(trust.Revocation{
+		Kind: trust.KindKey, Target: key.Public.String(), Time: key.NotBefore,
+	})
 
 	most := slices.Repeat([]keys.PublicKey{key.Public}, trustdoc.MaxRootKeys)
-	root := trustdoc.NewJWS(must(json.Marshal(trust.Root{Version: trustdoc.MaxRoots, Previous: trust.Pin{1}, Threshold: len(most), Keys: most, Publishers: most})))
+	root := trustdoc.NewJWS(must(json.Marshal(trust.Root{
+		Version: trustdoc.MaxRoots, Previous: trust.Pin{1}, Threshold: len(most), Keys: most, Publishers: most,
+	})))
 	must(0, root.Sign(must(keys.Generate()), trustdoc.Root))
 	root.Signatures = slices.Repeat(root.Signatures, 2*len(most))
 	chain := trustdoc.MaxRoots * len(must(trustdoc.File{Roots: []trustdoc.JWS{root}}.Encode()))
 
-	if file := chain + payload*4/3 + 4096; file > trustdoc.MaxBytes || mostKeys > trustdoc.MaxKeys || mostRecords > trustdoc.MaxRecords {
+	file := chain + payload*4/3 + 4096
+	if file > trustdoc.MaxBytes || mostKeys > trustdoc.MaxKeys || mostRecords > trustdoc.MaxRecords {
 		t.Errorf("up to %d bytes, %d keys and %d records", file, mostKeys, mostRecords)
 	}
 }

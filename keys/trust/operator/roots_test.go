@@ -30,7 +30,8 @@ type council struct {
 func newCouncil(t *testing.T) *council {
 	c := &council{alice: newKey(), bob: newKey(), carol: newKey(), publisher: newKey(), now: time.Now()}
 	c.Fleet = must(operator.New(operator.Setup{
-		RootSigners: []crypto.Signer{c.alice, c.bob, c.carol}, Threshold: 2, Publisher: c.publisher, Now: func() time.Time { return c.now },
+		RootSigners: []crypto.Signer{c.alice, c.bob, c.carol}, Threshold: 2, Publisher: c.publisher,
+		Now: func() time.Time { return c.now },
 	}))
 	if err := c.Enroll(adapter("web")); err != nil {
 		t.Fatal(err)
@@ -54,10 +55,13 @@ func (c *council) propose(change operator.RootChange, signers ...crypto.Signer) 
 func TestALostRootKeyIsReplaced(t *testing.T) {
 	c, dave := newCouncil(t), newKey()
 	before := c.Bundle()
-	draft := c.propose(operator.RootChange{Add: []keys.PublicKey{dave.PublicKey()}, Remove: []keys.ID{c.carol.PublicKey().ID()}, Threshold: 3})
+	draft := c.propose(operator.RootChange{
+		Add: []keys.PublicKey{dave.PublicKey()}, Remove: []keys.ID{c.carol.PublicKey().ID()}, Threshold: 3,
+	})
 	want(t, draft.Sign(c.publisher), operator.ErrUnknownKey, "not a root key")
 	want(t, draft.Sign(nil), keys.ErrInvalid, "")
-	want(t, c.ApplyRoot(signed(draft, c.alice, c.alice, dave), c.publisher), operator.ErrUnsigned, "1 from the keys of root 1")
+	want(t, c.ApplyRoot(signed(draft, c.alice, c.alice, dave), c.publisher),
+		operator.ErrUnsigned, "1 from the keys of root 1")
 	// A new key that has not signed may be one that nobody holds.
 	want(t, c.ApplyRoot(signed(draft, c.alice, c.bob), c.publisher), operator.ErrUnsigned, "1 from those of root 2")
 
@@ -69,7 +73,8 @@ func TestALostRootKeyIsReplaced(t *testing.T) {
 	}
 	must(0, c.ApplyRoot(draft, c.publisher))
 	after := must(trust.Parse(c.File(), before.Pin()))
-	if after.Follows(before) != nil || slices.Contains(after.Root().Keys, c.carol.PublicKey()) || !reflect.DeepEqual(after.Contents().Keys, before.Contents().Keys) {
+	if after.Follows(before) != nil || slices.Contains(after.Root().Keys, c.carol.PublicKey()) ||
+		!reflect.DeepEqual(after.Contents().Keys, before.Contents().Keys) {
 		t.Errorf("the new root is %+v", after.Root())
 	}
 	want(t, c.ApplyRoot(draft, c.publisher), operator.ErrProposal, "already in force")
@@ -90,7 +95,9 @@ func TestANewRootRecoversFromAStolenPublisher(t *testing.T) {
 	intruder.NotBefore, intruder.NotAfter = web.NotBefore, web.NotAfter
 	theirs := republish(c.File(), c.Pin(), c.publisher, func(contents *trust.Contents) {
 		contents.Version, contents.Keys = trustdoc.MaxVersion, append(contents.Keys, intruder)
-		contents.Revocations = append(contents.Revocations, trust.Revocation{Kind: trust.KindKey, Target: web.Public.String()})
+		contents.Revocations = append(contents.Revocations, trust.Revocation{
+			Kind: trust.KindKey, Target: web.Public.String(),
+		})
 	})
 	accepted := must(trust.Parse(theirs, c.Pin()))
 	want(t, must(operator.Resume(theirs, c.Pin(), c.publisher)).Renew(), nil, "a new root starts it again")
@@ -99,10 +106,12 @@ func TestANewRootRecoversFromAStolenPublisher(t *testing.T) {
 	want(t, c.ApplyRoot(proposal, c.publisher), operator.ErrLockout, "not one of its publishers")
 	want(t, c.ApplyRoot(proposal, nil), operator.ErrLockout, "no signer")
 	must(0, errors.Join(c.ApplyRoot(proposal, next), c.Renew(), c.Bundle().Follows(accepted)))
-	if _, enrolled := c.Bundle().Key(intruder.Public.ID()); enrolled || c.Bundle().KeyRevoked(web.Public.ID()) || c.Bundle().Contents().Version != 2 {
+	_, enrolled := c.Bundle().Key(intruder.Public.ID())
+	if enrolled || c.Bundle().KeyRevoked(web.Public.ID()) || c.Bundle().Contents().Version != 2 {
 		t.Error("the thief's work survived")
 	}
-	want(t, errOf(trust.Parse(republish(c.File(), c.Pin(), c.publisher, func(*trust.Contents) {}), c.Pin())), trust.ErrInvalid, "no publisher")
+	want(t, errOf(trust.Parse(republish(c.File(), c.Pin(), c.publisher, func(*trust.Contents) {}), c.Pin())),
+		trust.ErrInvalid, "no publisher")
 }
 
 func TestAnExpiredRootIsRenewed(t *testing.T) {
@@ -141,7 +150,8 @@ func TestRootsThatWouldLockTheOperatorOut(t *testing.T) {
 
 func TestOnlyOneOfTwoProposalsApplies(t *testing.T) {
 	c := newCouncil(t)
-	one, other := c.propose(operator.RootChange{}, c.alice, c.bob), c.propose(operator.RootChange{Threshold: 1}, c.alice, c.bob)
+	one := c.propose(operator.RootChange{}, c.alice, c.bob)
+	other := c.propose(operator.RootChange{Threshold: 1}, c.alice, c.bob)
 	want(t, one.Merge(other), operator.ErrProposal, "different")
 	must(0, c.ApplyRoot(one, c.publisher))
 	want(t, c.ApplyRoot(other, c.publisher), operator.ErrProposal, "propose again")
@@ -164,7 +174,12 @@ func TestAProposalCannotMisstateTheChange(t *testing.T) {
 		{"does not follow", altered(proposal.Previous(), func(root *trust.Root) { root.Threshold = 1 })},
 		{"does not follow", altered(proposal.Root(), func(root *trust.Root) { root.Version = 3 })},
 		{"threshold is 0", altered(proposal.Root(), func(root *trust.Root) { root.Threshold = 0 })},
-		{"unknown", bytes.Replace(file, payload(proposal.Root()), []byte(trustdoc.NewJWS(fmt.Appendf(nil, `{"hidden":1,%s`, must(json.Marshal(proposal.Root()))[1:])).Payload), 1)},
+		{
+			"unknown",
+			bytes.Replace(file, payload(proposal.Root()),
+				[]byte(trustdoc.NewJWS(fmt.Appendf(nil, `{"hidden":1,%s`,
+					must(json.Marshal(proposal.Root()))[1:])).Payload), 1),
+		},
 		{"not a labelseal-root-proposal/1", bytes.Replace(file, []byte("proposal/1"), []byte("proposal/2"), 1)},
 		{"not a labelseal-root-proposal/1", bytes.Replace(file, []byte(`"root"`), []byte(`"more":1,"root"`), 1)},
 		{"not a labelseal-root-proposal/1", must(c.alice.ExportSecretJWK())},
@@ -194,7 +209,8 @@ func FuzzParseProposal(f *testing.F) {
 			want(t, err, operator.ErrProposal, "")
 			return
 		}
-		if missing, _ := proposal.Missing(); missing < proposal.Previous().Threshold && proposal.Digest() != genuine.Digest() {
+		missing, _ := proposal.Missing()
+		if missing < proposal.Previous().Threshold && proposal.Digest() != genuine.Digest() {
 			t.Fatalf("a holder seems to have signed %+v", proposal.Root())
 		}
 		if !reflect.DeepEqual(signed(proposal), proposal) {

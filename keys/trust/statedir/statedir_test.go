@@ -31,14 +31,19 @@ func unchanged([]byte) []byte { return nil }
 func longer(file []byte) []byte { return append(file, 'x') }
 
 func TestTheContractOfAMemory(t *testing.T) {
-	for _, memory := range []trust.Memory{statedir.Memory(filepath.Join(t.TempDir(), "new", "state")), trust.ForgetOnRestart()} {
+	for _, memory := range []trust.Memory{
+		statedir.Memory(filepath.Join(t.TempDir(), "new", "state")), trust.ForgetOnRestart(),
+	} {
 		var group sync.WaitGroup
 		for range 12 {
 			group.Go(func() { update(t, memory, trust.Pin{1}, longer) })
 		}
 		group.Wait()
 		refusal := errors.New("no")
-		if err := memory.UpdateTrust(t.Context(), trust.Pin{1}, func([]byte) ([]byte, error) { return []byte("lost"), refusal }); !errors.Is(err, refusal) {
+		err := memory.UpdateTrust(t.Context(), trust.Pin{1}, func([]byte) ([]byte, error) {
+			return []byte("lost"), refusal
+		})
+		if !errors.Is(err, refusal) {
 			t.Errorf("%T: %v", memory, err)
 		}
 		for range 2 {
@@ -56,7 +61,8 @@ func TestOnlyItsOwnerCanChangeTheFolder(t *testing.T) {
 	dir := t.TempDir()
 	update(t, statedir.Memory(dir), trust.Pin{1}, longer)
 	for path, want := range map[string]os.FileMode{"trust": 0o700, "trust/" + trust.Pin{1}.String() + ".json": 0o600} {
-		if info, err := os.Stat(filepath.Join(dir, path)); err != nil || info.Mode().Perm() != want && runtime.GOOS != "windows" {
+		info, err := os.Stat(filepath.Join(dir, path))
+		if err != nil || info.Mode().Perm() != want && runtime.GOOS != "windows" {
 			t.Errorf("%s: %v, %v", path, info, err)
 		}
 	}
@@ -64,11 +70,13 @@ func TestOnlyItsOwnerCanChangeTheFolder(t *testing.T) {
 
 func TestAFolderThatCannotBeUsedIsNotEmpty(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := errors.Join(os.WriteFile("file", nil, 0o600), os.MkdirAll("unreadable/trust/"+trust.Pin{1}.String()+".json", 0o700)); err != nil {
+	keptFile := "unreadable/trust/" + trust.Pin{1}.String() + ".json"
+	if err := errors.Join(os.WriteFile("file", nil, 0o600), os.MkdirAll(keptFile, 0o700)); err != nil {
 		t.Fatal(err)
 	}
 	for _, memory := range []statedir.Memory{"", "file", "unreadable"} {
-		if err := memory.UpdateTrust(t.Context(), trust.Pin{1}, func([]byte) ([]byte, error) { return nil, nil }); err == nil {
+		err := memory.UpdateTrust(t.Context(), trust.Pin{1}, func([]byte) ([]byte, error) { return nil, nil })
+		if err == nil {
 			t.Errorf("%q: no error", memory)
 		}
 	}
@@ -79,7 +87,8 @@ func TestTheWaitForTheLockEndsWithTheContext(t *testing.T) {
 	update(t, memory, trust.Pin{1}, func([]byte) []byte {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 		defer cancel()
-		if err := memory.UpdateTrust(ctx, trust.Pin{1}, func([]byte) ([]byte, error) { return nil, nil }); !errors.Is(err, context.DeadlineExceeded) {
+		err := memory.UpdateTrust(ctx, trust.Pin{1}, func([]byte) ([]byte, error) { return nil, nil })
+		if !errors.Is(err, context.DeadlineExceeded) {
 			t.Error(err)
 		}
 		return nil

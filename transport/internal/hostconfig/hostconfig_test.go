@@ -41,7 +41,8 @@ func (m *machine) write(name, text string) {
 	if err := os.MkdirAll(filepath.Dir(m.path(name)), 0o700); err != nil {
 		m.t.Fatal(err)
 	}
-	if err := os.WriteFile(m.path(name), []byte(strings.ReplaceAll(text, "ROOT", filepath.ToSlash(m.root))), 0o600); err != nil {
+	rooted := strings.ReplaceAll(text, "ROOT", filepath.ToSlash(m.root))
+	if err := os.WriteFile(m.path(name), []byte(rooted), 0o600); err != nil {
 		m.t.Fatal(err)
 	}
 }
@@ -68,14 +69,19 @@ func (m *machine) summary(file *File) string {
 		for _, name := range slices.Sorted(maps.Keys(s.Header)) {
 			words = append(words, name+"="+s.Header.Get(name))
 		}
-		words = append(words, "in="+s.Command.Dir, fmt.Sprint("timeout=", s.Timeout), fmt.Sprint("start=", s.StartTimeout))
+		words = append(words, "in="+s.Command.Dir, fmt.Sprint("timeout=", s.Timeout),
+			fmt.Sprint("start=", s.StartTimeout))
 		for _, tool := range []string{"a", "b", "c"} {
 			if s.Hides(tool) {
 				words = append(words, "-"+tool)
 			}
 		}
-		usual := []string{"", "HOME=" + m.env["HOME"], "PATH=/bin", "in=", "timeout=0s", "start=0s", "CLAUDE_PROJECT_DIR=" + m.path("app")}
-		lines = append(lines, strings.Join(slices.DeleteFunc(words, func(w string) bool { return slices.Contains(usual, w) }), " "))
+		usual := []string{
+			"", "HOME=" + m.env["HOME"], "PATH=/bin", "in=", "timeout=0s", "start=0s",
+			"CLAUDE_PROJECT_DIR=" + m.path("app"),
+		}
+		lines = append(lines,
+			strings.Join(slices.DeleteFunc(words, func(w string) bool { return slices.Contains(usual, w) }), " "))
 	}
 	return filepath.ToSlash(strings.ReplaceAll(strings.Join(lines, "\n"), m.root, "ROOT"))
 }
@@ -175,7 +181,9 @@ var hostFiles = []struct {
 		enabled = false
 		[mcp_servers.not_here]
 		command = "x"`,
-	beside: map[string]string{"app/.codex/config.toml": "[mcp_servers]\nnot_here.enabled = false\n'the web'.disabled_tools = ['c']"},
+	beside: map[string]string{
+		"app/.codex/config.toml": "[mcp_servers]\nnot_here.enabled = false\n'the web'.disabled_tools = ['c']",
+	},
 	want: "fs: sh|${KEY} KEY=hunter2 N=1 in=/srv timeout=5m0s start=500ms -b -c\n" +
 		"the-web: http://web.test A=1 Authorization=Bearer hunter2 B=hunter2 -c",
 	entry: `[mcp_servers.labelseal]command='tool'args=['run']env_vars=['KEY','UNSET']tool_timeout_sec=300default_tools_approval_mode='prompt'`,
@@ -185,9 +193,11 @@ var hostFiles = []struct {
 		"agent": {"plan": {"prompt": "not-ours", "tools": {"*": false, "web_c": false}}}, "mcp": {
 		"fs": {"type": "local", "command": ["sh", "${KEY}"], "environment": {"K": "{env:KEY}"}, "timeout": 9000},
 		"web": {"type": "remote", "url": "http://web.test", "oauth": false, "headers": {"A": "{file:./token}"}}, "off": {"enabled": false}}}`,
-	beside: map[string]string{"app/token": "t0ken\n", "home/.config/opencode/opencode.json": `{"tools": {"*": false, "web_a": false}}`},
-	want:   "fs: sh|${KEY} K=hunter2 in=ROOT/app start=9s -b -c\nweb: http://web.test A=t0ken -a -b -c",
-	entry:  `{"mcp":{"labelseal":{"type":"local","command":["tool","run"],"environment":{"KEY":"{env:KEY}"}}},"permission":{"labelseal_*":"ask"}}`,
+	beside: map[string]string{
+		"app/token": "t0ken\n", "home/.config/opencode/opencode.json": `{"tools": {"*": false, "web_a": false}}`,
+	},
+	want:  "fs: sh|${KEY} K=hunter2 in=ROOT/app start=9s -b -c\nweb: http://web.test A=t0ken -a -b -c",
+	entry: `{"mcp":{"labelseal":{"type":"local","command":["tool","run"],"environment":{"KEY":"{env:KEY}"}}},"permission":{"labelseal_*":"ask"}}`,
 }, {
 	path:   "home/.codeium/windsurf/mcp_config.json",
 	text:   `{"mcpServers": {"web": {"serverUrl": "http://web.test/${env:KEY}", "headers": {"A": "${file:~/token}"}, "disabledTools": ["a"]}}}`,
@@ -212,11 +222,13 @@ func TestEachHostsOwnFile(t *testing.T) {
 				m.write(name, text)
 			}
 			file := m.load(c.path, c.text)
-			if got := m.summary(file); got != c.want || len(file.Stopped) != 0 || strings.Contains(fmt.Sprint(file.Notes), "does not use") {
+			got := m.summary(file)
+			if got != c.want || len(file.Stopped) != 0 || strings.Contains(fmt.Sprint(file.Notes), "does not use") {
 				t.Errorf("got\n%s\nwant\n%s\n%v %v", got, c.want, file.Stopped, file.Notes)
 			}
 			entry, err := file.Entry("", []string{"tool", "run"})
-			if !strings.Contains(strings.Join(strings.Fields(entry), ""), c.entry) || strings.Contains(entry, "hunter2") {
+			if !strings.Contains(strings.Join(strings.Fields(entry), ""), c.entry) ||
+				strings.Contains(entry, "hunter2") {
 				t.Errorf("the entry is %s (%v), want %s", entry, err, c.entry)
 			}
 			if strings.Contains(string(file.Copy), "not-ours") {
@@ -342,14 +354,16 @@ func TestBadFileNamesTheCause(t *testing.T) {
 		{"config.toml", "[mcp_servers.a]\ncommand = hunter2", "not TOML: line 2"},
 		{"app/.mcp.json", `{` + server + `}`, "settings.json, which may turn servers off"},
 	} {
-		if _, err := m.try(c[0], c[1]); !strings.Contains(fmt.Sprint(err), c[2]) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		_, err := m.try(c[0], c[1])
+		if !strings.Contains(fmt.Sprint(err), c[2]) || strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%.60s: got %v, want %s", c[1], err, c[2])
 		}
 	}
 }
 
 func TestUnusedSettingsAreNamed(t *testing.T) {
-	file := newMachine(t).load("mcp.json", `{"mcpServers": {"a": {"command": "x", "readOnly": true, "timeout": 60, "env": {"K": "$KEY"}}}}`)
+	file := newMachine(t).load("mcp.json",
+		`{"mcpServers": {"a": {"command": "x", "readOnly": true, "timeout": 60, "env": {"K": "$KEY"}}}}`)
 	for _, want := range []string{`"readOnly"`, `"timeout"`, `"K" as it is written`} {
 		if !strings.Contains(fmt.Sprint(file.Notes), want) {
 			t.Errorf("no %s in %q", want, file.Notes)
@@ -393,7 +407,8 @@ func FuzzConfig(f *testing.F) {
 	root := f.TempDir()
 	f.Fuzz(func(t *testing.T, which uint, text string) {
 		if plain := strings.ToLower(text); strings.Contains(plain, "file") || strings.ContainsAny(plain, "\\\x00") {
-			text = strings.NewReplacer("f", "", "F", "", `\`, "", "\x00", "").Replace(text) // so that it reads nothing on this machine
+			// so that it reads nothing on this machine
+			text = strings.NewReplacer("f", "", "F", "", `\`, "", "\x00", "").Replace(text)
 		}
 		m := &machine{t: t, root: root, env: map[string]string{"KEY": "hunter2", "LABELSEAL_PIN": "our-own"}}
 		env := Environment{Lookup: m.lookup, Dir: root}
@@ -402,15 +417,18 @@ func FuzzConfig(f *testing.F) {
 			return
 		}
 		for _, s := range file.Servers {
-			if mcpwire.CheckServerName(s.Name) != nil || (s.URL == "") == (s.Command.Args == nil) || file.Stopped[s.Name] != nil {
+			if mcpwire.CheckServerName(s.Name) != nil ||
+				(s.URL == "") == (s.Command.Args == nil) || file.Stopped[s.Name] != nil {
 				t.Fatalf("accepted %+v", s)
 			}
 		}
-		if strings.Contains(m.summary(file), "our-own") && !strings.Contains(text, "LABELSEAL_PIN") && !strings.Contains(text, "our-own") {
+		if strings.Contains(m.summary(file), "our-own") && !strings.Contains(text, "LABELSEAL_PIN") &&
+			!strings.Contains(text, "our-own") {
 			t.Fatal("a server gets a variable that the file does not name")
 		}
 		copied, err := parse(file.CopyPath, file.Copy, env)
-		if err != nil || m.summary(copied) != m.summary(file) || !reflect.DeepEqual(copied.Variables(), file.Variables()) {
+		if err != nil || m.summary(copied) != m.summary(file) ||
+			!reflect.DeepEqual(copied.Variables(), file.Variables()) {
 			t.Fatalf("the copy differs: %v\n%s", err, file.Copy)
 		}
 	})

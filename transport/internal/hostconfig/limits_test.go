@@ -9,7 +9,10 @@ import (
 func TestLimitsFollowAHostsMovedSettings(t *testing.T) {
 	const servers = `{"mcpServers": {"s": {"command": "x"}}}`
 	for _, c := range []struct{ variable, config, text, settings, rule string }{
-		{"CLAUDE_CONFIG_DIR", "app/.mcp.json", servers, "moved/settings.json", `{"permissions": {"deny": ["mcp__s__a"]}}`},
+		{
+			"CLAUDE_CONFIG_DIR", "app/.mcp.json", servers, "moved/settings.json",
+			`{"permissions": {"deny": ["mcp__s__a"]}}`,
+		},
 		{"GEMINI_CLI_HOME", "app/.gemini/settings.json", servers,
 			"moved/.gemini/settings.json", `{"tools": {"exclude": ["s__a"]}}`},
 		{"GEMINI_CLI_HOME", "moved/.gemini/settings.json", servers,
@@ -57,7 +60,8 @@ func TestTheCopyKeepsAProjectFromItsParentsServers(t *testing.T) {
 
 func TestATOMLFaultQuotesNoValue(t *testing.T) {
 	for _, secret := range []string{
-		"31415926535897932384626433", "0x31415926535897932384626433", "3141592e999999", "3141592abc", "hunter2", `"3141592\q"`,
+		"31415926535897932384626433", "0x31415926535897932384626433", "3141592e999999",
+		"3141592abc", "hunter2", `"3141592\q"`,
 	} {
 		_, err := newMachine(t).try("config.toml", "[mcp_servers.s]\ncommand = 'x'\nenv.KEY = "+secret+"\n")
 		if err == nil || !strings.Contains(err.Error(), "line 3") {

@@ -39,7 +39,8 @@ func TestParse(t *testing.T) {
 			t.Errorf("%s: got %v, want %v", text, err, want)
 		}
 	}
-	if _, err := Parse([]byte(`{"jsonrpc":"2.0","id":7,"result":{"a":[` + strings.Repeat("0,", maxTokens) + `0]}}`)); !errors.Is(err, ErrTooLarge) {
+	tooMany := `{"jsonrpc":"2.0","id":7,"result":{"a":[` + strings.Repeat("0,", maxTokens) + `0]}}`
+	if _, err := Parse([]byte(tooMany)); !errors.Is(err, ErrTooLarge) {
 		t.Errorf("too many tokens: got %v", err)
 	}
 	deep := `{"jsonrpc":"2.0","id":7,"result":{"a":` + strings.Repeat("[", 1<<20)
@@ -67,7 +68,8 @@ func TestLongLineIsRefusedAtTheLimit(t *testing.T) {
 func TestReaderCarriesOn(t *testing.T) {
 	const ping = `{"jsonrpc":"2.0","method":"ping"}`
 	atLimit := ping + strings.Repeat(" ", MaxBytes-len(ping))
-	stream := "\uFEFF" + ping + "\r\n \n" + atLimit + "\r\n" + atLimit + strings.Repeat(" ", 1<<20) + ping + "\nnoise\n" + ping
+	stream := "\uFEFF" + ping + "\r\n \n" + atLimit + "\r\n" + atLimit +
+		strings.Repeat(" ", 1<<20) + ping + "\nnoise\n" + ping
 	reader := NewReader(iotest.DataErrReader(strings.NewReader(stream)))
 	for i, want := range []error{nil, nil, ErrTooLarge, ErrSyntax, nil, io.EOF} {
 		if _, err := reader.Message(); !errors.Is(err, want) {
@@ -103,7 +105,8 @@ func FuzzParse(f *testing.F) {
 			Params, Result, Error stdjson.RawMessage
 		}
 		if err := stdjson.Unmarshal(line, &lenient); err != nil || lenient.Method != m.Method ||
-			!sameJSON(lenient.Params, m.Params) || !sameJSON(lenient.Result, m.Result) || !sameJSON(lenient.Error, m.Error) {
+			!sameJSON(lenient.Params, m.Params) || !sameJSON(lenient.Result, m.Result) ||
+			!sameJSON(lenient.Error, m.Error) {
 			t.Fatalf("encoding/json reads %s as %+v, %v", line, lenient, err)
 		}
 		if m.Params != nil && !sameJSON(Members(m.Params).Encode(), m.Params) {

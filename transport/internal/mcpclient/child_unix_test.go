@@ -18,7 +18,9 @@ func TestCrashedServersChildrenEnd(t *testing.T) {
 		t.Fatal(err)
 	}
 	const script = `(trap '' TERM; echo started; sleep 60; echo outlived) >"$0" & read -r _; exit 3`
-	child, err := Command{Args: []string{"sh", "-c", script, pipe}, Env: []string{"PATH=" + os.Getenv("PATH")}}.Start("s", nil)
+	child, err := Command{
+		Args: []string{"sh", "-c", script, pipe}, Env: []string{"PATH=" + os.Getenv("PATH")},
+	}.Start("s", nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -41,7 +43,9 @@ func TestProgramIsFoundInTheServersOwnPath(t *testing.T) {
 	if err := os.Symlink("/bin/sh", filepath.Join(folder, "only-here")); err != nil {
 		t.Fatal(err)
 	}
-	child, err := Command{Args: []string{"only-here", "-c", "echo found"}, Env: []string{"PATH=/nowhere", "PATH=" + folder}}.Start("s", nil)
+	child, err := Command{
+		Args: []string{"only-here", "-c", "echo found"}, Env: []string{"PATH=/nowhere", "PATH=" + folder},
+	}.Start("s", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -44,7 +44,8 @@ func (s *web) forget() { s.forgot.Store(s.session.Load()) }
 func (s *web) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	m, _ := jsonrpc.Parse(body)
-	result, known := done, r.Header.Get(mcpwire.SessionHeader) == fmt.Sprint(s.session.Load()) && s.session.Load() != s.forgot.Load()
+	result := done
+	known := r.Header.Get(mcpwire.SessionHeader) == fmt.Sprint(s.session.Load()) && s.session.Load() != s.forgot.Load()
 	switch {
 	case s.front != nil && s.front(w, r, m):
 		return
@@ -74,7 +75,8 @@ func TestLostSessionIsReplaced(t *testing.T) {
 			mustCall(t, c, "a", "")
 			s.forget()
 			_, err := c.Call(t.Context(), toolCall("a", ""))
-			if repeated := slices.Contains([]int{400, 401, 404}, status); repeated != (err == nil) || !repeated && !errors.Is(err, ErrMayHaveRun) {
+			repeated := slices.Contains([]int{400, 401, 404}, status)
+			if repeated != (err == nil) || !repeated && !errors.Is(err, ErrMayHaveRun) {
 				t.Errorf("%d: %v", status, err)
 			}
 			mustCall(t, c, "a", "")
@@ -93,7 +95,10 @@ func TestCallThatMayHaveRunIsNeverRepeated(t *testing.T) {
 	}
 	for name, fail := range map[string]func(*web, http.ResponseWriter){
 		"400": status(400), "404": status(404), "429": status(429), "502": status(502),
-		"503 and a restart": func(s *web, w http.ResponseWriter) { s.forget(); w.WriteHeader(http.StatusServiceUnavailable) },
+		"503 and a restart": func(s *web, w http.ResponseWriter) {
+			s.forget()
+			w.WriteHeader(http.StatusServiceUnavailable)
+		},
 		"cut":               func(*web, http.ResponseWriter) { panic(http.ErrAbortHandler) },
 		"stream with no id": func(_ *web, w http.ResponseWriter) { events(w, "data:\n\n") },
 		"lost stream":       func(_ *web, w http.ResponseWriter) { events(w, "id: 1\ndata:\n\n") },
@@ -150,7 +155,8 @@ func TestBrokenStreamIsResumed(t *testing.T) {
 		case last == "a" && !busy.Swap(true):
 			w.WriteHeader(http.StatusServiceUnavailable)
 		case last == "a":
-			events(w, ": idle\n\nid: b\nevent: other\ndata: {\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":{}}\n\n", id.Load())
+			events(w,
+				": idle\n\nid: b\nevent: other\ndata: {\"jsonrpc\":\"2.0\",\"id\":%s,\"result\":{}}\n\n", id.Load())
 		case last == "b":
 			events(w, "id: c\ndata: {\"jsonrpc\":\"2.0\",\ndata: \"id\":%s,\"result\":%s}\n\n", id.Load(), done)
 		default:
@@ -167,7 +173,9 @@ func FuzzEventStream(f *testing.F) {
 	f.Add("id: 1\r\nretry: 5\r\ndata: a\ndata: b\n\n: c\nevent: endpoint\ndata: /m\n\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		var s stream
-		err := s.read(strings.NewReader(text), func(data []byte) bool { return len(data) != 0 && len(data) < len(text) })
+		err := s.read(strings.NewReader(text), func(data []byte) bool {
+			return len(data) != 0 && len(data) < len(text)
+		})
 		if err == nil || s.retry < 0 || len(s.lastID) > maxEventID {
 			t.Fatalf("got %+v, %v", s, err)
 		}
@@ -179,7 +187,8 @@ func TestOnlyARedirectToASlashIsFollowed(t *testing.T) {
 	elsewhere := &web{}
 	elsewhere.start(t)
 	for location, want := range map[string]error{
-		"/mcp/": nil, "https://HOST/mcp/?other=1": nil, "/other?key=s3cret": Redirected, "/mcp": Redirected, elsewhere.url + "/mcp/": Redirected,
+		"/mcp/": nil, "https://HOST/mcp/?other=1": nil, "/other?key=s3cret": Redirected, "/mcp": Redirected,
+		elsewhere.url + "/mcp/": Redirected,
 	} {
 		s := &web{front: func(w http.ResponseWriter, r *http.Request, _ jsonrpc.Message) bool {
 			moved := r.URL.String() != "/mcp/"
@@ -188,7 +197,8 @@ func TestOnlyARedirectToASlashIsFollowed(t *testing.T) {
 			}
 			return moved
 		}}
-		if _, err := s.start(t).Call(t.Context(), toolCall("a", "")); !errors.Is(err, want) || strings.Contains(fmt.Sprint(err), "s3cret") {
+		_, err := s.start(t).Call(t.Context(), toolCall("a", ""))
+		if !errors.Is(err, want) || strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("%s: got %v, want %v", location, err, want)
 		}
 	}
@@ -228,12 +238,15 @@ func TestServerOverHTTPGetsRootsInBothRevisions(t *testing.T) {
 		server := mcp.NewServer(&mcp.Implementation{Name: "s", Version: "1"}, nil)
 		server.AddTool(&mcp.Tool{Name: "roots", InputSchema: map[string]any{"type": "object"}},
 			func(_ context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-				if given, ok := request.Params.InputResponses["r"].(*mcp.ListRootsResult); ok { //nolint:staticcheck // servers still use roots
+				//nolint:staticcheck // servers still use roots
+				if given, ok := request.Params.InputResponses["r"].(*mcp.ListRootsResult); ok {
 					return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: given.Roots[0].URI}}}, nil
 				}
-				return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"r": &mcp.ListRootsParams{}}}, nil //nolint:staticcheck // as above
+				//nolint:staticcheck // as above
+				return &mcp.CallToolResult{InputRequests: mcp.InputRequestMap{"r": &mcp.ListRootsParams{}}}, nil
 			})
-		sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: stateless})
+		sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server },
+			&mcp.StreamableHTTPOptions{Stateless: stateless})
 		endpoint := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if stateless && r.Header.Get(mcpwire.VersionHeader) != mcpwire.Stateless {
 				w.WriteHeader(http.StatusBadRequest)
@@ -248,7 +261,9 @@ func TestServerOverHTTPGetsRootsInBothRevisions(t *testing.T) {
 		}
 		if before := c.changes.Load(); !stateless {
 			server.RemoveTools("roots")
-			mcptest.Eventually(t, "the change is heard between calls", func() bool { return c.changes.Load() != before })
+			mcptest.Eventually(t, "the change is heard between calls", func() bool {
+				return c.changes.Load() != before
+			})
 		}
 	}
 }

@@ -27,7 +27,9 @@ func start(t *testing.T, config Config) *Client {
 
 func toolCall(name, text string) Call {
 	arguments := jsonrpc.Object{"text": jsonrpc.String(text)}
-	return Call{Method: mcpwire.CallTool, Params: jsonrpc.Object{"name": jsonrpc.String(name), "arguments": arguments.Encode()}}
+	return Call{Method: mcpwire.CallTool, Params: jsonrpc.Object{
+		"name": jsonrpc.String(name), "arguments": arguments.Encode(),
+	}}
 }
 
 func mustCall(t *testing.T, c *Client, name, text string) string {
@@ -48,7 +50,8 @@ func TestOnlyAHungServerIsStartedAgain(t *testing.T) {
 			t.Parallel()
 			c := start(t, Config{Timeout: shortTimeout})
 			before := mustCall(t, c, "pid", "")
-			if _, err := c.Call(t.Context(), toolCall(tool, "")); !errors.Is(err, TimedOut) || !errors.Is(err, ErrMayHaveRun) {
+			_, err := c.Call(t.Context(), toolCall(tool, ""))
+			if !errors.Is(err, TimedOut) || !errors.Is(err, ErrMayHaveRun) {
 				t.Fatal(err)
 			}
 			if after := mustCall(t, c, "pid", ""); (after != before) != restarted {
@@ -91,9 +94,10 @@ func TestProgressCannotExtendTheDeadlineForEver(t *testing.T) {
 
 func TestBatchFromAServerIsTakenApart(t *testing.T) {
 	var got []string
-	New(Config{}).receive([]byte(`[{"jsonrpc":"2.0","method":"a"},{"jsonrpc":"2.0","id":1,"result":{}}]`), func(m jsonrpc.Message, _ error) {
-		got = append(got, m.Method+string(m.ID))
-	})
+	New(Config{}).receive([]byte(`[{"jsonrpc":"2.0","method":"a"},{"jsonrpc":"2.0","id":1,"result":{}}]`),
+		func(m jsonrpc.Message, _ error) {
+			got = append(got, m.Method+string(m.ID))
+		})
 	if strings.Join(got, " ") != "a 1" {
 		t.Error(got)
 	}
@@ -120,7 +124,9 @@ func TestWhoIsGivenWhichRoots(t *testing.T) {
 		"a folder at home":   {Roots{}, "~/notes", none},
 		"asked for":          {Roots{FromHost: true}, folder, hosts},
 		"turned off":         {Roots{Folders: []string{}}, file, none},
-		"its own":            {Roots{Folders: []string{"/srv/a b#1"}}, file, `"roots":[{"uri":"file:///srv/a%20b%231"}]`},
+		"its own": {
+			Roots{Folders: []string{"/srv/a b#1"}}, file, `"roots":[{"uri":"file:///srv/a%20b%231"}]`,
+		},
 	} {
 		args, env := mcptest.Command()
 		client := start(t, Config{Roots: c.roots, Command: Command{Args: append(args, c.arg), Env: env}})

@@ -23,7 +23,8 @@ func TestQuestionsAreBoundedAndExpire(t *testing.T) {
 	if len(q.waiting) != 1 {
 		t.Errorf("%d questions wait, with %d bytes", len(q.waiting), q.size)
 	}
-	if q.settle(last, asker{client: "b"}, nil) != nil || q.settle(last, from, nil) == nil || q.settle(last, from, nil) != nil {
+	if q.settle(last, asker{client: "b"}, nil) != nil || q.settle(last, from, nil) == nil ||
+		q.settle(last, from, nil) != nil {
 		t.Error("a question must be answered by its own client, once")
 	}
 }

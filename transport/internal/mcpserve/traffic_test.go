@@ -27,12 +27,13 @@ func newTrafficRig(t *testing.T, patience, hurry time.Duration) *trafficRig {
 	t.Parallel()
 	r := &trafficRig{traffic: newTraffic()}
 	r.traffic.patience, r.traffic.hurry = patience, hurry
-	e := &endpoint{traffic: r.traffic, service: &Service{Handle: func(_ context.Context, request *Request) jsonrpc.Reply {
-		if request.Method == "large" {
-			return jsonrpc.Success(jsonrpc.Object{"a": jsonrpc.String(strings.Repeat("x", 12<<20))})
-		}
-		return jsonrpc.Success(nil)
-	}}}
+	e := &endpoint{traffic: r.traffic,
+		service: &Service{Handle: func(_ context.Context, request *Request) jsonrpc.Reply {
+			if request.Method == "large" {
+				return jsonrpc.Success(jsonrpc.Object{"a": jsonrpc.String(strings.Repeat("x", 12<<20))})
+			}
+			return jsonrpc.Success(nil)
+		}}}
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		defer r.finished.Add(1)
 		e.ServeHTTP(w, in)
@@ -48,7 +49,9 @@ func (r *trafficRig) stall(t *testing.T, length int, body string) net.Conn {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
-	go fmt.Fprintf(conn, "POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s", length, body)
+	go fmt.Fprintf(conn,
+		"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
+		length, body)
 	return conn
 }
 
@@ -68,7 +71,9 @@ func TestStalledClientsAreCutOff(t *testing.T) {
 	r.stall(t, 100, "{")
 	r.stall(t, 1<<20, strings.Repeat(" ", 2*piece))
 	r.stall(t, len(large), large)
-	mcptest.Eventually(t, "all three are gone", func() bool { return r.finished.Load() == 3 && r.traffic.wanted.Load() == 0 })
+	mcptest.Eventually(t, "all three are gone", func() bool {
+		return r.finished.Load() == 3 && r.traffic.wanted.Load() == 0
+	})
 }
 
 func TestStalledUploadYieldsItsRoomAndDelaysNoSmallRequest(t *testing.T) {
@@ -79,7 +84,8 @@ func TestStalledUploadYieldsItsRoomAndDelaysNoSmallRequest(t *testing.T) {
 		t.Fatalf("got %d, with %d bytes wanted", status, r.traffic.wanted.Load())
 	}
 	// The length of this one is not known beforehand.
-	if status := r.post(t, io.MultiReader(strings.NewReader(small+strings.Repeat(" ", 3*piece)))); status != http.StatusOK {
+	unsized := io.MultiReader(strings.NewReader(small + strings.Repeat(" ", 3*piece)))
+	if status := r.post(t, unsized); status != http.StatusOK {
 		t.Fatal(status)
 	}
 	mcptest.Eventually(t, "the stalled one is gone", func() bool { return r.traffic.wanted.Load() == 0 })
@@ -88,7 +94,8 @@ func TestStalledUploadYieldsItsRoomAndDelaysNoSmallRequest(t *testing.T) {
 func TestLargeUploadIsNotReadWithoutRoom(t *testing.T) {
 	r := newTrafficRig(t, 2*time.Second, time.Second)
 	r.traffic.uploads.TryAcquire(room)
-	if status := r.post(t, strings.NewReader(small+strings.Repeat(" ", piece))); status != http.StatusServiceUnavailable {
+	status := r.post(t, strings.NewReader(small+strings.Repeat(" ", piece)))
+	if status != http.StatusServiceUnavailable {
 		t.Error(status)
 	}
 	// One that then stalls is told too, and is not waited for.

@@ -10,12 +10,13 @@ const spoiltEntry = `{"name":"x","inputSchema":{"a":1,"a":2}}`
 
 func TestOnlyARepeatInsideAnEntryIsForgiven(t *testing.T) {
 	for rest, want := range map[string]string{
-		`"result":{"tools":[{"name":"a"},` + spoiltEntry + `],"nextCursor":"2"}}`: `{"nextCursor":"2","tools":[{"name":"a"}]}`,
-		`"result":{"tools":[` + spoiltEntry + `],"tools":[]}}`:                    "",
-		`"result":{"tools":[` + spoiltEntry + `],"_meta":{"a":1,"a":2}}}`:         "",
-		`"result":{"tools":[` + spoiltEntry + `]},"id":2}`:                        "",
-		`"result":{"tools":[` + spoiltEntry + `]}`:                                "",
-		`"result":{"content":[` + spoiltEntry + `]}}`:                             "",
+		`"result":{"tools":[{"name":"a"},` + spoiltEntry +
+			`],"nextCursor":"2"}}`: `{"nextCursor":"2","tools":[{"name":"a"}]}`,
+		`"result":{"tools":[` + spoiltEntry + `],"tools":[]}}`:            "",
+		`"result":{"tools":[` + spoiltEntry + `],"_meta":{"a":1,"a":2}}}`: "",
+		`"result":{"tools":[` + spoiltEntry + `]},"id":2}`:                "",
+		`"result":{"tools":[` + spoiltEntry + `]}`:                        "",
+		`"result":{"content":[` + spoiltEntry + `]}}`:                     "",
 	} {
 		m, _, err := ParseFromServer([]byte(`{"jsonrpc":"2.0","id":1,` + rest))
 		if string(m.Result) != want || (err == nil) != (want != "") || m.ID == nil && want != "" {
