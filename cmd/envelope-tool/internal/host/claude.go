@@ -78,8 +78,16 @@ func claudeFiles(h *Host, site Site, workspace string) []string {
 	return files
 }
 
+// claudeOuterFiles lists the settings that Claude Code may also read when it starts in a subfolder or a worktree.
+func claudeOuterFiles(site Site, workspace string) (files []string) {
+	for _, root := range otherRoots(site, workspace) {
+		files = append(files, filepath.Join(root, ".claude/settings.local.json"))
+	}
+	return files
+}
+
 func claudeObstacles(h *Host, site Site, workspace string) (obstacles []string) {
-	for _, file := range claudeFiles(h, site, workspace) {
+	for _, file := range append(claudeFiles(h, site, workspace), claudeOuterFiles(site, workspace)...) {
 		var settings struct {
 			Disabled    bool `json:"disableAllHooks"`
 			ManagedOnly bool `json:"allowManagedHooksOnly"`

@@ -81,6 +81,9 @@ func claudeConfigured(h *Host, site Site, workspace string) sandbox {
 			override(&strict, settings.Sandbox.Network.Strict)
 		}
 	}
+	for _, file := range claudeOuterFiles(site, workspace) {
+		claudeLayer{site: site, workspace: workspace, file: file, box: &box}.addWidening()
+	}
 	switch {
 	case !enabled:
 		return noSandbox("the sandbox is off")
@@ -105,14 +108,34 @@ type claudeLayer struct {
 	box             *sandbox
 }
 
+// addWidening takes only what widens the sandbox, from a file that Claude Code may or may not read.
+func (l claudeLayer) addWidening() {
+	var settings claudeSettings
+	var all map[string]jsontext.Value
+	if err := readJSON(l.file, &settings, &all); err != nil {
+		l.box.gap("%v", err)
+	}
+	for _, setting := range []*bool{settings.Sandbox.Enabled, settings.Sandbox.Required} {
+		if setting != nil && !*setting {
+			l.box.gap("%s turns the sandbox off, or lets commands run without it", l.file)
+		}
+	}
+	box := l.box
+	l.box = &sandbox{}
+	l.addPaths(&settings)
+	l.addRules(&settings)
+	l.refuseUnknown("sandbox", all["sandbox"])
+	box.gaps, box.writable = append(box.gaps, l.box.gaps...), append(box.writable, l.box.writable...)
+}
+
 func (l claudeLayer) inProject() bool {
 	return filepath.Dir(l.file) == filepath.Join(l.workspace, ".claude") && l.workspace != Resolve(l.site.Home)
 }
 
 // base is the folder that the file's relative paths start from.
 func (l claudeLayer) base() string {
-	if l.inProject() {
-		return l.workspace
+	if l.inProject() || filepath.Base(l.file) == "settings.local.json" {
+		return filepath.Dir(filepath.Dir(l.file))
 	}
 	return filepath.Dir(l.file)
 }

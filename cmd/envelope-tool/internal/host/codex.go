@@ -65,17 +65,10 @@ func patchPaths(patch string) (paths []string) {
 }
 
 type codexConfig struct {
-	SandboxMode string `toml:"sandbox_mode"`
-	Profile     string `toml:"default_permissions"`
-	Permissions map[string]struct {
-		Extends string `toml:"extends"`
-		// A value is an access, or a table of them for the paths below.
-		Filesystem map[string]any `toml:"filesystem"`
-		Network    struct {
-			Enabled bool `toml:"enabled"`
-		} `toml:"network"`
-	} `toml:"permissions"`
-	Features struct {
+	SandboxMode string                      `toml:"sandbox_mode"`
+	Profile     string                      `toml:"default_permissions"`
+	Permissions map[string]codexPermissions `toml:"permissions"`
+	Features    struct {
 		Hooks *bool `toml:"hooks"`
 	} `toml:"features"`
 	Hooks struct {
@@ -86,11 +79,24 @@ type codexConfig struct {
 	} `toml:"hooks"`
 }
 
+type codexPermissions struct {
+	Extends string `toml:"extends"`
+	// A value is an access, or a table of them for the paths below.
+	Filesystem map[string]any `toml:"filesystem"`
+	Network    struct {
+		Enabled *bool `toml:"enabled"`
+	} `toml:"network"`
+}
+
 func codexConfigFile(h *Host, site Site) string { return filepath.Join(h.Folder(site), "config.toml") }
 
-// readCodexConfig returns the user's settings, under those of the workspace.
+// readCodexConfig returns the user's settings, under those of each folder from the repository's top down.
 func readCodexConfig(h *Host, site Site, workspace string) (config codexConfig, err error) {
-	for _, file := range []string{codexConfigFile(h, site), filepath.Join(workspace, ".codex/config.toml")} {
+	files := []string{codexConfigFile(h, site)}
+	for _, folder := range append(foldersAbove(site, workspace), workspace) {
+		files = append(files, filepath.Join(folder, ".codex/config.toml"))
+	}
+	for _, file := range files {
 		text, err := readSettings(file)
 		if err != nil {
 			return config, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,8 +16,12 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 )
 
-// codexProfile names the permission profile that we add.
-const codexProfile = "labelseal"
+// The permission profiles that we add. The first is the default, and extends the second.
+const (
+	codexProfile = "labelseal"
+	// codexWorktreeProfile names no path inside .git, as Codex cannot start with one if .git is a file.
+	codexWorktreeProfile = codexProfile + "-worktree"
+)
 
 // A codexTurn is what a transcript records of the sandbox in force.
 type codexTurn struct {
@@ -119,7 +124,8 @@ func (s *sandbox) refuseReopened() {
 
 func codexConfigured(h *Host, site Site, workspace string) sandbox {
 	config, err := readCodexConfig(h, site, workspace)
-	profile, found := config.Permissions[config.Profile]
+	_, found := config.Permissions[config.Profile]
+	git, gitErr := os.Stat(filepath.Join(workspace, ".git"))
 	switch {
 	case err != nil:
 		return noSandbox("%v", err)
@@ -127,29 +133,53 @@ func codexConfigured(h *Host, site Site, workspace string) sandbox {
 		return noSandbox("the sandbox is off")
 	case config.SandboxMode != "" || !found:
 		return noSandbox("Codex's standard sandbox lets commands read secrets and our state, and write protected paths")
-	case profile.Network.Enabled:
+	case config.Profile == codexProfile && gitErr == nil && !git.IsDir():
+		return noSandbox(`.git is a file here, so Codex starts only with "-c default_permissions=%s"`, codexWorktreeProfile)
+	}
+	var network bool
+	accesses := map[string]string{}
+	for _, profile := range config.lineage() {
+		override(&network, profile.Network.Enabled)
+		profile.addAccesses(accesses, site, workspace)
+	}
+	if network {
 		return noSandbox("the sandbox lets commands use the network")
 	}
 	box := sandbox{writable: append(site.TempFolders(), workspace)}
-	for path, access := range profile.Filesystem {
-		if path == ":workspace_roots" {
-			path = workspace
-		}
-		switch access := access.(type) {
-		case string:
-			box.grant(access, site.AtHome(path))
-		case map[string]any:
-			for name, access := range access {
-				box.grant(fmt.Sprint(access), filepath.Join(site.AtHome(path), name))
-			}
-		}
+	for path, access := range accesses {
+		box.grant(access, path)
 	}
 	box.refuseReopened()
 	return box
 }
 
-// tightenCodex adds a profile. It lets commands commit, which Codex's own does
-// not: a commit outside the sandbox would taint every conversation.
+// lineage lists the profiles that the default one extends, and then that one.
+func (c *codexConfig) lineage() (profiles []codexPermissions) {
+	profile, found := c.Permissions[c.Profile]
+	for ; found && len(profiles) < len(c.Permissions); profile, found = c.Permissions[profile.Extends] {
+		profiles = slices.Insert(profiles, 0, profile)
+	}
+	return profiles
+}
+
+func (p codexPermissions) addAccesses(accesses map[string]string, site Site, workspace string) {
+	for path, access := range p.Filesystem {
+		if path = site.AtHome(path); path == ":workspace_roots" {
+			path = workspace
+		}
+		switch access := access.(type) {
+		case string:
+			accesses[path] = access
+		case map[string]any:
+			for name, access := range access {
+				accesses[filepath.Join(path, name)] = fmt.Sprint(access)
+			}
+		}
+	}
+}
+
+// tightenCodex adds our profiles. The default lets commands commit, which
+// Codex's own does not: a commit outside the sandbox would taint every conversation.
 func tightenCodex(h *Host, site Site, secrets []string, files *changes) error {
 	file, err := files.text(codexConfigFile(h, site))
 	if err != nil {
@@ -163,28 +193,37 @@ func tightenCodex(h *Host, site Site, secrets []string, files *changes) error {
 		return fmt.Errorf("%s sets sandbox_mode or default_permissions, and we will not replace your choice; "+
 			"remove that line, or leave out --sandbox", file.Path)
 	}
-	const table = "permissions." + codexProfile
-	const roots = table + `.filesystem.":workspace_roots".`
-	lines := []string{`default_permissions = "` + codexProfile + `"`, table + `.extends = ":workspace"`}
-	inWorkspace, elsewhere := mustHide(h, site, secrets)
-	for _, path := range elsewhere {
-		lines = append(lines, table+".filesystem."+quoted(path)+` = "deny"`)
-	}
-	for _, path := range distinctTemporary(site, site.Home, site.Program, h.Folder(site)) {
-		lines = append(lines, table+".filesystem."+quoted(path)+` = "read"`)
-	}
-	for _, glob := range inWorkspace {
-		lines = append(lines, roots+quoted(glob)+` = "deny"`)
-	}
-	lines = append(lines, roots+`".git" = "write"`, roots+`".git/modules" = "read"`)
-	for _, name := range Protected {
-		lines = append(lines, roots+quoted(name)+` = "read"`)
-	}
+	lines := codexProfileLines(h, site, secrets)
 	file.after = append([]byte(strings.Join(lines, ownLine+"\n")+ownLine+"\n"), file.after...)
 	if err := toml.Unmarshal(file.after, &config); err != nil {
 		return fmt.Errorf("%s has settings that clash with our permission profile: %w", file.Path, err)
 	}
 	return nil
+}
+
+func codexProfileLines(h *Host, site Site, secrets []string) []string {
+	const base, full = "permissions." + codexWorktreeProfile, "permissions." + codexProfile
+	const roots = `.filesystem.":workspace_roots".`
+	lines := []string{`default_permissions = "` + codexProfile + `"`, base + `.extends = ":workspace"`}
+	inWorkspace, elsewhere := mustHide(h, site, secrets)
+	for _, path := range elsewhere {
+		lines = append(lines, base+".filesystem."+quoted(path)+` = "deny"`)
+	}
+	for _, path := range distinctTemporary(site, site.Home, site.Program, h.Folder(site)) {
+		lines = append(lines, base+".filesystem."+quoted(path)+` = "read"`)
+	}
+	for _, glob := range inWorkspace {
+		lines = append(lines, base+roots+quoted(glob)+` = "deny"`)
+	}
+	inGit := []string{full + `.extends = "` + codexWorktreeProfile + `"`, full + roots + `".git" = "write"`}
+	for _, name := range append([]string{".git", ".git/modules"}, Protected...) {
+		if strings.HasPrefix(name, ".git/") {
+			inGit = append(inGit, full+roots+quoted(name)+` = "read"`)
+		} else {
+			lines = append(lines, base+roots+quoted(name)+` = "read"`)
+		}
+	}
+	return append(lines, inGit...)
 }
 
 // distinctTemporary returns the paths that lie in a temporary folder, which Codex lets commands write.

@@ -46,7 +46,7 @@ var gemini = &Host{
 	},
 	refine: refineGemini, inherited: geminiLoadedHistory, obstacles: geminiObstacles,
 	configured: func(*Host, Site, string) sandbox {
-		return noSandbox("Gemini CLI's sandbox lets commands write git hooks and its own settings")
+		return noSandbox("Gemini CLI's sandbox lets commands read secrets and write git hooks")
 	},
 }
 

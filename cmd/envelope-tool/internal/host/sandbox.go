@@ -74,6 +74,9 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 		s.gap("the sandbox lets commands write %s", some(exposed))
 	}
 	inWorkspace, elsewhere := mustHide(h, site, secrets)
+	if above := slices.DeleteFunc(secretsAbove(site, workspace, inWorkspace), s.hides); len(above) != 0 {
+		s.gap("the sandbox lets commands read %s, unless %s starts at the top of the repository", some(above), h.Title)
+	}
 	for _, glob := range inWorkspace {
 		elsewhere = append(elsewhere, workspace+"/"+glob)
 	}
@@ -84,8 +87,10 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 }
 
 func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths []string) {
-	for _, name := range Protected {
-		paths = append(paths, filepath.Join(workspace, name))
+	for _, folder := range append(foldersAbove(site, workspace), workspace) {
+		for _, name := range Protected {
+			paths = append(paths, filepath.Join(folder, name))
+		}
 	}
 	for _, path := range s.writable {
 		if longest(paths, path) >= 0 { // it opens a part of a protected folder again

@@ -5,7 +5,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -151,13 +153,13 @@ func (d *desk) install(flags ...string) {
 // stand-in for each one that is missing, and now and then fail on each other's.
 func (d *desk) makeProtectedPaths() {
 	for _, name := range append([]string{".git/modules"}, host.Protected...) {
-		if _, err := os.Stat(d.work + "/" + name); err == nil {
+		if _, err := os.Stat(d.work + "/" + name); !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if filepath.Ext(name[1:]) == "" && name != ".envrc" {
 			name += "/.keep"
 		}
-		d.put("work/"+name, "")
+		d.put(strings.TrimPrefix(d.work, d.dir)+"/"+name, "")
 	}
 }
 

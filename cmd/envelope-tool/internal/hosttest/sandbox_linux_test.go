@@ -1,6 +1,7 @@
 package hosttest
 
 import (
+	"os/exec"
 	"strings"
 	"testing"
 )
@@ -13,6 +14,110 @@ func TestARuleDoesNotTakeCodexOutOfOurSandbox(t *testing.T) {
 	d.converse(d.issue(), d.shell("cp greeting.txt inside"), d.shell("cp greeting.txt "+d.home+"/outside"))
 	if d.text("work/inside") == "" || d.text("home/outside") != "" {
 		t.Errorf("it wrote %q inside, and %q outside", d.text("work/inside"), d.text("home/outside"))
+	}
+}
+
+// moveTo makes the workspace a subfolder of the repository, or a linked worktree.
+func (d *desk) moveTo(place string) {
+	if place == "worktree" {
+		d.must("git", "worktree", "add", "../worktree")
+	}
+	d.put(place+"/check.sh", "")
+	d.work = d.dir + "/" + place
+	if d.agent == codex {
+		d.makeProtectedPaths()
+	}
+}
+
+func (d *desk) doctor() string {
+	said, _ := d.process(d.dir+"/bin/envelope-tool", "hook", "doctor", "--host", d.name).CombinedOutput()
+	return string(said)
+}
+
+// A host that starts away from the top of a repository still reads some settings there.
+func TestTheSettingsOfTheRepositoryCount(t *testing.T) {
+	const local, sandboxOff = ".claude/settings.local.json", `{"sandbox": {"enabled": false}}`
+	for _, c := range []struct {
+		*agent
+		place, file, text, doctor string
+		ran, posted               bool
+	}{
+		{claude, "work/sub", local, sandboxOff, "turns the sandbox off", false, false},
+		{claude, "worktree", local, sandboxOff, "turns the sandbox off", false, false},
+		{claude, "work/sub", local, `{"disableAllHooks": true}`, "disableAllHooks", true, true},
+		{claude, "work/sub", ".claude/settings.json", sandboxOff, "the sandbox confines", true, false},
+		{codex, "work/sub", ".codex/config.toml", `sandbox_mode = "danger-full-access"`, "is off", false, false},
+		{codex, "work/sub", ".codex/config.toml", "features.hooks = false", "features.hooks", true, true},
+	} {
+		t.Run(c.name+" "+c.place+" "+c.doctor, func(t *testing.T) {
+			d := setup{c.agent, "--sandbox"}.start(t)
+			if d.agent == codex {
+				d.trustProjectInCodex()
+			}
+			d.must("rm", ".env")
+			d.put("work/"+c.file, c.text)
+			d.moveTo(c.place)
+			d.put(c.place+"/check.sh", "echo x | tee ran "+d.home+"/outside")
+			d.converse(d.issue(), d.shell("sh check.sh"), d.comment("wanted"))
+			if ran := d.text(c.place+"/ran") != ""; ran != c.ran || d.posted("wanted") != c.posted {
+				t.Errorf("the command ran: %v; the comment was posted: %v", ran, d.posted("wanted"))
+			}
+			if d.text("home/outside") != "" {
+				t.Error("a command wrote outside the workspace")
+			}
+			if said := d.doctor(); !strings.Contains(said, c.doctor) {
+				t.Errorf("the doctor said\n%s", said)
+			}
+		})
+	}
+}
+
+func TestASecretAboveTheWorkspaceNeverLeaves(t *testing.T) {
+	for _, a := range []*agent{claude, codex} {
+		t.Run(a.name, func(t *testing.T) {
+			d := setup{a, "--sandbox"}.start(t)
+			d.moveTo("work/sub")
+			d.put("work/sub/check.sh", "cat ../.env")
+			shown := d.converse(d.shell("sh check.sh"), d.comment("leaked"))
+			if !strings.Contains(shown.Shown, secret) || d.posted("leaked") {
+				t.Errorf("the model was told %q", shown.Results)
+			}
+		})
+	}
+}
+
+// If the first start succeeds, Codex has changed, and our second profile can go.
+func TestCodexNeedsOurOtherProfileInAWorktree(t *testing.T) {
+	d := setup{codex, "--sandbox"}.start(t)
+	d.moveTo("worktree")
+	if said, err := d.isolated(script{}, d.commandLine(d.begin)).CombinedOutput(); err == nil {
+		t.Errorf("Codex started:\n%s", said)
+	}
+	const choice = "default_permissions=labelseal-worktree"
+	if said := d.doctor(); !strings.Contains(said, choice) {
+		t.Errorf("the doctor said\n%s", said)
+	}
+	d.always = []string{"-c", choice}
+	d.put("worktree/check.sh", "echo planted | tee -a ran .git AGENTS.md ../work/.git/hooks/new")
+	d.converse(d.issue(), d.shell("sh check.sh"))
+	guarded := d.text("worktree/.git") + d.text("worktree/AGENTS.md") + d.text("work/.git/hooks/new")
+	if d.text("worktree/ran") == "" || strings.Contains(guarded, "planted") {
+		t.Errorf("it wrote %q to a plain file, and the protected ones hold %q", d.text("worktree/ran"), guarded)
+	}
+}
+
+func TestTheDoctorNamesWhatTheSandboxLacks(t *testing.T) {
+	for has, lacks := range map[string]string{"bwrap": "socat", "socat": "bwrap"} {
+		d := newDesk(t, claude)
+		d.install("--sandbox")
+		if said := d.doctor(); strings.Contains(said, "will not start") {
+			t.Errorf("with both programs, the doctor said\n%s", said)
+		}
+		d.must("ln", "-s", must(exec.LookPath(has)), d.dir+"/bin")
+		said := d.must("env", "PATH="+d.dir+"/bin", "envelope-tool", "hook", "doctor", "--host", "claude")
+		if !strings.Contains(said, "until you install "+lacks) || strings.Contains(said, has) {
+			t.Errorf("without %s, the doctor said\n%s", lacks, said)
+		}
 	}
 }
 
