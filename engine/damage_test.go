@@ -82,19 +82,27 @@ func TestStoreWithOnlyAListOfSourcesHasThemAtEveryPath(t *testing.T) {
 
 func TestLostWritesMakeEveryStoreTop(t *testing.T) {
 	r := newRig(t, files)
+	seen := r.version()
 	r.put(store.Key{Kind: loss.Kind, ID: loss.ID}, "{}")
+	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
 	r.wantFile("/a", lattice.Top())
+	r.clear(engine.Clearance{})
+	r.wantFile("/a", clean)
 }
 
 func TestRollbackIsSeenThoughTheContextHasGrownAgain(t *testing.T) {
-	database := &rewindable{Store: store.NewMemory()}
-	c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
-	started := len(database.undo)
-	c.after(web)
-	database.rewind(started)
-	c.elsewhere().after(clean)
-	c.wantContext("TOP")
-	c.denies(engine.Top, "shell/exec", nil)
+	expect := func(c chat) { c.r.fleet.Must(c.allows("local/clean", nil).Expect(t.Context(), time.Time{})) }
+	for _, grow := range []func(chat){func(c chat) { c.after(web) }, expect} {
+		database := &rewindable{Store: store.NewMemory()}
+		c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
+		c.r.replaceIn(rules, "clean: {label: []}", "clean: {label: [web]}") // which the other replica lacks
+		started := len(database.undo)
+		grow(c)
+		database.rewind(started)
+		grow(c.elsewhere())
+		c.wantContext("TOP")
+		c.denies(engine.Top, "shell/exec", nil)
+	}
 }
 
 func TestRollbackOfAnotherReplicasReadIsSeen(t *testing.T) {
@@ -236,10 +244,33 @@ func TestRollbackIsSeenInASessionThatAnotherReplicaStartedAgain(t *testing.T) {
 	chat{r.engine.Session(c.Name()), r}.denies(engine.Top, "shell/exec", nil)
 }
 
+func TestHandleDoesNotGoOnInASessionThatWasStartedAgain(t *testing.T) {
+	r := newRig(t)
+	c := chat{r.engine.Session(r.chat().Name()), r}.after(web)
+	c.startAgain(r.engine)
+	c.denies(engine.Top, "shell/exec", nil)
+}
+
+func TestRollbackToAnEarlierSessionOfTheSameNameIsSeen(t *testing.T) {
+	// If no time has passed, only the first session's own handle can tell.
+	for _, pause := range []time.Duration{0, time.Second} {
+		database := &rewindable{Store: store.NewMemory()}
+		r := newRig(t, func(c *engine.Config) { c.Store = database })
+		c, started := r.chat(), len(database.undo)
+		r.fleet.Must(c.after(web).End(t.Context()))
+		r.fleet.Advance(pause)
+		must(r.engine.NewSession(t.Context(), c.Name()))
+		if database.rewind(started); pause != 0 {
+			c.Session = r.engine.Session(c.Name())
+		}
+		c.denies(engine.Top, "shell/exec", nil)
+	}
+}
+
 func TestRollbackOfAStoreIsSeenAfterAnotherStoreWasUsed(t *testing.T) {
 	database := &rewindable{Store: store.NewMemory()}
 	r := newRig(t, moreStores, func(c *engine.Config) { c.Store = database })
-	r.download("/a")
+	r.chat().allows("fs/download", at("/a"))
 	r.chat().hold("fs/remember", nil, bare)
 	database.rewind(0)
 	r.wantFile("/a", lattice.Top())
@@ -372,4 +403,16 @@ func TestNoFailedLookUpLetsACallPass(t *testing.T) {
 			t.Fatalf("with look-up %d failing, got %v", nth, err)
 		}
 	}
+}
+
+func TestLookUpThatFailsAfterALateWriteStopsTheCall(t *testing.T) {
+	r := newRig(t, withRules(strings.Replace(actingRules, "on_deny: ask", "audience: [ann]", 1)), func(c *engine.Config) {
+		c.Directory.Members = func(_ context.Context, group string) ([]string, error) {
+			return []string{"ann"}, map[string]error{"b": errStoreDown}[group]
+		}
+	})
+	run := r.chat().allows("fs/run", at("/a"))
+	r.save("/a", onlyFor("group:a", "group:b"))
+	_, err := run.Run(t.Context(), bare)
+	r.wantError(err, engine.LookupFailed)
 }

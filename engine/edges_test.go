@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -158,15 +159,67 @@ func TestCallThatTheUserAllowsUsesUpItsPlan(t *testing.T) {
 	c.denies(engine.Tainted, "chat/post", calm)
 }
 
+func TestPlanDoesNotCoverAnotherToolThatCanBePlanned(t *testing.T) {
+	c := newRig(t, withRules(planRules)).chat().plan("disk/note", "{}").after(web)
+	c.denies(engine.Tainted, "disk/run", "{}")
+}
+
+func TestCallDoesNotActOnALateWriteThatHasNotFinished(t *testing.T) {
+	r := newRig(t, withRules(strings.Replace(actingRules, "entries: [path], on_deny: ask", "reads_store: cache", 1)))
+	run := r.chat().allows("fs/run", nil)
+	r.chat().allows("fs/download", at("/a"))
+	r.wantStopped(run)
+}
+
 func TestReaderWithTheNameOfAGroupIsNoGroup(t *testing.T) {
 	newRig(t, under(withGroups)).chatThatRead("support").mayMail()
 }
 
-func TestEngineKeepsItsOwnCopyOfWhatASinkWrites(t *testing.T) {
-	r := newRig(t, files)
-	*r.config.Policy.Sinks["fs/download"].Writes = clean
-	r.download("/a")
-	r.wantFile("/a", web)
+func TestEngineKeepsItsOwnCopyOfThePolicy(t *testing.T) {
+	r := newRig(t, files, func(c *engine.Config) {
+		c.Policy.Groups = map[string][]string{"all": {"ann"}}
+		c.Policy.Sinks["t"] = engine.Sink{Cases: []engine.SinkCase{{When: maps.Clone(onX)}}}
+	})
+	given, before := r.config.Policy, r.engine.Policy().Digest()
+	*given.Sinks["fs/download"].Writes = clean
+	given.Groups["all"][0], given.Stores["disk"].Paths[0].Patterns[0] = "eve", "/other"
+	clear(given.Sinks["t"].Cases[0].When)
+	clear(given.Stores)
+	if r.engine.Policy().Digest() != before {
+		t.Errorf("it is now %+v", r.engine.Policy())
+	}
+}
+
+func TestQuestionShowsAnAttachment(t *testing.T) {
+	c, asked := newRig(t, withRules(askRules)).chat(), request("mail/send", nil)
+	asked.Attachments = []engine.Attachment{{ID: c.holdJSON(web, "1234").ID}}
+	if text := c.EgressTurn(t.Context(), asked)[0].Denial.Question().Text(); !strings.Contains(text, `"1234"`) {
+		t.Errorf("the question is %s", text)
+	}
+}
+
+func TestViewHasTheLabelsOfItsFields(t *testing.T) {
+	source := engine.Source{Label: web.Join(mail), Fields: engine.ListOf(engine.Field{At: "/id", Label: web})}
+	if _, label := source.View([]byte(`{"id": 1}`), "ID", web); label != web {
+		t.Errorf("it is %s", label)
+	}
+}
+
+func TestResumedCallIsNotMadeAgain(t *testing.T) {
+	c := newRig(t, quarantine(engine.Refetch)).chat()
+	must(c.allows("web/fetch", nil).Suspend(t.Context(), "key"))
+	_, err := must(c.Resume(t.Context(), "key")).Run(t.Context(), bare)
+	if attempts := c.r.eventsOf(engine.IngestEvent); len(attempts) != 1 {
+		t.Errorf("it took %d attempts: %v", len(attempts), err)
+	}
+}
+
+func TestListedToolsEnvelopeFromAFileHasItsSignersFloor(t *testing.T) {
+	r := newRig(t)
+	sealed := r.fleet.Seal(r.fleet.Adapter("floored", mail, "*"), envelope.Header{Tool: "local/clean"}, clean, "x")
+	if got := must(r.chat().Ingest(t.Context(), "local/clean", engine.Response{Body: sealed})).Label; got != mail {
+		t.Errorf("it is %s", got)
+	}
 }
 
 func TestWhatIsNotThereIsAnError(t *testing.T) {

@@ -53,6 +53,14 @@ func TestCallThatIsOvertakenDoesNotGetThePlanToo(t *testing.T) {
 	c.denies(engine.Tainted, "chat/post", post)
 }
 
+func TestCallThatIsOvertakenDoesNotGetTheApprovalToo(t *testing.T) {
+	database := &overtaken{kind: "review"}
+	c := newRig(t, database.under).chat().after(web)
+	c.r.approve(c.denial(engine.Tainted, "shell/reviewed", nil).ID)
+	database.other = func() { c.elsewhere().allows("shell/reviewed", nil) }
+	c.denies(engine.Tainted, "shell/reviewed", nil)
+}
+
 func TestClearWhileAWriteFinishesKeepsItsLabel(t *testing.T) {
 	// The write has to be copied again after the clear, which may fail.
 	for failing, want := range map[string]error{"none": nil, "store/": engine.StoreFailed} {

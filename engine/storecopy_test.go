@@ -43,6 +43,15 @@ func TestEntriesThatCouldLieInTwoStoresMeanAllOfEach(t *testing.T) {
 	r.wantFile("/b", must(web.OnlyFor("me")))
 }
 
+func TestStoreWhosePathsHaveLabelsCouldHoldTheEntries(t *testing.T) {
+	r := newRig(t, moreStores, func(c *engine.Config) {
+		c.Policy.Stores["memory"] = engine.Store{Paths: []engine.PathLabel{{Patterns: []string{"/m"}, Label: clean}}}
+	})
+	r.chat().hold("fs/remember", nil, bare)
+	r.chat().hold("fs/save_memory", at("/a"), bare)
+	r.wantFile("/b", must(web.OnlyFor("me")))
+}
+
 func TestAttachedPathMeansTheWholeStore(t *testing.T) {
 	r := newRig(t, plainFiles)
 	r.download("/a")
@@ -74,10 +83,12 @@ func TestWritesThatAreListedAsOneKeepTheReadsAndExpiryOfEach(t *testing.T) {
 	r.fleet.Advance(30 * time.Minute)
 	c.allows("fs/save_memory", at("/a"))
 	c.leaveRunning(127)
+	r.save("/a", mail)
+	r.wantFile("/first", mail) // the one write may copy between any of its paths
 	r.fleet.Advance(31 * time.Minute)
 	c.hold("fs/write", at("/other"), bare) // which retires the calls that have expired
 	c.hold("fs/remember", nil, bare)
-	r.wantFile("/a", web)
+	r.wantFile("/a", web.Join(mail))
 }
 
 func TestWritesThatAreListedAsOneLastAsLongAsAnEarlierOne(t *testing.T) {
@@ -152,6 +163,25 @@ func TestWhatAToolWroteKeepsItsLabelOnceThePolicyStatesNone(t *testing.T) {
 	r.download("/a")
 	r.replaceIn(fileRules, "writes: [web], ", "")
 	r.wantFile("/a", web)
+}
+
+func TestClearOfAnEntryLeavesEachFolderWhatElseLiesBelowIt(t *testing.T) {
+	r, deep := newRig(t, files), strings.Repeat("/a", 30)
+	r.download(deep + "/kept")
+	r.clear(engine.Clearance{Entries: []string{deep + "/cleared"}})
+	for folder := deep; folder != ""; folder = folder[2:] {
+		r.wantFile(folder, web)
+	}
+}
+
+func TestRunningCopyPassesOnWhatWasClearedToAReadOfTheSamePaths(t *testing.T) {
+	r := newRig(t, files)
+	r.download("/a")
+	r.chat().allows("fs/copy", args{"from": "/a", "to": "/b"})
+	r.clear(engine.Clearance{})
+	if got := r.contextAfter("fs/read", args{"path": []string{"/a", "/b"}}); got != web {
+		t.Errorf("it is %s", got)
+	}
 }
 
 func TestClearOfATaintDoesNotWaiveTop(t *testing.T) {

@@ -39,6 +39,7 @@ func treatmentAt(t *testing.T, sink engine.Sink) string {
 func TestUndecidedSinkHasTheStricterOfEachKey(t *testing.T) {
 	for name, c := range map[string]struct{ strict, loose engine.Sink }{
 		"deny":            {strict: engine.Sink{Deny: true}},
+		"arguments":       {strict: engine.Sink{Arguments: map[string]engine.ArgumentRule{"y": {Required: true}}}},
 		"hold":            {strict: engine.Sink{Hold: true}},
 		"hold auto":       {strict: engine.Sink{HoldAuto: true}},
 		"seal_request":    {strict: engine.Sink{SealRequest: true}},
@@ -100,6 +101,13 @@ func TestRecipientThatAnyPossibleCaseCannotReadMayBeAnyone(t *testing.T) {
 			}
 		}).chat().after(onlyFor("alice")).denies(engine.Reader, "t", `{"to": 7}`)
 	}
+}
+
+func TestUndecidedCaseDoesNotSayWhoSeesACall(t *testing.T) {
+	c := newRig(t, under(withGroups+`  anything: {cases: [{when: {x: {min: 1}}, tolerates: top, audience: [ann]}]}
+  fixed: {recipients: [to], cases: [{when: {x: {min: 1}}, recipients: [], audience: [ann]}]}`)).chatThatRead("ann bob")
+	c.denies(engine.Reader, "anything", nil)
+	c.denies(engine.Reader, "fixed", `{"to": "group:support"}`)
 }
 
 func TestCaseThatHoldsDoesNotHideAnUndecidedOneBeforeIt(t *testing.T) {
@@ -222,6 +230,15 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 		stores := map[string]engine.Store{name: {Paths: []engine.PathLabel{path}}}
 		if (engine.Policy{Sinks: sinks, Stores: stores}).Validate() == nil {
 			t.Errorf("store %s is valid", name)
+		}
+	}
+	for i, c := range []engine.SourceCase{
+		{When: onX, Source: engine.Source{Cases: engine.ListOf(engine.SourceCase{When: onX})}},
+		{When: onX, Source: engine.Source{Fields: engine.ListOf(engine.Field{At: "id", Label: clean})}},
+		{When: onX, Name: "two words"},
+	} {
+		if (engine.Policy{Sources: map[string]engine.Source{"t": {Label: web, Cases: engine.ListOf(c)}}}).Validate() == nil {
+			t.Errorf("case %d is valid", i)
 		}
 	}
 	for tool, valid := range map[string]bool{"fs/read": true, "fs/list": false} {

@@ -239,4 +239,7 @@ func TestAnAgentWhoseWorkFailsSendsNoAnswer(t *testing.T) {
 	if answer.status != http.StatusInternalServerError || strings.Contains(answer.body, "half done") {
 		t.Errorf("got %d, %s", answer.status, answer.body)
 	}
+	if left := must(eng.Sessions(t.Context())); len(left) != 0 {
+		t.Errorf("the request's session is left: %+v", left)
+	}
 }
