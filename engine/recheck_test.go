@@ -40,20 +40,20 @@ func TestCallDoesNotActOnWhatWasWrittenAfterItsCheck(t *testing.T) {
 		r := newRig(t, withRules(actingRules))
 		run := r.chat().allows("fs/run", at("/a"))
 		r.download("/a")
-		r.wantStopped(run)
+		_ = r.wantStopped(run)
 	})
 	t.Run("by a call of its turn that also acts", func(t *testing.T) {
 		r := newRig(t, withRules(actingRules))
 		verdicts := r.chat().EgressTurn(t.Context(), request("fs/run", at("/a")), request("fs/install", at("/a")))
 		must(verdicts[1].Call.Run(t.Context(), bare))
-		r.wantStopped(verdicts[0].Call)
+		_ = r.wantStopped(verdicts[0].Call)
 	})
 	t.Run("by the context that a plan waived", func(t *testing.T) {
 		r := newRig(t, withRules(actingRules))
 		c := r.chat().plan("fs/build", `{"path": "/a"}`).after(web)
 		build := c.allows("fs/build", at("/a"))
 		c.hold("fs/write", at("/a"), bare)
-		r.wantStopped(build)
+		_ = r.wantStopped(build)
 	})
 	t.Run("or could have been", func(t *testing.T) {
 		r := newRig(t, withRules(actingRules))

@@ -11,6 +11,14 @@ import (
 	"syscall"
 )
 
+// buildCommand builds envelope-tool in dir, and returns its path.
+func buildCommand(dir string) string {
+	root := must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/labelseal/labelseal").Output())
+	tool := filepath.Join(dir, "envelope-tool")
+	peak(exec.Command("go", "-C", strings.TrimSpace(string(root)), "build", "-o", tool, "./cmd/envelope-tool"))
+	return tool
+}
+
 // commandMemory builds envelope-tool, and measures its peak resident memory.
 // Linux starts a child's peak at its parent's, so call it before the rest.
 func commandMemory() []finding {
@@ -18,10 +26,7 @@ func commandMemory() []finding {
 	defer os.RemoveAll(dir)
 	in := func(name string) string { return filepath.Join(dir, name) }
 
-	root := must(exec.Command("go", "list", "-m", "-f", "{{.Dir}}", "github.com/labelseal/labelseal").Output())
-	tool := in("envelope-tool")
-	peak(exec.Command("go", "-C", strings.TrimSpace(string(root)), "build", "-o", tool, "./cmd/envelope-tool"))
-	f := newFleet()
+	tool, f := buildCommand(dir), newFleet()
 	check(os.WriteFile(in("trust.json"), f.File(), 0o600))
 	check(os.WriteFile(in("key.jwk"), must(f.keys[0].ExportSecretJWK()), 0o600))
 

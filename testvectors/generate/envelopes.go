@@ -9,7 +9,8 @@ import (
 )
 
 func envelopeVectors() []envelopeVector {
-	return slices.Concat(passingVectors(), framingVectors(), encodingVectors(), trustVectors(), callVectors())
+	return slices.Concat(passingVectors(), framingVectors(), encodingVectors(), labelEncodingVectors(),
+		trustVectors(), callVectors())
 }
 
 func sha(content string) string { return hex.EncodeToString(digest(content)) }
@@ -86,11 +87,12 @@ func framingVectors() []envelopeVector {
 	}
 }
 
-// encodingVectors are all properly signed.
+// bad returns a vector that is properly signed, and malformed.
+func bad(name string, changes ...func(*draft)) envelopeVector {
+	return vector(name, fails("malformed"), changes...)
+}
+
 func encodingVectors() []envelopeVector {
-	bad := func(name string, changes ...func(*draft)) envelopeVector {
-		return vector(name, fails("malformed"), changes...)
-	}
 	return []envelopeVector{
 		bad("no COSE tag", func(d *draft) { d.untagged = true }),
 		bad("no algorithm", func(d *draft) { delete(d.protected, 1) }),
@@ -132,6 +134,11 @@ func encodingVectors() []envelopeVector {
 		bad("a long content digest", claim(partsKey, list{list{pair(), "text/plain", append(digest("hello"), 0)}})),
 		bad("a content type of 257 bytes",
 			claim(partsKey, list{list{pair(), strings.Repeat("a", 257), digest("hello")}})),
+	}
+}
+
+func labelEncodingVectors() []envelopeVector {
+	return []envelopeVector{
 		bad("unsorted taints", labelled(pair("b", "aa"))),
 		bad("a repeated taint", labelled(pair("web", "web"))),
 		bad("a taint in upper case", labelled(pair("Web"))),

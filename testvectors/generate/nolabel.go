@@ -1,8 +1,14 @@
 package main
 
+import "slices"
+
 // noLabelVectors has each way of leaving a label out. The signer's floor is
 // BOTTOM and its signatures are good, so a lenient decoder would call them clean.
 func noLabelVectors() []envelopeVector {
+	return slices.Concat(missingSealVectors(), emptyLabelVectors())
+}
+
+func missingSealVectors() []envelopeVector {
 	absent, malformed := fails("absent"), fails("malformed")
 	return []envelopeVector{
 		vector("for contrast, present and empty", passes(bottom)),
@@ -30,7 +36,12 @@ func noLabelVectors() []envelopeVector {
 		vector("a part with no label", malformed, claim(partsKey, list{list{"text/plain", digest("hello")}})),
 		vector("content that no part covers", fails("content-mismatch"),
 			holding(list{[]byte("hello"), []byte("more")})),
+	}
+}
 
+func emptyLabelVectors() []envelopeVector {
+	malformed := fails("malformed")
+	return []envelopeVector{
 		vector("a null label", malformed, labelled(nil)),
 		vector("an undefined label", malformed, labelled(raw("f7"))),
 		vector("false for a label", malformed, labelled(false)),
