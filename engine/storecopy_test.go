@@ -294,6 +294,26 @@ func TestFoldedSourceDoesNotStandForAnotherKeys(t *testing.T) {
 	c.wantContext("TOP")
 }
 
+func TestEachKeyAndRevisionOfAFoldedSourceCanBeRevokedAfterAHandOff(t *testing.T) {
+	for _, revoked := range []string{"the key", "its revision"} {
+		fleet := newRig(t, files)
+		r, newKey := fleet.agent("agents/a"), testfleet.Key(t)
+		r.saveFolded("/a", r.fleet.Add(toolsKey), "old")
+		r.fleet.Must(r.fleet.Rotate("deployed", newKey.PublicKey(), 0))
+		r.deploy(newKey, "new", 1)
+		sender, receiver := r.chat(), fleet.agent("agents/b").chat()
+		sender.shown("fs/read", at("/a"), bare)
+		receiver.read(receiver.receive(sender.handOff("agents/b", nil)))
+		receiver.wantContext("{web}")
+		if revoked == "the key" {
+			r.fleet.Must(r.fleet.RevokeKey(newKey.PublicKey().ID().String(), "stolen"))
+		} else {
+			r.fleet.Must(r.fleet.RevokeRevision("deployed", "new0", "faulty"))
+		}
+		receiver.wantContext("TOP")
+	}
+}
+
 func TestFoldedSourceIsNotTakenForAnUnsignedOneOfItsTool(t *testing.T) {
 	for _, order := range [][]int{{0, 1}, {1, 0}} {
 		r := newRig(t, files)
