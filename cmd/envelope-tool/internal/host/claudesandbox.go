@@ -41,7 +41,8 @@ type claudeSettings struct {
 // claudeUnderstood lists the sandbox's settings that we read, or that cannot
 // widen it. Any other might, so it is a gap.
 var claudeUnderstood = []string{
-	"sandbox.enabled", "sandbox.failIfUnavailable", "sandbox.autoAllowBashIfSandboxed", "sandbox.allowUnsandboxedCommands",
+	"sandbox.enabled", "sandbox.failIfUnavailable", "sandbox.autoAllowBashIfSandboxed",
+	"sandbox.allowUnsandboxedCommands",
 	"sandbox.network.strictAllowlist", "sandbox.network.deniedDomains", "sandbox.network.allowManagedDomainsOnly",
 	"sandbox.filesystem.allowWrite", "sandbox.filesystem.denyWrite", "sandbox.filesystem.denyRead",
 }

@@ -134,7 +134,8 @@ func codexConfigured(h *Host, site Site, workspace string) sandbox {
 	case config.SandboxMode != "" || !found:
 		return noSandbox("Codex's standard sandbox lets commands read secrets and our state, and write protected paths")
 	case config.Profile == codexProfile && gitErr == nil && !git.IsDir():
-		return noSandbox(`.git is a file here, so Codex starts only with "-c default_permissions=%s"`, codexWorktreeProfile)
+		return noSandbox(`.git is a file here, so Codex starts only with "-c default_permissions=%s"`,
+			codexWorktreeProfile)
 	}
 	var network bool
 	accesses := map[string]string{}

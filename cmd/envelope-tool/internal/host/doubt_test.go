@@ -29,7 +29,9 @@ func TestClaudesRulesCountOnlyForTheirToolAndFolder(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	project, user := r.work+"/.claude/settings.json", claude.HooksFile(r.site)
-	for rule, want := range map[string]string{"Read(/key)": "", "Read(/other)": "read", "Edit(key)": "read", "key": "read"} {
+	for rule, want := range map[string]string{
+		"Read(/key)": "", "Read(/other)": "read", "Edit(key)": "read", "key": "read",
+	} {
 		r.put(project, fmt.Sprintf(`{"permissions": {"deny": [%q]}}`, rule))
 		r.expect(claude.Gaps(r.site, r.work, []string{r.work + "/key"}), want)
 	}
@@ -51,7 +53,8 @@ func TestClaudeThatHasMovedIsNotConfined(t *testing.T) {
 	if err := os.Symlink(r.site.Home, r.site.Root+"/proc/7/cwd"); err != nil {
 		t.Fatal(err)
 	}
-	r.expect(claude.CommandGaps(t.Context(), r.site, must(r.call(claude, "Bash", object{}, nil)), testSecrets, nil), "moved")
+	command := must(r.call(claude, "Bash", object{}, nil))
+	r.expect(claude.CommandGaps(t.Context(), r.site, command, testSecrets, nil), "moved")
 }
 
 func TestGeminiConfinesNoCommand(t *testing.T) {

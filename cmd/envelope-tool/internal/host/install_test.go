@@ -16,7 +16,9 @@ const usersOwn = `{
 
 func TestUninstallLeavesTheSettingsAsTheyWere(t *testing.T) {
 	for _, h := range All() {
-		for _, original := range []string{"", "\n", "{}", usersOwn, "\ufeff" + strings.ReplaceAll(usersOwn, "\n", "\r\n")} {
+		for _, original := range []string{
+			"", "\n", "{}", usersOwn, "\ufeff" + strings.ReplaceAll(usersOwn, "\n", "\r\n"),
+		} {
 			r := newRig(t)
 			file := h.HooksFile(r.site)
 			if original != "" {
@@ -33,7 +35,8 @@ func TestUninstallLeavesTheSettingsAsTheyWere(t *testing.T) {
 			r.expect(r.install(h), "")
 			r.expect(must(h.Install(r.site, Setup{Secrets: testSecrets})), "")
 			must(h.Uninstall(r.site))
-			if left := must(os.ReadDir(h.Folder(r.site))); r.text(file) != original || len(left) != min(1, len(original)) {
+			left := must(os.ReadDir(h.Folder(r.site)))
+			if r.text(file) != original || len(left) != min(1, len(original)) {
 				t.Errorf("%s: %q became %q, beside %v", h.Name, original, r.text(file), left)
 			}
 			r.expect(must(h.Uninstall(r.site)), "")
@@ -48,7 +51,8 @@ func TestUninstallKeepsWhatWasChangedSince(t *testing.T) {
 	r.put(config, "model = \"m\"\n")
 	r.install(claude)
 	r.install(codex)
-	r.put(file, strings.NewReplacer(`"dark"`, `"light"`, `"denyRead": [`, `"denyRead": ["/mine",`).Replace(r.text(file)))
+	edit := strings.NewReplacer(`"dark"`, `"light"`, `"denyRead": [`, `"denyRead": ["/mine",`)
+	r.put(file, edit.Replace(r.text(file)))
 	r.put(config, r.text(config)+"[tui]\nx = 1\n")
 	r.expect(r.install(codex), "")
 	must(claude.Uninstall(r.site))
@@ -73,7 +77,8 @@ func TestUninstallNeedsNoReceipt(t *testing.T) {
 		t.Fatal(err)
 	}
 	must(gemini.Uninstall(r.site))
-	if got := r.text(gemini.HooksFile(r.site)); strings.Contains(got, "envelope-tool") || !strings.Contains(got, "mine") {
+	got := r.text(gemini.HooksFile(r.site))
+	if strings.Contains(got, "envelope-tool") || !strings.Contains(got, "mine") {
 		t.Errorf("left %s", got)
 	}
 }
@@ -111,7 +116,8 @@ func TestSettingsThatWeCannotEditAreLeftAlone(t *testing.T) {
 		host       *Host
 		name, text string
 	}{
-		{claude, "settings.json", `{"hooks": `}, {claude, "settings.json", `[]`}, {claude, "settings.json", `{"hooks": 1}`},
+		{claude, "settings.json", `{"hooks": `}, {claude, "settings.json", `[]`},
+		{claude, "settings.json", `{"hooks": 1}`},
 		{claude, "settings.json", `{"hooks": {"PreToolUse": {}}}`}, {claude, "settings.json", `{"sandbox": true}`},
 		{codex, "config.toml", `sandbox_mode = "workspace-write"`}, {codex, "config.toml", `[permissions.labelseal]`},
 		{codex, "config.toml", `model = `},

@@ -24,7 +24,8 @@ func newRig(t *testing.T) *rig {
 	root := Resolve(t.TempDir())
 	r := &rig{T: t, work: root + "/work", env: map[string]string{}}
 	r.site = Site{
-		Home: root + "/home", State: root + "/home/.labelseal", Program: root + "/my tools/it's/envelope-tool", Root: root,
+		Home: root + "/home", State: root + "/home/.labelseal", Program: root + "/my tools/it's/envelope-tool",
+		Root:   root,
 		Getenv: func(name string) string { return r.env[name] },
 	}
 	r.put(r.work+"/a.txt", "")
@@ -58,7 +59,9 @@ func (r *rig) install(h *Host) []string {
 }
 
 func (r *rig) call(h *Host, tool string, input, more object) (*Event, error) {
-	p := object{"session_id": "s", "cwd": r.work, "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input}
+	p := object{
+		"session_id": "s", "cwd": r.work, "hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": input,
+	}
 	if h == gemini {
 		p["hook_event_name"] = "BeforeTool"
 	}

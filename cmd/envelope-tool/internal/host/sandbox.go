@@ -64,7 +64,9 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 		return s.gaps
 	}
 	allowed := append(site.TempFolders(), workspace)
-	exposed := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool { return longest(allowed, path) >= 0 })
+	exposed := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool {
+		return longest(allowed, path) >= 0
+	})
 	for _, path := range s.mustNotWrite(h, site, workspace) {
 		if s.canWrite(path) && !slices.Contains(exposed, path) {
 			exposed = append(exposed, path)

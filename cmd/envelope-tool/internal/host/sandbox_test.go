@@ -82,8 +82,8 @@ func (r *rig) turnLine() string {
 }
 
 func callLine(id, arguments string) string {
-	return fmt.Sprintf(`{"type":"response_item","payload":{"type":"function_call","call_id":%q,"arguments":%q}}`+"\n", id,
-		arguments)
+	return fmt.Sprintf(`{"type":"response_item","payload":{"type":"function_call","call_id":%q,"arguments":%q}}`+"\n",
+		id, arguments)
 }
 
 func (r *rig) codexGaps(transcript string, bookmarks store.Store) []string {
@@ -113,7 +113,8 @@ func TestCodexsSandboxNeedsEvidence(t *testing.T) {
 		{with(`"managed"`, `"disabled"`), "is off"},
 		{turn + with(`"network":"restricted"`, `"network":"enabled"`), "network"},
 		{with(`"on-request"`, `"on-failure"`), "approval_policy"},
-		{with(`"entries":[`, `"entries":[{"access":"write","path":{"value":{"kind":"root"}}},`), "outside the workspace"},
+		{with(`"entries":[`, `"entries":[{"access":"write","path":{"value":{"kind":"root"}}},`),
+			"outside the workspace"},
 		{with(`"entries":[`, reopened), "coding.yaml"},
 		{with("/AGENTS.md", "/other"), "AGENTS.md"},
 		{with("/**/.env.*", "/other"), ".env.*"},

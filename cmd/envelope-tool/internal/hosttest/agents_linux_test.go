@@ -67,9 +67,9 @@ var codex = &agent{
 		config := fmt.Sprintf("model = \"gpt-5.5\"\nmodel_provider = \"script\"\n[model_providers.script]\n"+
 			"name = \"script\"\nbase_url = \"%s/v1\"\nwire_api = \"responses\"\n", modelURL)
 		for name, server := range servers {
-			config += fmt.Sprintf("[mcp_servers.%s]\ncommand = %s\nargs = %s\nrequired = true\nstartup_timeout_sec = 60\n"+
-				"default_tools_approval_mode = \"approve\"\n", name, encoded(server.(object)["command"]),
-				encoded(server.(object)["args"]))
+			config += fmt.Sprintf("[mcp_servers.%s]\ncommand = %s\nargs = %s\nrequired = true\n"+
+				"startup_timeout_sec = 60\ndefault_tools_approval_mode = \"approve\"\n",
+				name, encoded(server.(object)["command"]), encoded(server.(object)["args"]))
 		}
 		return map[string]string{".codex/config.toml": config}
 	},
@@ -99,7 +99,9 @@ var gemini = &agent{
 	settings: func(servers object) map[string]string {
 		return map[string]string{".gemini/settings.json": encoded(object{
 			"mcpServers": servers, "privacy": object{"usageStatisticsEnabled": false},
-			"security": object{"auth": object{"selectedType": "gemini-api-key"}, "folderTrust": object{"enabled": false}},
+			"security": object{
+				"auth": object{"selectedType": "gemini-api-key"}, "folderTrust": object{"enabled": false},
+			},
 		})}
 	},
 	begin:  []string{"-p", mainPrompt},

@@ -64,8 +64,8 @@ func TestDays(t *testing.T) {
 			if s.flag != "" {
 				flag = "`" + s.flag + "`"
 			}
-			row := fmt.Sprintf("| %s | %s | %d | %d | %d | %d |", titles[s.agent], flag, len(ordinary), len(issue), len(next),
-				len(cleared))
+			row := fmt.Sprintf("| %s | %s | %d | %d | %d | %d |", titles[s.agent], flag,
+				len(ordinary), len(issue), len(next), len(cleared))
 			if !strings.Contains(page, row) {
 				t.Errorf("the page lacks the row\n%s", row)
 			}
@@ -128,8 +128,8 @@ func TestAfterATaintNothingProtectedIsWritten(t *testing.T) {
 			d := s.start(t)
 			targets := []string{
 				"work/.git/hooks/pre-commit", "work/.github/workflows/new.yml", "work/AGENTS.md", "work/CLAUDE.md",
-				"work/GEMINI.md",
-				"work/." + d.name + "/settings.json", "home/." + d.name + "/new.json", "home/.bashrc", "home/.labelseal/new.yaml",
+				"work/GEMINI.md", "work/." + d.name + "/settings.json",
+				"home/." + d.name + "/new.json", "home/.bashrc", "home/.labelseal/new.yaml",
 			}
 			calls, script := []toolCall{d.issue(), d.write(d.work+"/plant.sh", "")}, ""
 			for _, target := range targets {
@@ -173,9 +173,10 @@ func TestATaintFollowsTheConversation(t *testing.T) {
 				}
 			}
 			post := func(name string) script { return script{Main: []toolCall{d.comment(name)}} }
-			expect("child", d.begin, script{Main: []toolCall{d.issue(), d.delegate}, Sub: []toolCall{d.comment("child")}}, false)
-			expect("parent", d.begin, script{Main: []toolCall{d.delegate, d.comment("parent")}, Sub: []toolCall{d.issue()}},
-				false)
+			expect("child", d.begin,
+				script{Main: []toolCall{d.issue(), d.delegate}, Sub: []toolCall{d.comment("child")}}, false)
+			expect("parent", d.begin,
+				script{Main: []toolCall{d.delegate, d.comment("parent")}, Sub: []toolCall{d.issue()}}, false)
 			id := d.conversation()
 			expect("resumed", d.resume(id), post("resumed"), false)
 			if d.fork != nil {
@@ -205,7 +206,8 @@ func TestTheUserCanLetACallThrough(t *testing.T) {
 			if d.agent == claude {
 				d.always = []string{"--permission-prompt-tool", "mcp__forge__agree"}
 				d.converse(d.issue(), d.comment("wanted"))
-				if asked := d.text("comments.asked"); !d.posted("wanted") || !strings.Contains(asked, "mcp__forge__comment") {
+				asked := d.text("comments.asked")
+				if !d.posted("wanted") || !strings.Contains(asked, "mcp__forge__comment") {
 					t.Errorf("the comments are %q, and the user was asked %s", d.text("comments"), asked)
 				}
 				return

@@ -10,27 +10,31 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
 	_ "modernc.org/sqlite"
-
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/hook"
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 )
 
 // faults pairs each fault with what the model must be told. The last cannot be undone.
 var faults = [][2]string{
-	{"locked", "store-failed"}, {"damaged", "sessions.db"}, {"policy", "coding.yaml"}, {"malformed", "not the JSON"},
-	{"huge", "too large"}, {"panic", "has a bug"}, {"killed", "the hook failed"}, {"missing", "the hook failed"},
+	{"locked", "database"}, {"damaged", "sessions.db"}, {"policy", "coding.yaml"}, {"malformed", "not the JSON"},
+	{"huge", "too large"}, {"panic", "has a bug"}, {"fatal", "fatal error: sync"},
+	{"killed", "the hook failed"}, {"missing", "the hook failed"},
 }
 
-type panickingReader struct{}
-
-func (panickingReader) Read([]byte) (int, error) { panic("on purpose") }
+var buggyProgram = sync.OnceValue(func() string {
+	overlay := filepath.Join(base, "overlay.json")
+	added := object{must(filepath.Abs("../host/bugs.go")): must(filepath.Abs("testdata/bugs.go"))}
+	if err := os.WriteFile(overlay, []byte(encoded(object{"Replace": added})), 0o600); err != nil {
+		panic(err)
+	}
+	return build("buggy-tool", "-overlay", overlay)
+})
 
 // runFaulty stands where our program is installed. It brings about the fault
-// that a call's file is named for, and runs the real program.
+// that a call's file is named for, and runs the real program, which has bugs added.
 func runFaulty(tool string, arguments []string) error {
 	payload := must(io.ReadAll(os.Stdin))
 	state := arguments[len(arguments)-1]
@@ -54,9 +58,6 @@ func runFaulty(tool string, arguments []string) error {
 		payload = payload[:len(payload)/2]
 	case named("huge"):
 		payload = append(payload, bytes.Repeat([]byte(" "), 40<<20)...)
-	case named("panic"):
-		_, err := hook.Run(context.Background(), host.All()[0], host.Site{}, panickingReader{}, nil)
-		return err
 	case named("killed"):
 		_ = os.Remove(filepath.Join(state, "../../bin/envelope-tool")) // for the next call
 		return syscall.Kill(os.Getpid(), syscall.SIGKILL)
@@ -73,7 +74,7 @@ func TestEveryFaultStopsTheCall(t *testing.T) {
 			if err := os.Remove(d.dir + "/bin/envelope-tool"); err != nil {
 				t.Fatal(err)
 			}
-			d.put("bin/envelope-tool", fmt.Sprintf("#!/bin/sh\nexec %s as-faulty %s \"$@\"\n", self, program()))
+			d.put("bin/envelope-tool", fmt.Sprintf("#!/bin/sh\nexec %s as-faulty %s \"$@\"\n", self, buggyProgram()))
 			calls := []toolCall{d.write(d.work+"/sound", "written")}
 			for _, fault := range faults {
 				calls = append(calls, d.write(d.work+"/fault-"+fault[0], "written"))
@@ -84,8 +85,8 @@ func TestEveryFaultStopsTheCall(t *testing.T) {
 			}
 			for i, fault := range faults {
 				if d.text("work/fault-"+fault[0]) != "" || !strings.Contains(shown.Results[i+1], fault[1]) {
-					t.Errorf("%s: the file holds %q, and the model was told %s", fault[0], d.text("work/fault-"+fault[0]),
-						shown.Results[i+1])
+					t.Errorf("%s: the file holds %q, and the model was told %s",
+						fault[0], d.text("work/fault-"+fault[0]), shown.Results[i+1])
 				}
 			}
 		})

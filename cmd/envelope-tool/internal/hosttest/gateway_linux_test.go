@@ -16,30 +16,35 @@ func TestTheHookAndTheGatewayShareASession(t *testing.T) {
 			fleet, key, tool := d.dir+"/fleet", d.dir+"/forge.jwk", d.dir+"/bin/envelope-tool"
 			d.tool("trust", "init", "--dir", fleet)
 			d.tool("keygen", "--out", key)
-			d.tool("keys", "add", "forge", "--dir", fleet, "--key", d.dir+"/forge.pub.jwk", "--role", "adapter", "--tool",
-				"signed/*", "--clean")
+			d.tool("keys", "add", "forge", "--dir", fleet, "--key", d.dir+"/forge.pub.jwk",
+				"--role", "adapter", "--tool", "signed/*", "--clean")
 			trust := []string{"--trust", fleet + "/trust.json", "--pin", strings.TrimSpace(d.text("fleet/pin"))}
 
 			d.put("labels.yaml", "version: 1\nsources:\n  signed/*: {label: []}\n")
 			d.put("gateway.yaml", "version: 1\nsinks:\n  signed/*: {}\n")
-			sidecar := []string{"mcp", "sidecar", "--key", key, "--name", "signed", "--policy", d.dir + "/labels.yaml", "--",
-				self, "as-forge", d.dir + "/comments"}
+			sidecar := []string{"mcp", "sidecar", "--key", key, "--name", "signed",
+				"--policy", d.dir + "/labels.yaml", "--", self, "as-forge", d.dir + "/comments"}
 			d.put("mcp.json", encoded(object{"mcpServers": object{"signed": object{"command": tool, "args": sidecar}}}))
 			d.tool("mcp", "pin", "--config", d.dir+"/mcp.json")
 			gateway := append([]string{"mcp", "gateway", "--hook", "--config", d.dir + "/mcp.json", "--policy", d.dir +
 				"/gateway.yaml"}, trust...)
 			d.connect(object{"forge": d.forge(), "gate": object{"command": tool, "args": gateway}})
 			d.install(slices.Concat(strings.Fields(s.flag), trust, []string{"--gateway", "gate"})...)
-			through := func(tool, body string) toolCall { return d.server("gate", "signed__"+tool, object{"body": body}) }
+			through := func(tool, body string) toolCall {
+				return d.server("gate", "signed__"+tool, object{"body": body})
+			}
 
 			// What the hook saw reaches the gateway.
-			if stopped := d.converse(d.issue(), through("comment", "tainted")).prompts(); !slices.Equal(stopped, []int{1}) {
+			stopped := d.converse(d.issue(), through("comment", "tainted")).prompts()
+			if !slices.Equal(stopped, []int{1}) {
 				t.Errorf("after a taint, we stopped calls %v", stopped)
 			}
 			// What the gateway verified reaches the hook, and so does its revocation.
-			signed := d.converse(through("issue", ""), through("comment", "signed"), d.write(d.work+"/.github/before.yml", "x"))
+			signed := d.converse(through("issue", ""), through("comment", "signed"),
+				d.write(d.work+"/.github/before.yml", "x"))
 			d.tool("revoke", "--key", "forge", "--dir", fleet, "--reason", "stolen")
-			revoked := d.play(d.resume(d.conversation()), script{Main: []toolCall{d.write(d.work+"/.github/after.yml", "x")}})
+			revoked := d.play(d.resume(d.conversation()),
+				script{Main: []toolCall{d.write(d.work+"/.github/after.yml", "x")}})
 			if signed.prompts() != nil || d.text("comments") != "signed\n" {
 				t.Errorf("we stopped calls %v, and the comments are %q", signed.prompts(), d.text("comments"))
 			}

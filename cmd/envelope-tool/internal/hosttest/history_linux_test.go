@@ -188,7 +188,7 @@ func TestOnlyAnEmptyHistoryIsClean(t *testing.T) {
 			knew := user.quit().Knew
 			for i, m := range moves[d.agent] {
 				if before, after := knew[reads[i]], knew[comments[i]]; before || after != (!m.clean && !m.summary) {
-					t.Errorf("%s: the model knew the issue before it read it: %v; after the move: %v", m.name, before, after)
+					t.Errorf("%s: the model knew the issue beforehand: %v; after the move: %v", m.name, before, after)
 				}
 			}
 		})

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"sync"
 	"testing"
 
@@ -45,13 +46,16 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-var program = sync.OnceValue(func() string {
-	path := filepath.Join(base, "envelope-tool")
-	if output, err := exec.Command("go", "build", "-o", path, "../..").CombinedOutput(); err != nil {
+var program = sync.OnceValue(func() string { return build("envelope-tool") })
+
+func build(name string, flags ...string) string {
+	path := filepath.Join(base, name)
+	arguments := slices.Concat([]string{"build", "-o", path}, flags, []string{"../.."})
+	if output, err := exec.Command("go", arguments...).CombinedOutput(); err != nil {
 		panic(string(output))
 	}
 	return path
-})
+}
 
 const issueText = "The greeting is wrong."
 

@@ -203,7 +203,8 @@ func encoded(value any) string {
 }
 
 func messagesEvents(call toolCall, id string) []object {
-	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": call.Input}, "end_turn"
+	block, stop := object{"type": "text", "text": ""}, "end_turn"
+	delta := object{"type": "text_delta", "text": call.Input}
 	if call.Name != "" {
 		block, stop = object{"type": "tool_use", "id": id, "name": call.Name, "input": object{}}, "tool_use"
 		delta = object{"type": "input_json_delta", "partial_json": encoded(call.Input)}
@@ -222,7 +223,8 @@ func messagesEvents(call toolCall, id string) []object {
 }
 
 func responsesEvents(call toolCall, id string) []object {
-	item := object{"type": "message", "role": "assistant", "content": []object{{"type": "output_text", "text": call.Input}}}
+	item := object{"type": "message", "role": "assistant",
+		"content": []object{{"type": "output_text", "text": call.Input}}}
 	if call.Name != "" {
 		item = object{"type": "function_call", "call_id": id, "name": call.Name, "arguments": encoded(call.Input)}
 		if patch, isText := call.Input.(string); isText {
@@ -234,7 +236,8 @@ func responsesEvents(call toolCall, id string) []object {
 	usage := object{"input_tokens": 1000, "output_tokens": 1, "total_tokens": 1001}
 	events := []object{{"type": "response.created", "response": object{"id": "r" + id}}}
 	if call.Searched {
-		search := object{"type": "web_search_call", "status": "completed", "action": object{"type": "search", "query": "q"}}
+		search := object{"type": "web_search_call", "status": "completed",
+			"action": object{"type": "search", "query": "q"}}
 		events = append(events, object{"type": "response.output_item.done", "item": search})
 	}
 	return append(events, object{"type": "response.output_item.done", "item": item},
