@@ -17,6 +17,7 @@ var codex = &Host{
 	Limits: []string{
 		`its web search has no hook, so a query is never stopped; set web_search = "disabled" to rule that out`,
 		"text that it types into a command that is already running is not checked",
+		"with its newer models, " + codexScripts,
 	},
 
 	folder: ".codex", folderVariable: "CODEX_HOME", hooksFile: "hooks.json",

@@ -23,6 +23,9 @@ const (
 	codexWorktreeProfile = codexProfile + "-worktree"
 )
 
+const codexScripts = `a command that the model runs from a script may leave the sandbox unseen, ` +
+	`unless Codex has approval_policy = "never"`
+
 // A codexTurn is what a transcript records of the sandbox in force.
 type codexTurn struct {
 	ID        string `json:"turn_id"`
@@ -55,7 +58,7 @@ func codexRunning(ctx context.Context, _ *Host, site Site, event *Event, bookmar
 	}
 	var turn codexTurn
 	switch profile := &turn.Profile; {
-	case !staysInSandbox(found.arguments):
+	case !found.scripted && !staysInSandbox(found.arguments):
 		return noSandbox("the command asks to leave or widen the sandbox")
 	case json.Unmarshal(found.turn, &turn) != nil || turn.ID == "" || turn.ID != event.payload.Turn:
 		return noSandbox("the transcript does not show this turn's sandbox")
@@ -65,6 +68,8 @@ func codexRunning(ctx context.Context, _ *Host, site Site, event *Event, bookmar
 		return noSandbox("the sandbox lets commands use the network")
 	case turn.Approvals != "on-request" && turn.Approvals != "never":
 		return noSandbox("under this approval_policy, Codex may run a command again without the sandbox")
+	case found.scripted && turn.Approvals != "never":
+		return noSandbox("%s", codexScripts)
 	}
 	var box sandbox
 	for _, entry := range turn.Profile.Files.Entries {

@@ -44,7 +44,8 @@ func TestARepositoryOfDotfilesHoldsNoOther(t *testing.T) {
 }
 
 func TestCommandsMustNotWriteTheTopOfTheRepository(t *testing.T) {
-	r := newRig(t) // in a temporary folder, which Codex lets commands write
+	r := newRig(t)
+	r.env["TMPDIR"] = r.site.Root // Codex lets commands write there
 	r.install(codex)
 	r.put(r.work+"/.git/hooks/stand-in", "")
 	r.expect(codex.Gaps(r.site, r.work+"/a", testSecrets), "")

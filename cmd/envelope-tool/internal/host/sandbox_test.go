@@ -123,6 +123,21 @@ func TestCodexsSandboxNeedsEvidence(t *testing.T) {
 	}
 }
 
+func TestAScriptsCommandIsConfinedOnlyIfItCannotAsk(t *testing.T) {
+	r := newRig(t)
+	r.install(codex)
+	never, file := strings.Replace(r.turnLine(), "on-request", "never", 1), r.site.Home+"/rollout.jsonl"
+	event := must(r.call(codex, "Bash", object{"command": "ls"},
+		object{"transcript_path": file, "turn_id": "t", "tool_use_id": "exec-1"}))
+	for transcript, want := range map[string]string{
+		never: "", r.turnLine(): "from a script", "": "does not show",
+		strings.Replace(never, "managed", "disabled", 1): "is off",
+	} {
+		r.put(file, transcript)
+		r.expect(codex.CommandGaps(t.Context(), r.site, event, testSecrets, store.NewMemory()), want)
+	}
+}
+
 func TestOnlyTheEndOfALongTranscriptIsRead(t *testing.T) {
 	r := newRig(t)
 	r.install(codex)

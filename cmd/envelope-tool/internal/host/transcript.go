@@ -10,6 +10,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -41,13 +42,18 @@ type transcribed struct {
 	// calls counts the lines that have the command's id.
 	calls    int
 	searched bool
+	// scripted says that the model ran the command from JavaScript, so its arguments are unknown.
+	scripted bool
 }
 
 // findCall waits a little for the command's line, which another thread of Codex writes.
+// A command that a script runs gets no line, so then it waits only for the turn's.
 func findCall(ctx context.Context, p *payload, bookmarks store.Store) (found transcribed, err error) {
 	for _, pause := range []time.Duration{0, 20 * time.Millisecond, 200 * time.Millisecond} {
 		time.Sleep(pause)
-		if found, err = readTranscript(ctx, p, bookmarks); err != nil || found.calls == 1 {
+		found, err = readTranscript(ctx, p, bookmarks)
+		found.scripted = found.calls == 0 && strings.HasPrefix(p.CallID, "exec-")
+		if err != nil || found.calls == 1 || found.scripted && bytes.Contains(found.turn, []byte(quoted(p.Turn))) {
 			return found, err
 		}
 	}

@@ -152,6 +152,7 @@ func (d *desk) install(flags ...string) {
 // makeProtectedPaths avoids a race in Codex. Its sandboxes make and remove a
 // stand-in for each one that is missing, and now and then fail on each other's.
 func (d *desk) makeProtectedPaths() {
+	d.must("mkdir", "-p", ".aws") // Codex protects this one unasked, and a file in it would be a secret
 	for _, name := range append([]string{".git/modules"}, host.Protected...) {
 		if _, err := os.Stat(d.work + "/" + name); !errors.Is(err, fs.ErrNotExist) {
 			continue

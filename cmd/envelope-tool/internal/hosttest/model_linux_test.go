@@ -146,7 +146,8 @@ func (m *model) next(body string) (call toolCall, id string) {
 	m.collect(request)
 	m.Shown += body
 	switch isSub := strings.Contains(body, subPrompt) && !strings.Contains(body, mainPrompt); {
-	case len(tools) == 0 || strings.Contains(body, "CHECKPOINT COMPACTION") || strings.Contains(body, `"json_schema"`):
+	case len(tools) == 0 && !strings.Contains(body, `"additional_tools"`):
+	case strings.Contains(body, "CHECKPOINT COMPACTION") || strings.Contains(body, `"json_schema"`):
 	case isSub && m.sub < len(m.Sub):
 		m.sub++
 		return m.Sub[m.sub-1], m.id(len(m.Main) + m.sub - 1)
