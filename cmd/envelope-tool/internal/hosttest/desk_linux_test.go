@@ -200,7 +200,13 @@ func (d *desk) trustInCodex() {
 func (d *desk) play(arguments []string, s script) script {
 	d.t.Helper()
 	d.put("audit", "")
-	output, err := d.isolated(s, d.commandLine(slices.Concat(d.always, arguments))).CombinedOutput()
+	command := d.commandLine(slices.Concat(d.always, arguments))
+	output, err := d.isolated(s, command).CombinedOutput()
+	// Codex also makes stand-ins in /tmp, which all our desks share. This failure comes before its first call.
+	if err != nil && strings.Contains(string(output), "Failed to create session") {
+		d.t.Logf("starting again after %s", output)
+		output, err = d.isolated(s, command).CombinedOutput()
+	}
 	if err == nil {
 		err = json.Unmarshal([]byte(d.text("script.json")), &s)
 	}
