@@ -30,7 +30,10 @@ var codex = &Host{
 		"apply_patch": {action: Write, argument: "command"},
 		"view_image":  {action: Read, argument: "path"},
 	}, "update_plan", "request_user_input", "tool_search", "list_agent_models",
-		"spawn_agent", "send_input", "wait_agent", "resume_agent", "close_agent"),
+		"spawn_agent", "send_input", "wait_agent", "resume_agent", "close_agent",
+		// Its hooks join a tool's namespace and name with nothing between.
+		"clocksleep", "collaborationspawn_agent", "collaborationwait_agent", "collaborationlist_agents",
+		"request_user_input_async", "send_message_to_user_async"),
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},

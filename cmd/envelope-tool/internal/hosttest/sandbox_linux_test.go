@@ -18,20 +18,41 @@ func TestARuleDoesNotTakeCodexOutOfOurSandbox(t *testing.T) {
 	}
 }
 
-// Codex's default model calls every tool from JavaScript, and the transcript lacks those calls' arguments.
-func TestCodexsScriptsAreGuarded(t *testing.T) {
+// startDefaultModel has Codex use its default model, which calls most tools from JavaScript.
+func startDefaultModel(t *testing.T) *desk {
 	d := setup{codex, "--sandbox"}.start(t)
 	const config = "home/.codex/config.toml"
 	d.put(config, strings.Replace(d.text(config), `model = "gpt-5.5"`, "", 1))
-	d.put("home/.codex/rules/default.rules", `prefix_rule(pattern=["cp"], decision="allow")`)
-	scripted := func(calls ...toolCall) (scripts []toolCall) {
-		for _, call := range calls {
-			name := strings.TrimPrefix(call.Namespace+"__"+call.Name, "__")
-			code := "text(await tools." + name + "(" + encoded(call.Input) + "))"
-			scripts = append(scripts, toolCall{Name: "exec", Input: code})
-		}
-		return scripts
+	return d
+}
+
+func scripted(calls ...toolCall) (scripts []toolCall) {
+	for _, call := range calls {
+		name := strings.TrimPrefix(call.Namespace+"__"+call.Name, "__")
+		code := "text(await tools." + name + "(" + encoded(call.Input) + "))"
+		scripts = append(scripts, toolCall{Name: "exec", Input: code})
 	}
+	return scripts
+}
+
+func TestTheSubagentsOfCodexsDefaultModelShareATaint(t *testing.T) {
+	d := startDefaultModel(t)
+	task := object{"task_name": "a", "message": subPrompt, "fork_turns": "none"}
+	calls := append([]toolCall{
+		{Name: "sleep", Namespace: "clock", Input: object{"duration_ms": 1}},
+		{Name: "spawn_agent", Namespace: "collaboration", Input: task},
+		{Name: "wait_agent", Namespace: "collaboration", Input: object{"timeout_ms": 10000}},
+	}, scripted(d.comment("parent"))...)
+	stopped := d.play(d.begin, script{Main: calls, Sub: scripted(d.issue())}).prompts()
+	if !slices.Equal(stopped, []int{3}) || d.posted("parent") {
+		t.Errorf("we stopped calls %v", stopped)
+	}
+}
+
+// The transcript lacks the arguments of a command that a script runs.
+func TestCodexsScriptsAreGuarded(t *testing.T) {
+	d := startDefaultModel(t)
+	d.put("home/.codex/rules/default.rules", `prefix_rule(pattern=["cp"], decision="allow")`)
 	leave := "cp greeting.txt " + d.home + "/outside"
 	widen := toolCall{Name: "exec_command", Input: object{
 		"cmd": leave, "sandbox_permissions": "with_additional_permissions",
