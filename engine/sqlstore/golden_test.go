@@ -63,14 +63,18 @@ func TestGoldenStoresOpenWhole(t *testing.T) {
 			ctx, dir := t.Context(), t.TempDir()
 			check(os.CopyFS(dir, os.DirFS(filepath.Join("testdata", folder.Name()))))
 			var want golden
-			check(json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "contents.json"))), &want, json.RejectUnknownMembers(true)))
+			check(json.Unmarshal(must(os.ReadFile(filepath.Join(dir, "contents.json"))), &want,
+				json.RejectUnknownMembers(true)))
 			s, pin := database(filepath.Join(dir, "sessions.db")).open(t), must(trust.ParsePin(want.Pin))
 			var bundle *trust.Bundle
-			check(store.TrustMemory(s, trust.ForgetOnRestart()).UpdateTrust(ctx, pin, func(kept []byte) (_ []byte, err error) {
+			memory := store.TrustMemory(s, trust.ForgetOnRestart())
+			check(memory.UpdateTrust(ctx, pin, func(kept []byte) (_ []byte, err error) {
 				bundle, err = trust.Parse(kept, pin)
 				return nil, err
 			}))
-			eng := must(engine.New(engine.Config{Store: s, Trust: bundle, Policy: rules, Now: func() time.Time { return goldenTime }}))
+			eng := must(engine.New(engine.Config{
+				Store: s, Trust: bundle, Policy: rules, Now: func() time.Time { return goldenTime },
+			}))
 
 			got := want
 			got.look(ctx, eng, want.Denial.ID)
@@ -90,7 +94,10 @@ func goldenJSON(g golden) string {
 func useGolden(t *testing.T, eng *engine.Engine, g golden) {
 	ctx, holder := t.Context(), eng.Session("holder")
 	var outcomes []string
-	for _, call := range [][2]string{{"holder", "shell/exec"}, {"reader", "shell/exec"}, {"fork", "shell/exec"}, {"reader", "mail/send"}, {"reader", "mail/send"}, {"bare", "notes/add"}} {
+	for _, call := range [][2]string{
+		{"holder", "shell/exec"}, {"reader", "shell/exec"}, {"fork", "shell/exec"},
+		{"reader", "mail/send"}, {"reader", "mail/send"}, {"bare", "notes/add"},
+	} {
 		outcomes = append(outcomes, outcome(ctx, eng.Session(call[0]), call[1]))
 	}
 	if want := []string{"allowed", "tainted", "tainted", "allowed", "tainted", "top"}; !slices.Equal(outcomes, want) {
@@ -106,14 +113,18 @@ func useGolden(t *testing.T, eng *engine.Engine, g golden) {
 		t.Errorf("the tools' shared store is %s", recalled.Label)
 	}
 	page := must(holder.Read(ctx, g.Values.Page))
-	if !reflect.DeepEqual(page.Parts, goldenParts) || page.Label != goldenLabel || !reflect.DeepEqual(page.Status, new(200)) {
+	if !reflect.DeepEqual(page.Parts, goldenParts) || page.Label != goldenLabel ||
+		!reflect.DeepEqual(page.Status, new(200)) {
 		t.Errorf("the page is %+v", page)
 	}
 }
 
 var (
 	goldenLabel = must(testfleet.Tainted("web").OnlyFor("alice", "bob"))
-	goldenParts = []engine.Part{{ContentType: "text/html", Content: []byte("<p>one\ntwo")}, {ContentType: "image/png", Content: []byte{0x89, 0, '\n', 0xff}}}
+	goldenParts = []engine.Part{
+		{ContentType: "text/html", Content: []byte("<p>one\ntwo")},
+		{ContentType: "image/png", Content: []byte{0x89, 0, '\n', 0xff}},
+	}
 )
 
 func passing(tool, id string) engine.Request {
@@ -126,19 +137,29 @@ func writeGolden(t *testing.T, dir string) {
 	}
 	ctx, fleet, path := t.Context(), testfleet.New(t), newSQLite(t)
 	fleet.Advance(goldenTime.Sub(fleet.Now()))
-	fleet.Fleet = must(operator.New(operator.Setup{RootSigners: []crypto.Signer{testfleet.Key(t)}, Publisher: testfleet.Key(t), Now: fleet.Now}))
-	signer := fleet.Sealer(fleet.Add(trust.Key{Name: "tools", Role: trust.Adapter, Tools: []string{"*"}, Floor: lattice.Bottom()}), envelope.WithRevision("1.4.2"))
-	authority := fleet.Add(trust.Key{Name: "security", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}, AddsReaders: []string{"*"}})
+	fleet.Fleet = must(operator.New(operator.Setup{
+		RootSigners: []crypto.Signer{testfleet.Key(t)}, Publisher: testfleet.Key(t), Now: fleet.Now,
+	}))
+	adapter := trust.Key{Name: "tools", Role: trust.Adapter, Tools: []string{"*"}, Floor: lattice.Bottom()}
+	signer := fleet.Sealer(fleet.Add(adapter), envelope.WithRevision("1.4.2"))
+	authority := fleet.Add(trust.Key{
+		Name: "security", Role: trust.Authority, Tools: []string{"*"},
+		Removes: []string{"*"}, AddsReaders: []string{"*"},
+	})
 	approver := fleet.Add(trust.Key{Name: "on-call", Role: trust.Approver, Tools: []string{"*"}})
 	s := path.open(t)
-	check(store.TrustMemory(s, trust.ForgetOnRestart()).UpdateTrust(ctx, fleet.Pin(), func([]byte) ([]byte, error) { return fleet.File(), nil }))
+	check(store.TrustMemory(s, trust.ForgetOnRestart()).UpdateTrust(ctx, fleet.Pin(),
+		func([]byte) ([]byte, error) { return fleet.File(), nil }))
 	config := engine.Config{Store: s, Trust: fleet, Policy: rules, Now: fleet.Now}
 	eng := must(engine.New(config))
 	g := golden{Pin: fleet.Pin().String()}
 
-	holder, reader, bare := must(eng.NewSession(ctx, "holder")), must(eng.NewSession(ctx, "reader")), must(eng.NewSession(ctx, "bare"))
+	holder, reader, bare := must(eng.NewSession(ctx, "holder")), must(eng.NewSession(ctx, "reader")),
+		must(eng.NewSession(ctx, "bare"))
 	sealed := must(signer.Seal(envelope.Header{Tool: "web/fetch", Status: new(200)},
-		envelope.Part{Label: testfleet.Tainted("web"), ContentType: goldenParts[0].ContentType, Content: goldenParts[0].Content},
+		envelope.Part{
+			Label: testfleet.Tainted("web"), ContentType: goldenParts[0].ContentType, Content: goldenParts[0].Content,
+		},
 		envelope.Part{Label: goldenLabel, ContentType: goldenParts[1].ContentType, Content: goldenParts[1].Content}))
 	page := must(holder.Ingest(ctx, "web/fetch", engine.Response{Body: sealed, Peer: "replica-1"}))
 	declaration, _, err := capability.Declare(authority, capability.Terms{
@@ -146,8 +167,12 @@ func writeGolden(t *testing.T, dir string) {
 		NotBefore: goldenTime, Expires: goldenTime.Add(time.Hour),
 	})
 	check(err)
-	header := envelope.Header{Tool: "text/quote", Declaration: declaration, Inputs: []envelope.Digest{envelope.DigestOf(goldenParts[0].Content)}}
-	quoted := must(holder.Ingest(ctx, "text/quote", engine.Response{Body: fleet.Seal(signer, header, lattice.Bottom(), "'quoted'")}, page.Parts[0].ID))
+	header := envelope.Header{
+		Tool: "text/quote", Declaration: declaration,
+		Inputs: []envelope.Digest{envelope.DigestOf(goldenParts[0].Content)},
+	}
+	quoted := must(holder.Ingest(ctx, "text/quote",
+		engine.Response{Body: fleet.Seal(signer, header, lattice.Bottom(), "'quoted'")}, page.Parts[0].ID))
 	g.Values.Page, g.Values.Quoted = page.ID, quoted.ID
 
 	must(reader.Read(ctx, must(holder.Give(ctx, page.ID, reader)).ID))

@@ -35,7 +35,8 @@ func readUntilKilled(path, round, reader string) {
 		session := eng.Session(name)
 		for i := range readsInSession {
 			taint := fmt.Sprint(reader, "-", i)
-			value := must(session.Vouch(ctx, "web/fetch", testfleet.Tainted(taint), engine.Part{Content: []byte(taint)}))
+			value := must(session.Vouch(ctx, "web/fetch", testfleet.Tainted(taint),
+				engine.Part{Content: []byte(taint)}))
 			must(fmt.Printf("%s %s\n", name, must(session.Read(ctx, value.ID)).Parts[0].Content))
 		}
 	}

@@ -23,7 +23,8 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://app:hunter2@db.invalid?sslmode=no": "not valid",
 		"postgres://app:hunter2@db.invalid?sslmode=verify-full&sslrootcert=missing.pem": "missing.pem",
 	} {
-		if _, err := parsePostgresURL(url); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(fmt.Sprint(err), "hunter2") {
+		if _, err := parsePostgresURL(url); !strings.Contains(fmt.Sprint(err), want) ||
+			strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("%q: got %v, want %q", url, err, want)
 		}
 	}
@@ -41,7 +42,8 @@ func TestAURLMayBeAsPeoplePasteIt(t *testing.T) {
 func TestAWrongPasswordIsNotRepeated(t *testing.T) {
 	url := string(newPostgres(t))
 	_, err := OpenPostgres(t.Context(), strings.Replace(url, sharedServer.Password, "hunter2", 1), patient)
-	if text := fmt.Sprint(err); !strings.Contains(text, "password authentication failed") || strings.Contains(text, "hunter2") {
+	if text := fmt.Sprint(err); !strings.Contains(text, "password authentication failed") ||
+		strings.Contains(text, "hunter2") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -49,7 +51,8 @@ func TestAWrongPasswordIsNotRepeated(t *testing.T) {
 func TestAServerThatTakesNoWritesIsRefused(t *testing.T) {
 	db := newPostgres(t)
 	db.open(t)
-	if _, err := (db + "&default_transaction_read_only=on").try(t.Context()); !strings.Contains(fmt.Sprint(err), "read only") {
+	_, err := (db + "&default_transaction_read_only=on").try(t.Context())
+	if !strings.Contains(fmt.Sprint(err), "read only") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -59,8 +62,10 @@ func TestAReplicaNeedsNoRightToCreateTables(t *testing.T) {
 	owner := db.open(t)
 	role := query[string](owner, "SELECT current_schema()")
 	must(owner.writer.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD '%s'; GRANT USAGE ON SCHEMA %[1]s TO %[1]s;
-		GRANT SELECT ON labelseal_schema TO %[1]s; GRANT SELECT, INSERT, UPDATE, DELETE ON labelseal_records TO %[1]s`, role, sharedServer.Password)))
-	if err := put(t.Context(), database(strings.Replace(string(db), "tester", role, 1)).open(t), someKey, "text"); err != nil {
+		GRANT SELECT ON labelseal_schema TO %[1]s; GRANT SELECT, INSERT, UPDATE, DELETE ON labelseal_records TO %[1]s`,
+		role, sharedServer.Password)))
+	limited := database(strings.Replace(string(db), "tester", role, 1)).open(t)
+	if err := put(t.Context(), limited, someKey, "text"); err != nil {
 		t.Error(err)
 	}
 }
@@ -71,7 +76,8 @@ func TestAWriteOutlivesACrashOfAServerTunedForSpeed(t *testing.T) {
 	db := database(server.URL())
 	db.open(t)
 	server.Crash()
-	check(server.Start(quickRecovery, "synchronous_commit=off", "wal_writer_delay=10s", "default_transaction_isolation=serializable"))
+	check(server.Start(quickRecovery, "synchronous_commit=off", "wal_writer_delay=10s",
+		"default_transaction_isolation=serializable"))
 	s := db.open(t)
 	if level := query[string](s, "SHOW transaction_isolation"); level != "read committed" {
 		t.Errorf("the isolation is %s", level)

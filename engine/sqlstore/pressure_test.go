@@ -35,7 +35,8 @@ func TestSilentHostsDoNotUseUpTheTime(t *testing.T) {
 func fill(t *testing.T, s *Store, round string) (written int) {
 	for ; written < 1000; written++ {
 		record := store.NewRecord(make([]byte, 64<<10), time.Now().Add(time.Hour))
-		if _, err := s.Swap(context.Background(), store.Key{Kind: round, ID: fmt.Sprint(written)}, 0, record); err != nil {
+		key := store.Key{Kind: round, ID: fmt.Sprint(written)}
+		if _, err := s.Swap(context.Background(), key, 0, record); err != nil {
 			must(s.writer.Exec("UPDATE labelseal_records SET expires = expires - 7200000000"))
 			return written
 		}

@@ -31,7 +31,8 @@ func serveReplica(location, trustFile, pin string) {
 	ctx := context.Background()
 	s := must(database(location).try(ctx))
 	watcher := must(trust.Watch(ctx, trust.Config{
-		Location: trustFile, Pin: must(trust.ParsePin(pin)), Memory: store.TrustMemory(s, trust.ForgetOnRestart()), Interval: 50 * time.Millisecond,
+		Location: trustFile, Pin: must(trust.ParsePin(pin)),
+		Memory: store.TrustMemory(s, trust.ForgetOnRestart()), Interval: 50 * time.Millisecond,
 	}))
 	auditing := rules
 	auditing.AuditOnly = true
@@ -88,10 +89,14 @@ type cluster struct {
 
 func newCluster(t *testing.T, db database) *cluster {
 	dir := t.TempDir()
-	c := &cluster{T: t, fleet: testfleet.New(t), trustFile: filepath.Join(dir, "trust.json"), page: filepath.Join(dir, "page.env")}
+	c := &cluster{
+		T: t, fleet: testfleet.New(t),
+		trustFile: filepath.Join(dir, "trust.json"), page: filepath.Join(dir, "page.env"),
+	}
 	web := testfleet.Tainted("web")
 	c.approver = c.fleet.Add(trust.Key{Name: "on-call", Role: trust.Approver, Tools: []string{"*"}})
-	check(os.WriteFile(c.page, c.fleet.Seal(c.fleet.Adapter("web", web, "web/*"), envelope.Header{Tool: "web/fetch"}, web, "page"), 0o600))
+	check(os.WriteFile(c.page, c.fleet.Seal(c.fleet.Adapter("web", web, "web/*"),
+		envelope.Header{Tool: "web/fetch"}, web, "page"), 0o600))
 	check(os.WriteFile(c.trustFile, c.fleet.File(), 0o600))
 	for i := range c.replicas {
 		cmd := process(t, "replica", string(db), c.trustFile, c.fleet.Pin().String())
@@ -159,7 +164,8 @@ func TestOneOfFiftyRacingUsesOfAnApprovalWins(t *testing.T) {
 			name := fmt.Sprint("chat-", round)
 			c.taintedSession(name)
 			c.expectOfAll("tainted", "call", name, "mail/send")
-			waiting := slices.DeleteFunc(must(c.operator.Reviews(t.Context())), func(r engine.Review) bool { return r.Denial.Session != name })
+			waiting := slices.DeleteFunc(must(c.operator.Reviews(t.Context())),
+				func(r engine.Review) bool { return r.Denial.Session != name })
 			if len(waiting) != 1 {
 				t.Fatalf("%d reviews wait for one call", len(waiting))
 			}
@@ -190,7 +196,9 @@ func TestARevocationSeenByOneProcessReachesEveryReplica(t *testing.T) {
 		check(c.fleet.RevokeKey("web", "stolen"))
 		newer := c.trustFile + ".new"
 		check(os.WriteFile(newer, c.fleet.File(), 0o600))
-		must(trust.Watch(t.Context(), trust.Config{Location: newer, Pin: c.fleet.Pin(), Memory: store.TrustMemory(db.open(t), trust.ForgetOnRestart())})).Close()
+		must(trust.Watch(t.Context(), trust.Config{
+			Location: newer, Pin: c.fleet.Pin(), Memory: store.TrustMemory(db.open(t), trust.ForgetOnRestart()),
+		})).Close()
 		c.await("top", []string{"allowed"}, "call", "chat", "notes/add")
 	})
 }

@@ -26,7 +26,8 @@ func TestManyMayOpenANewStoreAtOnce(t *testing.T) {
 			all.Go(func() {
 				s, err := db.try(t.Context())
 				if err == nil {
-					err = errors.Join(put(t.Context(), s, store.Key{Kind: "kind", ID: fmt.Sprint(i)}, "text"), s.Close())
+					key := store.Key{Kind: "kind", ID: fmt.Sprint(i)}
+					err = errors.Join(put(t.Context(), s, key, "text"), s.Close())
 				}
 				if err != nil {
 					t.Error(err)
@@ -47,14 +48,17 @@ func TestAMigrationRunsOnceAndKeepsTheRecords(t *testing.T) {
 		var all sync.WaitGroup
 		for _, s := range stores {
 			all.Go(func() {
-				if err := s.migrate(t.Context(), withSteps(laterStep, `UPDATE labelseal_records SET note = 'migrated'`)); err != nil {
+				steps := withSteps(laterStep, `UPDATE labelseal_records SET note = 'migrated'`)
+				if err := s.migrate(t.Context(), steps); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		all.Wait()
-		version, note := query[int](stores[0], storedVersion), query[string](stores[0], `SELECT note FROM labelseal_records`)
-		if record := must(stores[1].Get(t.Context(), someKey)); version != len(migrations)+2 || note != "migrated" || string(record.Data) != "old" {
+		version := query[int](stores[0], storedVersion)
+		note := query[string](stores[0], `SELECT note FROM labelseal_records`)
+		record := must(stores[1].Get(t.Context(), someKey))
+		if version != len(migrations)+2 || note != "migrated" || string(record.Data) != "old" {
 			t.Errorf("schema %d, note %q, data %q", version, note, record.Data)
 		}
 	})
@@ -95,7 +99,9 @@ func TestANewerSchemaIsRefusedAndLeftAlone(t *testing.T) {
 func TestALostVersionIsNotTakenForANewStore(t *testing.T) {
 	onBoth(t, func(t *testing.T, db database) {
 		s := db.open(t)
-		for _, damage := range []string{`UPDATE labelseal_schema SET version = -1`, `DELETE FROM labelseal_schema`, `DROP TABLE labelseal_schema`} {
+		for _, damage := range []string{
+			`UPDATE labelseal_schema SET version = -1`, `DELETE FROM labelseal_schema`, `DROP TABLE labelseal_schema`,
+		} {
 			must(s.writer.Exec(damage))
 			if _, err := db.try(t.Context()); err == nil {
 				t.Errorf("the store opened after %s", damage)

@@ -70,8 +70,10 @@ func (w *workload) bare() (write, read func()) {
 			func() { must(w.store.Get(w.ctx, key(1))) }
 	}
 	must(s.writer.Exec(`CREATE TABLE bare (id BIGINT PRIMARY KEY, data BYTEA)`))
-	insert, fetch := must(s.writer.Prepare(`INSERT INTO bare VALUES ($1, $2)`)), must(s.reader.Prepare(`SELECT data FROM bare WHERE id = $1`))
-	return func() { must(insert.Exec(rows.Add(1), resultContent)) }, func() { check(fetch.QueryRow(1).Scan(new([]byte))) }
+	insert := must(s.writer.Prepare(`INSERT INTO bare VALUES ($1, $2)`))
+	fetch := must(s.reader.Prepare(`SELECT data FROM bare WHERE id = $1`))
+	return func() { must(insert.Exec(rows.Add(1), resultContent)) },
+		func() { check(fetch.QueryRow(1).Scan(new([]byte))) }
 }
 
 func onEachStore(b *testing.B, run func(*testing.B, *workload)) {
@@ -122,13 +124,17 @@ func BenchmarkCapacity(b *testing.B) {
 				}
 				var taken atomic.Int64
 				ingest := func() {
-					if value := must(session.Ingest(w.ctx, "web/fetch", results[int(taken.Add(1))%len(results)])); value.Label.IsTop() {
+					value := must(session.Ingest(w.ctx, "web/fetch", results[int(taken.Add(1))%len(results)]))
+					if value.Label.IsTop() {
 						panic(value.Reason)
 					}
 				}
 				write, read := w.bare()
-				rates := inTurns(b, callers, write, read, ingest, w.egress(session), func() { w.egress(w.engine.Session(session.Name()))() })
-				for i, unit := range []string{"bare-writes/s", "bare-reads/s", "ingests/s", "checks/s", "new-handle-checks/s"} {
+				rates := inTurns(b, callers, write, read, ingest, w.egress(session),
+					func() { w.egress(w.engine.Session(session.Name()))() })
+				for i, unit := range []string{
+					"bare-writes/s", "bare-reads/s", "ingests/s", "checks/s", "new-handle-checks/s",
+				} {
 					b.ReportMetric(rates[i], unit)
 				}
 				b.ReportMetric(rates[0]/rates[2], "writes/ingest")

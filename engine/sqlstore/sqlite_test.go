@@ -30,7 +30,8 @@ func TestSQLiteFilesArePrivateAndWhereTheyWereAskedFor(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "my state%41 #1?mode=memory&é")
 	check(put(t.Context(), database(filepath.Join(dir, "sessions.db")).open(t), someKey, "text"))
 	for _, name := range []string{".", "sessions.db", "sessions.db-wal", "sessions.db-shm"} {
-		if info := must(os.Stat(filepath.Join(dir, name))); info.Mode().Perm()&0o077 != 0 || !info.IsDir() && info.Size() == 0 {
+		info := must(os.Stat(filepath.Join(dir, name)))
+		if info.Mode().Perm()&0o077 != 0 || !info.IsDir() && info.Size() == 0 {
 			t.Errorf("%s has mode %v and %d bytes", name, info.Mode(), info.Size())
 		}
 	}

@@ -32,7 +32,8 @@ func TestAStoreThatCannotAnswerSaysSo(t *testing.T) {
 			_, getErr := s.Get(t.Context(), someKey)
 			_, listErr := s.List(t.Context(), someKey.Kind)
 			swapped, swapErr := s.Swap(t.Context(), someKey, 0, store.Record{})
-			if getErr == nil || listErr == nil || swapErr == nil || swapped || put(t.Context(), s, someKey, "text") == nil {
+			if getErr == nil || listErr == nil || swapErr == nil || swapped ||
+				put(t.Context(), s, someKey, "text") == nil {
 				t.Errorf("Get: %v; List: %v; Swap: %t, %v", getErr, listErr, swapped, swapErr)
 			}
 		}
@@ -73,7 +74,8 @@ func TestACancelledCallLeavesNoStaleView(t *testing.T) {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Duration(wait*10+round)*time.Microsecond)
 				hasty, err := reader.Get(ctx, someKey)
 				cancel()
-				if err == nil && hasty.Version != latest.Version || must(reader.Get(t.Context(), someKey)).Version != latest.Version {
+				if err == nil && hasty.Version != latest.Version ||
+					must(reader.Get(t.Context(), someKey)).Version != latest.Version {
 					t.Fatal("a read missed the latest write")
 				}
 			}
@@ -118,7 +120,8 @@ func TestASweepIsBoundedInBytes(t *testing.T) {
 		ctx, s := t.Context(), db.open(t)
 		s.untilSweep.Store(1 << 30)
 		for i, size := range []int{sweepBytes + 1, 1} {
-			must(s.Swap(ctx, store.Key{Kind: "expired", ID: fmt.Sprint(i)}, 0, store.NewRecord(make([]byte, size), time.Unix(int64(1+i), 0))))
+			must(s.Swap(ctx, store.Key{Kind: "expired", ID: fmt.Sprint(i)}, 0,
+				store.NewRecord(make([]byte, size), time.Unix(int64(1+i), 0))))
 		}
 		for _, want := range []int{1, 0} {
 			s.untilSweep.Store(0)

@@ -44,9 +44,14 @@ type site struct {
 
 func newSite(t testing.TB, database store.Store) *site {
 	s := &site{ctx: t.Context(), fleet: testfleet.New(t), database: database, publisher: testfleet.Key(t)}
-	s.fleet.Fleet = must(operator.New(operator.Setup{RootSigners: []crypto.Signer{testfleet.Key(t)}, Publisher: s.publisher}))
+	s.fleet.Fleet = must(operator.New(operator.Setup{
+		RootSigners: []crypto.Signer{testfleet.Key(t)}, Publisher: s.publisher,
+	}))
 	for n := range deployedTools {
-		terms := trust.Key{Name: fmt.Sprint("t", n), Role: trust.Adapter, Tools: []string{fmt.Sprint("tools/t", n)}, Floor: lattice.Bottom()}
+		terms := trust.Key{
+			Name: fmt.Sprint("t", n), Role: trust.Adapter,
+			Tools: []string{fmt.Sprint("tools/t", n)}, Floor: lattice.Bottom(),
+		}
 		s.keys = append(s.keys, s.fleet.Add(terms))
 	}
 	s.trusting(s.fleet)
@@ -64,7 +69,9 @@ func (s *site) session() *engine.Session {
 }
 
 func (s *site) disk(session *engine.Session, tool, path string, attached ...engine.Attachment) lattice.Label {
-	request := engine.Request{Tool: "disk/" + tool, Arguments: fmt.Appendf(nil, `{"path": %q}`, path), Attachments: attached}
+	request := engine.Request{
+		Tool: "disk/" + tool, Arguments: fmt.Appendf(nil, `{"path": %q}`, path), Attachments: attached,
+	}
 	empty := func(context.Context, engine.Attempt) (engine.Response, error) { return engine.Response{}, nil }
 	return must(must(session.Egress(s.ctx, request)).RunAndRead(s.ctx, empty)).Label
 }
@@ -166,7 +173,8 @@ func compareReads(b *testing.B, path string, small, large *site) {
 
 func BenchmarkStoreAfterDeploys(b *testing.B) {
 	const few, many = 10, 10_000
-	small, large := newSite(b, newKeyedMemory()).deploy(few).copyToSQLite(b), newSite(b, newKeyedMemory()).deploy(many).copyToSQLite(b)
+	small, large := newSite(b, newKeyedMemory()).deploy(few).copyToSQLite(b),
+		newSite(b, newKeyedMemory()).deploy(many).copyToSQLite(b)
 	large.mustReachDeploys(b, many)
 	compareReads(b, "/notes", small, large)
 }
@@ -183,8 +191,11 @@ func (s *site) download(files int) *site {
 
 func BenchmarkStoreEntries(b *testing.B) {
 	const few, many = 100, 100_000
-	small, large := newSite(b, newKeyedMemory()).download(few).copyToSQLite(b), newSite(b, newKeyedMemory()).download(many).copyToSQLite(b)
-	if written, beside := large.disk(large.session(), "read", downloadPath(7)), large.disk(large.session(), "read", "/srv/d7/other"); written != testfleet.Tainted("web") || beside != lattice.Bottom() {
+	small, large := newSite(b, newKeyedMemory()).download(few).copyToSQLite(b),
+		newSite(b, newKeyedMemory()).download(many).copyToSQLite(b)
+	written := large.disk(large.session(), "read", downloadPath(7))
+	beside := large.disk(large.session(), "read", "/srv/d7/other")
+	if written != testfleet.Tainted("web") || beside != lattice.Bottom() {
 		b.Fatalf("a download is %s, and the path beside it %s", written, beside)
 	}
 	compareReads(b, downloadPath(7), small, large)
