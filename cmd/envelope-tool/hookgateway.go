@@ -12,7 +12,8 @@ import (
 // serveHooked judges each call in the session of the conversation that made it.
 func (a *app) serveHooked(ctx context.Context, g *gateway.Gateway, f *engineFlags) error {
 	if f.storeURL() != "" || f.namespace != "" || os.Getenv("LABELSEAL_NAMESPACE") != "" {
-		return errors.New("the hooks keep their sessions in the state folder, so --hook takes no --store or --namespace")
+		return errors.New("the hooks keep their sessions in the state folder, " +
+			"so --hook takes no --store or --namespace")
 	}
 	state, err := f.stateDir()
 	if err != nil {

@@ -36,8 +36,10 @@ out keeps the choice of the last install.`,
 	flags.BoolVar(&f.sandbox, "sandbox", false, "turn the host's sandbox on, and make it confine commands")
 	flags.BoolVar(&f.tolerateShell, "tolerate-shell", false,
 		"stay silent about the output of commands that no sandbox holds")
-	flags.BoolVar(&f.attended, "attended", false, "let Gemini CLI prompt you; it hangs on a prompt when it runs headless")
-	flags.StringSliceVar(&f.gateways, "gateway", nil, `the host's `+"`NAME`"+` for a server that is "mcp gateway --hook"`)
+	flags.BoolVar(&f.attended, "attended", false,
+		"let Gemini CLI prompt you; it hangs on a prompt when it runs headless")
+	flags.StringSliceVar(&f.gateways, "gateway", nil,
+		`the host's `+"`NAME`"+` for a server that is "mcp gateway --hook"`)
 	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
 		wanted, err := f.installation(site)

@@ -60,7 +60,8 @@ conversation that has read them stays tainted, so begin a new one.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&clearance.Reason, "reason", "the user reviewed the changes", "the `TEXT` that is kept with the clear")
+	flags.StringVar(&clearance.Reason, "reason", "the user reviewed the changes",
+		"the `TEXT` that is kept with the clear")
 	flags.StringVar(&clearance.Seen, "seen", "", `refuse if anything was written since "status" gave this `+"`VERSION`")
 	flags.BoolVar(&clearance.Unfinished, "unfinished", false,
 		"also clear calls that never finished; no agent may be at work")

@@ -14,7 +14,11 @@ import (
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
-const waitingTTL = time.Hour
+const (
+	waitingTTL = time.Hour
+	howToAllow = " The call was not made. Do not look for another way to do it. If the user wants it, they can run " +
+		`"envelope-tool hook allow %s" in a terminal of their own; then repeat the call exactly.`
+)
 
 // A Waiting call was stopped in a host that cannot ask. The user may allow it.
 type Waiting struct {
@@ -42,9 +46,7 @@ func (c *conversation) egress(ctx context.Context, p plan) (call *engine.Call, o
 		} else if id, allowed, fault := c.wait(ctx, denial); allowed || fault != nil {
 			request.Consent, err = denial.Question().Yes(), fault
 		} else {
-			output, err = c.host.Deny(c.event, why+" The call was not made. Do not look for another way to do it. If the user "+
-				`wants it, they can run "envelope-tool hook allow `+id+`" in a terminal of their own; `+
-				"then repeat the call exactly.")
+			output, err = c.host.Deny(c.event, why+fmt.Sprintf(howToAllow, id))
 			return nil, output, err
 		}
 		if err != nil {
@@ -99,7 +101,9 @@ func cause(source engine.Influence) string {
 	// Another conversation's model may have chosen these names.
 	tool, peer, route := source.Tool, source.Peer, ""
 	if len(source.Path) != 0 {
-		peer, route = "", " by way of the files"
+		if peer, route = "", " by way of the files"; source.Stored.Store == "" {
+			route = " by way of an earlier conversation or call"
+		}
 		if !slices.Contains([]string{fetchTool, searchTool, shellTool}, tool) {
 			tool = "a tool"
 		}

@@ -133,8 +133,8 @@ func (c *conversation) before(ctx context.Context) ([]byte, error) {
 	if denied && isFault(denial) {
 		return nil, errors.New(denial.Explain())
 	} else if denied {
-		return c.host.Deny(c.event, "labelseal: "+denial.Error()+". The call was not made, and repeating it will not help. "+
-			`Tell the user, who can run "envelope-tool explain `+denial.ID+`".`)
+		return c.host.Deny(c.event, "labelseal: "+denial.Error()+". The call was not made, "+
+			`and repeating it will not help. Tell the user, who can run "envelope-tool explain `+denial.ID+`".`)
 	}
 	return output, err
 }

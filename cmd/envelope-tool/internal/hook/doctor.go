@@ -66,7 +66,8 @@ func (r *Report) examineHooks(h *host.Host, site host.Site) {
 	}
 	program, state := h.Command(site)
 	if _, err := exec.LookPath(program); program != "" && err != nil {
-		r.add(Broken, "hooks", `every call is stopped: %s cannot be run; run "envelope-tool hook install" again`, program)
+		r.add(Broken, "hooks", `every call is stopped: %s cannot be run; run "envelope-tool hook install" again`,
+			program)
 	} else if state != "" && host.Resolve(state) != host.Resolve(site.State) {
 		r.add(Broken, "hooks", "they use the state folder %s, and not this one; give it to --state", state)
 	} else if obstacles == nil {
@@ -109,7 +110,8 @@ func (r *Report) examineCommands(g *Guard, h *host.Host) {
 		r.add(Limit, "commands", "they can read secrets in environment variables and in other projects")
 		for _, program := range h.LinuxSandboxNeeds {
 			if _, err := exec.LookPath(program); err != nil && runtime.GOOS == "linux" {
-				r.add(Weak, "commands", "%s will not start until you install %s, which its sandbox needs", h.Title, program)
+				r.add(Weak, "commands", "%s will not start until you install %s, which its sandbox needs",
+					h.Title, program)
 			}
 		}
 		return

@@ -21,8 +21,8 @@ func TestProtectedPathsNeedTheUserOnlyAfterATaint(t *testing.T) {
 	r.check(os.Symlink("dotfiles/rc", r.site.Home+"/.zshrc"))
 	r.site.Getenv = func(name string) string { return map[string]string{"CODEX_HOME": r.work + "/moved"}[name] }
 	protected := []string{
-		"dangling/ci.yml", "notes/agent.txt", "~/dotfiles/rc", "moved/config.toml", "src/../claude.MD", "src/deep/AGENTS.md",
-		"%2Egithub/x", " .git/hooks/x", "file://" + r.work + "/.mcp.json", ".git",
+		"dangling/ci.yml", "notes/agent.txt", "~/dotfiles/rc", "moved/config.toml", "src/../claude.MD",
+		"src/deep/AGENTS.md", "%2Egithub/x", " .git/hooks/x", "file://" + r.work + "/.mcp.json", ".git",
 	}
 	protected = append(protected, host.Protected...)
 	for _, name := range host.ProtectedAtHome {
@@ -71,7 +71,7 @@ func TestSecrets(t *testing.T) {
 
 	r.check(os.Symlink("api/deep/.env.local", r.work+"/plain.txt"))
 	r.check(os.Symlink("config/dev", r.work+"/.env"))
-	for _, path := range []string{"plain.txt", "config/dev", "~/.ssh/id_ed25519"} {
+	for _, path := range []string{"plain.txt", "config/dev", "~/.ssh/id_ed25519", "~/.kube/config"} {
 		r.expect(r.afterReading(path), "a secret")
 	}
 	r.expect(search("Grep", "config"), "a secret")
@@ -150,13 +150,16 @@ func TestALargeFolderCountsAsChanged(t *testing.T) {
 }
 
 func TestWhatEntersWithNoToolIsLabelled(t *testing.T) {
+	saying := func(prompt string) func(chat) {
+		return func(c chat) { c.send("UserPromptSubmit", object{"prompt": prompt}) }
+	}
 	for file, enter := range map[string]func(chat){
 		"CLAUDE.md":                 func(chat) {},
 		"../CLAUDE.md":              func(chat) {},
 		".claude/skills/a/SKILL.md": func(chat) {},
 		"src/CLAUDE.md":             func(c chat) { c.read("src/old.txt") },
-		"my notes.txt":              func(c chat) { c.send("UserPromptSubmit", object{"prompt": `see @"my notes.txt"`}) },
-		"a.txt":                     func(c chat) { c.send("UserPromptSubmit", object{"prompt": "mail@x.test (@a.txt)."}) },
+		"my notes.txt":              saying(`see @"my notes.txt"`),
+		"a.txt":                     saying("mail@x.test (@a.txt)."),
 		"imported.md":               func(c chat) { c.send("InstructionsLoaded", object{"file_path": "imported.md"}) },
 	} {
 		r := newRig(t)

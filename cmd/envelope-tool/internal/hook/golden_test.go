@@ -36,7 +36,7 @@ func TestStoredOptionsAreRead(t *testing.T) {
 
 // In the stored conversation, Codex read an issue, wrote a file, and was refused
 // two comments, of which the user allowed one. It also made two calls to a
-// gateway, which has taken one.
+// gateway, which has taken one, and offered a plan.
 func TestAStoredConversationGoesOn(t *testing.T) {
 	r := newRig(t)
 	r.host, r.work = must(host.Named("codex")), "/labelseal-test/project"
@@ -57,6 +57,9 @@ func TestAStoredConversationGoesOn(t *testing.T) {
 	r.expect(c.post(), "an outsider's text from forge/issue")
 	tickets := Tickets{g.database}
 	r.expect(tickets.Place(t.Context(), "a__b", nil, []byte(`{"callId":"untaken"}`)), "codex:stored")
+	cleared := chat{r, "cleared"}
+	cleared.send("SessionStart", object{"source": "clear"})
+	r.expect(cleared.post(), "by way of an earlier conversation")
 	next := r.chat()
 	next.call("view_image", object{"path": "notes.txt"})
 	r.expect(next.post(), "by way of the files")

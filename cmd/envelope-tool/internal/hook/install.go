@@ -124,7 +124,8 @@ func (i Installation) check(h *host.Host) error {
 	case runtime.GOOS == "windows":
 		return errors.New("the hooks need sh; on Windows, run the agent and envelope-tool in WSL")
 	case i.Sandbox != nil && *i.Sandbox && !h.CanConfine():
-		return fmt.Errorf("no sandbox of %s confines a command; leave out --sandbox, and consider --tolerate-shell", h.Title)
+		return fmt.Errorf("no sandbox of %s confines a command; leave out --sandbox, and consider --tolerate-shell",
+			h.Title)
 	case (i.Options.Trust == "") != (i.Options.Pin == ""):
 		return errors.New("give both --trust and --pin, or neither")
 	case i.Options.Pin != "":

@@ -177,7 +177,8 @@ func (s Status) PrintFiles(w io.Writer) {
 		fmt.Fprintf(w, "Review the changes, and then run: envelope-tool hook clear --seen %s\n", s.Version)
 	}
 	if s.Unfinished != 0 {
-		fmt.Fprintf(w, "Calls that may still be writing there: %d. If no agent is at work, add --unfinished.\n", s.Unfinished)
+		fmt.Fprintf(w, "Calls that may still be writing there: %d. If no agent is at work, add --unfinished.\n",
+			s.Unfinished)
 	}
 	if len(s.Elsewhere) != 0 {
 		fmt.Fprintln(w, "\nTainted elsewhere, where any command can read it:")
@@ -197,7 +198,8 @@ func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 			source.Stored.Entry = ""
 			origins = append(origins, origin(source))
 		}
-		fmt.Fprintf(w, "  %s (%s): %s\n", terminal.Escape(path), brief(entry.Label), strings.Join(distinct(origins), "; "))
+		fmt.Fprintf(w, "  %s (%s): %s\n", terminal.Escape(path), brief(entry.Label),
+			strings.Join(distinct(origins), "; "))
 	}
 }
 

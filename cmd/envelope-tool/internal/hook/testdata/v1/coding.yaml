@@ -8,7 +8,8 @@ stores:
       # Secrets. After a change here, run "hook install" again, so that the sandbox hides them.
       - label: {taints: [], readers: [me]}
         path: [/**/.env, /**/.env.*, /**/*.jwk, /**/.netrc, /**/.git-credentials, /**/.ssh/**, /**/.aws/**,
-               /**/.config/gh/**, /**/.claude/.credentials.json, /**/.codex/auth.json, /**/.gemini/oauth_creds.json]
+               /**/.config/gh/**, /**/.pgpass, /**/.pypirc, /**/.kube/config, /**/.docker/config.json,
+               /**/.claude/.credentials.json, /**/.codex/auth.json, /**/.gemini/oauth_creds.json]
 
 sinks:
   # What leaves the machine, or is not known not to: a server's tool, or a new built-in one.
