@@ -406,7 +406,8 @@ func TestNoFailedLookUpLetsACallPass(t *testing.T) {
 }
 
 func TestLookUpThatFailsAfterALateWriteStopsTheCall(t *testing.T) {
-	r := newRig(t, withRules(strings.Replace(actingRules, "on_deny: ask", "audience: [ann]", 1)), func(c *engine.Config) {
+	seenByAnn := withRules(strings.Replace(actingRules, "on_deny: ask", "audience: [ann]", 1))
+	r := newRig(t, seenByAnn, func(c *engine.Config) {
 		c.Directory.Members = func(_ context.Context, group string) ([]string, error) {
 			return []string{"ann"}, map[string]error{"b": errStoreDown}[group]
 		}

@@ -142,10 +142,13 @@ func TestCallThatHasRunCannotBeSuspended(t *testing.T) {
 	c.r.wantError(err, engine.ErrNotCleared)
 }
 
-func TestCallThatCannotBeSealedCannotBeSuspended(t *testing.T) {
+func TestCallThatCannotBeSealedIsNeitherSuspendedNorMade(t *testing.T) {
 	c := newRig(t).agent("agents/a", func(c *engine.Config) { c.Agent.Sealer = &envelope.Sealer{} }).chat()
 	if _, err := c.allows("agents/b", nil).Suspend(t.Context(), "key"); err == nil {
 		t.Error("the call was suspended")
+	}
+	if _, err := c.allows("agents/b", nil).Run(t.Context(), bare); err == nil {
+		t.Error("the call was made")
 	}
 }
 

@@ -15,13 +15,15 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// moreStores adds a memory, which has no paths, and notes, which has.
-var moreStores = withRules(strings.Replace(fileRules, "sinks:", `sinks:
+// moreRules adds a memory, which has no paths, and notes, which has.
+var moreRules = strings.Replace(fileRules, "sinks:", `sinks:
   fs/remember: {tolerates: top, store: memory, writes: [web]}
   fs/save_memory: {tolerates: top, store: disk, reads_store: memory, writes: [], entries: [path]}
   fs/note: {tolerates: top, store: notes, writes: [web], entries: [path]}
   fs/save_notes: {tolerates: top, store: disk, reads_store: notes, writes: [], entries: [path]}
-  fs/run_reviewed: {acts_on_store: disk, entries: [path], on_deny: review}`, 1))
+  fs/run_reviewed: {acts_on_store: disk, entries: [path], on_deny: review}`, 1)
+
+var moreStores = withRules(moreRules)
 
 // replaceIn sets the policy to text with one change.
 func (r *rig) replaceIn(text, old, replacement string) {
@@ -29,11 +31,13 @@ func (r *rig) replaceIn(text, old, replacement string) {
 }
 
 func TestEntriesLieInTheOnlyStoreWithPaths(t *testing.T) {
-	r := newRig(t, moreStores)
-	r.chat().hold("fs/remember", nil, bare)
-	r.chat().hold("fs/save_memory", at("/a"), bare)
-	r.wantFile("/a", web)
-	r.wantFile("/b", clean)
+	for _, name := range []string{"cache", "memory"} { // stores are read in the order of their names
+		r := newRig(t, withRules(strings.ReplaceAll(moreRules, "store: memory", "store: "+name)))
+		r.chat().hold("fs/remember", nil, bare)
+		r.chat().hold("fs/save_memory", at("/a"), bare)
+		r.wantFile("/a", web)
+		r.wantFile("/b", clean)
+	}
 }
 
 func TestEntriesThatCouldLieInTwoStoresMeanAllOfEach(t *testing.T) {
@@ -319,7 +323,8 @@ func TestFoldedSourceIsNotTakenForAnUnsignedOneOfItsTool(t *testing.T) {
 		r := newRig(t, files)
 		r.saveFolded("/a", r.fleet.Add(toolsKey), "r")
 		c := r.chat()
-		values := []engine.Value{c.hold("fs/read", at("/a"), bare), must(c.Vouch(t.Context(), "tools/t", web, engine.Part{}))}
+		unsigned := must(c.Vouch(t.Context(), "tools/t", web, engine.Part{}))
+		values := []engine.Value{c.hold("fs/read", at("/a"), bare), unsigned}
 		for _, i := range order {
 			c.read(values[i])
 		}

@@ -237,7 +237,8 @@ func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
 		{When: onX, Source: engine.Source{Fields: engine.ListOf(engine.Field{At: "id", Label: clean})}},
 		{When: onX, Name: "two words"},
 	} {
-		if (engine.Policy{Sources: map[string]engine.Source{"t": {Label: web, Cases: engine.ListOf(c)}}}).Validate() == nil {
+		source := engine.Source{Label: web, Cases: engine.ListOf(c)}
+		if (engine.Policy{Sources: map[string]engine.Source{"t": source}}).Validate() == nil {
 			t.Errorf("case %d is valid", i)
 		}
 	}

@@ -199,7 +199,6 @@ func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 		Store: store.NewMemory(), Agent: &engine.Agent{
 			Name: "agents/a", Sealer: r.fleet.Adapter("a", clean, "agents/a"),
 		},
-		Policy: engine.Policy{Unlabeled: engine.Drop},
 	}))
 	work := func(_ context.Context, _ *engine.Session, task engine.Value) (engine.Value, error) {
 		t.Error("a request with no nonce, or one that was dropped, was worked on")
@@ -208,11 +207,12 @@ func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 	address := r.serve(must(httpseal.ServeAgent(eng, work,
 		httpseal.WithLogger(slog.New(slog.DiscardHandler)))).ServeHTTP)
 	bare := r.request("POST", address, "{}", httpseal.NonceHeader, nonceHex)
-	if answer := r.raw(bare); answer.status != http.StatusForbidden {
-		t.Errorf("with no envelope, the status is %d", answer.status)
-	}
 	if answer := r.raw(r.request("POST", address, "{}")); answer.status != http.StatusBadRequest {
 		t.Errorf("the status is %d", answer.status)
+	}
+	r.fleet.Must(eng.SetPolicy(t.Context(), engine.Policy{Unlabeled: engine.Drop}))
+	if answer := r.raw(bare); answer.status != http.StatusForbidden {
+		t.Errorf("with no envelope, the status is %d", answer.status)
 	}
 	_, noEngine := httpseal.ServeAgent(nil, work)
 	_, noWork := httpseal.ServeAgent(eng, nil)
