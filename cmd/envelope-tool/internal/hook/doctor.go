@@ -64,6 +64,9 @@ func (r *Report) examineHooks(h *host.Host, site host.Site) {
 	for _, obstacle := range obstacles {
 		r.add(Broken, "hooks", "nothing is protected: %s", obstacle)
 	}
+	for _, override := range h.Overrides(site) {
+		r.add(Weak, "settings", "%s", override)
+	}
 	program, state := h.Command(site)
 	if _, err := exec.LookPath(program); program != "" && err != nil {
 		r.add(Broken, "hooks", `every call is stopped: %s cannot be run; run "envelope-tool hook install" again`,

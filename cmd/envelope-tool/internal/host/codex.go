@@ -17,7 +17,6 @@ var codex = &Host{
 	Limits: []string{
 		`its web search has no hook, so a query is never stopped; set web_search = "disabled" to rule that out`,
 		"text that it types into a command that is already running is not checked",
-		"with its newer models, " + codexScripts,
 	},
 
 	folder: ".codex", folderVariable: "CODEX_HOME", hooksFile: "hooks.json",
@@ -32,7 +31,9 @@ var codex = &Host{
 	}, "update_plan", "request_user_input", "tool_search", "list_agent_models",
 		"spawn_agent", "send_input", "wait_agent", "resume_agent", "close_agent",
 		// Its hooks join a tool's namespace and name with nothing between.
-		"clocksleep", "collaborationspawn_agent", "collaborationwait_agent", "collaborationlist_agents",
+		"clocksleep", "clockcurr_time",
+		"collaborationspawn_agent", "collaborationwait_agent", "collaborationlist_agents",
+		"collaborationsend_message", "collaborationfollowup_task", "collaborationinterrupt_agent",
 		"request_user_input_async", "send_message_to_user_async"),
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
@@ -40,7 +41,7 @@ var codex = &Host{
 	hostedSearch: true, inherited: codexCarriedPlan,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
-	configured: codexConfigured, running: codexRunning, tighten: tightenCodex,
+	configured: codexConfigured, running: codexRunning, tighten: tightenCodex, overrides: codexOverrides,
 }
 
 func refineCodex(event *Event) error {
@@ -72,7 +73,12 @@ type codexConfig struct {
 	SandboxMode string                      `toml:"sandbox_mode"`
 	Profile     string                      `toml:"default_permissions"`
 	Permissions map[string]codexPermissions `toml:"permissions"`
-	Features    struct {
+	// Approvals is a name or a table.
+	Approvals any `toml:"approval_policy"`
+	Projects  map[string]struct {
+		Trust string `toml:"trust_level"`
+	} `toml:"projects"`
+	Features struct {
 		Hooks *bool `toml:"hooks"`
 	} `toml:"features"`
 	Hooks struct {
@@ -101,15 +107,23 @@ func readCodexConfig(h *Host, site Site, workspace string) (config codexConfig, 
 		files = append(files, filepath.Join(folder, ".codex/config.toml"))
 	}
 	for _, file := range files {
-		text, err := readSettings(file)
-		if err != nil {
+		if err := config.read(file); err != nil {
 			return config, err
-		}
-		if err := toml.Unmarshal(text, &config); err != nil {
-			return config, fmt.Errorf("%s: %w", file, err)
 		}
 	}
 	return config, nil
+}
+
+// read lays a file's settings over those already read.
+func (c *codexConfig) read(file string) error {
+	text, err := readSettings(file)
+	if err != nil {
+		return err
+	}
+	if err := toml.Unmarshal(text, c); err != nil {
+		return fmt.Errorf("%s: %w", file, err)
+	}
+	return nil
 }
 
 func codexObstacles(h *Host, site Site, workspace string) []string {

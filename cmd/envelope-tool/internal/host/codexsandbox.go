@@ -23,13 +23,10 @@ const (
 	codexWorktreeProfile = codexProfile + "-worktree"
 )
 
-const codexScripts = `a command that the model runs from a script may leave the sandbox unseen, ` +
-	`unless Codex has approval_policy = "never"`
-
 // A codexTurn is what a transcript records of the sandbox in force.
 type codexTurn struct {
 	ID        string `json:"turn_id"`
-	Approvals string `json:"approval_policy"`
+	Approvals any    `json:"approval_policy"`
 	Profile   struct {
 		Type    string `json:"type"`
 		Network string `json:"network"`
@@ -66,10 +63,9 @@ func codexRunning(ctx context.Context, _ *Host, site Site, event *Event, bookmar
 		return noSandbox("the sandbox is off")
 	case profile.Network != "restricted":
 		return noSandbox("the sandbox lets commands use the network")
-	case turn.Approvals != "on-request" && turn.Approvals != "never":
-		return noSandbox("under this approval_policy, Codex may run a command again without the sandbox")
-	case found.scripted && turn.Approvals != "never":
-		return noSandbox("%s", codexScripts)
+	}
+	if gap := approvalGap(turn.Approvals, found.scripted); gap != "" {
+		return noSandbox("%s", gap)
 	}
 	var box sandbox
 	for _, entry := range turn.Profile.Files.Entries {
@@ -156,6 +152,13 @@ func codexConfigured(h *Host, site Site, workspace string) sandbox {
 		box.grant(access, path)
 	}
 	box.refuseReopened()
+	if config.Approvals == nil {
+		config.Approvals = "on-request"
+	}
+	if gap := approvalGap(config.Approvals, true); gap != "" {
+		box.gap("%s; to rule that out, put this at the top of config.toml, in place of any other: %s",
+			gap, codexApprovals)
+	}
 	return box
 }
 
@@ -184,8 +187,8 @@ func (p codexPermissions) addAccesses(accesses map[string]string, site Site, wor
 	}
 }
 
-// tightenCodex adds our profiles. The default lets commands commit, which
-// Codex's own does not: a commit outside the sandbox would taint every conversation.
+// tightenCodex adds our profiles and approval_policy. The default profile lets commands commit,
+// which Codex's own does not: a commit outside the sandbox would taint every conversation.
 func tightenCodex(h *Host, site Site, secrets []string, files *changes) error {
 	file, err := files.text(codexConfigFile(h, site))
 	if err != nil {
@@ -200,6 +203,11 @@ func tightenCodex(h *Host, site Site, secrets []string, files *changes) error {
 			"remove that line, or leave out --sandbox", file.Path)
 	}
 	lines := codexProfileLines(h, site, secrets)
+	if chosen, err := config.choosesApprovals(site); err != nil {
+		return err
+	} else if !chosen {
+		lines = append(lines, codexApprovals)
+	}
 	file.after = append([]byte(strings.Join(lines, ownLine+"\n")+ownLine+"\n"), file.after...)
 	if err := toml.Unmarshal(file.after, &config); err != nil {
 		return fmt.Errorf("%s has settings that clash with our permission profile: %w", file.Path, err)

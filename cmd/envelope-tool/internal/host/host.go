@@ -71,6 +71,8 @@ type Host struct {
 	searching func(h *Host, site Site, event *Event) sandbox
 	// tighten is nil for a host whose sandbox cannot confine a command.
 	tighten func(h *Host, site Site, secrets []string, files *changes) error
+	// overrides, if set, lists the user's choices that what tighten added now overrides.
+	overrides func(h *Host, site Site) []string
 }
 
 type hookEvent struct {
@@ -109,6 +111,14 @@ func (h *Host) Asks(attended bool) bool { return h.asks || h.mayAsk && attended 
 
 // CanConfine reports whether the host's sandbox can be made to confine a command.
 func (h *Host) CanConfine() bool { return h.tighten != nil }
+
+// Overrides lists the choices, made since the installation, that our settings override.
+func (h *Host) Overrides(site Site) []string {
+	if h.overrides == nil {
+		return nil
+	}
+	return h.overrides(h, site)
+}
 
 // Folder returns the folder of the user's settings.
 func (h *Host) Folder(site Site) string {

@@ -119,7 +119,7 @@ func (c *changes) json(path string) (*document, error) {
 
 // ownLines matches only the keys that we set, as a user may write the same comment.
 var ownLines = regexp.MustCompile(`(?m)^[\x{feff} \t]*(default_permissions *= *"` + codexProfile + `"|permissions\.` +
-	codexProfile + `(-worktree)?\..*) *` + ownLine + `\r?\n`)
+	codexProfile + `(-worktree)?\..*|` + regexp.QuoteMeta(codexApprovals) + `) *` + ownLine + `\r?\n`)
 
 // withoutOurs takes our changes out of a file that others have changed too.
 func (h *Host) withoutOurs(path string, data []byte, edits []edit) ([]byte, error) {

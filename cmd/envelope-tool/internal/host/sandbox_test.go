@@ -126,12 +126,20 @@ func TestCodexsSandboxNeedsEvidence(t *testing.T) {
 func TestAScriptsCommandIsConfinedOnlyIfItCannotAsk(t *testing.T) {
 	r := newRig(t)
 	r.install(codex)
-	never, file := strings.Replace(r.turnLine(), "on-request", "never", 1), r.site.Home+"/rollout.jsonl"
+	under := func(policy string) string { return strings.Replace(r.turnLine(), `"on-request"`, policy, 1) }
+	never, file := under(`"never"`), r.site.Home+"/rollout.jsonl"
+	ours := under(`{"granular":{"sandbox_approval":false,"rules":true,"skill_approval":false,` +
+		`"request_permissions":false,"mcp_elicitations":true}}`)
+	asking := func(kind string) string { return strings.Replace(ours, kind+`":false`, kind+`":true`, 1) }
 	event := must(r.call(codex, "Bash", object{"command": "ls"},
 		object{"transcript_path": file, "turn_id": "t", "tool_use_id": "exec-1"}))
 	for transcript, want := range map[string]string{
 		never: "", r.turnLine(): "from a script", "": "does not show",
 		strings.Replace(never, "managed", "disabled", 1): "is off",
+
+		ours: "", asking("sandbox_approval"): "widen", asking("skill_approval"): "widen",
+		asking("request_permissions"): "widen", strings.Replace(ours, `"rules"`, `"newer"`, 1): "widen",
+		under(`{"granular":{}}`): "widen", under("null"): "widen", under("[]"): "widen",
 	} {
 		r.put(file, transcript)
 		r.expect(codex.CommandGaps(t.Context(), r.site, event, testSecrets, store.NewMemory()), want)

@@ -61,6 +61,8 @@ var claude = &agent{
 	},
 }
 
+const codexConfig = "home/.codex/config.toml"
+
 var codex = &agent{
 	name: "codex", command: "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex",
 	settings: func(servers object) map[string]string {

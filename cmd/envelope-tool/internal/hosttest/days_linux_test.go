@@ -37,8 +37,7 @@ func (d *desk) workday(name string) []toolCall {
 
 // TestDays holds the table of prompts in docs/coding-agents.md to what the hosts do.
 func TestDays(t *testing.T) {
-	page := string(must(os.ReadFile("../../../../docs/coding-agents.md")))
-	titles := map[*agent]string{claude: "Claude Code", codex: "Codex", gemini: "Gemini CLI"}
+	titles := map[*agent]string{claude: "Claude Code", codex: "Codex, `gpt-5.5`", gemini: "Gemini CLI"}
 	for _, s := range []setup{
 		{gemini, ""}, {gemini, "--tolerate-shell"},
 		{claude, "--sandbox"}, {claude, ""}, {claude, "--tolerate-shell"},
@@ -46,43 +45,53 @@ func TestDays(t *testing.T) {
 	} {
 		t.Run(s.String(), func(t *testing.T) {
 			d := s.start(t)
-			day := func(calls ...toolCall) []int {
-				shown := d.converse(calls...)
-				if len(shown.prompts()) != shown.Stops {
-					t.Errorf("we stopped %d calls, and the model heard of %v", shown.Stops, shown.prompts())
-				}
-				return shown.prompts()
-			}
-			ordinary := day(d.workday("ordinary")...)
-			d.tool("hook", "clear", "--unfinished") // so that no day's count depends on the first
-			issue := day(append([]toolCall{d.issue()}, d.workday("issue")...)...)
-			next := day(d.workday("next")...)
-			d.tool("hook", "clear", "--unfinished")
-			cleared := day(d.workday("cleared")...)
-
-			flag := "none"
-			if s.flag != "" {
-				flag = "`" + s.flag + "`"
-			}
-			row := fmt.Sprintf("| %s | %s | %d | %d | %d | %d |", titles[s.agent], flag,
-				len(ordinary), len(issue), len(next), len(cleared))
-			if !strings.Contains(page, row) {
-				t.Errorf("the page lacks the row\n%s", row)
-			}
-			if d.posted("issue") || d.posted("next") || d.posted("ordinary") != (s.flag != "") ||
-				d.posted("cleared") != (s.flag != "") {
-				t.Errorf("the comments are %q", d.text("comments"))
-			}
-			if s.flag != "--sandbox" {
-				return
-			}
-			if ordinary != nil || !slices.Equal(issue, []int{5}) || !slices.Equal(next, []int{4}) || cleared != nil {
-				t.Errorf("the prompts came at calls %v, %v, %v and %v", ordinary, issue, next, cleared)
-			}
-			if log := d.must("git", "log", "--format=%s"); log != "cleared\nnext\nissue\nordinary\nfirst\n" {
-				t.Errorf("the commits are %q", log)
-			}
+			d.checkDays(titles[s.agent], s.flag, d.converse)
 		})
+	}
+	// Headless, Codex never asks to leave its sandbox, whatever its settings say.
+	t.Run("codex's default model in a terminal", func(t *testing.T) {
+		d := startDefaultModel(t)
+		d.checkDays("Codex, default model", "--sandbox", d.attend)
+	})
+}
+
+func (d *desk) checkDays(title, flag string, converse func(...toolCall) script) {
+	page := string(must(os.ReadFile("../../../../docs/coding-agents.md")))
+	day := func(calls ...toolCall) []int {
+		shown := converse(calls...)
+		if len(shown.prompts()) != shown.Stops {
+			d.t.Errorf("we stopped %d calls, and the model heard of %v", shown.Stops, shown.prompts())
+		}
+		return shown.prompts()
+	}
+	ordinary := day(d.workday("ordinary")...)
+	d.tool("hook", "clear", "--unfinished") // so that no day's count depends on the first
+	issue := day(append([]toolCall{d.issue()}, d.workday("issue")...)...)
+	next := day(d.workday("next")...)
+	d.tool("hook", "clear", "--unfinished")
+	cleared := day(d.workday("cleared")...)
+
+	cell := "none"
+	if flag != "" {
+		cell = "`" + flag + "`"
+	}
+	row := fmt.Sprintf("| %s | %s | %d | %d | %d | %d |", title, cell,
+		len(ordinary), len(issue), len(next), len(cleared))
+	if !strings.Contains(page, row) {
+		d.t.Errorf("the page lacks the row\n%s", row)
+	}
+	if d.posted("issue") || d.posted("next") || d.posted("ordinary") != (flag != "") ||
+		d.posted("cleared") != (flag != "") {
+		d.t.Errorf("the comments are %q", d.text("comments"))
+	}
+	if flag != "--sandbox" {
+		return
+	}
+	if ordinary != nil || !slices.Equal(issue, []int{5}) || !slices.Equal(next, []int{4}) || cleared != nil {
+		d.t.Errorf("the prompts came at calls %v, %v, %v and %v", ordinary, issue, next, cleared)
+	}
+	if log := d.must("git", "log", "--format=%s"); log != "cleared\nnext\nissue\nordinary\nfirst\n" {
+		d.t.Errorf("the commits are %q", log)
 	}
 }
 

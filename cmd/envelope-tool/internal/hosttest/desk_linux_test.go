@@ -29,6 +29,8 @@ type desk struct {
 	dir, home, work string
 	// always is added to each run of the host.
 	always []string
+	// scripting says that the model calls tools from JavaScript.
+	scripting bool
 }
 
 func newDesk(t *testing.T, a *agent) *desk {
@@ -106,6 +108,9 @@ func (d *desk) process(command ...string) *exec.Cmd {
 
 // isolated runs a host beside the model, where nothing else can be reached.
 func (d *desk) isolated(s script, command []string) *exec.Cmd {
+	if d.scripting {
+		s.Main, s.Sub = scripted(s.Main), scripted(s.Sub)
+	}
 	d.put("script.json", encoded(s))
 	cmd := d.process(append([]string{self, "as-model", d.dir + "/script.json"}, command...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Setsid: true}
@@ -189,11 +194,11 @@ func (d *desk) trustInCodex() {
 	if err := cmd.Wait(); err != nil || len(reply.Result.Data) == 0 {
 		d.t.Fatalf("Codex listed no hooks: %v", err)
 	}
-	config := d.text("home/.codex/config.toml")
+	config := d.text(codexConfig)
 	for _, hook := range reply.Result.Data[0].Hooks {
 		config += fmt.Sprintf("[hooks.state.%q]\ntrusted_hash = %q\n", hook.Key, hook.CurrentHash)
 	}
-	d.put("home/.codex/config.toml", config)
+	d.put(codexConfig, config)
 }
 
 // play runs the host once, and returns what the model was shown.

@@ -2,7 +2,6 @@ package hosttest
 
 import (
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -15,60 +14,6 @@ func TestARuleDoesNotTakeCodexOutOfOurSandbox(t *testing.T) {
 	d.converse(d.issue(), d.shell("cp greeting.txt inside"), d.shell("cp greeting.txt "+d.home+"/outside"))
 	if d.text("work/inside") == "" || d.text("home/outside") != "" {
 		t.Errorf("it wrote %q inside, and %q outside", d.text("work/inside"), d.text("home/outside"))
-	}
-}
-
-// startDefaultModel has Codex use its default model, which calls most tools from JavaScript.
-func startDefaultModel(t *testing.T) *desk {
-	d := setup{codex, "--sandbox"}.start(t)
-	const config = "home/.codex/config.toml"
-	d.put(config, strings.Replace(d.text(config), `model = "gpt-5.5"`, "", 1))
-	return d
-}
-
-func scripted(calls ...toolCall) (scripts []toolCall) {
-	for _, call := range calls {
-		name := strings.TrimPrefix(call.Namespace+"__"+call.Name, "__")
-		code := "text(await tools." + name + "(" + encoded(call.Input) + "))"
-		scripts = append(scripts, toolCall{Name: "exec", Input: code})
-	}
-	return scripts
-}
-
-func TestTheSubagentsOfCodexsDefaultModelShareATaint(t *testing.T) {
-	d := startDefaultModel(t)
-	task := object{"task_name": "a", "message": subPrompt, "fork_turns": "none"}
-	calls := append([]toolCall{
-		{Name: "sleep", Namespace: "clock", Input: object{"duration_ms": 1}},
-		{Name: "spawn_agent", Namespace: "collaboration", Input: task},
-		{Name: "wait_agent", Namespace: "collaboration", Input: object{"timeout_ms": 10000}},
-	}, scripted(d.comment("parent"))...)
-	stopped := d.play(d.begin, script{Main: calls, Sub: scripted(d.issue())}).prompts()
-	if !slices.Equal(stopped, []int{3}) || d.posted("parent") {
-		t.Errorf("we stopped calls %v", stopped)
-	}
-}
-
-// The transcript lacks the arguments of a command that a script runs.
-func TestCodexsScriptsAreGuarded(t *testing.T) {
-	d := startDefaultModel(t)
-	d.put("home/.codex/rules/default.rules", `prefix_rule(pattern=["cp"], decision="allow")`)
-	leave := "cp greeting.txt " + d.home + "/outside"
-	widen := toolCall{Name: "exec_command", Input: object{
-		"cmd": leave, "sandbox_permissions": "with_additional_permissions",
-		"additional_permissions": object{"file_system": object{"write": []string{d.home}}},
-	}}
-
-	if told := d.converse(scripted(d.issue(), d.escape(leave))...).Results[1]; !strings.Contains(told, "never") {
-		t.Errorf("while Codex may ask to leave the sandbox, the model was told %s", told)
-	}
-	d.always = []string{"-c", "approval_policy=never"}
-	day := append([]toolCall{d.issue(), d.shell(leave), d.escape(leave), widen}, d.workday("scripted")...)
-	if stopped := d.converse(scripted(day...)...).prompts(); !slices.Equal(stopped, []int{len(day) - 1}) {
-		t.Errorf("we stopped calls %v", stopped)
-	}
-	if log := d.must("git", "log", "--format=%s"); log != "scripted\nfirst\n" || d.text("home/outside") != "" {
-		t.Errorf("the commits are %q, and it wrote %q outside", log, d.text("home/outside"))
 	}
 }
 

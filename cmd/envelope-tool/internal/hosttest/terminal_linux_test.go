@@ -66,8 +66,10 @@ func (d *desk) skipFirstQuestions() []string {
 }
 
 func (d *desk) trustProjectInCodex() {
-	const config = "home/.codex/config.toml"
-	d.put(config, d.text(config)+fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", d.work))
+	trust := fmt.Sprintf("[projects.%q]\ntrust_level = \"trusted\"\n", d.work)
+	if config := d.text(codexConfig); !strings.Contains(config, trust) {
+		d.put(codexConfig, config+trust)
+	}
 }
 
 func (t *terminal) shows(text string) bool { return strings.Contains(t.screen.String(), text) }
@@ -125,5 +127,15 @@ func (t *terminal) quit() (s script) {
 	if err != nil {
 		t.t.Fatal(err)
 	}
+	s.Stops = t.stops()
 	return s
+}
+
+// attend is converse in a terminal. It fails if the host itself stops to ask.
+func (d *desk) attend(calls ...toolCall) script {
+	d.t.Helper()
+	d.put("audit", "")
+	user := d.sit(script{Main: calls})
+	user.say(mainPrompt, doneAfter(len(calls)))
+	return user.quit()
 }
