@@ -16,6 +16,10 @@ import (
 // it returns an error, since that may be a label. Other writers wait meanwhile,
 // and the store's time-out bounds the whole batch.
 //
+// If the database fails, or work panics, all of the batch may be undone. Do not go
+// on with an engine that work used: it would miss those writes, and make their
+// sessions and stores TOP.
+//
 // On PostgreSQL, each write is still committed by itself.
 func (s *Store) Batch(ctx context.Context, work func(context.Context) error) error {
 	if s.file == "" || s.batchOf(ctx) != nil {

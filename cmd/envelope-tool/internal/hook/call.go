@@ -147,20 +147,15 @@ func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 	if c.goesToGateway() {
 		return nil, c.leaveTicket(ctx)
 	}
-	err = c.carryOut(ctx, func(ctx context.Context, p plan) (err error) {
+	p, err := c.plan(ctx) // it may search the disk, so it comes before other hooks wait for the batch
+	if err != nil {
+		return nil, err
+	}
+	err = c.database.Batch(ctx, func(ctx context.Context) (err error) {
 		output, err = c.judge(ctx, p)
 		return err
 	})
 	return output, err
-}
-
-// carryOut plans the call, which may search the disk, before it makes other hooks wait for the database.
-func (c *conversation) carryOut(ctx context.Context, work func(context.Context, plan) error) error {
-	p, err := c.plan(ctx)
-	if err != nil {
-		return err
-	}
-	return c.database.Batch(ctx, func(ctx context.Context) error { return work(ctx, p) })
 }
 
 func (c *conversation) judge(ctx context.Context, p plan) ([]byte, error) {
@@ -205,7 +200,25 @@ func (c *conversation) after(ctx context.Context) error {
 	if c.goesToGateway() {
 		return c.checkTicket(ctx)
 	}
-	return c.carryOut(ctx, c.conclude)
+	p, err := c.plan(ctx)
+	if err != nil {
+		return err
+	}
+	var outcome error
+	failure := c.database.Batch(ctx, func(ctx context.Context) error {
+		outcome = c.conclude(ctx, p)
+		return nil
+	})
+	if failure == nil {
+		return outcome
+	}
+	// The model has the result anyway, so record what we can, one write at a time.
+	// That needs a new engine: the old one would take the batch's writes for lost.
+	if c.engine, err = engine.New(c.config); err != nil {
+		return errors.Join(failure, err)
+	}
+	c.session = c.engine.Session(c.session.Name())
+	return c.conclude(ctx, p)
 }
 
 func (c *conversation) conclude(ctx context.Context, p plan) error {

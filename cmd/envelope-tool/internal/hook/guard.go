@@ -40,6 +40,7 @@ type Guard struct {
 	site     host.Site
 	options  Options
 	secrets  []string
+	config   engine.Config
 	engine   *engine.Engine
 	database *sqlstore.Store
 	watcher  *trust.Watcher
@@ -84,7 +85,7 @@ func (g *Guard) start(ctx context.Context, loadPolicy func() (engine.Policy, err
 		return err
 	}
 	g.secrets = secretsOf(rules)
-	config := engine.Config{Policy: rules, Store: g.database, SessionTTL: sessionTTL}
+	g.config = engine.Config{Policy: rules, Store: g.database, SessionTTL: sessionTTL}
 	if g.options.Trust != "" {
 		pin, err := trust.ParsePin(g.options.Pin)
 		if err != nil {
@@ -94,15 +95,15 @@ func (g *Guard) start(ctx context.Context, loadPolicy func() (engine.Policy, err
 		if g.watcher, err = trust.Watch(ctx, source); err != nil {
 			return err
 		}
-		config.Trust = g.watcher
+		g.config.Trust = g.watcher
 	}
 	if g.options.Audit != "" {
 		if g.trail, err = audit.Open(g.options.Audit, warn); err != nil {
 			return err
 		}
-		config.Audit = slog.New(g.trail.Handler())
+		g.config.Audit = slog.New(g.trail.Handler())
 	}
-	g.engine, err = engine.New(config)
+	g.engine, err = engine.New(g.config)
 	return err
 }
 
