@@ -36,13 +36,17 @@ func (c *conversation) offerKey() store.Key {
 	return store.Key{Kind: offerKind, ID: digest(c.event.Workspace, c.event.Process)}
 }
 
-// followOffer keeps an offer from the call that makes it, until that call ends or the user moves on.
+// followOffer keeps an offer from the call that makes it, until a clear takes it,
+// or its own conversation ends that call or gets a prompt.
 func (c *conversation) followOffer(ctx context.Context) error {
-	return change(ctx, c.database, c.offerKey(), sessionTTL, func(*offer) *offer {
-		if c.event.Kind == host.BeforeTool {
+	return change(ctx, c.database, c.offerKey(), sessionTTL, func(old *offer) *offer {
+		switch own := old != nil && old.Session == c.session.Name(); {
+		case c.event.Kind == host.BeforeTool:
 			return &offer{Session: c.session.Name()}
+		case c.event.Cleared || own && c.event.Kind != host.Start:
+			return nil
 		}
-		return nil
+		return old
 	})
 }
 

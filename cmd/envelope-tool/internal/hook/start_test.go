@@ -45,3 +45,14 @@ func TestAnInheritedHistoryIsTop(t *testing.T) {
 		r.expect(c.post(), "did not see")
 	}
 }
+
+func TestOnlyItsOwnConversationWithdrawsAPlan(t *testing.T) {
+	r := newRig(t) // its windows have one process id, as they can in containers
+	planner := r.tainted()
+	planner.send("PreToolUse", planner.fields("ExitPlanMode", object{}))
+	r.chat().send("UserPromptSubmit", object{"prompt": "in another window"})
+	planner.send("SessionStart", object{"source": "compact"})
+	next := chat{r, "with the plan"}
+	next.send("SessionStart", object{"source": "clear"})
+	r.expect(next.post(), "outsider")
+}
