@@ -220,3 +220,15 @@ func TestEveryRealPathIsAnEntryOfItsOwn(t *testing.T) {
 		}
 	})
 }
+
+// In a project's settings, a rule's leading slash stands for the project, and not for the root.
+func TestARuleForAnotherPlaceHidesNoSecretFromASearch(t *testing.T) {
+	r := newRig(t)
+	private := r.work + "/**/*.pem"
+	r.editPolicy("/**/.env,", "/**/.env, "+private+",")
+	r.put("src/deep/er/key.pem", ".claude/settings.json")
+	r.check(os.WriteFile(r.work+"/.claude/settings.json",
+		fmt.Appendf(nil, `{"permissions": {"deny": ["Read(%s)"]}}`, private), 0o600))
+	c := r.chat()
+	r.expect(c.call("Grep", object{"path": "src"})+c.fetch(), "a secret")
+}

@@ -55,7 +55,9 @@ func (h *Host) Searchable(site Site, event *Event, folder string, secrets []stri
 	}
 	box := h.searching(h, site, event)
 	return slices.DeleteFunc(slices.Clone(secrets), func(glob string) bool {
-		return len(box.gaps) == 0 && slices.Contains(box.unsearched, event.Workspace+glob)
+		// Only a glob for any depth means the same from the workspace as from the root.
+		anywhere := strings.HasPrefix(glob, "/**/")
+		return anywhere && len(box.gaps) == 0 && slices.Contains(box.unsearched, event.Workspace+glob)
 	})
 }
 
