@@ -1,0 +1,200 @@
+package host
+
+import (
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+)
+
+func TestSettingsThatCannotBeReadAreNotReplaced(t *testing.T) {
+	for _, text := range []string{"{", "\xff\xfe{", strings.Repeat(" ", maxSettingsBytes+1)} {
+		for i := range 3 {
+			r := newRig(t)
+			r.install(codex)
+			file := []string{codex.HooksFile(r.site), codexConfigFile(codex, r.site), codex.receiptFile(r.site)}[i]
+			r.put(file, text)
+			_, installErr := codex.Install(r.site, Setup{})
+			_, uninstallErr := codex.Uninstall(r.site)
+			canUninstall := i == 1 && len(text) <= maxSettingsBytes // that need not parse TOML
+			if installErr == nil || (uninstallErr == nil) != canUninstall || r.text(file) != text {
+				t.Errorf("%s was %.5q, and is %.5q: %v, %v", file, text, r.text(file), installErr, uninstallErr)
+			}
+		}
+	}
+}
+
+func TestAProjectsSettingsThatCannotBeReadMayUndoOurs(t *testing.T) {
+	for h, file := range map[*Host]string{claude: "settings.json", codex: "config.toml", gemini: "settings.json"} {
+		for _, text := range []string{"{", strings.Repeat(" ", maxSettingsBytes+1)} {
+			r := newRig(t)
+			r.install(h)
+			r.put(r.work+"/"+h.folder+"/"+file, text)
+			if r.expect(h.Obstacles(r.site, r.work), file); h.CanConfine() {
+				r.expect(h.Gaps(r.site, r.work, testSecrets), file)
+			}
+		}
+	}
+}
+
+func TestNothingIsInstalledWithoutAReceipt(t *testing.T) {
+	r := newRig(t)
+	r.put(r.site.State+"/hook", "a file, where a folder is needed")
+	if _, err := claude.Install(r.site, Setup{}); err == nil || r.text(claude.HooksFile(r.site)) != "" {
+		t.Errorf("got %v, and the settings %s", err, r.text(claude.HooksFile(r.site)))
+	}
+}
+
+func TestSettingsThatCannotBeWrittenAreReported(t *testing.T) {
+	r := newRig(t)
+	r.put(claude.HooksFile(r.site), "{}")
+	r.install(claude)
+	// No temporary file can be named after so long a name.
+	longest := r.work + "/" + strings.Repeat("x", 255)
+	r.put(longest, r.text(claude.HooksFile(r.site)))
+	if err := os.Remove(claude.HooksFile(r.site)); err != nil {
+		t.Fatal(err)
+	}
+	r.link(longest, claude.HooksFile(r.site))
+	_, installErr := claude.Install(r.site, Setup{Sandbox: new(false)})
+	if _, err := claude.Uninstall(r.site); err == nil || installErr == nil {
+		t.Errorf("got %v and %v", installErr, err)
+	}
+}
+
+func TestClaudeMustKeepEachSecretHiddenAndEachRuleWhole(t *testing.T) {
+	r := newRig(t)
+	r.install(claude)
+	r.edit(claude.HooksFile(r.site), "Read(**/.env)", "Read(other)")
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.work+"/**/.env")
+	r.edit(claude.HooksFile(r.site), r.site.Home+"/.ssh", "/other")
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.site.Home+"/.ssh")
+	r.put(r.work+"/.claude/settings.json", `{"permissions": {"deny": ["Edit(!.husky)"]}}`)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "Edit(!.husky)")
+	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowWrite": "/"}}}`)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "allowWrite")
+}
+
+func TestNoGlobIsTrustedToDenyWritesOnLinux(t *testing.T) {
+	r := newRig(t)
+	r.install(claude)
+	var settings claudeSettings
+	err := readJSON(claude.HooksFile(r.site), &settings)
+	denied := settings.Sandbox.Filesystem.DenyWrite
+	if err != nil || runtime.GOOS == "linux" && slices.ContainsFunc(denied, isGlob) {
+		t.Errorf("got %q, %v", denied, err)
+	}
+}
+
+func TestCodexMustNotOpenWhatWeStandOn(t *testing.T) {
+	r := newRig(t)
+	r.install(codex)
+	temporary := r.site.TempFolders()[0]
+	turn := strings.Replace(r.turnLine(), `"path":`+quoted(temporary), `"value":{"kind":"slash_tmp"}`, 1)
+	r.site.Program = temporary + "/envelope-tool"
+	r.expect(r.codexGaps(turn+callLine("c", `{"cmd":"ls"}`), store.NewMemory()), "write "+r.site.Program)
+
+	policy := quoted(r.site.State + "/coding.yaml")
+	r.put(r.work+"/.codex/config.toml", "permissions.labelseal.filesystem."+policy+` = "read"`)
+	r.expect(codex.Gaps(r.site, r.work, testSecrets), "coding.yaml")
+}
+
+func TestAGlobOfGeminisThatLeavesItsFolderCoversTheDisk(t *testing.T) {
+	for tool, argument := range map[string]string{"glob": "pattern", "grep_search": "include_pattern"} {
+		if paths := must(newRig(t).call(gemini, tool, object{argument: "../*"}, nil)).Call.Paths; paths[0] != "/" {
+			t.Errorf("%s covers %q", tool, paths)
+		}
+	}
+}
+
+func TestTheUsersOwnHooksAreNotTakenForOurs(t *testing.T) {
+	r := newRig(t)
+	const theirs = `{"type":"prompt"},{"type":"command","command":"lint"}`
+	file := claude.HooksFile(r.site)
+	r.put(file, `{"hooks": {"PreToolUse": [{"hooks":[]}, {"hooks":[`+theirs+`]}]}, "sandbox": {"enabled": false}}`)
+	r.expect(claude.Obstacles(r.site, r.work), "PreToolUse")
+	r.install(claude)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+	r.edit(file, `"block"}`, `"block"},`+theirs)
+	r.edit(file, "failIfUnavailable", "renamed")
+	must(claude.Uninstall(r.site))
+	if got := r.text(file); strings.Count(got, theirs) != 2 || strings.Contains(got, ownCommand) {
+		t.Errorf("what is left is %s", got)
+	}
+}
+
+func TestUninstallKeepsAFileThatWasEmpty(t *testing.T) {
+	r := newRig(t)
+	r.put(claude.HooksFile(r.site), "")
+	r.install(claude)
+	must(claude.Uninstall(r.site))
+	must(os.Stat(claude.HooksFile(r.site)))
+}
+
+func TestTheUsersOwnProfileForCodexStands(t *testing.T) {
+	r := newRig(t)
+	r.put(codexConfigFile(codex, r.site), `default_permissions = "mine"`)
+	_, err := codex.Install(r.site, Setup{Sandbox: new(true)})
+	if err == nil || !strings.Contains(err.Error(), "--sandbox") {
+		t.Errorf("got %v, want the way on", err)
+	}
+}
+
+func TestVariablesMoveFoldersAsTheHostsTakeThem(t *testing.T) {
+	r := newRig(t)
+	for variable, want := range map[string]string{"": r.site.Home + "/.gemini", "/moved": "/moved/.gemini"} {
+		if r.env["GEMINI_CLI_HOME"] = variable; gemini.Folder(r.site) != want {
+			t.Errorf("got %s, want %s", gemini.Folder(r.site), want)
+		}
+	}
+	r.install(claude)
+	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowWrite": ["/srv"]}}}`)
+	r.link("/srv", r.work+"/link")
+	t.Chdir(r.work)
+	r.env["TMPDIR"] = "link"
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "write /srv")
+}
+
+func TestARelativePathInTheUsersSettingsIsNotInTheWorkspace(t *testing.T) {
+	r := newRig(t)
+	r.install(claude)
+	r.edit(claude.HooksFile(r.site), anyWorkspace()+".husky", "./.husky")
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), ".husky")
+}
+
+func TestGeminiFollowsTheLongestRuleOfTrust(t *testing.T) {
+	r := newRig(t)
+	r.install(gemini)
+	r.put(gemini.Folder(r.site)+"/trustedFolders.json", `{"/": "TRUST_FOLDER", `+quoted(r.work)+`: "DO_NOT_TRUST"}`)
+	for range 100 { // the rules are a map, which has no order
+		r.expect(gemini.Obstacles(r.site, r.work), "trust this folder")
+	}
+}
+
+func TestABookmarkHidesNothingThatCounts(t *testing.T) {
+	r := newRig(t)
+	r.install(codex)
+	long, plain := strings.Repeat(callLine("old", "{}"), 10_000), callLine("c", `{"cmd":"ls"}`)
+	bookmarks, leaving := store.NewMemory(), r.turnLine()+long+callLine("c", `{"network":true}`)+long
+	r.expect(r.codexGaps(leaving, bookmarks), "leave or widen")
+	r.expect(r.codexGaps(leaving+plain, bookmarks), "does not show")
+
+	const search = `{"type":"response_item","payload":{"type":"web_search_call"}}` + "\n"
+	bookmarks, file := store.NewMemory(), r.site.Home+"/rollout.jsonl"
+	event := must(r.call(codex, "update_plan", object{}, object{"transcript_path": file, "tool_use_id": "c"}))
+	r.put(file, long+search[:20]) // Codex is still writing the line
+	must(codex.Searched(t.Context(), event, bookmarks))
+	if r.put(file, long+search); !must(codex.Searched(t.Context(), event, bookmarks)) {
+		t.Error("the search was missed once its line was whole")
+	}
+	key := store.Key{Kind: "hook/bookmark", ID: must(bookmarks.List(t.Context(), "hook/bookmark"))[0]}
+	damaged := store.NewRecord([]byte(`{"offset": 100, "searched": 7}`), time.Time{})
+	must(bookmarks.Swap(t.Context(), key, must(bookmarks.Get(t.Context(), key)).Version, damaged))
+	if r.put(file, search+long); !must(codex.Searched(t.Context(), event, bookmarks)) {
+		t.Error("the search was missed behind a damaged bookmark")
+	}
+}
