@@ -171,7 +171,7 @@ func TestCallDoesNotActOnALateWriteThatHasNotFinished(t *testing.T) {
 	r := newRig(t, withRules(strings.Replace(actingRules, "entries: [path], on_deny: ask", "reads_store: cache", 1)))
 	run := r.chat().allows("fs/run", nil)
 	r.chat().allows("fs/download", at("/a"))
-	r.wantStopped(run)
+	_ = r.wantStopped(run)
 }
 
 func TestReaderWithTheNameOfAGroupIsNoGroup(t *testing.T) {

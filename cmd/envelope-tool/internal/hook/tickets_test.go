@@ -27,7 +27,7 @@ func gateCall() object {
 	return object{"tool_name": "t", "tool_input": object{}, "mcp_context": server}
 }
 
-func (g gate) place() string { return g.Place(g.Context(), "t", []byte("{}"), nil) }
+func (g gate) place() { g.Place(g.Context(), "t", []byte("{}"), nil) }
 
 func TestEachResultNeedsACallThatTheGatewayJudged(t *testing.T) {
 	// In a story, the hooks of two conversations are ( ) and [ ], and the gateway is g.
