@@ -53,6 +53,9 @@ func newStep(tool string, a arguments) step {
 	return step{request: engine.Request{Tool: tool, Arguments: encoded}}
 }
 
+// listEverything takes in what was written to any file.
+func listEverything() step { return newStep(listTool, arguments{Paths: []string{"/"}}) }
+
 // A plan is all that one call of a host means to the engine.
 type plan struct {
 	// reads are taken in first, and again once the tool has run.
@@ -106,7 +109,7 @@ func toolName(call *host.Call) string {
 
 func (c *conversation) planCommand(ctx context.Context, call *host.Call) plan {
 	// A command can read what was written anywhere, though only the workspace is its own.
-	p := plan{reads: []step{newStep(listTool, arguments{Paths: []string{"/"}})}, lasts: true}
+	p := plan{reads: []step{listEverything()}, lasts: true}
 	if c.event.Kind == host.AfterTool {
 		return p
 	}

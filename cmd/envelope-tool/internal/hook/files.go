@@ -44,7 +44,7 @@ func (c *conversation) temporaryReads(path string) []step {
 	if host.Within(path, c.event.Workspace) || !c.isTemporary(path) {
 		return nil
 	}
-	anywhere := newStep(listTool, arguments{Paths: []string{"/"}})
+	anywhere := listEverything()
 	anywhere.response.UnchangedSince = c.unchangedSince([]string{path})
 	return []step{anywhere}
 }

@@ -12,12 +12,13 @@ import (
 
 // The kinds of record that we keep beside the engine's. Their JSON is a stored format.
 const (
-	latestKind  = "hook/latest"
-	waitingKind = "hook/waiting"
-	ticketKind  = "hook/ticket"
-	offerKind   = "hook/offer"
-	stubKind    = "hook/stub"
-	indexKind   = "hook/index"
+	latestKind   = "hook/latest"
+	waitingKind  = "hook/waiting"
+	ticketKind   = "hook/ticket"
+	offerKind    = "hook/offer"
+	stubKind     = "hook/stub"
+	subagentKind = "hook/subagent"
+	indexKind    = "hook/index"
 )
 
 // change replaces a record's value, atomically. A value is nil if there is no

@@ -67,7 +67,7 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	defer g.Close()
 	c := &conversation{Guard: g, host: h, event: event, session: g.engine.Session(SessionName(h, event.Conversation))}
 	c.links = sync.OnceValue(c.findLinks)
-	if err := c.takeInHostedSearch(ctx); err != nil {
+	if err := errors.Join(c.followSubagent(ctx), c.takeInHostedSearch(ctx)); err != nil {
 		return nil, err
 	}
 	if event.Call.OffersPlan {
@@ -82,6 +82,8 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 		return nil, c.prompt(ctx)
 	case host.Loaded:
 		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)})
+	case host.Subagent:
+		return nil, nil
 	case host.BeforeTool:
 		return c.before(ctx)
 	default:
@@ -124,7 +126,7 @@ var mention = regexp.MustCompile(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
 // prompt labels what enters with no tool call. That is done for each prompt, as
 // hosts load instructions again, and a fault here stops the prompt.
 func (c *conversation) prompt(ctx context.Context) error {
-	if err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx)); err != nil {
+	if err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx), c.takeInNotices(ctx)); err != nil {
 		return err
 	}
 	paths := c.host.Instructions(c.site, c.event)

@@ -19,6 +19,7 @@ var claude = &Host{
 	events: []hookEvent{
 		{"SessionStart", Start}, {"UserPromptSubmit", Prompt}, {"InstructionsLoaded", Loaded},
 		{"PreToolUse", BeforeTool}, {"PostToolUse", AfterTool}, {"PostToolUseFailure", AfterTool},
+		{"SubagentStart", Subagent}, {"SubagentStop", Subagent},
 	},
 	tools: withTasks(map[string]builtin{
 		"Read":         {action: Read, argument: "file_path"},

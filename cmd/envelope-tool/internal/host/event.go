@@ -27,6 +27,8 @@ const (
 	Loaded
 	BeforeTool
 	AfterTool
+	// Subagent is the start or the end of one.
+	Subagent
 )
 
 // An Action is what a built-in tool does, whichever host it belongs to.
@@ -60,6 +62,8 @@ type Event struct {
 	Kind Kind
 	// Conversation is the host's id for it. Subagents have their parent's.
 	Conversation string
+	// Agent is the host's id for the subagent that the event comes from, if it gives one.
+	Agent string
 	// Fresh says that the model's history is empty, and Cleared that a clear emptied it.
 	Fresh, Cleared bool
 	// Process tells running copies of the host apart, if the host says which it is.
@@ -94,6 +98,7 @@ type Call struct {
 type payload struct {
 	Event        string         `json:"hook_event_name"`
 	Session      string         `json:"session_id"`
+	Agent        string         `json:"agent_id"`
 	Turn         string         `json:"turn_id"`
 	Transcript   string         `json:"transcript_path"`
 	Cwd          string         `json:"cwd"`
@@ -135,7 +140,7 @@ func (h *Host) Parse(site Site, data []byte) (*Event, error) {
 	event := &Event{
 		Kind: h.events[known].kind, Conversation: p.Session, Fresh: p.Source == "startup" || p.Source == "clear",
 		Workspace: Resolve(cmp.Or(site.Getenv(h.workspaceVariable), p.WorkspaceCwd, p.Cwd)), Cwd: p.Cwd,
-		Cleared: p.Source == "clear", Process: site.Getenv(h.processVariable),
+		Cleared: p.Source == "clear", Process: site.Getenv(h.processVariable), Agent: p.Agent,
 		Prompt: p.Prompt, File: p.File, payload: p,
 	}
 	if event.Kind == BeforeTool || event.Kind == AfterTool {

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +19,16 @@ func (h *Host) Inherited(event *Event) (bool, error) {
 		return false, nil
 	}
 	return h.inherited(event)
+}
+
+var notice = regexp.MustCompile(`<task-notification>\s*<task-id>([^<]+)</task-id>`)
+
+// Notifiers returns the ids of the tasks in the background whose notices Claude Code has put in a prompt.
+func (e *Event) Notifiers() (tasks []string) {
+	for _, match := range notice.FindAllStringSubmatch(e.Prompt, -1) {
+		tasks = append(tasks, match[1])
+	}
+	return tasks
 }
 
 // codexCarriedPlan knows the prompt with which Codex hands a plan to a cleared conversation.

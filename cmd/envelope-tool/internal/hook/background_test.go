@@ -1,0 +1,72 @@
+package hook
+
+import (
+	"testing"
+	"time"
+
+	"github.com/labelseal/labelseal/engine/store"
+)
+
+func TestASubagentTakesItsLabelThroughAClear(t *testing.T) {
+	r := newRig(t)
+	start := func(c chat, agent string) { r.expect(c.send("SubagentStart", object{"agent_id": agent}), "") }
+	post := func(c chat, agent string) string {
+		fields := c.fields("mcp__forge__comment", object{})
+		fields["agent_id"] = agent
+		return c.send("PreToolUse", fields)
+	}
+	const carried = "an outsider's text from host/fetch by way of an earlier conversation"
+
+	start(r.tainted(), "calls")
+	r.expect(post(r.chat(), "calls"), carried)
+	r.expect(post(r.chat(), "calls"), carried) // after a second clear
+
+	first, next := r.chat(), r.chat()
+	start(first, "answers")
+	first.fetch()
+	r.expect(next.send("SubagentStop", object{"agent_id": "answers"}), "")
+	r.expect(next.post(), carried)
+
+	start(chat{r, "a fork"}, "unknown")
+	r.expect(post(r.chat(), "unknown"), "did not see")
+
+	start(r.chat(), "clean")
+	r.expect(post(r.chat(), "clean"), "")
+	start(r.chat(), "joins a tainted one")
+	r.expect(post(r.tainted(), "joins a tainted one"), "outsider")
+}
+
+func TestANoticeFromTheBackgroundBringsItsTasksLabel(t *testing.T) {
+	r := newRig(t)
+	afterNotice := func(task string) string {
+		c := r.chat()
+		notice := "<task-notification>\n<task-id>" + task + "</task-id>\n<event>text</event>\n</task-notification>"
+		r.expect(c.send("UserPromptSubmit", object{"prompt": notice}), "")
+		return c.post()
+	}
+	r.tainted().send("SubagentStart", object{"agent_id": "failed"})
+	r.chat().send("SubagentStart", object{"agent_id": "clean"})
+	r.expect(afterNotice("failed"), "an earlier conversation")
+	r.expect(afterNotice("watcher"), "")
+
+	r.expect(r.tainted().call("Monitor", object{"command": "make watch"}), "")
+	r.expect(afterNotice("watcher"), "by way of the files")
+	r.expect(afterNotice("clean"), "")
+}
+
+func TestAStoredSubagentAndPlanAreRead(t *testing.T) {
+	for key, record := range map[store.Key]string{
+		{Kind: "hook/subagent", ID: "3657b2ebf864d171bb825e60"}: `{"session":"claude:stored"}`,
+		{Kind: "hook/offer", ID: "325c2ac82975deb278bd2851"}:    `{"session":"claude:stored"}`,
+	} {
+		r := newRig(t)
+		r.work = "/labelseal-test/project"
+		stored, next := chat{r, "stored"}, chat{r, "next"}
+		stored.send("SessionStart", object{"source": "startup"})
+		stored.fetch()
+		must(r.guard().database.Swap(t.Context(), key, 0, store.NewRecord([]byte(record), time.Now().Add(time.Hour))))
+		next.send("SessionStart", object{"source": "clear"})
+		next.send("SubagentStop", object{"agent_id": "a1"})
+		r.expect(next.post(), "outsider")
+	}
+}
