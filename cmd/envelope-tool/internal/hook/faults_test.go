@@ -130,6 +130,7 @@ func TestADamagedRecordOfAWaitingCallIsNoYes(t *testing.T) {
 func TestWhatAHookCannotReadIsAFault(t *testing.T) {
 	r := newRig(t)
 	r.chat().wantFault("PreToolUse", object{"tool_name": "Write", "tool_input": object{}})
+	r.chat().wantFault("PostToolUse", object{"tool_name": "Read", "tool_input": object{"file_path": r.site.State}})
 	c := r.codexChat()
 	r.check(os.Symlink("loop", r.work+"/loop"))
 	call := c.fields("update_plan", object{})

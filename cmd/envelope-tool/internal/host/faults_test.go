@@ -135,12 +135,17 @@ func TestUninstallKeepsAFileThatWasEmpty(t *testing.T) {
 	must(os.Stat(claude.HooksFile(r.site)))
 }
 
-func TestTheUsersOwnProfileForCodexStands(t *testing.T) {
+func TestOthersChoicesForCodexStand(t *testing.T) {
 	r := newRig(t)
 	r.put(codexConfigFile(codex, r.site), `default_permissions = "mine"`)
 	_, err := codex.Install(r.site, Setup{Sandbox: new(true)})
 	if err == nil || !strings.Contains(err.Error(), "--sandbox") {
 		t.Errorf("got %v, want the way on", err)
+	}
+	r.put(codexConfigFile(codex, r.site), "")
+	r.put(r.site.Root+"/etc/codex/config.toml", "{")
+	if _, err := codex.Install(r.site, Setup{Sandbox: new(true)}); err == nil {
+		t.Error("the machine's settings, which cannot be read, were overridden")
 	}
 }
 
@@ -164,6 +169,13 @@ func TestARelativePathInTheUsersSettingsIsNotInTheWorkspace(t *testing.T) {
 	r.install(claude)
 	r.edit(claude.HooksFile(r.site), anyWorkspace()+".husky", "./.husky")
 	r.expect(claude.Gaps(r.site, r.work, testSecrets), ".husky")
+}
+
+func TestASandboxThatOpensTheWholeDiskOpensWhatIsProtected(t *testing.T) {
+	r := newRig(t)
+	r.install(claude)
+	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowWrite": ["/"]}}}`)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.site.Program)
 }
 
 func TestGeminiFollowsTheLongestRuleOfTrust(t *testing.T) {
