@@ -97,6 +97,24 @@ func TestAConversationThatInheritsAPlanAndCannotBeEndedIsAFault(t *testing.T) {
 	})
 }
 
+func TestASubagentsLabelThatCannotBeCarriedOverIsAFault(t *testing.T) {
+	r := newRig(t)
+	notice := object{"prompt": "<task-notification>\n<task-id>a</task-id>\n</task-notification>"}
+	earlier := r.tainted()
+	r.atEachFault(func(at func(string, object) *conversation, tripped func() bool) {
+		earlier.send("SubagentStart", object{"agent_id": "a"})
+		err := errors.Join(at("UserPromptSubmit", notice).takeInNotices(t.Context()),
+			at("SubagentStop", object{"agent_id": "a"}).followSubagent(t.Context()))
+		if (err != nil) != tripped() {
+			t.Fatalf("got %v", err)
+		}
+	})
+	r.damage(subagentKind)
+	c := r.chat()
+	c.wantFault("UserPromptSubmit", notice)
+	c.wantFault("SubagentStop", object{"agent_id": "a"})
+}
+
 func (r *rig) damage(kind string) {
 	database := r.guard().database
 	damaged := func(store.Record) (store.Record, error) {
