@@ -9,12 +9,13 @@ import (
 
 // Batch lets all that work writes reach the disk in one commit, which suits a
 // process that lives for one decision. Give work's context to each call that it
-// makes on the store, or on an engine that uses the store.
+// makes on s, or on an engine that uses s. A call with another context would
+// wait for the batch, and time out.
 //
 // Nothing is durable until Batch has returned, so act on what work decided only
 // after that, and only if the error is nil. What work wrote is committed even if
 // it returns an error, since that may be a label. Other writers wait meanwhile,
-// and the store's time-out bounds the whole batch.
+// and [WithTimeout] bounds the whole batch.
 //
 // If the database fails, or work panics, all of the batch may be undone. Do not go
 // on with an engine that work used: it would miss those writes, and make their
