@@ -2,7 +2,10 @@
 
 package hook
 
-import "time"
+import "os"
 
-// statusOf knows no time here that a program could not have set back.
-func statusOf(string) (changed time.Time, stamp string, ok bool) { return time.Time{}, "", false }
+// These systems have no time that a program could not have set back.
+
+func statusOf(string) (fileStatus, bool) { return fileStatus{}, false }
+
+func statusOfOpen(*os.File) (fileStatus, bool) { return fileStatus{}, false }

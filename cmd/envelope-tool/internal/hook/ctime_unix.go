@@ -4,16 +4,28 @@ package hook
 
 import (
 	"fmt"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// statusOf returns a file's ctime, which no program can set back. The stamp
-// tells the file, as it is now, from any other file or state.
-func statusOf(path string) (changed time.Time, stamp string, ok bool) {
+// statusOf follows no link.
+func statusOf(path string) (fileStatus, bool) {
 	var status unix.Stat_t
 	err := unix.Lstat(path, &status)
-	stamp = fmt.Sprintf("%x.%x.%x.%x", status.Dev, status.Ino, status.Ctim.Nano(), status.Mtim.Nano())
-	return time.Unix(status.Ctim.Unix()), stamp, err == nil
+	return newFileStatus(&status), err == nil
+}
+
+func statusOfOpen(file *os.File) (fileStatus, bool) {
+	var status unix.Stat_t
+	err := unix.Fstat(int(file.Fd()), &status)
+	return newFileStatus(&status), err == nil
+}
+
+func newFileStatus(s *unix.Stat_t) fileStatus {
+	return fileStatus{
+		changed: time.Unix(s.Ctim.Unix()),
+		stamp:   fmt.Sprintf("%x.%x.%x.%x", s.Dev, s.Ino, s.Ctim.Nano(), s.Mtim.Nano()),
+	}
 }

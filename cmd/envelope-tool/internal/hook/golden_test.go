@@ -36,7 +36,7 @@ func TestStoredOptionsAreRead(t *testing.T) {
 
 // In the stored conversation, Codex read an issue, wrote a file, and was refused
 // two comments, of which the user allowed one. It also made two calls to a
-// gateway, which has taken one, and offered a plan.
+// gateway, which has taken one, offered a plan, and started a subagent.
 func TestAStoredConversationGoesOn(t *testing.T) {
 	r := newRig(t)
 	r.host, r.work = must(host.Named("codex")), "/labelseal-test/project"
@@ -60,6 +60,9 @@ func TestAStoredConversationGoesOn(t *testing.T) {
 	cleared := chat{r, "cleared"}
 	cleared.send("SessionStart", object{"source": "clear"})
 	r.expect(cleared.post(), "by way of an earlier conversation")
+	later := r.chat()
+	later.send("UserPromptSubmit", object{"agent_id": "helper"})
+	r.expect(later.post(), "by way of an earlier conversation")
 	next := r.chat()
 	next.call("view_image", object{"path": "notes.txt"})
 	r.expect(next.post(), "by way of the files")

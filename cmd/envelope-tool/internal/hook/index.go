@@ -56,15 +56,12 @@ func (g *Guard) findNames(ctx context.Context, root, purpose string, wanted func
 }
 
 func (w *walk) visit(folder string) {
-	// The stamp is taken first, so a change during the reading makes it stale.
-	changed, stamp, stamped := statusOf(folder)
-	l, whole := w.known[stamp]
-	if !whole {
-		l, whole = w.read(folder)
-	}
-	// A folder that has only just changed could change again and keep its stamp.
-	if whole && stamped && roundedUp(changed).Before(w.began) {
-		w.next[stamp] = l
+	status, _ := statusOf(folder) // on error, its stamp is in no index
+	l, known := w.known[status.stamp]
+	if known {
+		w.next[status.stamp] = l
+	} else {
+		l = w.read(folder)
 	}
 	for _, name := range l.Names {
 		w.found = append(w.found, filepath.Join(folder, name))
@@ -74,9 +71,16 @@ func (w *walk) visit(folder string) {
 	}
 }
 
-// read reports whether the listing is whole, and can be stored as JSON.
-func (w *walk) read(folder string) (l listing, whole bool) {
-	entries, err := os.ReadDir(folder) // what we cannot read, the host cannot either
+// read also adds the listing to the next index, if it is sure to hold for as long as its stamp does.
+func (w *walk) read(path string) (l listing) {
+	folder, err := os.Open(path)
+	if err != nil {
+		return l // what we cannot read, the host cannot either
+	}
+	defer folder.Close()
+	// The stamp is of the very folder that we read, and comes first, so a change meanwhile makes it stale.
+	status, stamped := statusOfOpen(folder)
+	entries, err := folder.ReadDir(-1)
 	for _, entry := range entries {
 		if entry.IsDir() {
 			l.Folders = append(l.Folders, entry.Name())
@@ -86,6 +90,11 @@ func (w *walk) read(folder string) (l listing, whole bool) {
 		}
 	}
 	w.namesRead += len(entries)
-	notText := func(name string) bool { return !utf8.ValidString(name) }
-	return l, err == nil && !slices.ContainsFunc(slices.Concat(l.Folders, l.Names), notText)
+	// A folder that has only just changed could change again and keep its stamp.
+	settled := stamped && roundedUp(status.changed).Before(w.began)
+	unfitForJSON := func(name string) bool { return !utf8.ValidString(name) }
+	if err == nil && settled && !slices.ContainsFunc(slices.Concat(l.Folders, l.Names), unfitForJSON) {
+		w.next[status.stamp] = l
+	}
+	return l
 }

@@ -86,9 +86,9 @@ func TestAnIndexSparesOnlyFoldersThatHaveNotChanged(t *testing.T) {
 
 func TestAFolderThatHasOnlyJustChangedIsNotIndexed(t *testing.T) {
 	folder := t.TempDir()
-	changed, _, _ := statusOf(folder)
+	status, _ := statusOf(folder)
 	for wait, want := range map[time.Duration]int{time.Millisecond: 0, 3 * time.Second: 1} {
-		w := walk{began: changed.Add(wait), next: index{}}
+		w := walk{began: status.changed.Add(wait), next: index{}}
 		if w.visit(folder); len(w.next) != want {
 			t.Errorf("%v after a change, the index has %d folders", wait, len(w.next))
 		}

@@ -14,6 +14,13 @@ import (
 // maxInspected bounds the files of a folder whose times we look at.
 const maxInspected = 256
 
+type fileStatus struct {
+	// changed is the ctime, which no program can set back.
+	changed time.Time
+	// stamp tells the file, as it is now, from any other file or state.
+	stamp string
+}
+
 // unchangedSince returns a time after which nothing has changed at these
 // paths, nor in a folder on the way from the workspace. It returns the zero
 // time if that cannot be shown. The workspace itself changes with each file
@@ -30,11 +37,11 @@ func (c *conversation) unchangedSince(paths []string) (since time.Time) {
 		}
 	}
 	for _, path := range inspected {
-		changed, _, ok := statusOf(path)
+		status, ok := statusOf(path)
 		if !ok {
 			return time.Time{}
-		} else if changed.After(since) {
-			since = changed
+		} else if status.changed.After(since) {
+			since = status.changed
 		}
 	}
 	return roundedUp(since)
