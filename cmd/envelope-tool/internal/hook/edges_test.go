@@ -79,3 +79,10 @@ func TestAFileIsKnownHoweverItIsNamed(t *testing.T) {
 	r.expect(r.tainted().write("~/moved/skills/a.md"), "a protected path")
 	r.expect(r.codexChat().post(), "by way of the files")
 }
+
+func TestAPublicKeyThatIsFoundFirstDoesNotHideAPrivateOne(t *testing.T) {
+	r := newRig(t)
+	r.install(Installation{Sandbox: new(false)})
+	r.put("keys/root.pub.jwk", "keys/private/root.jwk")
+	r.expect(r.chat().call("Grep", object{"path": "keys"}), "holds a private key")
+}
