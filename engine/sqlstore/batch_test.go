@@ -78,3 +78,18 @@ func TestABatchDoesNotBeginOnADatabaseThatLostWrites(t *testing.T) {
 		return nil
 	}), "writes are missing")
 }
+
+func TestABatchThatFindsTheDiskFullMakesRoomAndDoesNotRunTwice(t *testing.T) {
+	s := newSQLite(t).open(t)
+	must(s.writer.Exec(`PRAGMA max_page_count = 200`))
+	fill(t, s, "expired")
+	runs := 0
+	work := func(ctx context.Context) error {
+		runs++
+		return put(ctx, s, someKey, strings.Repeat("x", 128<<10))
+	}
+	if err := s.Batch(t.Context(), work); err == nil || runs != 1 {
+		t.Errorf("got %v, after %d runs", err, runs)
+	}
+	check(s.Batch(t.Context(), work))
+}

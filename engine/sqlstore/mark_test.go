@@ -2,6 +2,8 @@ package sqlstore
 
 import (
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 )
 
@@ -36,4 +38,36 @@ func FuzzDecodeMark(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestAMarkThatIsNotWholeIsDamaged(t *testing.T) {
+	whole := string(must(mark{Database: identity{ID: "id"}}.encode()))
+	for _, damaged := range []string{
+		strings.TrimSpace(whole), strings.Repeat("\x00", markBytes), strings.Replace(whole, `"tally"`, `"later"`, 1),
+	} {
+		db := newSQLite(t)
+		check(os.WriteFile(string(db)+".mark", []byte(damaged), 0o600))
+		_, err := db.try(t.Context())
+		wantRolledBack(t, err, "is damaged")
+	}
+}
+
+func TestAMarkThatFellBehindCatchesUp(t *testing.T) {
+	db := newSQLite(t)
+	s := db.open(t)
+	check(put(t.Context(), s, someKey, "first"))
+	behind := must(os.ReadFile(s.markPath))
+	check(put(t.Context(), s, otherKey, "second"))
+	check(os.WriteFile(s.markPath, behind, 0o600)) // as a power cut would leave it
+	must(db.open(t).writer.Exec(`UPDATE labelseal_records SET version = 1 WHERE kind = 'writes/file'`))
+	_, err := db.try(t.Context())
+	wantRolledBack(t, err, "writes are missing")
+}
+
+func TestAMarkOutlastsAServerThatHasNotYetWritten(t *testing.T) {
+	before := mark{Tally: "before", Counts: map[string]int64{"0": 7}}
+	restarted := progress{counts: map[string]map[string]int64{before.Tally: before.Counts}}
+	if got := restarted.mark(before); !got.equal(before) {
+		t.Errorf("the mark is now %v", got)
+	}
 }

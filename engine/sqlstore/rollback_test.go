@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
@@ -152,6 +153,9 @@ func TestAProcessStopsWhenItsFolderIsDeleted(t *testing.T) {
 	s := db.open(t)
 	must(engineOn(s).NewSession(t.Context(), "chat"))
 	check(os.RemoveAll(filepath.Dir(string(db))))
+	s.confirmed.Store(&confirmation{at: time.Now().Add(time.Hour)}) // so that no comparison is due
+	_, err := s.Get(t.Context(), someKey)
+	wantRolledBack(t, err, "deleted or replaced")
 	for range 2 {
 		wantShell(t, s, "store-failed")
 		wantRolledBack(t, put(t.Context(), s, someKey, "text"), "deleted or replaced")
@@ -256,4 +260,30 @@ func TestAnotherDatabaseAtOneURLIsRefusedAndLeftAlone(t *testing.T) {
 	_, err := db.try(t.Context(), folder)
 	wantRolledBack(t, err, "not the database")
 	check(put(t.Context(), db.open(t), someKey, "text"))
+}
+
+func TestAProcessThatOnlyReadsNoticesALoss(t *testing.T) {
+	s := newSQLite(t).open(t)
+	check(put(t.Context(), s, someKey, "lost"))
+	must(s.writer.Exec(`DELETE FROM labelseal_records WHERE kind <> 'database'`))
+	s.confirmed.Store(&confirmation{at: time.Now().Add(-confirmEvery)})
+	_, err := s.Get(t.Context(), someKey)
+	wantRolledBack(t, err, "writes are missing")
+}
+
+func TestADatabaseThatLostItsIdentityIsNotNew(t *testing.T) {
+	db := newSQLite(t)
+	s := db.open(t)
+	must(s.writer.Exec(`DELETE FROM labelseal_records`))
+	_, err := db.try(t.Context())
+	wantRolledBack(t, err, "not the database that was here")
+	if query[int](s, `SELECT count(*) FROM labelseal_records`) != 0 {
+		t.Error("it was given a new identity")
+	}
+}
+
+func TestSQLiteTakesNoOtherFolderForItsMark(t *testing.T) {
+	if _, err := newSQLite(t).try(t.Context(), WithStateFolder(t.TempDir())); err == nil {
+		t.Error("the option was ignored")
+	}
 }
