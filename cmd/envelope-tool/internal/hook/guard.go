@@ -37,14 +37,18 @@ const (
 
 // A Guard is the engine of a state folder, with the coding policy.
 type Guard struct {
-	site     host.Site
-	options  Options
-	secrets  []string
-	config   engine.Config
-	engine   *engine.Engine
-	database *sqlstore.Store
-	watcher  *trust.Watcher
-	trail    *audit.Trail
+	site    host.Site
+	options Options
+	secrets []string
+	config  engine.Config
+	engine  *engine.Engine
+	watcher *trust.Watcher
+	trail   *audit.Trail
+
+	// The two fields after opening may be used once it is done.
+	opening    sync.WaitGroup
+	openingErr error
+	database   *sqlstore.Store
 }
 
 // PolicyFile returns where the policy is kept.
@@ -54,38 +58,51 @@ func openDatabase(ctx context.Context, state string) (*sqlstore.Store, error) {
 	return sqlstore.OpenSQLite(ctx, filepath.Join(state, "sessions.db"), sqlstore.WithTimeout(deadline/2))
 }
 
-// Open takes every setting from the state folder, and none from the
-// environment: a host may fill that from a workspace's .env file.
+// Open returns the guard of a state folder.
 func Open(ctx context.Context, site host.Site, warn func(error)) (*Guard, error) {
-	file := PolicyFile(site.State)
-	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(`there is no policy in %s; run "envelope-tool hook install"`, site.State)
-	}
-	options, err := LoadOptions(site.State)
+	g, err := readSettings(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	site.Settings = []string{file, optionsFile(site.State)}
-	g := &Guard{site: site, options: options}
-	if err := g.start(ctx, func() (engine.Policy, error) { return policy.Load(file) }, warn); err != nil {
+	if err := g.startEngine(ctx, warn); err != nil {
 		g.Close()
 		return nil, err
 	}
 	return g, nil
 }
 
-// start opens the database while the policy is parsed, as each tool call waits for both.
-func (g *Guard) start(ctx context.Context, loadPolicy func() (engine.Policy, error), warn func(error)) error {
-	var opening sync.WaitGroup
-	var failure error
-	opening.Go(func() { g.database, failure = openDatabase(ctx, g.site.State) })
-	rules, err := loadPolicy()
-	opening.Wait()
-	if err = cmp.Or(err, failure); err != nil {
-		return err
+// readSettings takes every setting from the state folder, and none from the
+// environment: a host may fill that from a workspace's .env file.
+func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
+	file := PolicyFile(site.State)
+	if _, err := os.Stat(file); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf(`there is no policy in %s; run "envelope-tool hook install"`, site.State)
 	}
-	g.secrets = secretsOf(rules)
-	g.config = engine.Config{Policy: rules, Store: g.database, SessionTTL: sessionTTL}
+	site.Settings = []string{file, optionsFile(site.State)}
+	g := newGuard(ctx, site)
+	var policyErr, optionsErr error
+	g.config.Policy, policyErr = policy.Load(file)
+	g.options, optionsErr = LoadOptions(site.State)
+	if err := cmp.Or(policyErr, optionsErr); err != nil {
+		g.Close()
+		return nil, err
+	}
+	g.secrets = secretsOf(g.config.Policy)
+	return g, nil
+}
+
+// newGuard begins to open the database, which takes longer than all that can be done without it.
+func newGuard(ctx context.Context, site host.Site) *Guard {
+	g := &Guard{site: site, config: engine.Config{SessionTTL: sessionTTL}}
+	g.opening.Go(func() { g.database, g.openingErr = openDatabase(ctx, site.State) })
+	return g
+}
+
+func (g *Guard) startEngine(ctx context.Context, warn func(error)) (err error) {
+	if g.opening.Wait(); g.openingErr != nil {
+		return g.openingErr
+	}
+	g.config.Store = g.database
 	if g.options.Trust != "" {
 		pin, err := trust.ParsePin(g.options.Pin)
 		if err != nil {
@@ -113,7 +130,7 @@ func (g *Guard) Close() {
 	if g.trail != nil {
 		g.trail.Close()
 	}
-	if g.database != nil {
+	if g.opening.Wait(); g.database != nil {
 		g.database.Close()
 	}
 }

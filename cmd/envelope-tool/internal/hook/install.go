@@ -114,9 +114,10 @@ func tryOut(ctx context.Context, site host.Site, options Options, rules engine.P
 	if err := os.MkdirAll(site.State, 0o700); err != nil {
 		return err
 	}
-	g := &Guard{site: site, options: options}
+	g := newGuard(ctx, site)
 	defer g.Close()
-	return g.start(ctx, func() (engine.Policy, error) { return rules, nil }, func(error) {})
+	g.options, g.config.Policy = options, rules
+	return g.startEngine(ctx, func(error) {})
 }
 
 func (i Installation) check(h *host.Host) error {

@@ -60,13 +60,24 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	if err != nil {
 		return nil, err
 	}
-	g, err := Open(ctx, site, warn)
+	g, err := readSettings(ctx, site)
 	if err != nil {
 		return nil, err
 	}
 	defer g.Close()
-	c := &conversation{Guard: g, host: h, event: event, session: g.engine.Session(SessionName(h, event.Conversation))}
-	c.links = sync.OnceValue(c.findLinks)
+	c := &conversation{Guard: g, host: h, event: event}
+	if c.links = sync.OnceValue(c.findLinks); event.Call.Paths != nil {
+		c.links() // while the database opens
+	}
+	if err := g.startEngine(ctx, warn); err != nil {
+		return nil, err
+	}
+	c.session = g.engine.Session(SessionName(h, event.Conversation))
+	return c.answer(ctx)
+}
+
+func (c *conversation) answer(ctx context.Context) ([]byte, error) {
+	event := c.event
 	if err := errors.Join(c.followSubagent(ctx), c.takeInHostedSearch(ctx)); err != nil {
 		return nil, err
 	}
