@@ -83,7 +83,8 @@ function isUnchanged(a: Stats, b: Stats): boolean {
 
 /**
  * What a signer in front of a signer takes from the inner envelope, with each part raised by `label`.
- * It is undefined unless `data` is an envelope for this nonce. The seal is not verified, since it can only raise the label.
+ * It is undefined unless `data` is an envelope for this nonce. The seal is not verified, since it can only raise
+ * the label.
  */
 export function unwrap(data: Uint8Array, nonce: Uint8Array, label: Label): Omit<ToolResult, "tool"> | undefined {
   const envelope = parse(data, MAX_ENVELOPE_BYTES);

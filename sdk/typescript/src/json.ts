@@ -18,7 +18,9 @@ export function parseJSON(json: Uint8Array | string): unknown {
   }
 }
 
-/** As parseJSON, but a number with a fraction or an exponent comes out as 0.5, so that 1.0 cannot pass for an integer. */
+/**
+ * As parseJSON, but a number with a fraction or an exponent comes out as 0.5, so that 1.0 cannot pass for an integer.
+ */
 export function parsePayload(payload: Uint8Array): unknown {
   parseJSON(payload);
   const stringOrFraction = /("[^"\\]*(?:\\.[^"\\]*)*")|\d+[.eE][\d.eE+-]+/g;

@@ -38,7 +38,8 @@ export function seal(key: KeyObject, result: ToolResult, options: SealOptions = 
     return { label: label ?? Label.TOP, contentType, data, digest: digest(data) };
   });
   const expires = issued + integer(ttlSeconds, "ttlSeconds", 1);
-  const payload = encodeClaims(Object.assign({}, result, { issued, expires, id: newId(), parts })); // Quicker than a spread.
+  // Object.assign is quicker than a spread.
+  const payload = encodeClaims(Object.assign({}, result, { issued, expires, id: newId(), parts }));
   const signed = bytes(signPayload(payload, key, keyId(key)), "the seal", 0, MAX_SEAL_BYTES);
   const out = new Writer(parts.reduce((size, part) => size + part.data.length + 5, signed.length + 21));
   out.head(ARRAY, 3).text("labelseal/1").bytes(signed).head(ARRAY, parts.length);
