@@ -3,6 +3,7 @@ package hook
 import (
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -61,6 +62,25 @@ func TestAFolderThatCannotBeReadIsNeitherOldNorIndexed(t *testing.T) {
 	w := walk{began: time.Now().Add(time.Hour), next: index{}}
 	if w.visit(replaced); len(w.next) != 0 || collect(replaced, os.ModeDir, new([]string)) {
 		t.Errorf("it counts as old, or the index is %v", w.next)
+	}
+}
+
+// A path that is too long fails just as a file does that vanishes after it was listed.
+func TestAFileWhoseTimeCannotBeReadIsNotOld(t *testing.T) {
+	r := newRig(t)
+	c := &conversation{event: &host.Event{Workspace: r.work}}
+	name, folder := strings.Repeat("n", 200), r.work
+	for os.Mkdir(folder+"/"+name, 0o700) == nil {
+		folder += "/" + name
+	}
+	if c.unchangedSince([]string{folder}).IsZero() {
+		t.Fatal("the empty folder has no time, so this test shows nothing")
+	}
+	inside := must(os.OpenRoot(folder))
+	defer inside.Close()
+	r.check(inside.WriteFile(name, nil, 0o600))
+	if since := c.unchangedSince([]string{folder}); !since.IsZero() {
+		t.Errorf("it is taken to be unchanged since %v", since)
 	}
 }
 
