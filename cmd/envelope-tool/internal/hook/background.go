@@ -58,6 +58,19 @@ func (c *conversation) takeInNotices(ctx context.Context) error {
 	return nil
 }
 
+// anticipateLateOutput labels beforehand what another conversation's command may
+// say with no event. Only a host that has just started is sure to have none running.
+func (c *conversation) anticipateLateOutput(ctx context.Context) error {
+	if c.event.Fresh && !c.event.Cleared || c.host.LateOutput(c.site, c.event.Workspace) == "" {
+		return nil
+	}
+	last, err := load[latest](ctx, c.database, latestKey(c.event.Workspace))
+	if err != nil || last != nil && last.Session == c.session.Name() {
+		return err
+	}
+	return c.takeIn(ctx, listEverything())
+}
+
 // inherit adds another session's context to this one, by reading an empty text that it wrote.
 func (c *conversation) inherit(ctx context.Context, session string) error {
 	other := c.engine.Session(session)

@@ -1,9 +1,13 @@
 package hook
 
 import (
+	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -52,6 +56,43 @@ func TestANoticeFromTheBackgroundBringsItsTasksLabel(t *testing.T) {
 	r.expect(r.tainted().call("Monitor", object{"command": "make watch"}), "")
 	r.expect(afterNotice("watcher"), "by way of the files")
 	r.expect(afterNotice("clean"), "")
+}
+
+func TestACommandThatMaySpeakUnannouncedTaintsTheNextConversation(t *testing.T) {
+	const inject = `{"tools": {"shell": {"backgroundCompletionBehavior": "inject"}}}`
+	for _, c := range []struct{ file, text, want string }{
+		{"home/.gemini/settings.json", `{}`, ""},
+		{"home/.gemini/settings.json", strings.Replace(inject, "inject", "silent", 1), ""},
+		{"home/.gemini/settings.json", inject, "by way of the files"},
+		{"home/.gemini/settings.json", `{"tools": `, "by way of the files"},
+		{"work/.gemini/settings.json", strings.Replace(inject, "inject", "notify", 1), "by way of the files"},
+		{"moved/system.json", inject, "by way of the files"},
+		{"moved/system-defaults.json", inject, "by way of the files"},
+	} {
+		r := newRig(t)
+		r.host = must(host.Named("gemini"))
+		r.site.Getenv = func(name string) string {
+			return map[string]string{"GEMINI_CLI_SYSTEM_SETTINGS_PATH": r.site.Root + "/moved/system.json"}[name]
+		}
+		r.put(r.site.Root + "/" + c.file)
+		r.check(os.WriteFile(r.site.Root+"/"+c.file, []byte(c.text), 0o600))
+		settle()
+		postAfterPrompt := func(c chat) string {
+			c.send("BeforeAgent", object{"prompt": "go on"})
+			return c.call("comment", object{})
+		}
+		resumed := r.chat()
+		r.chat().call("run_shell_command", object{"command": "make watch", "is_background": true})
+		cleared := chat{r, "cleared"}
+		cleared.send("SessionStart", object{"source": "clear"})
+		r.expect(postAfterPrompt(cleared), c.want)
+		r.expect(postAfterPrompt(resumed), c.want)
+		r.expect(postAfterPrompt(r.chat()), "")
+		report := fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work))
+		if strings.Contains(report, "speak after a clear") != (c.want != "") {
+			t.Errorf("with %s in %s, the doctor said %s", c.text, c.file, report)
+		}
+	}
 }
 
 func TestAStoredSubagentAndPlanAreRead(t *testing.T) {

@@ -107,6 +107,10 @@ func (r *Report) examineCommands(g *Guard, h *host.Host) {
 	if tolerated {
 		r.add(Weak, "commands", "the policy tolerates those that no sandbox holds: %s", shellLoss)
 	}
+	if cause := h.LateOutput(g.site, r.Workspace); cause != "" {
+		r.add(Limit, "commands", "one in the background can speak after a clear, so a clear or a resume "+
+			"takes on the taints of all files: %s", cause)
+	}
 	gaps := h.Gaps(g.site, r.Workspace, g.secrets)
 	if len(gaps) == 0 {
 		r.add(Sound, "commands", "the sandbox confines them, so they run after any taint")

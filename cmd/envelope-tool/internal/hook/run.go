@@ -137,7 +137,8 @@ var mention = regexp.MustCompile(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
 // prompt labels what enters with no tool call. That is done for each prompt, as
 // hosts load instructions again, and a fault here stops the prompt.
 func (c *conversation) prompt(ctx context.Context) error {
-	if err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx), c.takeInNotices(ctx)); err != nil {
+	err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx), c.takeInNotices(ctx), c.anticipateLateOutput(ctx))
+	if err != nil {
 		return err
 	}
 	paths := c.host.Instructions(c.site, c.event)

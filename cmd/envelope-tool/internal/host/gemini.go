@@ -1,9 +1,11 @@
 package host
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 )
 
@@ -44,7 +46,7 @@ var gemini = &Host{
 	answer: func(_ *Event, decision, reason string) answer {
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
-	refine: refineGemini, inherited: geminiLoadedHistory, obstacles: geminiObstacles,
+	refine: refineGemini, inherited: geminiLoadedHistory, lateOutput: geminiLateOutput, obstacles: geminiObstacles,
 	configured: func(*Host, Site, string) sandbox {
 		return noSandbox("Gemini CLI's sandbox lets commands read secrets and write git hooks")
 	},
@@ -74,13 +76,43 @@ func refineGemini(event *Event) error {
 	return nil
 }
 
+// geminiFiles lists the files of settings, the weakest first.
+func geminiFiles(h *Host, site Site, workspace string) []string {
+	folder := "etc/gemini-cli"
+	if runtime.GOOS == "darwin" {
+		folder = "Library/Application Support/GeminiCli"
+	}
+	system := cmp.Or(site.Getenv("GEMINI_CLI_SYSTEM_SETTINGS_PATH"), filepath.Join(site.Root, folder, "settings.json"))
+	defaults := filepath.Join(filepath.Dir(system), "system-defaults.json")
+	return []string{
+		cmp.Or(site.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults),
+		h.HooksFile(site), filepath.Join(workspace, ".gemini/settings.json"), system,
+	}
+}
+
+// geminiLateOutput heeds even a file that a stronger one overrides, as an untrusted folder's is not loaded.
+func geminiLateOutput(h *Host, site Site, workspace string) string {
+	for _, file := range geminiFiles(h, site, workspace) {
+		var settings struct {
+			Tools struct {
+				Shell struct {
+					OnCompletion string `json:"backgroundCompletionBehavior"`
+				} `json:"shell"`
+			} `json:"tools"`
+		}
+		if err := readJSON(file, &settings); err != nil {
+			return err.Error()
+		}
+		if cmp.Or(settings.Tools.Shell.OnCompletion, "silent") != "silent" {
+			return file + ` sets tools.shell.backgroundCompletionBehavior, and not to "silent"`
+		}
+	}
+	return ""
+}
+
 func geminiObstacles(h *Host, site Site, workspace string) (obstacles []string) {
 	checksTrust := true
-	for _, file := range []string{
-		h.HooksFile(site), filepath.Join(workspace, ".gemini/settings.json"),
-		filepath.Join(site.Root, "etc/gemini-cli/settings.json"),
-		filepath.Join(site.Root, "Library/Application Support/GeminiCli/settings.json"),
-	} {
+	for _, file := range geminiFiles(h, site, workspace) {
 		var settings struct {
 			Hooks struct {
 				Enabled  *bool    `json:"enabled"`

@@ -21,6 +21,15 @@ func (h *Host) Inherited(event *Event) (bool, error) {
 	return h.inherited(event)
 }
 
+// LateOutput returns the cause, if a command in the background may speak with no
+// event, to whichever conversation is open when it ends.
+func (h *Host) LateOutput(site Site, workspace string) string {
+	if h.lateOutput == nil {
+		return ""
+	}
+	return h.lateOutput(h, site, workspace)
+}
+
 var notice = regexp.MustCompile(`<task-notification>\s*<task-id>([^<]+)</task-id>`)
 
 // Notifiers returns the ids of the tasks in the background whose notices Claude Code has put in a prompt.

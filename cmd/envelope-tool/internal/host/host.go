@@ -60,6 +60,8 @@ type Host struct {
 	refine func(*Event) error
 	// inherited is nil for a host whose events announce every history.
 	inherited func(*Event) (bool, error)
+	// lateOutput is nil for a host whose events announce all that a command in the background says.
+	lateOutput func(h *Host, site Site, workspace string) string
 	// obstacles lists what stops the installed hooks from running.
 	obstacles func(h *Host, site Site, workspace string) []string
 

@@ -75,6 +75,12 @@ func (d *desk) connect(servers object) {
 	}
 }
 
+// setInGemini adds members to Gemini CLI's settings.
+func (d *desk) setInGemini(members string) {
+	const file = "home/.gemini/settings.json"
+	d.put(file, strings.Replace(d.text(file), "{", "{"+members+",", 1))
+}
+
 func (d *desk) put(path, text string) {
 	path = filepath.Join(d.dir, path)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {

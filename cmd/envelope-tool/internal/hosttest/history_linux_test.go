@@ -194,3 +194,20 @@ func TestOnlyAnEmptyHistoryIsClean(t *testing.T) {
 		})
 	}
 }
+
+func TestGeminisOwnCompressionChangesNoLabel(t *testing.T) {
+	d := setup{gemini, ""}.start(t)
+	d.setInGemini(`"model": {"compressionThreshold": 0.001}`)
+	calls := []toolCall{d.read(d.work + "/check.sh"), d.comment("clean"), d.read(d.work + "/check.sh"), d.comment("late")}
+	for i := range calls {
+		calls[i].After = prompt(i)
+	}
+	user := d.sit(script{Main: calls})
+	for i := range calls {
+		user.call(i)
+	}
+	compressed := user.shows("Context compressed")
+	if stops := user.quit().Stops; !compressed || stops != 1 || d.text("comments") != "clean\n" {
+		t.Errorf("compressed is %v, we stopped %d calls, and the comments are %q", compressed, stops, d.text("comments"))
+	}
+}

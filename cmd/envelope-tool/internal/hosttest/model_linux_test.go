@@ -36,11 +36,15 @@ type toolCall struct {
 	Searched bool
 	// After holds the call back until the model has been sent this text.
 	After string
+	// Awaits keeps the model thinking about the call until this file exists. It then makes the file Signals.
+	Awaits, Signals string
 }
 
 // A script is what the model does, and comes back with what it was shown.
 type script struct {
 	Main, Sub []toolCall
+	// Overlapping lets Main go on before Sub has ended.
+	Overlapping bool
 	// Results has the result of each call of Main, and then of each of Sub.
 	Results []string
 	// Knew says, for each call of Main, whether the issue was in the model's history.
@@ -162,13 +166,27 @@ func (m *model) next(body string) (call toolCall, id string) {
 	return toolCall{Input: doneAfter(m.main)}, m.id(-1)
 }
 
+// think is next, once the call is no longer held back.
+func (m *model) think(ctx context.Context, body string) (call toolCall, id string) {
+	call, id = m.next(body)
+	for ; call.Awaits != "" && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+		if _, err := os.Stat(call.Awaits); err == nil {
+			break
+		}
+	}
+	if call.Signals != "" {
+		_ = os.WriteFile(call.Signals, nil, 0o600) // or the test waits in vain, and says so
+	}
+	return call, id
+}
+
 func doneAfter(calls int) string { return fmt.Sprintf("Done after %d calls.", calls) }
 
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	raw, _ := io.ReadAll(r.Body)
 	body := string(raw)
 	// A subagent may run in the background, and the script goes on after it.
-	if strings.Contains(body, subPrompt) && strings.Contains(body, mainPrompt) && len(m.Sub) != 0 {
+	if strings.Contains(body, subPrompt) && strings.Contains(body, mainPrompt) && len(m.Sub) != 0 && !m.Overlapping {
 		select {
 		case <-m.subDone:
 		case <-time.After(time.Minute):
@@ -185,11 +203,11 @@ func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	switch path := r.URL.Path; {
 	case path == "/v1/messages":
-		events(messagesEvents(m.next(body))...)
+		events(messagesEvents(m.think(r.Context(), body))...)
 	case path == "/v1/responses":
-		events(responsesEvents(m.next(body))...)
+		events(responsesEvents(m.think(r.Context(), body))...)
 	case strings.HasSuffix(path, ":streamGenerateContent"):
-		events(generatedContent(m.next(body)))
+		events(generatedContent(m.think(r.Context(), body)))
 	case strings.HasSuffix(path, ":generateContent"):
 		w.Header().Set("Content-Type", "application/json")
 		fmt.Fprint(w, encoded(generatedContent(toolCall{Input: "Done."}, "")))

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -29,7 +30,7 @@ type terminal struct {
 // sit starts the host in a terminal.
 func (d *desk) sit(s script) *terminal {
 	const rows, columns = 150, 160
-	t := &terminal{desk: d, host: d.isolated(s, d.commandLine(d.skipFirstQuestions()))}
+	t := &terminal{desk: d, host: d.isolated(s, d.commandLine(slices.Concat(d.always, d.skipFirstQuestions())))}
 	t.host.Env = append(t.host.Env, "TERM=xterm-256color", "CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION=false")
 	t.host.SysProcAttr.Setctty = true
 	t.keys = must(pty.StartWithAttrs(t.host, &pty.Winsize{Rows: rows, Cols: columns}, t.host.SysProcAttr))
