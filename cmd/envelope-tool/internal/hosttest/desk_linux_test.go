@@ -33,7 +33,7 @@ type desk struct {
 	scripting bool
 }
 
-func newDesk(t *testing.T, a *agent) *desk {
+func newDesk(t testing.TB, a *agent) *desk {
 	t.Helper()
 	if _, err := os.Stat(filepath.Join("testdata/npm/node_modules", a.command)); err != nil {
 		t.Skip(`the hosts are not installed; run "npm ci --ignore-scripts" in testdata/npm`)

@@ -2,100 +2,131 @@ package hosttest
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
 )
 
-// These run our own program as Claude Code would, and need no host.
-
-func (d *desk) hook(conversation, event string, fields object) (string, error) {
-	fields["session_id"], fields["cwd"], fields["hook_event_name"] = conversation, d.work, event
-	cmd := d.process(program(), "hook", "run", "--host", "claude")
-	cmd.Env = append(cmd.Env, "CLAUDE_PID=self") // it stands in for the host, in the workspace
-	cmd.Stdin = strings.NewReader(encoded(fields))
-	output, err := cmd.CombinedOutput()
-	return string(output), err
+// A chat is one long conversation. It keeps the transcript that the hooks of Codex and Gemini CLI read.
+type chat struct {
+	*desk
+	transcript *os.File
+	turn       string
+	calls      int
 }
 
-func (d *desk) silently(conversation, event string, fields object) {
-	if output, err := d.hook(conversation, event, fields); err != nil || output != "" {
-		d.t.Errorf("%s %v: %v %s", event, fields, err, output)
+// newChat starts one in a workspace of 100,000 files.
+func newChat(b *testing.B, s setup, folders int) *chat {
+	c := &chat{desk: newDesk(b, s.agent)}
+	c.install(strings.Fields(s.flag)...)
+	path := c.dir + "/transcript.jsonl"
+	if c.agent == codex { // the evidence of its sandbox must be its own
+		c.converse(c.shell("true"))
+		path = must(filepath.Glob(c.home + "/.codex/sessions/*/*/*/*.jsonl"))[0]
+		c.turn = string(regexp.MustCompile(`"turn_id":"([^"]+)"`).FindSubmatch(must(os.ReadFile(path)))[1])
 	}
-}
-
-func callFields(id int, call toolCall) object {
-	return object{"tool_name": call.Name, "tool_input": call.Input, "tool_use_id": fmt.Sprint(id)}
-}
-
-func TestTwentyHooksAtOnceLoseNoTaint(t *testing.T) {
-	d := newBareDesk(t, claude)
-	d.tool("hook", "install", "--host", "claude")
-	sources := "sources:\n"
-	for i := range 20 {
-		sources += fmt.Sprintf("  source/t%d: {label: [tag%[1]d]}\n", i)
+	c.transcript = must(os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600))
+	b.Cleanup(func() { c.transcript.Close() })
+	c.put("home/.labelseal/hook/options.json", "{}") // the audit trail is off by default
+	if c.agent == gemini {
+		c.must("rm", ".env") // its search would show this, and its commands would then be stopped
 	}
-	const policy = "home/.labelseal/coding.yaml"
-	d.put(policy, strings.NewReplacer("\nsources:\n", "\n"+sources, "\nsinks:\n",
-		"\nsinks:\n  source/*: {tolerates: top}\n").Replace(d.text(policy)))
-	d.silently("shared", "SessionStart", object{"source": "startup"})
-	atOnce := func(hook func(i int)) {
-		var hooks sync.WaitGroup
-		for i := range 20 {
-			hooks.Go(func() { hook(i) })
+	for i := range 100_000 {
+		c.put(fmt.Sprintf("work/p%d/f%d.go", i%folders, i/folders), "")
+	}
+	syscall.Sync() // or the hooks' own syncs would wait for these files
+	c.send("SessionStart", object{"source": "startup"})
+	return c
+}
+
+func (c *chat) send(event string, fields object) {
+	fields["transcript_path"], fields["turn_id"] = c.transcript.Name(), c.turn
+	c.silently("long", event, fields)
+}
+
+// announce writes a call to the transcript, after a result of 4 KiB, and returns the fields of its payload.
+func (c *chat) announce(call toolCall) object {
+	c.calls++
+	id, result := fmt.Sprint("call_", c.calls), strings.Repeat("\tsay(\"a line\", of)\n", 4096/19)
+	lines := []object{
+		{"id": "result_" + id, "type": "user", "content": result},
+		{"id": id, "type": "gemini", "model": "m", "toolCalls": []object{{"name": call.Name, "args": call.Input}}},
+	}
+	if c.agent == codex {
+		lines = []object{
+			{"type": "response_item", "payload": object{"type": "function_call_output", "output": result}},
+			{"type": "response_item", "payload": object{
+				"type": "function_call", "call_id": id, "arguments": encoded(call.Input),
+			}},
 		}
-		hooks.Wait()
-	}
-	source := func(i int) object { return callFields(i, d.server("source", fmt.Sprint("t", i), object{})) }
-	// Twenty taints go into one session, and then from twenty sessions into one file.
-	atOnce(func(i int) { d.silently("shared", "PreToolUse", source(i)) })
-	atOnce(func(i int) { d.silently(fmt.Sprint("own", i), "SessionStart", object{"source": "startup"}) })
-	atOnce(func(i int) { d.silently(fmt.Sprint("own", i), "PreToolUse", source(i)) })
-	for _, event := range []string{"PreToolUse", "PostToolUse"} {
-		atOnce(func(i int) { d.silently(fmt.Sprint("own", i), event, callFields(99, d.write(d.work+"/new.txt", ""))) })
-	}
-	d.silently("reader", "SessionStart", object{"source": "startup"})
-	d.silently("reader", "PreToolUse", callFields(0, d.read(d.work+"/new.txt")))
-	for _, conversation := range []string{"shared", "reader"} {
-		if line := d.tool("status", "--line", "--session", conversation); strings.Count(line, "tag") != 20 {
-			t.Errorf("%s: %s", conversation, line)
+		switch call.Name { // its hooks spell these differently from its model
+		case "exec_command":
+			call = toolCall{Name: "Bash", Input: object{"command": call.Input.(object)["cmd"]}}
+		case "apply_patch":
+			call.Input = object{"command": call.Input}
 		}
 	}
+	for _, line := range lines {
+		must(fmt.Fprintln(c.transcript, encoded(line)))
+	}
+	return object{"tool_name": call.Name, "tool_input": call.Input, "tool_use_id": id}
+}
+
+func (c *chat) call(call toolCall) {
+	fields := c.announce(call)
+	c.send("PreToolUse", fields)
+	c.send("PostToolUse", fields)
+}
+
+// A kind makes the calls of one row of the table.
+type kind struct {
+	name string
+	call func() toolCall
+}
+
+// kinds has those of the host's own tools that pass after the chat's taint.
+func (c *chat) kinds() []kind {
+	file := func() string { return fmt.Sprintf("%s/p%d/f%d.go", c.work, c.calls%1000, c.calls/1000) }
+	all := []kind{
+		{"write", func() toolCall { return c.write(file(), "text") }},
+		{"command", func() toolCall { return c.shell("make") }},
+		{"read", func() toolCall { return c.read(file()) }},
+		{"search", func() toolCall { return c.search("text") }},
+		{"fetch", func() toolCall { return c.fetch(fmt.Sprint("https://outsider.test/", c.calls)) }},
+	}
+	return all[:map[*agent]int{codex: 2, gemini: 4, claude: 5}[c.agent]]
 }
 
 // BenchmarkHook times whole processes, each beside a run of --version. It gives
 // the ratio of the medians after 10 calls and after 4,000, in a tainted
-// conversation and a workspace of 100,000 files in 1,000 folders.
+// conversation and a workspace of 1,000 folders. Gemini CLI's taint is its commands' own.
 func BenchmarkHook(b *testing.B) {
-	d := newCrowdedDesk(b, 1000)
-	d.tool("hook", "install", "--host", "claude", "--sandbox")
-	file := func(i int) string { return fmt.Sprintf("%s/p%d/f%d.go", d.work, i%1000, i/1000) }
-	kinds := []struct {
-		name string
-		call func(i int) toolCall
-	}{
-		{"read", func(i int) toolCall { return d.read(file(i)) }},
-		{"write", func(i int) toolCall { return d.write(file(i), "text") }},
-		{"command", func(int) toolCall { return d.shell("make") }},
-		{"fetch", func(i int) toolCall { return d.fetch(fmt.Sprint("https://outsider.test/", i)) }},
-		{"search", func(int) toolCall { return d.search("text") }},
-	}
-	d.silently("long", "SessionStart", object{"source": "startup"})
-	calls := 0
-	for _, start := range []int{10, 4000} {
-		for ; calls < start; calls++ {
-			fields := callFields(calls, kinds[(calls+3)%len(kinds)].call(calls))
-			d.silently("long", "PreToolUse", fields)
-			d.silently("long", "PostToolUse", fields)
-		}
-		for _, kind := range kinds {
-			b.Run(fmt.Sprintf("call-%d/%s", start, kind.name), func(b *testing.B) {
-				d.timeCalls(b, func() object { calls++; return callFields(calls, kind.call(calls)) })
-			})
-		}
+	for _, s := range []setup{{claude, "--sandbox"}, {codex, "--sandbox"}, {gemini, "--tolerate-shell"}} {
+		b.Run(s.name, func(b *testing.B) {
+			c := newChat(b, s, 1000)
+			if c.agent != gemini {
+				c.call(claude.server("forge", "issue", object{}))
+			}
+			kinds := c.kinds()
+			for _, start := range []int{10, 4000} {
+				for c.calls < start {
+					c.call(kinds[c.calls%len(kinds)].call())
+				}
+				for _, kind := range kinds {
+					b.Run(fmt.Sprintf("call-%d/%s", start, kind.name), func(b *testing.B) {
+						c.timeEvents(b, func() object { return c.announce(kind.call()) }, "PreToolUse", "PostToolUse")
+					})
+				}
+				b.Run(fmt.Sprintf("call-%d/prompt", start), func(b *testing.B) {
+					c.timeEvents(b, func() object { return object{"prompt": "go on"} }, "UserPromptSubmit")
+				})
+			}
+		})
 	}
 }
 
@@ -103,39 +134,31 @@ func BenchmarkHook(b *testing.B) {
 func BenchmarkSearchWithNoSandbox(b *testing.B) {
 	for _, folders := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint("folders-", folders), func(b *testing.B) {
-			d := newCrowdedDesk(b, folders)
-			d.tool("hook", "install", "--host", "claude")
-			d.silently("long", "SessionStart", object{"source": "startup"})
+			c := newChat(b, setup{claude, ""}, folders)
 			var first timings
-			first.add(func() { d.silently("long", "PreToolUse", callFields(0, d.search("text"))) })
-			d.timeCalls(b, func() object { return callFields(1, d.search("text")) })
+			first.add(func() { c.send("PreToolUse", c.announce(c.search("text"))) })
+			c.timeEvents(b, func() object { return c.announce(c.search("text")) }, "PreToolUse", "PostToolUse")
 			b.ReportMetric(first.wall[0]*1000, "first-ms")
 		})
 	}
 }
 
-func newCrowdedDesk(b *testing.B, folders int) *desk {
-	d := newBareDesk(b, claude)
-	for i := range 100_000 {
-		d.put(fmt.Sprintf("work/p%d/f%d.go", i%folders, i/folders), "")
-	}
-	syscall.Sync() // or the hooks' own syncs would wait for these files
-	return d
-}
-
-func (d *desk) timeCalls(b *testing.B, next func() object) {
-	var version, before, after timings
+// timeEvents sends each of the next payloads at each of the events.
+func (c *chat) timeEvents(b *testing.B, next func() object, events ...string) {
+	var version timings
+	hooks := make([]timings, len(events))
 	for b.Loop() {
 		fields := next()
-		version.add(func() { d.must(program(), "--version") })
-		before.add(func() { d.silently("long", "PreToolUse", fields) })
-		after.add(func() { d.silently("long", "PostToolUse", fields) })
+		version.add(func() { c.must(program(), "--version") })
+		for i, event := range events {
+			hooks[i].add(func() { c.send(event, fields) })
+		}
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(median(version.wall)*1000, "version-ms")
-	for name, hook := range map[string]timings{"before": before, "after": after} {
-		b.ReportMetric(median(hook.wall)/median(version.wall), name+"/version")
-		b.ReportMetric(median(hook.cpu)/median(version.cpu), name+"-cpu/version")
+	for i, event := range events {
+		b.ReportMetric(median(hooks[i].wall)/median(version.wall), event+"/version")
+		b.ReportMetric(median(hooks[i].cpu)/median(version.cpu), event+"-cpu/version")
 	}
 }
 
