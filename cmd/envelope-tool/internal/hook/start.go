@@ -52,7 +52,7 @@ func (c *conversation) followOffer(ctx context.Context) error {
 
 // endIfInherited makes the conversation TOP, like a fork, once it holds the words of an unknown other.
 func (c *conversation) endIfInherited(ctx context.Context) error {
-	inherited, err := c.host.Inherited(c.event)
+	inherited, err := c.host.Inherited(ctx, c.event, c.database)
 	if !inherited {
 		return err
 	}

@@ -1,24 +1,26 @@
 package host
 
 import (
-	"bufio"
+	"context"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
-	"os"
 	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/engine/store"
 )
 
 // Inherited reports whether, by the time of a prompt, the host has given the
 // model what another conversation said. No event of the host announces that.
-func (h *Host) Inherited(event *Event) (bool, error) {
+func (h *Host) Inherited(ctx context.Context, event *Event, bookmarks store.Store) (bool, error) {
 	if h.inherited == nil {
 		return false, nil
 	}
-	return h.inherited(event)
+	return h.inherited(ctx, event, bookmarks)
 }
 
 // LateOutput returns the cause, if a command in the background may speak with no
@@ -41,7 +43,7 @@ func (e *Event) Notifiers() (tasks []string) {
 }
 
 // codexCarriedPlan knows the prompt with which Codex hands a plan to a cleared conversation.
-func codexCarriedPlan(event *Event) (bool, error) {
+func codexCarriedPlan(_ context.Context, event *Event, _ store.Store) (bool, error) {
 	return strings.HasPrefix(event.Prompt, "Read the approved plan at "), nil
 }
 
@@ -59,24 +61,42 @@ type geminiRecord struct {
 
 // geminiLoadedHistory finds a /chat resume or a /restore. They copy messages in,
 // and remove all that were there. A compression or a rewind keeps at least one.
-func geminiLoadedHistory(event *Event) (bool, error) {
-	file, err := os.Open(event.payload.Transcript)
+// Only a removal can make a history foreign, so we replay it only after one.
+func geminiLoadedHistory(ctx context.Context, event *Event, bookmarks store.Store) (loaded bool, err error) {
+	path := event.payload.Transcript
+	err = readOn(ctx, path, bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
+		removed := false
+		err := eachLine(text, mark.Offset, func(line []byte, end int64) {
+			removed = removed || hasAny(line, `"removeIds"`, `"$rewindTo"`)
+			if end <= text.Size() {
+				mark.Offset = end
+			}
+		})
+		if err != nil || !removed {
+			return mark, err
+		}
+		history, err := replayGemini(text)
+		// A chat loaded into an empty history removes nothing.
+		if loaded = history.replaced || history.foreign(); loaded || len(history.messages) == 0 {
+			return bookmark{}, err // the next reading must see that removal too
+		}
+		return mark, err
+	})
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
-	} else if err != nil {
-		return false, err
 	}
-	defer file.Close()
+	return loaded, err
+}
+
+func replayGemini(text *io.SectionReader) (geminiHistory, error) {
 	history := geminiHistory{messages: map[string]geminiMessage{}}
-	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxLineBytes)
-	for lines.Scan() {
+	err := eachLine(text, 0, func(line []byte, _ int64) {
 		var record geminiRecord
-		if json.Unmarshal(lines.Bytes(), &record, lenient) == nil && history.apply(record) {
-			return true, nil
+		if json.Unmarshal(line, &record, lenient) == nil {
+			history.apply(record)
 		}
-	}
-	return history.foreign(), lines.Err() // a chat loaded into an empty history removes nothing
+	})
+	return history, err
 }
 
 // A geminiHistory replays a transcript.
@@ -85,6 +105,8 @@ type geminiHistory struct {
 	added    int
 	// first is the id of the message that opens the conversation. A compression adds it again.
 	first string
+	// replaced says that a removal has left only messages from elsewhere.
+	replaced bool
 }
 
 type geminiMessage struct {
@@ -93,7 +115,7 @@ type geminiMessage struct {
 	own bool
 }
 
-func (h *geminiHistory) apply(record geminiRecord) (replaced bool) {
+func (h *geminiHistory) apply(record geminiRecord) {
 	if _, known := h.messages[record.ID]; !known && (record.Type == "user" || record.Type == "gemini") {
 		if h.added++; h.first == "" {
 			h.first = record.ID
@@ -104,16 +126,15 @@ func (h *geminiHistory) apply(record geminiRecord) (replaced bool) {
 		maps.DeleteFunc(h.messages, func(_ string, m geminiMessage) bool { return m.place >= from.place })
 	}
 	if len(record.Patch.Removed) == 0 {
-		return false
+		return
 	}
 	for _, id := range record.Patch.Removed {
 		delete(h.messages, id)
 	}
-	replaced = h.foreign()
+	h.replaced = h.replaced || h.foreign()
 	for id, m := range h.messages {
 		h.messages[id] = geminiMessage{place: m.place, own: true}
 	}
-	return replaced
 }
 
 func (h *geminiHistory) foreign() bool {

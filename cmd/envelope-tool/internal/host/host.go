@@ -59,7 +59,7 @@ type Host struct {
 	// refine corrects a call whose meaning depends on its arguments.
 	refine func(*Event) error
 	// inherited is nil for a host whose events announce every history.
-	inherited func(*Event) (bool, error)
+	inherited func(ctx context.Context, event *Event, bookmarks store.Store) (bool, error)
 	// lateOutput is nil for a host whose events announce all that a command in the background says.
 	lateOutput func(h *Host, site Site, workspace string) string
 	// obstacles lists what stops the installed hooks from running.

@@ -1,15 +1,11 @@
 package host
 
 import (
-	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 
@@ -19,21 +15,8 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 )
 
-const (
-	// transcriptTail is how far from the end a command's own line is sure to be found.
-	transcriptTail = 256 << 10
-	maxLineBytes   = 256 << 20
-	bookmarkTTL    = 7 * 24 * time.Hour
-)
-
-// A bookmark lets us read only the end of a transcript, however long it grows.
-type bookmark struct {
-	Offset int64 `json:"offset"`
-	// Turn is the last turn_context before Offset.
-	Turn jsontext.Value `json:"turn,omitzero"`
-	// Searched says that the model used its own web search before Offset.
-	Searched bool `json:"searched,omitzero"`
-}
+// transcriptTail is how far from the end a command's own line is sure to be found.
+const transcriptTail = 256 << 10
 
 // transcribed is what Codex's transcript says of a call.
 type transcribed struct {
@@ -74,49 +57,20 @@ func (h *Host) Searched(ctx context.Context, event *Event, bookmarks store.Store
 }
 
 func readTranscript(ctx context.Context, p *payload, bookmarks store.Store) (found transcribed, err error) {
-	key := store.Key{Kind: "hook/bookmark", ID: fmt.Sprintf("%x", sha256.Sum256([]byte(p.Transcript)))}
-	err = store.Update(ctx, bookmarks, key, func(record store.Record) (_ store.Record, err error) {
-		var from, next bookmark
-		if record.Version != 0 && json.Unmarshal(record.Data, &from) != nil {
-			from = bookmark{}
-		}
-		if found, next, err = scanTranscript(p, from); err != nil || next.Offset < from.Offset+transcriptTail {
-			return record, err
-		}
-		data, err := json.Marshal(next)
-		return store.NewRecord(data, time.Now().Add(bookmarkTTL)), err
+	id := quoted(p.CallID)
+	err = readOn(ctx, p.Transcript, bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
+		found = transcribed{turn: mark.Turn, searched: mark.Searched}
+		err := eachLine(text, mark.Offset, func(line []byte, end int64) {
+			if hasAny(line, id, `"turn_context"`, `"web_search_call"`) {
+				found.add(line, p.CallID)
+			}
+			if end <= text.Size()-transcriptTail && found.calls == 0 {
+				mark = bookmark{Offset: end, Turn: found.turn, Searched: found.searched}
+			}
+		})
+		return mark, err
 	})
 	return found, err
-}
-
-func scanTranscript(p *payload, from bookmark) (found transcribed, next bookmark, err error) {
-	file, err := os.Open(p.Transcript)
-	if err != nil {
-		return found, next, err
-	}
-	defer file.Close()
-	size, err := file.Seek(0, io.SeekEnd)
-	if err != nil {
-		return found, next, err
-	}
-	if size < from.Offset {
-		from = bookmark{} // it was written anew
-	}
-	found.turn, found.searched, next = from.Turn, from.Searched, from
-	lines := bufio.NewScanner(io.NewSectionReader(file, from.Offset, size-from.Offset))
-	lines.Buffer(make([]byte, 0, 64<<10), maxLineBytes)
-	id := quoted(p.CallID)
-	for offset := from.Offset; lines.Scan(); {
-		line := lines.Bytes()
-		has := func(text string) bool { return bytes.Contains(line, []byte(text)) }
-		if has(id) || has(`"turn_context"`) || has(`"web_search_call"`) {
-			found.add(line, p.CallID)
-		}
-		if offset += int64(len(line)) + 1; offset <= size-transcriptTail && found.calls == 0 {
-			next = bookmark{Offset: offset, Turn: found.turn, Searched: found.searched}
-		}
-	}
-	return found, next, lines.Err()
 }
 
 func (t *transcribed) add(line []byte, callID string) {
