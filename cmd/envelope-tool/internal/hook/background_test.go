@@ -66,6 +66,7 @@ func TestACommandThatMaySpeakUnannouncedTaintsTheNextConversation(t *testing.T) 
 		{"home/.gemini/settings.json", inject, "by way of the files"},
 		{"home/.gemini/settings.json", `{"tools": `, "by way of the files"},
 		{"work/.gemini/settings.json", strings.Replace(inject, "inject", "notify", 1), "by way of the files"},
+		{"etc/gemini-cli/settings.json", inject, "by way of the files"},
 		{"moved/system.json", inject, "by way of the files"},
 		{"moved/system-defaults.json", inject, "by way of the files"},
 	} {
@@ -90,7 +91,9 @@ func TestACommandThatMaySpeakUnannouncedTaintsTheNextConversation(t *testing.T) 
 		unrecorded := r.chat()
 		r.check(change(t.Context(), r.guard().database, latestKey(r.work), 0, func(*latest) *latest { return nil }))
 		r.expect(postAfterPrompt(unrecorded), c.want)
-		r.expect(postAfterPrompt(r.chat()), "")
+		if strings.HasSuffix(c.text, "}") { // broken settings could name any file as instructions
+			r.expect(postAfterPrompt(r.chat()), "")
+		}
 		report := fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work))
 		if strings.Contains(report, "speak after a clear") != (c.want != "") {
 			t.Errorf("with %s in %s, the doctor said %s", c.text, c.file, report)

@@ -52,6 +52,10 @@ func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string
 		r.examinePolicy(g, h)
 		r.examineCommands(g, h)
 	}
+	if err := h.CheckInstructions(site, workspace); err != nil {
+		r.add(Limit, "settings", "we cannot tell which instructions it loads, so each conversation "+
+			"takes on the taints of all files: %v", err)
+	}
 	for _, limit := range h.Limits {
 		r.add(Limit, "unseen", "%s", limit)
 	}

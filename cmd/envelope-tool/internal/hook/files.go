@@ -34,8 +34,9 @@ func (c *conversation) planFiles(ctx context.Context, call *host.Call) (plan, er
 		p.reads = []step{read}
 	}
 	for _, path := range paths {
-		p.reads = slices.Concat(p.reads, c.temporaryReads(path), c.nestedInstructions(ctx, path))
+		p.reads = append(p.reads, c.temporaryReads(path)...)
 	}
+	p.reads = append(p.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths))...)
 	return p, nil
 }
 
@@ -53,14 +54,19 @@ func (c *conversation) isTemporary(path string) bool {
 	return slices.ContainsFunc(c.site.TempFolders(), func(folder string) bool { return host.Within(path, folder) })
 }
 
-// nestedInstructions reads the instruction files that a host loads on its way to a path.
-func (c *conversation) nestedInstructions(ctx context.Context, path string) (reads []step) {
-	for ; path != c.event.Workspace && host.Within(path, c.event.Workspace); path = filepath.Dir(path) {
-		for _, file := range c.host.InstructionsIn(path) {
-			if _, err := os.Stat(file); err == nil {
-				reads = append(reads, c.reading(ctx, readTool, c.withLinks([]string{file})))
-			}
+// loading returns the steps that read those of some paths that exist, which a host loads with no tool call.
+func (c *conversation) loading(ctx context.Context, paths []string) (reads []step) {
+	for _, path := range distinct(paths) {
+		info, err := os.Stat(path)
+		if err != nil {
+			continue
 		}
+		tool := readTool
+		if info.IsDir() && !host.Within(host.Resolve(path), c.event.Workspace) {
+			tool = listTool // no host reads all of such a folder, and "@/" must not search the disk
+		}
+		reads = append(reads, c.temporaryReads(host.Resolve(path))...)
+		reads = append(reads, c.reading(ctx, tool, c.withLinks([]string{path})))
 	}
 	return reads
 }

@@ -105,7 +105,7 @@ func TestASearchThatPassesOverSecretsHasNotReadThem(t *testing.T) {
 	const local = "/.claude/settings.local.json"
 	r.put(local[1:])
 	for _, undoing := range []string{
-		`{"permissions": {"deny": ["Read(!**/.env)"]}}`, `{"allowManagedPermissionRulesOnly": true}`, `{`,
+		`{`, `{"permissions": {"deny": ["Read(!**/.env)"]}}`, `{"allowManagedPermissionRulesOnly": true}`,
 	} {
 		r.check(os.WriteFile(r.work+local, []byte(undoing), 0o600))
 		r.expect(afterSearching("api"), "a secret")

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"strings"
 	"sync"
@@ -171,24 +170,5 @@ func latestKey(workspace string) store.Key { return store.Key{Kind: latestKind, 
 // readExisting takes in those of some files that exist. The model sees them
 // whatever the policy says, so a denial is a fault.
 func (c *conversation) readExisting(ctx context.Context, paths []string) error {
-	seen := map[string]bool{}
-	for _, path := range paths {
-		if seen[path] {
-			continue
-		}
-		seen[path] = true
-		info, err := os.Stat(path)
-		if err != nil {
-			continue
-		}
-		tool := readTool
-		if info.IsDir() && !host.Within(host.Resolve(path), c.event.Workspace) {
-			tool = listTool // no host reads all of such a folder, and "@/" must not search the disk
-		}
-		reads := append(c.temporaryReads(host.Resolve(path)), c.reading(ctx, tool, c.withLinks([]string{path})))
-		if err := c.takeIn(ctx, reads...); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.takeIn(ctx, c.loading(ctx, paths)...)
 }

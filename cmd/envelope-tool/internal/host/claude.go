@@ -15,6 +15,7 @@ var claude = &Host{
 	instructions: []string{
 		"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
 		".claude/CLAUDE.md", ".claude/rules", ".claude/skills", ".claude/commands", ".claude/agents",
+		".claude/agent-memory", ".claude/agent-memory-local", ".claude/output-styles",
 	},
 	events: []hookEvent{
 		{"SessionStart", Start}, {"UserPromptSubmit", Prompt}, {"InstructionsLoaded", Loaded},
@@ -43,6 +44,7 @@ var claude = &Host{
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
 	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,
+	extras: claudeExtras,
 }
 
 func withTasks(tools map[string]builtin, tasks ...string) map[string]builtin {

@@ -38,7 +38,7 @@ var codex = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
-	hostedSearch: true, inherited: codexCarriedPlan,
+	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
 	configured: codexConfigured, running: codexRunning, tighten: tightenCodex, overrides: codexOverrides,
@@ -100,13 +100,17 @@ type codexPermissions struct {
 
 func codexConfigFile(h *Host, site Site) string { return filepath.Join(h.Folder(site), "config.toml") }
 
-// readCodexConfig returns the user's settings, under those of each folder from the repository's top down.
-func readCodexConfig(h *Host, site Site, workspace string) (config codexConfig, err error) {
+// codexFiles lists the user's settings, and then those of each folder from the repository's top down.
+func codexFiles(h *Host, site Site, workspace string) []string {
 	files := []string{codexConfigFile(h, site)}
 	for _, folder := range append(foldersAbove(site, workspace), workspace) {
 		files = append(files, filepath.Join(folder, ".codex/config.toml"))
 	}
-	for _, file := range files {
+	return files
+}
+
+func readCodexConfig(h *Host, site Site, workspace string) (config codexConfig, err error) {
+	for _, file := range codexFiles(h, site, workspace) {
 		if err := config.read(file); err != nil {
 			return config, err
 		}

@@ -19,6 +19,7 @@ var gemini = &Host{
 	folder: ".gemini", folderVariable: "GEMINI_CLI_HOME", variableIsHome: true, hooksFile: "settings.json",
 	workspaceVariable: "GEMINI_PROJECT_DIR",
 	instructions:      []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
+	imports:           geminiImport, extras: geminiExtras,
 	events: []hookEvent{
 		{"SessionStart", Start}, {"BeforeAgent", Prompt}, {"BeforeTool", BeforeTool}, {"AfterTool", AfterTool},
 	},
@@ -90,9 +91,19 @@ func geminiFiles(h *Host, site Site, workspace string) []string {
 	}
 }
 
+// geminiPossibleFiles is geminiFiles for a hook. Gemini CLI fills a hook's environment
+// from the workspace's .env file, but only after it has read its settings.
+func geminiPossibleFiles(h *Host, site Site, workspace string) []string {
+	files := geminiFiles(h, site, workspace)
+	site.Getenv = func(string) string { return "" }
+	files = append(files, geminiFiles(h, site, workspace)...)
+	slices.Sort(files)
+	return slices.Compact(files)
+}
+
 // geminiLateOutput heeds even a file that a stronger one overrides, as an untrusted folder's is not loaded.
 func geminiLateOutput(h *Host, site Site, workspace string) string {
-	for _, file := range geminiFiles(h, site, workspace) {
+	for _, file := range geminiPossibleFiles(h, site, workspace) {
 		var settings struct {
 			Tools struct {
 				Shell struct {

@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/labelseal/labelseal/engine/store"
@@ -44,8 +45,10 @@ type Host struct {
 	workspaceVariable, processVariable string
 	// instructions lists what the host loads unasked, in any folder above its work.
 	instructions []string
-	events       []hookEvent
-	tools        map[string]builtin
+	// imports matches an import in such a file. It is nil if the host has none, or announces each.
+	imports *regexp.Regexp
+	events  []hookEvent
+	tools   map[string]builtin
 	// handler returns the settings that run a command as a hook.
 	handler func(command string) handler
 	// asks says that the host can put a question to its user, and never hangs on
@@ -58,6 +61,8 @@ type Host struct {
 	answer     func(event *Event, decision, reason string) answer
 	// refine corrects a call whose meaning depends on its arguments.
 	refine func(*Event) error
+	// extras returns what it has found so far, even with an error.
+	extras func(h *Host, site Site, event *Event) (extras, error)
 	// inherited is nil for a host whose events announce every history.
 	inherited func(ctx context.Context, event *Event, bookmarks store.Store) (bool, error)
 	// lateOutput is nil for a host whose events announce all that a command in the background says.
@@ -133,29 +138,3 @@ func (h *Host) Folder(site Site) string {
 
 // HooksFile returns the file of the user's settings that holds hooks.
 func (h *Host) HooksFile(site Site) string { return filepath.Join(h.Folder(site), h.hooksFile) }
-
-// Instructions lists the files and folders that the host may load, with no tool
-// call, for a prompt. They need not exist.
-func (h *Host) Instructions(site Site, event *Event) []string {
-	var paths []string
-	if transcript := event.payload.Transcript; filepath.IsAbs(transcript) {
-		paths = append(paths, filepath.Join(filepath.Dir(transcript), "memory")) // where Claude Code keeps its notes
-	}
-	for _, name := range h.instructions {
-		paths = append(paths, filepath.Join(h.Folder(site), strings.TrimPrefix(name, h.folder+"/")))
-	}
-	for folder := event.Cwd; ; folder = filepath.Dir(folder) {
-		paths = append(paths, h.InstructionsIn(folder)...)
-		if folder == filepath.Dir(folder) {
-			return paths
-		}
-	}
-}
-
-// InstructionsIn is [Host.Instructions] for one folder alone.
-func (h *Host) InstructionsIn(folder string) (paths []string) {
-	for _, name := range h.instructions {
-		paths = append(paths, filepath.Join(folder, name))
-	}
-	return paths
-}

@@ -1,0 +1,100 @@
+package hook
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+)
+
+func (r *rig) putText(path, text string) {
+	r.put(path)
+	r.check(os.WriteFile(host.Absolute(path, r.work), []byte(text), 0o600))
+}
+
+func TestImportsAndSettingsNameMoreInstructions(t *testing.T) {
+	const tainted, gemini, codex = "by way of the files", ".gemini/settings.json", ".codex/config.toml"
+	type files = map[string]string
+	for name, c := range map[string]struct {
+		host  string
+		files files
+		// written is what a tainted conversation writes, and read what the next one reads.
+		written, read, want string
+	}{
+		"an import's import": {"gemini", files{"GEMINI.md": "@a/b.md", "a/b.md": "x\n@../c.md y"}, "c.md", "", tainted},
+		"an imported secret": {"gemini", files{"GEMINI.md": "@./.env", ".env": ""}, "c.md", "", "secret"},
+		"a cycle":            {"gemini", files{"GEMINI.md": "@a.md", "a.md": "@GEMINI.md"}, "c.md", "", ""},
+		"no import":          {"gemini", files{"GEMINI.md": "me@src/c.md @src"}, "src/c.md", "", ""},
+		"a nested import":    {"gemini", files{"src/GEMINI.md": "@c.md"}, "src/c.md", "src/old.txt", tainted},
+		"an unused import":   {"gemini", files{"src/GEMINI.md": "@c.md"}, "src/c.md", "old.txt", ""},
+		"too much to read":   {"gemini", files{"GEMINI.md": strings.Repeat("x", 9<<20)}, "c.md", "", tainted},
+		"a nested name": {
+			"gemini", files{gemini: `{"context": {"fileName": ["A", "B"]}}`}, "src/B", "src/old.txt", tainted,
+		},
+		"a blank name": {"gemini", files{gemini: `{"context": {"fileName": " "}}`}, "c.md", "", ""},
+		"deep in an included folder": {
+			"gemini", files{gemini: `{"context": {"includeDirectories": ["../$LIB"]}}`},
+			"../lib/a/GEMINI.md", "../lib/a/b.txt", tainted,
+		},
+		"a known variable": {"gemini", files{gemini: `{"context": {"fileName": "${LIB}.md"}}`}, "c.md", "", ""},
+		"an unknown one":   {"gemini", files{gemini: `{"context": {"fileName": "$OTHER"}}`}, "c.md", "", tainted},
+		"an odd setting":   {"gemini", files{gemini: `{"context": {"fileName": 1}}`}, "c.md", "", tainted},
+		"an overridden name": {"codex", files{
+			"../home/" + codex: `project_doc_fallback_filenames = ["A"]`, codex: `project_doc_fallback_filenames = []`,
+		}, "A", "", tainted},
+		"broken TOML": {"codex", files{codex: "["}, "c.md", "", tainted},
+		"broken JSON": {"claude", files{".claude/settings.json": "{"}, "c.md", "", tainted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.tainted().write(c.written)
+			r.put(c.written)
+			for path, text := range c.files {
+				r.putText(path, text)
+			}
+			r.host = must(host.Named(c.host))
+			r.site.Getenv = func(name string) string { return map[string]string{"LIB": "lib"}[name] }
+			next := r.chat()
+			if c.read != "" {
+				r.expect(next.call("read_file", object{"file_path": c.read}), "")
+			}
+			r.expect(next.post(), c.want)
+		})
+	}
+}
+
+func TestTheDoctorNamesASettingThatHidesInstructions(t *testing.T) {
+	r := newRig(t)
+	r.putText(".gemini/settings.json", `{"context": {"includeDirectories": ["$OTHER"]}}`)
+	report := Examine(t.Context(), must(host.Named("gemini")), r.site, r.work)
+	r.expect(fmt.Sprint(report), "settings.json names instructions by a variable")
+}
+
+func TestASubfolderSharesTheMemoryOfItsRepository(t *testing.T) {
+	for folder, spelled := range map[string]string{"é😀.x": "----x", strings.Repeat("n", 200): strings.Repeat("n", 200)} {
+		r := newRig(t)
+		r.put(folder+"/.git/HEAD", folder+"/sub/old.txt")
+		project := regexp.MustCompile(`\W|_`).ReplaceAllString(r.work, "-") + "-" + spelled
+		if len(project) > 200 {
+			project = project[:200] + "-hash"
+		}
+		notes := r.site.Home + "/.claude/projects/" + project + "/memory/MEMORY.md"
+		r.work += "/" + folder + "/sub"
+		r.tainted().write(notes)
+		r.put(notes)
+		r.expect(r.chat().post(), "by way of the files")
+	}
+}
+
+func TestOnlyACommitAfterATaintedCommandTaintsAStart(t *testing.T) {
+	r := newRig(t)
+	r.put(".git/HEAD", ".git/refs/heads/main")
+	settle()
+	r.tainted().shell()
+	r.expect(r.chat().post(), "")
+	r.put(".git/refs/heads/main")
+	r.expect(r.chat().post(), "by way of the files")
+}
