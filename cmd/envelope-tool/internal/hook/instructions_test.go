@@ -74,7 +74,8 @@ func TestTheDoctorNamesASettingThatHidesInstructions(t *testing.T) {
 }
 
 func TestASubfolderSharesTheMemoryOfItsRepository(t *testing.T) {
-	for folder, spelled := range map[string]string{"é😀.x": "----x", strings.Repeat("n", 200): strings.Repeat("n", 200)} {
+	long := strings.Repeat("n", 200)
+	for folder, spelled := range map[string]string{"é😀.x": "----x", long: long} {
 		r := newRig(t)
 		r.put(folder+"/.git/HEAD", folder+"/sub/old.txt")
 		project := regexp.MustCompile(`\W|_`).ReplaceAllString(r.work, "-") + "-" + spelled
