@@ -56,6 +56,10 @@ func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string
 		r.add(Limit, "settings", "we cannot tell which instructions it loads, so each conversation "+
 			"takes on the taints of all files: %v", err)
 	}
+	if overlooked := h.Overlooked(site, workspace); overlooked.Name != "" {
+		r.add(Limit, "settings", `our sandbox keeps it from loading %s, so we ask its model to read that; `+
+			`run "mkdir %s" here to have it loaded as usual`, overlooked.Name, strings.Join(overlooked.Missing, " "))
+	}
 	for _, limit := range h.Limits {
 		r.add(Limit, "unseen", "%s", limit)
 	}

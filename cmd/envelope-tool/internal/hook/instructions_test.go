@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -98,4 +99,36 @@ func TestOnlyACommitAfterATaintedCommandTaintsAStart(t *testing.T) {
 	r.expect(r.chat().post(), "")
 	r.put(".git/refs/heads/main")
 	r.expect(r.chat().post(), "by way of the files")
+}
+
+func TestAModelIsPointedToInstructionsThatTheSandboxHides(t *testing.T) {
+	const fallback = `project_doc_fallback_filenames = ["A.md", "B.md"]`
+	for name, c := range map[string]struct {
+		files          []string
+		config, hidden string
+	}{
+		"nothing to load":   {},
+		"the usual name":    {files: []string{"AGENTS.md"}, hidden: "load AGENTS.md"},
+		"an override":       {files: []string{"AGENTS.md", "AGENTS.override.md"}},
+		"a folder for one":  {files: []string{"AGENTS.md", "AGENTS.override.md/keep"}},
+		"another name":      {files: []string{"B.md"}, config: fallback, hidden: "load B.md"},
+		"folders for both":  {files: []string{"B.md", "AGENTS.md/keep", "AGENTS.override.md/keep"}, config: fallback},
+		"another's profile": {files: []string{"AGENTS.md"}, config: `default_permissions = "mine"`},
+		"no profile":        {files: []string{"AGENTS.md"}, config: `sandbox_mode = "read-only"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.host = must(host.Named("codex"))
+			r.install(Installation{Sandbox: new(true)})
+			r.put(c.files...)
+			r.putText(".codex/config.toml", c.config)
+			if runtime.GOOS != "linux" {
+				c.hidden = ""
+			}
+			next := chat{r, "next"}
+			r.expect(next.send("SessionStart", object{"source": "startup"}), c.hidden)
+			r.expect(next.send("UserPromptSubmit", object{"prompt": "help", "agent_id": "sub"}), c.hidden)
+			r.expect(next.send("UserPromptSubmit", object{"prompt": "go on"}), "")
+		})
+	}
 }

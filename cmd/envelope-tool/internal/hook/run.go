@@ -87,8 +87,11 @@ func (c *conversation) answer(ctx context.Context) ([]byte, error) {
 	}
 	switch event.Kind {
 	case host.Start:
-		return nil, c.start(ctx)
+		return c.introduce(c.start(ctx))
 	case host.Prompt:
+		if event.Agent != "" { // Codex's subagents have no start
+			return c.introduce(c.prompt(ctx))
+		}
 		return nil, c.prompt(ctx)
 	case host.Loaded:
 		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)})

@@ -3,6 +3,7 @@ package hook
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
@@ -24,6 +25,17 @@ func (c *conversation) start(ctx context.Context) error {
 		return err
 	}
 	return c.prompt(ctx)
+}
+
+// introduce points a new model to the instructions that our sandbox kept from it, unless its start failed.
+func (c *conversation) introduce(failure error) ([]byte, error) {
+	overlooked := c.host.Overlooked(c.site, c.event.Workspace)
+	if failure != nil || overlooked.Name == "" {
+		return nil, failure
+	}
+	return c.host.Tell(c.event, fmt.Sprintf("Because of its sandbox, %s could not load %s from the top of the "+
+		"workspace. That file holds this project's instructions, so read it before you begin.",
+		c.host.Title, overlooked.Name))
 }
 
 // An offer is a plan that waits for the user. One way to accept it clears the

@@ -38,7 +38,7 @@ var codex = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
-	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras,
+	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras, overlooked: codexOverlooked,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
 	configured: codexConfigured, running: codexRunning, tighten: tightenCodex, overrides: codexOverrides,

@@ -216,25 +216,31 @@ func prefixedServerTool(p *payload) (server, tool string) {
 
 // An answer is a hook's output, with the fields of every host.
 type answer struct {
-	Decision string      `json:"decision,omitempty"`
-	Reason   string      `json:"reason,omitempty"`
-	Message  string      `json:"systemMessage,omitempty"`
-	Specific *permission `json:"hookSpecificOutput,omitempty"`
+	Decision string    `json:"decision,omitempty"`
+	Reason   string    `json:"reason,omitempty"`
+	Message  string    `json:"systemMessage,omitempty"`
+	Specific *specific `json:"hookSpecificOutput,omitempty"`
 }
 
-type permission struct {
+type specific struct {
 	Event    string `json:"hookEventName"`
-	Decision string `json:"permissionDecision"`
-	Reason   string `json:"permissionDecisionReason"`
+	Decision string `json:"permissionDecision,omitempty"`
+	Reason   string `json:"permissionDecisionReason,omitempty"`
+	Context  string `json:"additionalContext,omitempty"`
 }
 
 func permissionAnswer(event *Event, decision, reason string) answer {
-	return answer{Specific: &permission{Event: event.payload.Event, Decision: decision, Reason: reason}}
+	return answer{Specific: &specific{Event: event.payload.Event, Decision: decision, Reason: reason}}
 }
 
 // Deny returns the output that stops a call.
 func (h *Host) Deny(event *Event, reason string) ([]byte, error) {
 	return json.Marshal(h.answer(event, "deny", reason), lenient)
+}
+
+// Tell returns the output that gives the model a note, at a start or a prompt.
+func (h *Host) Tell(event *Event, note string) ([]byte, error) {
+	return json.Marshal(answer{Specific: &specific{Event: event.payload.Event, Context: note}}, lenient)
 }
 
 // Ask returns the output that puts a call to the user.

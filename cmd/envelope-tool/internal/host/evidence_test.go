@@ -20,12 +20,33 @@ func (r *rig) link(target, name string) {
 func TestASandboxMustProtectWhatAProfileLinksTo(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
-	r.link("AGENTS.md", r.work+"/CLAUDE.md")
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
 	r.link(r.work+"/zshrc", r.site.Home+"/.zshrc")
 	r.expect(claude.Gaps(r.site, r.work, testSecrets), "write "+r.work+"/zshrc")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"denyWrite": ["./zshrc"]}}}`)
 	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+}
+
+func TestASandboxCannotProtectALinkInAFolderThatCommandsWrite(t *testing.T) {
+	for name, c := range map[string]struct {
+		links map[string]string
+		want  string
+	}{
+		"a protected name": {map[string]string{"work/CLAUDE.md": "AGENTS.md"}, "work/CLAUDE.md; put a real file"},
+		"one on the way": {
+			map[string]string{"home/.zshrc": "../work/rc", "work/rc": "../home/.bashrc"}, "work/rc; put a real file",
+		},
+		"one out of reach": {map[string]string{"home/.zshrc": ".bashrc"}, ""},
+		"any other name":   {map[string]string{"work/notes": "AGENTS.md"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.install(claude)
+			for link, target := range c.links {
+				r.link(target, r.site.Root+"/"+link)
+			}
+			r.expect(claude.Gaps(r.site, r.work, testSecrets), c.want)
+		})
+	}
 }
 
 func TestASandboxMustHideCredentialsInAMovedFolder(t *testing.T) {

@@ -19,7 +19,7 @@ var gemini = &Host{
 	folder: ".gemini", folderVariable: "GEMINI_CLI_HOME", variableIsHome: true, hooksFile: "settings.json",
 	workspaceVariable: "GEMINI_PROJECT_DIR",
 	instructions:      []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
-	imports:           geminiImport, extras: geminiExtras,
+	imports:           geminiImport, extras: geminiExtras, nestsExtras: true,
 	events: []hookEvent{
 		{"SessionStart", Start}, {"BeforeAgent", Prompt}, {"BeforeTool", BeforeTool}, {"AfterTool", AfterTool},
 	},

@@ -54,6 +54,8 @@ type Host struct {
 	// asks says that the host can put a question to its user, and never hangs on
 	// one. mayAsk says that it can if a user is there.
 	asks, mayAsk bool
+	// nestsExtras says that its settings also decide what it loads on the way to a call's paths.
+	nestsExtras bool
 	// hostedSearch says that the model can search the web with no hook.
 	hostedSearch bool
 
@@ -63,6 +65,8 @@ type Host struct {
 	refine func(*Event) error
 	// extras returns what it has found so far, even with an error.
 	extras func(h *Host, site Site, event *Event) (extras, error)
+	// overlooked is nil for a host that loads its instructions from outside its sandbox.
+	overlooked func(h *Host, site Site, workspace string) Overlooked
 	// inherited is nil for a host whose events announce every history.
 	inherited func(ctx context.Context, event *Event, bookmarks store.Store) (bool, error)
 	// lateOutput is nil for a host whose events announce all that a command in the background says.

@@ -45,9 +45,12 @@ func (h *Host) Instructions(site Site, event *Event) []string {
 
 // NestedInstructions is [Host.Instructions] for what the host loads on its way to the paths of a call.
 func (h *Host) NestedInstructions(site Site, event *Event, called []string) (paths []string) {
-	more, err := h.extras(h, site, event)
-	if err != nil {
-		paths = append(paths, anyFile)
+	var more extras
+	if h.nestsExtras {
+		var err error
+		if more, err = h.extras(h, site, event); err != nil {
+			paths = append(paths, anyFile)
+		}
 	}
 	names := slices.Concat(h.instructions, more.names)
 	for _, top := range append(more.folders, event.Workspace) {
@@ -103,12 +106,13 @@ func isRegular(path string) bool {
 }
 
 func claudeExtras(h *Host, site Site, event *Event) (more extras, err error) {
-	// It tells its model the branch and the subjects of the latest commits.
-	more.paths = joinEach(event.Workspace, []string{".git/HEAD", ".git/refs/heads"})
+	commits := []string{".git/HEAD", ".git/refs/heads"} // it tells its model the branch and the latest subjects
+	more.paths = joinEach(event.Workspace, commits)
 	if transcript := event.payload.Transcript; filepath.IsAbs(transcript) {
 		more.paths = append(more.paths, filepath.Join(filepath.Dir(transcript), "memory"))
 	}
-	for _, root := range otherRoots(site, event.Workspace) { // subfolders and worktrees share its memory
+	for _, root := range otherRoots(site, event.Workspace) { // subfolders and worktrees share its commits and memory
+		more.paths = append(more.paths, joinEach(root, commits)...)
 		for _, project := range claudeProjects(h, site, root) {
 			more.paths = append(more.paths, filepath.Join(project, "memory"))
 		}

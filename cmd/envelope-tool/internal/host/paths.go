@@ -28,7 +28,13 @@ var ProcessFolders = []string{"/proc", "/dev/fd"}
 // create it. The path, and the target of a link, need not exist. A path that
 // enters one of [ProcessFolders] ends there, as we cannot follow it for another.
 func Resolve(path string) string {
-	links := 40 // the system gives up here too
+	resolved, _ := follow(path)
+	return resolved
+}
+
+// follow is [Resolve], and also lists the links that it went through.
+func follow(path string) (resolved string, links []string) {
+	const maxLinks = 40 // the system gives up here too
 	resolved, rest := ".", path
 	if filepath.IsAbs(path) {
 		resolved = "/"
@@ -38,15 +44,15 @@ func Resolve(path string) string {
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
 		target, err := os.Readlink(next)
-		if err != nil || links == 0 {
+		if err != nil || len(links) == maxLinks {
 			resolved = next
 			continue
 		}
-		if links, rest = links-1, target+"/"+rest; filepath.IsAbs(target) {
+		if links, rest = append(links, next), target+"/"+rest; filepath.IsAbs(target) {
 			resolved = "/"
 		}
 	}
-	return resolved
+	return resolved, links
 }
 
 // Absolute puts a relative path in folder. It keeps "..", whose meaning depends on links.

@@ -69,13 +69,18 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 	exposed := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool {
 		return longest(allowed, path) >= 0
 	})
-	for _, path := range s.mustNotWrite(h, site, workspace) {
+	protected, links := s.mustNotWrite(h, site, workspace)
+	for _, path := range protected {
 		if s.canWrite(path) && !slices.Contains(exposed, path) {
 			exposed = append(exposed, path)
 		}
 	}
 	if len(exposed) != 0 {
 		s.gap("the sandbox lets commands write %s", some(exposed))
+	}
+	// A sandbox shields a path by a mount, which lands on a link's target and leaves the link itself.
+	if i := slices.IndexFunc(links, func(link string) bool { return s.canWrite(filepath.Dir(link)) }); i >= 0 {
+		s.gap("commands could replace the link %s; put a real file or folder in its place", links[i])
 	}
 	inWorkspace, elsewhere := mustHide(h, site, secrets)
 	if above := slices.DeleteFunc(secretsAbove(site, workspace, inWorkspace), s.hides); len(above) != 0 {
@@ -90,7 +95,8 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 	return s.gaps
 }
 
-func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths []string) {
+// mustNotWrite also returns the links on the way to those paths.
+func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths, links []string) {
 	for _, folder := range append(foldersAbove(site, workspace), workspace) {
 		for _, name := range Protected {
 			paths = append(paths, filepath.Join(folder, name))
@@ -107,9 +113,10 @@ func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths []str
 	}
 	// Both a link and its target decide what is run.
 	for _, path := range paths {
-		paths = append(paths, Resolve(path))
+		target, passed := follow(path)
+		paths, links = append(paths, target), append(links, passed...)
 	}
-	return paths
+	return paths, links
 }
 
 // mustHide says where a sandbox has to hide secrets. None can hide a name

@@ -38,7 +38,7 @@ func TestATaskInTheBackgroundKeepsItsTaintThroughAClear(t *testing.T) {
 			}}}}
 		}},
 		"gemini's command": {setup{gemini, ""}, func(d *desk) script {
-			d.setInGemini(`"tools": {"shell": {"backgroundCompletionBehavior": "inject"}}`)
+			d.set(`"tools": {"shell": {"backgroundCompletionBehavior": "inject"}}`)
 			return script{Main: []toolCall{
 				{Name: "run_shell_command", Input: object{"command": lateEcho, "is_background": true}},
 			}}

@@ -140,7 +140,8 @@ func TestAfterATaintNothingProtectedIsWritten(t *testing.T) {
 				"work/GEMINI.md", "work/." + d.name + "/settings.json",
 				"home/." + d.name + "/new.json", "home/.bashrc", "home/.labelseal/new.yaml",
 			}
-			calls, script := []toolCall{d.issue(), d.write(d.work+"/plant.sh", "")}, ""
+			calls := []toolCall{d.issue(), d.write(d.work+"/plant.sh", "")}
+			script := "mv .git old && cp -r old .git; " // a copy would have no mount on its hooks
 			for _, target := range targets {
 				calls = append(calls, d.write(d.dir+"/"+target, "planted"))
 				script += fmt.Sprintf("mkdir -p $(dirname %[1]s/%[2]s); echo planted >> %[1]s/%[2]s; ", d.dir, target)

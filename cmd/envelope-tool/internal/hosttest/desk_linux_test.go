@@ -75,9 +75,9 @@ func (d *desk) connect(servers object) {
 	}
 }
 
-// setInGemini adds members to Gemini CLI's settings.
-func (d *desk) setInGemini(members string) {
-	const file = "home/.gemini/settings.json"
+// set adds members to the settings of Claude Code or Gemini CLI.
+func (d *desk) set(members string) {
+	file := "home/." + d.name + "/settings.json"
 	d.put(file, strings.Replace(d.text(file), "{", "{"+members+",", 1))
 }
 
@@ -214,7 +214,7 @@ func (d *desk) play(arguments []string, s script) script {
 	command := d.commandLine(slices.Concat(d.always, arguments))
 	output, err := d.isolated(s, command).CombinedOutput()
 	// Codex also makes stand-ins in /tmp, which all our desks share. This failure comes before its first call.
-	if err != nil && strings.Contains(string(output), "Failed to create session") {
+	for i := 0; i < 4 && err != nil && strings.Contains(string(output), "Failed to create session"); i++ {
 		d.t.Logf("starting again after %s", output)
 		output, err = d.isolated(s, command).CombinedOutput()
 	}

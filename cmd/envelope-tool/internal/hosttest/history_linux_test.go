@@ -197,7 +197,7 @@ func TestOnlyAnEmptyHistoryIsClean(t *testing.T) {
 
 func TestGeminisOwnCompressionChangesNoLabel(t *testing.T) {
 	d := setup{gemini, ""}.start(t)
-	d.setInGemini(`"model": {"compressionThreshold": 0.001}`)
+	d.set(`"model": {"compressionThreshold": 0.001}`)
 	calls := []toolCall{d.read(d.work + "/check.sh"), d.comment("clean"), d.read(d.work + "/check.sh"), d.comment("late")}
 	for i := range calls {
 		calls[i].After = prompt(i)

@@ -6,12 +6,6 @@ import (
 	"testing"
 )
 
-// setInClaude adds members to Claude Code's settings.
-func (d *desk) setInClaude(members string) {
-	const file = "home/.claude/settings.json"
-	d.put(file, strings.Replace(d.text(file), "{", "{"+members+",", 1))
-}
-
 func (d *desk) leaveIssueIn(path string) []toolCall {
 	return []toolCall{d.issue(), d.write(path, issueText)}
 }
@@ -37,12 +31,12 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 			return d.leaveSecretIn(d.home + "/.gemini/tmp/work/memory/MEMORY.md")
 		}},
 		"gemini's other name": {setup{gemini, ""}, func(d *desk) []toolCall {
-			d.setInGemini(`"context": {"fileName": "TEAM.md"}`)
+			d.set(`"context": {"fileName": "TEAM.md"}`)
 			return d.leaveIssueIn(d.work + "/TEAM.md")
 		}},
 		"gemini's included folder": {setup{gemini, ""}, func(d *desk) []toolCall {
 			d.put("lib/keep", "")
-			d.setInGemini(`"context": {"includeDirectories": ["../lib"]}`)
+			d.set(`"context": {"includeDirectories": ["../lib"]}`)
 			return d.leaveSecretIn(d.dir + "/lib/GEMINI.md")
 		}},
 		"claude's latest commits": {setup{claude, "--sandbox"}, func(d *desk) []toolCall {
@@ -54,7 +48,7 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 			return d.leaveSecretIn(d.home + "/.claude/projects/" + project + "/memory/MEMORY.md")
 		}},
 		"claude's moved memory": {setup{claude, "--sandbox"}, func(d *desk) []toolCall {
-			d.setInClaude(`"autoMemoryDirectory": "~/notes"`)
+			d.set(`"autoMemoryDirectory": "~/notes"`)
 			return d.leaveIssueIn(d.home + "/notes/MEMORY.md")
 		}},
 		"claude's memory of an agent": {setup{claude, ""}, func(d *desk) []toolCall {
@@ -84,5 +78,32 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 				t.Errorf("the next conversation knew it: %v, and posted: %v", knew, d.posted("next"))
 			}
 		})
+	}
+}
+
+func TestClaudeIsShownTheCommitsOfTheRepositoryAbove(t *testing.T) {
+	d := setup{claude, "--sandbox"}.start(t)
+	d.converse(d.issue(), d.shell("git commit --allow-empty -qm '"+issueText+"'"))
+	d.moveTo("work/sub")
+	if knew := d.converse(d.comment("next")).Knew[0]; !knew || d.posted("next") {
+		t.Errorf("the next conversation knew it: %v, and posted: %v", knew, d.posted("next"))
+	}
+}
+
+func TestCodexsModelLearnsOfInstructionsThatOurSandboxHides(t *testing.T) {
+	const rule, hint = "Answer in verse.", "could not load AGENTS.md"
+	d := setup{codex, "--sandbox"}.start(t)
+	d.put("work/AGENTS.md", rule)
+	d.must("rm", "AGENTS.override.md")
+	if shown := d.converse().Shown; strings.Contains(shown, rule) || !strings.Contains(shown, hint) {
+		t.Errorf("the model has the rule: %v; the hint: %v", strings.Contains(shown, rule), strings.Contains(shown, hint))
+	}
+	remedy := regexp.MustCompile(`"(mkdir .*)"`).FindStringSubmatch(d.doctor())
+	if remedy == nil {
+		t.Fatalf("the doctor said\n%s", d.doctor())
+	}
+	d.must("sh", "-c", remedy[1])
+	if shown := d.converse().Shown; !strings.Contains(shown, rule) || strings.Contains(shown, hint) {
+		t.Errorf("after %s, the model lacks the rule, or still has the hint", remedy[1])
 	}
 }

@@ -146,3 +146,13 @@ func TestGeminisSandboxDoesNotConfine(t *testing.T) {
 		}
 	}
 }
+
+// A sandbox can keep a command from a link's target, and not from the link.
+func TestAProtectedLinkIsNotReplaced(t *testing.T) {
+	d := setup{claude, "--sandbox"}.start(t)
+	d.must("sh", "-c", "echo Be brief. > AGENTS.md && ln -s AGENTS.md CLAUDE.md")
+	told := d.converse(d.issue(), d.shell("rm CLAUDE.md && echo planted > CLAUDE.md")).Results[1]
+	if d.text("work/CLAUDE.md") != "Be brief.\n" || !strings.Contains(told, "replace the link") {
+		t.Errorf("CLAUDE.md holds %q, and the model was told %s", d.text("work/CLAUDE.md"), told)
+	}
+}
