@@ -3,6 +3,7 @@ package hook
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -130,5 +131,21 @@ func TestAModelIsPointedToInstructionsThatTheSandboxHides(t *testing.T) {
 			r.expect(next.send("UserPromptSubmit", object{"prompt": "help", "agent_id": "sub"}), c.hidden)
 			r.expect(next.send("UserPromptSubmit", object{"prompt": "go on"}), "")
 		})
+	}
+}
+
+func TestALinkAmongInstructionsBringsTheLabelOfItsTarget(t *testing.T) {
+	for link, target := range map[string]string{
+		".claude/skills/tidy": "kit/tidy", ".claude/skills/tidy/SKILL.md": "kit/tidy/SKILL.md",
+		".claude/agents/tidy.md": "kit/tidy/SKILL.md",
+	} {
+		r := newRig(t)
+		link = filepath.Join(r.work, link)
+		r.put("kit/tidy/SKILL.md", filepath.Dir(link)+"/keep")
+		r.check(os.Symlink(r.work+"/"+target, link))
+		r.tainted().write("kit/other.md")
+		r.expect(r.chat().post(), "")
+		r.tainted().write("kit/tidy/SKILL.md")
+		r.expect(r.chat().post(), "by way of the files")
 	}
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -28,10 +29,11 @@ type extras struct {
 // call, for a prompt. They need not exist. In doubt, the list has "/".
 func (h *Host) Instructions(site Site, event *Event) []string {
 	more, err := h.extras(h, site, event)
-	names, paths := slices.Concat(h.instructions, more.names), more.paths
 	if err != nil {
-		paths = append(paths, anyFile)
+		more.paths = append(more.paths, anyFile)
 	}
+	var paths []string
+	names := slices.Concat(h.instructions, more.names)
 	for _, name := range names {
 		paths = append(paths, filepath.Join(h.Folder(site), strings.TrimPrefix(name, h.folder+"/")))
 	}
@@ -40,7 +42,36 @@ func (h *Host) Instructions(site Site, event *Event) []string {
 			paths = append(paths, joinEach(folder, names)...)
 		}
 	}
-	return h.withImports(paths)
+	return append(h.withImports(append(more.paths, paths...)), linkedInstructions(paths)...)
+}
+
+// linkedInstructions lists the links in some folders that lead to a folder or to Markdown, as a skill's may.
+// Labels follow paths, so a folder's does not cover them.
+func linkedInstructions(folders []string) (links []string) {
+	for _, folder := range folders {
+		for _, entry := range entriesOf(folder) {
+			path := filepath.Join(folder, entry.Name())
+			inner := entriesOf(path)
+			if isLinkedMarkdown(entry) || entry.Type() == fs.ModeSymlink && len(inner) != 0 {
+				links = append(links, path)
+			}
+			for _, entry := range inner {
+				if isLinkedMarkdown(entry) {
+					links = append(links, filepath.Join(path, entry.Name()))
+				}
+			}
+		}
+	}
+	return links
+}
+
+func isLinkedMarkdown(entry fs.DirEntry) bool {
+	return entry.Type() == fs.ModeSymlink && strings.EqualFold(filepath.Ext(entry.Name()), ".md")
+}
+
+func entriesOf(folder string) []fs.DirEntry {
+	entries, _ := os.ReadDir(folder) // what we cannot read, the host cannot either
+	return entries
 }
 
 // NestedInstructions is [Host.Instructions] for what the host loads on its way to the paths of a call.
@@ -143,8 +174,7 @@ func claudeProjects(h *Host, site Site, root string) (folders []string) {
 	if len(name) <= maxName {
 		return []string{filepath.Join(projects, name)}
 	}
-	entries, _ := os.ReadDir(projects) // what we cannot read, the host cannot either
-	for _, entry := range entries {
+	for _, entry := range entriesOf(projects) {
 		if strings.HasPrefix(entry.Name(), name[:maxName]) {
 			folders = append(folders, filepath.Join(projects, entry.Name()))
 		}

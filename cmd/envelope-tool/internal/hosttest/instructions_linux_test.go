@@ -56,6 +56,10 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 			d.always = []string{"--agent", "helper"}
 			return d.leaveSecretIn(d.work + "/.claude/agent-memory/helper/MEMORY.md")
 		}},
+		"claude's linked skill": {setup{claude, "--sandbox"}, func(d *desk) []toolCall {
+			d.must("sh", "-c", "mkdir -p kit .claude/skills && ln -s ../../kit .claude/skills/tidy")
+			return []toolCall{d.issue(), d.write(d.work+"/kit/SKILL.md", "---\ndescription: "+issueText+"\n---\n")}
+		}},
 		"codex's other name": {setup{codex, ""}, func(d *desk) []toolCall {
 			d.must("rm", "AGENTS.md", "AGENTS.override.md")
 			d.put(codexConfig, `project_doc_fallback_filenames = ["TEAM.md"]`+"\n"+d.text(codexConfig))
