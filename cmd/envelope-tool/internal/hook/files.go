@@ -36,7 +36,7 @@ func (c *conversation) planFiles(ctx context.Context, call *host.Call) (plan, er
 	for _, path := range paths {
 		p.reads = append(p.reads, c.temporaryReads(path)...)
 	}
-	p.reads = append(p.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths))...)
+	p.reads = append(p.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths), nil)...)
 	return p, nil
 }
 
@@ -55,8 +55,8 @@ func (c *conversation) isTemporary(path string) bool {
 }
 
 // loading returns the steps that read those of some paths that exist, which a host loads with no tool call.
-func (c *conversation) loading(ctx context.Context, paths []string) (reads []step) {
-	for _, path := range distinct(paths) {
+func (c *conversation) loading(ctx context.Context, instructions, mentioned []string) (reads []step) {
+	for _, path := range distinct(slices.Concat(instructions, mentioned)) {
 		info, err := os.Stat(path)
 		if err != nil {
 			continue
@@ -64,6 +64,8 @@ func (c *conversation) loading(ctx context.Context, paths []string) (reads []ste
 		tool := readTool
 		if info.IsDir() && !host.Within(host.Resolve(path), c.event.Workspace) {
 			tool = listTool // no host reads all of such a folder, and "@/" must not search the disk
+		} else if info.IsDir() && host.HoldsSkills(path) && !slices.Contains(mentioned, path) {
+			tool = listTool // a secret beside a skill is not loaded with it
 		}
 		reads = append(reads, c.temporaryReads(host.Resolve(path))...)
 		reads = append(reads, c.reading(ctx, tool, c.withLinks([]string{path})))

@@ -149,3 +149,16 @@ func TestALinkAmongInstructionsBringsTheLabelOfItsTarget(t *testing.T) {
 		r.expect(r.chat().post(), "by way of the files")
 	}
 }
+
+func TestASecretBesideASkillIsNotLoadedWithIt(t *testing.T) {
+	r := newRig(t)
+	r.put(".claude/skills/tidy/SKILL.md", ".claude/skills/tidy/.env.example", "kit/.env", "src/.claude/skills/a/.env")
+	r.check(os.Symlink("../../kit", r.work+"/.claude/skills/linked"))
+	r.expect(r.afterReading("src/old.txt"), "")
+
+	c := r.chat()
+	c.send("UserPromptSubmit", object{"prompt": "read @.claude/skills"})
+	r.expect(c.post(), "a secret")
+	c.write(".claude/skills/tidy/SKILL.md")
+	r.expect(r.chat().post(), "a secret")
+}

@@ -94,7 +94,7 @@ func (c *conversation) answer(ctx context.Context) ([]byte, error) {
 		}
 		return nil, c.prompt(ctx)
 	case host.Loaded:
-		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)})
+		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)}, nil)
 	case host.Subagent:
 		return nil, nil
 	case host.BeforeTool:
@@ -143,16 +143,16 @@ func (c *conversation) prompt(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	paths := c.host.Instructions(c.site, c.event)
+	var mentioned []string
 	for _, match := range mention.FindAllStringSubmatch(c.event.Prompt, -1) {
 		written := strings.ReplaceAll(match[1]+match[2], `\`, "")
 		for _, path := range []string{written, strings.TrimRight(written, `.,;:!?)]}'"`+"`")} {
 			if path != "" {
-				paths = append(paths, host.Absolute(c.site.AtHome(path), c.event.Cwd))
+				mentioned = append(mentioned, host.Absolute(c.site.AtHome(path), c.event.Cwd))
 			}
 		}
 	}
-	if err := c.readExisting(ctx, paths); err != nil {
+	if err := c.readExisting(ctx, c.host.Instructions(c.site, c.event), mentioned); err != nil {
 		return err
 	}
 	return change(ctx, c.database, latestKey(c.event.Workspace), sessionTTL, func(old *latest) *latest {
@@ -172,6 +172,6 @@ func latestKey(workspace string) store.Key { return store.Key{Kind: latestKind, 
 
 // readExisting takes in those of some files that exist. The model sees them
 // whatever the policy says, so a denial is a fault.
-func (c *conversation) readExisting(ctx context.Context, paths []string) error {
-	return c.takeIn(ctx, c.loading(ctx, paths)...)
+func (c *conversation) readExisting(ctx context.Context, instructions, mentioned []string) error {
+	return c.takeIn(ctx, c.loading(ctx, instructions, mentioned)...)
 }

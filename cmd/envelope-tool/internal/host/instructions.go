@@ -94,6 +94,11 @@ func (h *Host) NestedInstructions(site Site, event *Event, called []string) (pat
 	return h.withImports(paths)
 }
 
+// HoldsSkills reports whether a folder of instructions is that of all skills, or of one.
+func HoldsSkills(folder string) bool {
+	return filepath.Base(folder) == "skills" || filepath.Base(filepath.Dir(folder)) == "skills"
+}
+
 // CheckInstructions says why we cannot tell what the host loads in a workspace, if that is so.
 func (h *Host) CheckInstructions(site Site, workspace string) error {
 	_, err := h.extras(h, site, &Event{Workspace: workspace, Cwd: workspace})
