@@ -119,6 +119,10 @@ func (r *Report) examineCommands(g *Guard, h *host.Host) {
 		r.add(Limit, "commands", "one in the background can speak after a clear, so a clear or a resume "+
 			"takes on the taints of all files: %s", cause)
 	}
+	for _, link := range h.Unhidden(g.site, r.Workspace, g.secrets) {
+		r.add(Weak, "commands", "the sandbox cannot hide the link %s, so each conversation counts as having read "+
+			"that secret; put a real file in its place", link)
+	}
 	gaps := h.Gaps(g.site, r.Workspace, g.secrets)
 	if len(gaps) == 0 {
 		r.add(Sound, "commands", "the sandbox confines them, so they run after any taint")

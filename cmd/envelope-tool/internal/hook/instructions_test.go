@@ -162,3 +162,32 @@ func TestASecretBesideASkillIsNotLoadedWithIt(t *testing.T) {
 	c.write(".claude/skills/tidy/SKILL.md")
 	r.expect(r.chat().post(), "a secret")
 }
+
+func TestASecretThatCodexCannotHideCountsAsRead(t *testing.T) {
+	const deny = "[permissions.labelseal.filesystem.\":workspace_roots\"]\n\"config\" = \"deny\""
+	for name, c := range map[string]struct {
+		host, target, config, want string
+	}{
+		"a plain name":       {"codex", "config/dev", "", "a secret"},
+		"another project's":  {"codex", "../other/.env", "", "a secret"},
+		"a secret's name":    {"codex", "config/.env.dev", "", ""},
+		"one at home":        {"codex", "../home/.ssh/env", "", ""},
+		"one that is denied": {"codex", "config/dev", deny, ""},
+		"no sandbox":         {"codex", "config/dev", `sandbox_mode = "danger-full-access"`, ""},
+		"Claude Code":        {"claude", "config/dev", "", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.host = must(host.Named(c.host))
+			r.install(Installation{Sandbox: new(true)})
+			r.put(c.target)
+			r.putText(".codex/config.toml", c.config)
+			r.check(os.Symlink(c.target, r.work+"/.env"))
+			r.expect(r.chat().post(), c.want)
+			report := fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work))
+			if strings.Contains(report, "cannot hide") != (c.want != "") {
+				t.Errorf("the doctor said %s", report)
+			}
+		})
+	}
+}

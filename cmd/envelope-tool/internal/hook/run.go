@@ -152,7 +152,8 @@ func (c *conversation) prompt(ctx context.Context) error {
 			}
 		}
 	}
-	if err := c.readExisting(ctx, c.host.Instructions(c.site, c.event), mentioned); err != nil {
+	unhidden := c.host.Unhidden(c.site, c.event.Workspace, c.secrets) // any command may read them
+	if err := c.readExisting(ctx, append(c.host.Instructions(c.site, c.event), unhidden...), mentioned); err != nil {
 		return err
 	}
 	return change(ctx, c.database, latestKey(c.event.Workspace), sessionTTL, func(old *latest) *latest {

@@ -42,6 +42,7 @@ var codex = &Host{
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
 	configured: codexConfigured, running: codexRunning, tighten: tightenCodex, overrides: codexOverrides,
+	unhidden: codexUnhidden,
 }
 
 func refineCodex(event *Event) error {

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/pelletier/go-toml/v2"
@@ -160,6 +162,33 @@ func codexConfigured(h *Host, site Site, workspace string) sandbox {
 			gap, codexApprovals)
 	}
 	return box
+}
+
+// codexUnhidden follows Codex, whose globs pass over links. Only a target that is hidden itself is safe.
+func codexUnhidden(h *Host, site Site, workspace string, secrets []string) (links []string) {
+	inWorkspace, elsewhere := mustHide(h, site, secrets)
+	isSecret := func(path string) bool {
+		name, inside := strings.CutPrefix(path, workspace+"/")
+		return inside && slices.ContainsFunc(inWorkspace, func(glob string) bool {
+			return doublestar.MatchUnvalidated(glob, name)
+		})
+	}
+	for _, entry := range entriesOf(workspace) {
+		if path := filepath.Join(workspace, entry.Name()); entry.Type() == fs.ModeSymlink && isSecret(path) {
+			if target := Resolve(path); !isSecret(target) && longest(elsewhere, target) < 0 {
+				links = append(links, path)
+			}
+		}
+	}
+	if links == nil {
+		return nil
+	}
+	config, err := readCodexConfig(h, site, workspace)
+	if err == nil && (config.SandboxMode != "" || config.Profile == "") {
+		return nil // no command is confined
+	}
+	box := codexConfigured(h, site, workspace)
+	return slices.DeleteFunc(links, func(link string) bool { return box.hides(Resolve(link)) })
 }
 
 // lineage lists the profiles that the default one extends, and then that one.

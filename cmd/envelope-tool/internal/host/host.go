@@ -80,6 +80,8 @@ type Host struct {
 	running    func(ctx context.Context, h *Host, site Site, event *Event, bookmarks store.Store) sandbox
 	// searching, if set, returns the one that holds a call which reads folders.
 	searching func(h *Host, site Site, event *Event) sandbox
+	// unhidden is nil for a host whose sandbox hides what a secret's link leads to.
+	unhidden func(h *Host, site Site, workspace string, secrets []string) []string
 	// tighten is nil for a host whose sandbox cannot confine a command.
 	tighten func(h *Host, site Site, secrets []string, files *changes) error
 	// overrides, if set, lists the user's choices that what tighten added now overrides.

@@ -47,6 +47,14 @@ func (h *Host) CommandGaps(
 	return h.running(ctx, h, site, event, bookmarks).judge(h, site, event.Workspace, secrets)
 }
 
+// Unhidden lists the secrets, at the top of a workspace, that a confined command can read because they are links.
+func (h *Host) Unhidden(site Site, workspace string, secrets []string) []string {
+	if h.unhidden == nil {
+		return nil
+	}
+	return h.unhidden(h, site, workspace, secrets)
+}
+
 // Searchable returns the secrets, among those given, that the event's call may
 // show if they lie below a folder.
 func (h *Host) Searchable(site Site, event *Event, folder string, secrets []string) []string {
