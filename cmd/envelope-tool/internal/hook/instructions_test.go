@@ -102,6 +102,18 @@ func TestOnlyACommitAfterATaintedCommandTaintsAStart(t *testing.T) {
 	r.expect(r.chat().post(), "by way of the files")
 }
 
+func TestAnyTaintedFileTaintsAStartWhereGitIsAFile(t *testing.T) {
+	r := newRig(t)
+	r.putText(".git", "gitdir: ../main/.git/worktrees/work\n")
+	r.put(".env", "../main/.git/HEAD")
+	r.expect(r.chat().fetch(), "")
+	settle()
+	r.tainted().shell()
+	r.expect(r.chat().post(), "by way of the files")
+	r.work += "/src"
+	r.expect(r.chat().post(), "by way of the files")
+}
+
 func TestAModelIsPointedToInstructionsThatTheSandboxHides(t *testing.T) {
 	const fallback = `project_doc_fallback_filenames = ["A.md", "B.md"]`
 	for name, c := range map[string]struct {

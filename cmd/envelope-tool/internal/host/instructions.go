@@ -144,6 +144,11 @@ func isRegular(path string) bool {
 func claudeExtras(h *Host, site Site, event *Event) (more extras, err error) {
 	commits := []string{".git/HEAD", ".git/refs/heads"} // it tells its model the branch and the latest subjects
 	more.paths = joinEach(event.Workspace, commits)
+	for _, folder := range append(foldersAbove(site, event.Workspace), event.Workspace) {
+		if isRegular(filepath.Join(folder, ".git")) && hasGit(folder) { // its commits lie where no label is left
+			more.paths = append(more.paths, anyFile)
+		}
+	}
 	if transcript := event.payload.Transcript; filepath.IsAbs(transcript) {
 		more.paths = append(more.paths, filepath.Join(filepath.Dir(transcript), "memory"))
 	}

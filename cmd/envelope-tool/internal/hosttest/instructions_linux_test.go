@@ -42,6 +42,11 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 		"claude's latest commits": {setup{claude, "--sandbox"}, func(d *desk) []toolCall {
 			return []toolCall{d.issue(), d.shell("git commit --allow-empty -qm '" + issueText + "'")}
 		}},
+		"claude's commits in a linked worktree": {setup{claude, "--sandbox"}, func(d *desk) []toolCall {
+			d.must("git", "worktree", "add", "-q", "../linked")
+			d.work = d.dir + "/linked"
+			return []toolCall{d.issue(), d.shell("git commit --allow-empty -qm '" + issueText + "'")}
+		}},
 		"claude's memory from a subfolder": {setup{claude, ""}, func(d *desk) []toolCall {
 			project := regexp.MustCompile(`[^A-Za-z0-9]`).ReplaceAllString(d.work, "-")
 			d.work += "/sub"
