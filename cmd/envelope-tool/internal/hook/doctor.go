@@ -3,7 +3,9 @@ package hook
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -95,6 +97,13 @@ func (r *Report) examinePolicy(g *Guard, h *host.Host) {
 	}
 	for _, warning := range rules.Warnings() {
 		r.add(Weak, "policy", "%s", warning)
+	}
+	for _, name := range []string{".env.example", ".env.sample", ".env.template"} {
+		path := filepath.Join(r.Workspace, name)
+		if _, err := os.Stat(path); err == nil && g.isSecret(path) {
+			r.add(Limit, "policy", "%s counts as a secret, and git fails on it in a sandbox; if it holds none, narrow "+
+				`the pattern in %s, and run "envelope-tool hook install" again`, name, PolicyFile(g.site.State))
+		}
 	}
 	if len(g.options.Gateways) != 0 {
 		r.add(Sound, "gateway", "calls to %s are left to the gateway, which must run with --hook",

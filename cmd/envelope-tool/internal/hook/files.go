@@ -123,7 +123,7 @@ func (c *conversation) findLinks() map[string]string {
 			}
 		}
 	}
-	addIn(c.event.Workspace, host.Protected)
+	addIn(c.event.Workspace, host.ProtectedIn(c.event.Workspace))
 	addIn(host.Resolve(c.site.Home), host.ProtectedAtHome)
 	for _, h := range host.All() {
 		add(h.HooksFile(c.site))

@@ -1,7 +1,9 @@
 package hook
 
 import (
+	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -140,4 +142,28 @@ func TestABackgroundCommandsOutputHasWhatWasWrittenSince(t *testing.T) {
 	c := r.chat()
 	r.expect(c.call("read_background_output", object{"pid": 7}), "")
 	r.expect(must(r.guard().Status(t.Context(), r.work, c.id)).Line(), "labelseal: web")
+}
+
+func TestWhatAGitHookLinksToIsProtected(t *testing.T) {
+	for _, folder := range []string{".git/hooks", ".husky", ".githooks"} {
+		r := newRig(t)
+		r.put("scripts/pre-commit", folder+"/other")
+		r.check(os.Symlink(r.work+"/scripts/pre-commit", filepath.Join(r.work, folder, "pre-commit")))
+		r.expect(r.tainted().write("scripts/pre-commit"), "a protected path")
+		r.expect(r.tainted().shell(), "lets commands write "+r.work+"/scripts/pre-commit")
+	}
+}
+
+func TestTheDoctorNamesAnExampleThatCountsAsASecret(t *testing.T) {
+	r := newRig(t)
+	names := func() bool {
+		return strings.Contains(fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work)), ".env.sample counts")
+	}
+	without := names()
+	r.put(".env.sample")
+	with := names()
+	r.editPolicy("/**/.env.*", "/**/.env.local")
+	if narrowed := names(); without || !with || narrowed {
+		t.Errorf("it is named without the file: %v; with it: %v; under a narrower policy: %v", without, with, narrowed)
+	}
 }

@@ -27,6 +27,13 @@ func secretsOf(rules engine.Policy) (globs []string) {
 	return globs
 }
 
+func (g *Guard) isSecret(path string) bool {
+	return slices.ContainsFunc(g.secrets, func(pattern string) bool {
+		glob, _ := storepath.ParseGlob(pattern) // the engine has accepted it
+		return glob.Reaches(path, false)
+	})
+}
+
 // linkableSecrets returns the names, from the top of a folder, of the secrets that may lead through a link.
 func (g *Guard) linkableSecrets(folder string) (names []string) {
 	links := linksIn(folder)

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,19 @@ var Protected = []string{
 	".git/hooks", ".git/config", ".husky", ".githooks", ".github", ".gitlab-ci.yml", ".circleci", ".envrc", ".vscode",
 	".claude", ".codex", ".gemini", ".agents", ".mcp.json",
 	"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md",
+}
+
+// ProtectedIn returns [Protected], and the git hooks of a folder that are links, whose targets run too.
+func ProtectedIn(folder string) []string {
+	names := slices.Clone(Protected)
+	for _, hooks := range []string{".git/hooks", ".husky", ".githooks"} {
+		for _, entry := range entriesOf(filepath.Join(folder, hooks)) {
+			if entry.Type() == fs.ModeSymlink {
+				names = append(names, hooks+"/"+entry.Name())
+			}
+		}
+	}
+	return names
 }
 
 // ProtectedAtHome is [Protected] for the home folder.

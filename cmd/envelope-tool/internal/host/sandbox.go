@@ -106,9 +106,7 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 // mustNotWrite also returns the links on the way to those paths.
 func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths, links []string) {
 	for _, folder := range append(foldersAbove(site, workspace), workspace) {
-		for _, name := range Protected {
-			paths = append(paths, filepath.Join(folder, name))
-		}
+		paths = append(paths, joinEach(folder, ProtectedIn(folder))...)
 	}
 	for _, path := range s.writable {
 		if longest(paths, path) >= 0 { // it opens a part of a protected folder again

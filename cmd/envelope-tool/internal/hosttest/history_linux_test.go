@@ -198,7 +198,8 @@ func TestOnlyAnEmptyHistoryIsClean(t *testing.T) {
 func TestGeminisOwnCompressionChangesNoLabel(t *testing.T) {
 	d := setup{gemini, ""}.start(t)
 	d.set(`"model": {"compressionThreshold": 0.001}`)
-	calls := []toolCall{d.read(d.work + "/check.sh"), d.comment("clean"), d.read(d.work + "/check.sh"), d.comment("late")}
+	read := d.read(d.work + "/check.sh")
+	calls := []toolCall{read, d.comment("clean"), read, d.comment("late")} // the first comment's result is a taint
 	for i := range calls {
 		calls[i].After = prompt(i)
 	}
@@ -208,6 +209,6 @@ func TestGeminisOwnCompressionChangesNoLabel(t *testing.T) {
 	}
 	compressed := user.shows("Context compressed")
 	if stops := user.quit().Stops; !compressed || stops != 1 || d.text("comments") != "clean\n" {
-		t.Errorf("compressed is %v, we stopped %d calls, and the comments are %q", compressed, stops, d.text("comments"))
+		t.Errorf("compressed: %v; calls stopped: %d; comments: %q", compressed, stops, d.text("comments"))
 	}
 }

@@ -105,7 +105,7 @@ func TestCodexsModelLearnsOfInstructionsThatOurSandboxHides(t *testing.T) {
 	d.put("work/AGENTS.md", rule)
 	d.must("rm", "AGENTS.override.md")
 	if shown := d.converse().Shown; strings.Contains(shown, rule) || !strings.Contains(shown, hint) {
-		t.Errorf("the model has the rule: %v; the hint: %v", strings.Contains(shown, rule), strings.Contains(shown, hint))
+		t.Error("the model has the rule, or lacks the hint")
 	}
 	remedy := regexp.MustCompile(`"(mkdir .*)"`).FindStringSubmatch(d.doctor())
 	if remedy == nil {
