@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -36,11 +37,7 @@ func TestImportsAndSettingsNameMoreInstructions(t *testing.T) {
 		"a nested name": {
 			"gemini", files{gemini: `{"context": {"fileName": ["A", "B"]}}`}, "src/B", "src/old.txt", tainted,
 		},
-		"a blank name": {"gemini", files{gemini: `{"context": {"fileName": " "}}`}, "c.md", "", ""},
-		"deep in an included folder": {
-			"gemini", files{gemini: `{"context": {"includeDirectories": ["../$LIB"]}}`},
-			"../lib/a/GEMINI.md", "../lib/a/b.txt", tainted,
-		},
+		"a blank name":     {"gemini", files{gemini: `{"context": {"fileName": " "}}`}, "c.md", "", ""},
 		"a known variable": {"gemini", files{gemini: `{"context": {"fileName": "${LIB}.md"}}`}, "c.md", "", ""},
 		"an unknown one":   {"gemini", files{gemini: `{"context": {"fileName": "$OTHER"}}`}, "c.md", "", tainted},
 		"an odd setting":   {"gemini", files{gemini: `{"context": {"fileName": 1}}`}, "c.md", "", tainted},
@@ -201,5 +198,30 @@ func TestASecretThatCodexCannotHideCountsAsRead(t *testing.T) {
 				t.Errorf("the doctor said %s", report)
 			}
 		})
+	}
+}
+
+func TestOnlyAFolderOfSkillsHasItsSecretsSpared(t *testing.T) {
+	for path, target := range map[string]string{".claude/skills/a.md": "../../.env", ".claude/rules/.env": ""} {
+		r := newRig(t)
+		r.install(Installation{Sandbox: new(false)})
+		r.put(".env", filepath.Dir(path)+"/keep")
+		if target == "" {
+			r.put(path)
+		} else {
+			r.check(os.Symlink(target, r.work+"/"+path))
+		}
+		r.expect(r.chat().fetch(), "a secret")
+	}
+}
+
+func TestANoteForTheModelHidesNoFailure(t *testing.T) {
+	r := newRig(t)
+	r.host = must(host.Named("codex"))
+	r.install(Installation{Sandbox: new(true)})
+	r.put("AGENTS.md")
+	c := &conversation{Guard: r.guard(), host: r.host, event: &host.Event{Workspace: r.work}}
+	if output, err := c.introduce(os.ErrClosed); output != nil || !errors.Is(err, os.ErrClosed) {
+		t.Errorf("got %s, %v", output, err)
 	}
 }

@@ -1,0 +1,71 @@
+package host
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+)
+
+func TestWhereAHostFindsInstructions(t *testing.T) {
+	const included = `{"context": {"includeDirectories": ["../../lib"]}}`
+	type files = map[string]string
+	// Paths are from the machine's root. The host starts in work/sub, and a call is for lib/a/b.
+	for name, c := range map[string]struct {
+		host   *Host
+		files  files
+		want   string
+		nested bool
+	}{
+		"an included folder": {gemini, files{"home/.gemini/settings.json": included}, "lib/GEMINI.md", false},
+		"deep in one":        {gemini, files{"home/.gemini/settings.json": included}, "lib/a/GEMINI.md", true},
+		"the system's own":   {gemini, files{"etc/gemini-cli/settings.json": included}, "lib/GEMINI.md", false},
+		"gemini's memory":    {gemini, nil, "project/memory/MEMORY.md", false},
+		"the branch above":   {claude, nil, "work/.git/HEAD", false},
+		"a memory moved above": {
+			claude, files{"work/.claude/settings.local.json": `{"autoMemoryDirectory": "~/n"}`}, "home/n", false,
+		},
+		"the system's file": {
+			codex, files{"etc/codex/config.toml": `model_instructions_file = "a.md"`}, "etc/codex/a.md", false,
+		},
+	} {
+		r := newRig(t)
+		root := r.site.Root + "/"
+		r.env["GEMINI_CLI_SYSTEM_SETTINGS_PATH"] = root + "moved.json"
+		r.put(r.work+"/.git/HEAD", "")
+		for path, text := range c.files {
+			r.put(root+path, text)
+		}
+		event := &Event{Workspace: r.work + "/sub", Cwd: r.work + "/sub"}
+		event.payload.Transcript = root + "project/chats/a.jsonl"
+		got := c.host.Instructions(r.site, event)
+		if c.nested {
+			got = c.host.NestedInstructions(r.site, event, []string{root + "lib/a/b"})
+		}
+		if !slices.Contains(got, root+c.want) {
+			t.Errorf("%s: %s is missing", name, c.want)
+		}
+	}
+}
+
+func TestInDoubtAnyFileMayBeAnInstruction(t *testing.T) {
+	r := newRig(t)
+	event, imports := &Event{Workspace: r.work, Cwd: r.work}, ""
+	for i := range maxImports + 1 {
+		r.put(fmt.Sprint(r.work, "/a", i), "")
+		imports += fmt.Sprint(" @a", i)
+	}
+	if r.put(r.work+"/GEMINI.md", imports); !slices.Contains(gemini.Instructions(r.site, event), anyFile) {
+		t.Error("too many imports raise no doubt")
+	}
+	r.put(r.work+"/.gemini/settings.json", "{")
+	if !slices.Contains(gemini.NestedInstructions(r.site, event, nil), anyFile) {
+		t.Error("broken settings raise no doubt")
+	}
+}
+
+func TestALinkedSecretIsUnhiddenIfTheSettingsCannotBeRead(t *testing.T) {
+	r := newRig(t)
+	r.link("a.txt", r.work+"/.env")
+	r.put(r.work+"/.codex/config.toml", "[")
+	r.expect(codex.Unhidden(r.site, r.work, testSecrets), ".env")
+}
