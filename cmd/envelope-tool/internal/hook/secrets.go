@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
@@ -36,7 +37,7 @@ func (g *Guard) isSecret(path string) bool {
 
 // linkableSecrets returns the names, from the top of a folder, of the secrets that may lead through a link.
 func (g *Guard) linkableSecrets(folder string) (names []string) {
-	links := linksIn(folder)
+	links := host.LinksIn(folder)
 	for _, glob := range g.secrets {
 		name, anywhere := strings.CutPrefix(glob, "/**/")
 		switch name = strings.TrimSuffix(name, "/**"); {
@@ -50,21 +51,6 @@ func (g *Guard) linkableSecrets(folder string) (names []string) {
 					names = append(names, link)
 				}
 			}
-		}
-	}
-	return names
-}
-
-func linksIn(path string) (names []string) {
-	folder, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	entries, _ := folder.ReadDir(-1) // what we cannot read, the host cannot either
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			names = append(names, entry.Name())
 		}
 	}
 	return names

@@ -101,6 +101,8 @@ type codexPermissions struct {
 
 func codexConfigFile(h *Host, site Site) string { return filepath.Join(h.Folder(site), "config.toml") }
 
+func codexSystemFile(site Site) string { return filepath.Join(site.Root, "etc/codex/config.toml") }
+
 // codexFiles lists the user's settings, and then those of each folder from the repository's top down.
 func codexFiles(h *Host, site Site, workspace string) []string {
 	files := []string{codexConfigFile(h, site)}
@@ -112,20 +114,20 @@ func codexFiles(h *Host, site Site, workspace string) []string {
 
 func readCodexConfig(h *Host, site Site, workspace string) (config codexConfig, err error) {
 	for _, file := range codexFiles(h, site, workspace) {
-		if err := config.read(file); err != nil {
+		if err := readTOML(file, &config); err != nil {
 			return config, err
 		}
 	}
 	return config, nil
 }
 
-// read lays a file's settings over those already read.
-func (c *codexConfig) read(file string) error {
+// readTOML lays a file's settings over those already in the target.
+func readTOML[T any](file string, target *T) error {
 	text, err := readSettings(file)
 	if err != nil {
 		return err
 	}
-	if err := toml.Unmarshal(text, c); err != nil {
+	if err := toml.Unmarshal(text, target); err != nil {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	return nil

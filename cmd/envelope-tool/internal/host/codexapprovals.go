@@ -2,7 +2,6 @@ package host
 
 import (
 	"bytes"
-	"path/filepath"
 	"slices"
 
 	"github.com/pelletier/go-toml/v2"
@@ -44,7 +43,7 @@ func refusesEveryWayOut(policy any) bool {
 // of distrusting a project, where Codex asks about commands only while no policy is set.
 func (c *codexConfig) choosesApprovals(site Site) (bool, error) {
 	var machine codexConfig
-	err := machine.read(filepath.Join(site.Root, "etc/codex/config.toml"))
+	err := readTOML(codexSystemFile(site), &machine)
 	for _, config := range []*codexConfig{c, &machine} {
 		for _, project := range config.Projects {
 			if project.Trust == "untrusted" {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -173,11 +172,9 @@ func codexUnhidden(h *Host, site Site, workspace string, secrets []string) (link
 			return doublestar.MatchUnvalidated(glob, name)
 		})
 	}
-	for _, entry := range entriesOf(workspace) {
-		if path := filepath.Join(workspace, entry.Name()); entry.Type() == fs.ModeSymlink && isSecret(path) {
-			if target := Resolve(path); !isSecret(target) && longest(elsewhere, target) < 0 {
-				links = append(links, path)
-			}
+	for _, path := range joinEach(workspace, LinksIn(workspace)) {
+		if target := Resolve(path); isSecret(path) && !isSecret(target) && longest(elsewhere, target) < 0 {
+			links = append(links, path)
 		}
 	}
 	if links == nil {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/pelletier/go-toml/v2"
 )
 
 // anyFile stands for instructions whose place we cannot tell.
@@ -194,18 +193,13 @@ func claudeProjects(h *Host, site Site, root string) (folders []string) {
 
 // codexExtras heeds each file alone, as an untrusted project's overrides nothing.
 func codexExtras(h *Host, site Site, event *Event) (more extras, err error) {
-	system := filepath.Join(site.Root, "etc/codex/config.toml")
-	for _, file := range append(codexFiles(h, site, event.Workspace), system) {
+	for _, file := range append(codexFiles(h, site, event.Workspace), codexSystemFile(site)) {
 		var config struct {
 			Names []string `toml:"project_doc_fallback_filenames"`
 			File  string   `toml:"model_instructions_file"`
 		}
-		text, err := readSettings(file)
-		if err != nil {
+		if err := readTOML(file, &config); err != nil {
 			return more, err
-		}
-		if err := toml.Unmarshal(text, &config); err != nil {
-			return more, fmt.Errorf("%s: %w", file, err)
 		}
 		if more.names = append(more.names, fileNames(config.Names)...); config.File != "" {
 			more.paths = append(more.paths, filepath.Clean(Absolute(site.AtHome(config.File), filepath.Dir(file))))

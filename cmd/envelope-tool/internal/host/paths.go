@@ -20,12 +20,25 @@ var Protected = []string{
 func ProtectedIn(folder string) []string {
 	names := slices.Clone(Protected)
 	for _, hooks := range []string{".git/hooks", ".husky", ".githooks"} {
-		for _, entry := range entriesOf(filepath.Join(folder, hooks)) {
-			if entry.Type() == fs.ModeSymlink {
-				names = append(names, hooks+"/"+entry.Name())
-			}
+		names = append(names, joinEach(hooks, LinksIn(filepath.Join(folder, hooks)))...)
+	}
+	return names
+}
+
+// LinksIn returns the names of the links in a folder. It sorts only those, as each call waits for it.
+func LinksIn(path string) (names []string) {
+	folder, err := os.Open(path + "/") // without the slash, a pipe of that name would make us wait
+	if err != nil {
+		return nil
+	}
+	defer folder.Close()
+	entries, _ := folder.ReadDir(-1) // what we cannot read, the host cannot either
+	for _, entry := range entries {
+		if entry.Type() == fs.ModeSymlink {
+			names = append(names, entry.Name())
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 
