@@ -154,6 +154,13 @@ func TestWhatAGitHookLinksToIsProtected(t *testing.T) {
 	}
 }
 
+func TestAGitHookMayLinkToAProtectedScript(t *testing.T) {
+	r := newRig(t)
+	r.put(".githooks/pre-commit", ".git/hooks/other")
+	r.check(os.Symlink("../../.githooks/pre-commit", r.work+"/.git/hooks/pre-commit"))
+	r.expect(r.tainted().shell(), "")
+}
+
 func TestTheDoctorNamesAnExampleThatCountsAsASecret(t *testing.T) {
 	r := newRig(t)
 	names := func() bool {

@@ -63,7 +63,7 @@ type Host struct {
 	answer     func(event *Event, decision, reason string) answer
 	// refine corrects a call whose meaning depends on its arguments.
 	refine func(*Event) error
-	// extras returns what it has found so far, even with an error.
+	// extras goes on after an error, since the taints of all files do not cover a secret that it finds later.
 	extras func(h *Host, site Site, event *Event) (extras, error)
 	// overlooked is nil for a host that loads its instructions from outside its sandbox.
 	overlooked func(h *Host, site Site, workspace string) Overlooked

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
@@ -122,8 +123,10 @@ func (h *Host) withImports(paths []string) []string {
 	unread := slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !isRegular(path) })
 	for imported := map[string]bool{}; len(unread) != 0; unread = unread[1:] {
 		text, err := readSettings(unread[0])
-		if err != nil || len(imported) > maxImports {
+		if len(imported) > maxImports {
 			return append(paths, anyFile)
+		} else if err != nil {
+			paths = append(paths, anyFile)
 		}
 		for _, match := range h.imports.FindAllSubmatch(text, -1) {
 			path := filepath.Clean(Absolute(string(match[1]), filepath.Dir(unread[0])))
@@ -161,14 +164,12 @@ func claudeExtras(h *Host, site Site, event *Event) (more extras, err error) {
 		var settings struct {
 			Memory string `json:"autoMemoryDirectory"`
 		}
-		if err := readJSON(file, &settings); err != nil {
-			return more, err
-		}
+		err = cmp.Or(err, readJSON(file, &settings))
 		if settings.Memory != "" {
 			more.paths = append(more.paths, Absolute(site.AtHome(settings.Memory), event.Workspace))
 		}
 	}
-	return more, nil
+	return more, err
 }
 
 var notInProjectName = regexp.MustCompile(`[^A-Za-z0-9]`)
@@ -198,14 +199,12 @@ func codexExtras(h *Host, site Site, event *Event) (more extras, err error) {
 			Names []string `toml:"project_doc_fallback_filenames"`
 			File  string   `toml:"model_instructions_file"`
 		}
-		if err := readTOML(file, &config); err != nil {
-			return more, err
-		}
+		err = cmp.Or(err, readTOML(file, &config))
 		if more.names = append(more.names, fileNames(config.Names)...); config.File != "" {
 			more.paths = append(more.paths, filepath.Clean(Absolute(site.AtHome(config.File), filepath.Dir(file))))
 		}
 	}
-	return more, nil
+	return more, err
 }
 
 // fileNames drops a blank name, as the hosts do. We would take it for the whole folder.
@@ -229,12 +228,10 @@ func geminiExtras(h *Host, site Site, event *Event) (more extras, err error) {
 				Folders []string  `json:"includeDirectories"`
 			} `json:"context"`
 		}
-		if err := readJSON(file, &settings); err != nil {
-			return more, err
-		}
+		err = cmp.Or(err, readJSON(file, &settings))
 		names, folders := settings.Context.Names, settings.Context.Folders
-		if !expand(site, names) || !expand(site, folders) {
-			return more, fmt.Errorf("%s names instructions by a variable that we cannot see", file)
+		if namesKnown, foldersKnown := expand(site, names), expand(site, folders); !namesKnown || !foldersKnown {
+			err = cmp.Or(err, fmt.Errorf("%s names instructions by a variable that we cannot see", file))
 		}
 		more.names = append(more.names, fileNames(names)...)
 		for _, folder := range fileNames(folders) {
@@ -245,7 +242,7 @@ func geminiExtras(h *Host, site Site, event *Event) (more extras, err error) {
 		memory := filepath.Join(transcript, "../../memory")
 		more.paths = append(joinEach(memory, append([]string{"MEMORY.md", "GEMINI.md"}, more.names...)), memory)
 	}
-	return more, nil
+	return more, err
 }
 
 // expand puts the values of variables into texts, and reports whether each has one.

@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -68,4 +69,39 @@ func TestALinkedSecretIsUnhiddenIfTheSettingsCannotBeRead(t *testing.T) {
 	r.link("a.txt", r.work+"/.env")
 	r.put(r.work+"/.codex/config.toml", "[")
 	r.expect(codex.Unhidden(r.site, r.work, testSecrets), ".env")
+}
+
+// The taints of all files do not cover a secret, so a doubt must not end the search.
+func TestADoubtHidesNoOtherInstructions(t *testing.T) {
+	type files = map[string]string
+	for name, c := range map[string]struct {
+		host  *Host
+		files files
+	}{
+		"a file too large": {gemini, files{
+			"home/.gemini/GEMINI.md": strings.Repeat("x", maxSettingsBytes+1), "work/GEMINI.md": "@.env",
+		}},
+		"an unknown variable": {gemini, files{
+			"work/.gemini/settings.json": `{"context": {"fileName": ["$OTHER", ".env"]}}`,
+		}},
+		"gemini's broken settings": {gemini, files{
+			"home/.gemini/settings.json": "{", "work/.gemini/settings.json": `{"context": {"fileName": ".env"}}`,
+		}},
+		"codex's": {codex, files{
+			"home/.codex/config.toml": "[", "work/.codex/config.toml": `model_instructions_file = "../.env"`,
+		}},
+		"claude's": {claude, files{
+			"home/.claude/settings.json": "{", "work/.claude/settings.json": `{"autoMemoryDirectory": ".env"}`,
+		}},
+	} {
+		r := newRig(t)
+		r.put(r.work+"/.env", "")
+		for path, text := range c.files {
+			r.put(r.site.Root+"/"+path, text)
+		}
+		got := c.host.Instructions(r.site, &Event{Workspace: r.work, Cwd: r.work})
+		if !slices.Contains(got, anyFile) || !slices.Contains(got, r.work+"/.env") {
+			t.Errorf("%s: the doubt or the secret is missing", name)
+		}
+	}
 }
