@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/hook"
+	"github.com/labelseal/labelseal/internal/coding/hook"
 	"github.com/labelseal/labelseal/transport/gateway"
 )
 
@@ -19,10 +19,10 @@ func (a *app) serveHooked(ctx context.Context, g *gateway.Gateway, f *engineFlag
 	if err != nil {
 		return err
 	}
-	tickets, err := hook.OpenTickets(ctx, state)
+	handoffs, err := hook.OpenHandoffs(ctx, state)
 	if err != nil {
 		return err
 	}
-	defer tickets.Close()
-	return g.ServePlaced(ctx, tickets.Place, a.stdin, a.stdout)
+	defer handoffs.Close()
+	return g.ServePlaced(ctx, handoffs.Place, a.stdin, a.stdout)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/hook"
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/hook"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/userpath"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/hook"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/coding/hook"
 )
 
 func (a *app) statusCommand() *cobra.Command {

@@ -2,6 +2,7 @@
 package layout
 
 import (
+	"iter"
 	"os/exec"
 	"slices"
 	"strings"
@@ -56,17 +57,47 @@ func TestCoreImports(t *testing.T) {
 // value types that every layer shares.
 var below = []string{"lattice", "keys"}
 
-func TestInternalImportsNothingAboveIt(t *testing.T) {
+// imports yields each import of one of our packages by those that match a
+// pattern. Both names are relative to the module.
+func imports(t *testing.T, pattern string) iter.Seq2[string, string] {
 	listed, err := exec.CommandContext(t.Context(), "go", "list",
-		"-f", "{{range .Imports}}{{$.ImportPath}} {{.}}\n{{end}}", module+"/internal/...").Output()
+		"-f", "{{range .Imports}}{{$.ImportPath}} {{.}}\n{{end}}", module+"/"+pattern).Output()
 	if err != nil || len(listed) == 0 {
-		t.Fatalf("listing what internal imports: %v", err)
+		t.Fatalf("listing what %s imports: %v", pattern, err)
 	}
-	for line := range strings.Lines(strings.ReplaceAll(string(listed), module+"/", "./")) {
-		from, to, _ := strings.Cut(strings.TrimSpace(line), " ")
-		ours, isOurs := strings.CutPrefix(to, "./")
-		testHelper := strings.HasPrefix(from, "./internal/test")
-		if isOurs && !testHelper && !strings.HasPrefix(ours, "internal/") && !slices.Contains(below, ours) {
+	return func(yield func(from, to string) bool) {
+		for line := range strings.Lines(string(listed)) {
+			from, to, _ := strings.Cut(strings.TrimSpace(line), " ")
+			if to, ours := strings.CutPrefix(to, module+"/"); ours && !yield(strings.TrimPrefix(from, module+"/"), to) {
+				return
+			}
+		}
+	}
+}
+
+func within(name, folder string) bool { return strings.HasPrefix(name+"/", folder+"/") }
+
+func TestInternalImportsNothingAboveIt(t *testing.T) {
+	for from, to := range imports(t, "internal/...") {
+		exempt := strings.HasPrefix(from, "internal/test") || within(from, "internal/coding")
+		if !exempt && !within(to, "internal") && !slices.Contains(below, to) {
+			t.Errorf("%s imports %s", from, to)
+		}
+	}
+}
+
+func TestOnlyTheCommandImportsTheHooks(t *testing.T) {
+	for from, to := range imports(t, "...") {
+		if within(to, "internal/coding") && !within(from, "internal/coding") && !within(from, "cmd") {
+			t.Errorf("%s imports %s", from, to)
+		}
+	}
+}
+
+// Package host keeps its place in a transcript in the database, and so may import engine/store.
+func TestHostKnowsNothingOfLabels(t *testing.T) {
+	for from, to := range imports(t, "internal/coding/host") {
+		if to != "engine/store" && (!within(to, "internal") || within(to, "internal/coding")) {
 			t.Errorf("%s imports %s", from, to)
 		}
 	}

@@ -14,9 +14,9 @@ import (
 const (
 	latestKind   = "hook/latest"
 	waitingKind  = "hook/waiting"
-	ticketKind   = "hook/ticket"
+	handoffKind  = "hook/ticket"
 	offerKind    = "hook/offer"
-	stubKind     = "hook/stub"
+	ackKind      = "hook/stub"
 	subagentKind = "hook/subagent"
 	indexKind    = "hook/index"
 )

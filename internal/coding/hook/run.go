@@ -10,9 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 )

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 const secret = "hunter2-not-for-models"

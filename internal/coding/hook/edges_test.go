@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func TestCodexIsNotAskedThoughItIsAttended(t *testing.T) {

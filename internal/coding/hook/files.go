@@ -11,33 +11,33 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
 
-func (c *conversation) planFiles(ctx context.Context, call *host.Call) (plan, error) {
+func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent, error) {
 	paths := c.withLinks(c.spellings(call.Paths))
 	if err := c.keepOut(call.Action, paths); err != nil {
-		return plan{}, err
+		return intent{}, err
 	}
-	var p plan
+	var in intent
 	switch call.Action {
 	case host.Write:
-		p.act, p.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: string(call.Input)}), true
+		in.act, in.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: string(call.Input)}), true
 	case host.List:
-		p.reads = []step{c.reading(ctx, listTool, paths)}
+		in.reads = []step{c.reading(ctx, listTool, paths)}
 	default:
 		read := c.reading(ctx, readTool, paths)
 		if read.reachesKey {
-			return plan{}, refusal("this folder holds a private key; search a narrower one")
+			return intent{}, refusal("this folder holds a private key; search a narrower one")
 		}
-		p.reads = []step{read}
+		in.reads = []step{read}
 	}
 	for _, path := range paths {
-		p.reads = append(p.reads, c.temporaryReads(path)...)
+		in.reads = append(in.reads, c.temporaryReads(path)...)
 	}
-	p.reads = append(p.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths), nil)...)
-	return p, nil
+	in.reads = append(in.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths), nil)...)
+	return in, nil
 }
 
 // temporaryReads allows for any workspace's commands having written a temporary file.

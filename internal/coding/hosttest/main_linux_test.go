@@ -50,7 +50,7 @@ var program = sync.OnceValue(func() string { return build("envelope-tool") })
 
 func build(name string, flags ...string) string {
 	path := filepath.Join(base, name)
-	arguments := slices.Concat([]string{"build", "-o", path}, flags, []string{"../.."})
+	arguments := slices.Concat([]string{"build", "-o", path}, flags, []string{"../../../cmd/envelope-tool"})
 	if output, err := exec.Command("go", arguments...).CombinedOutput(); err != nil {
 		panic(string(output))
 	}

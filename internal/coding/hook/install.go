@@ -18,9 +18,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/moby/sys/atomicwriter"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/keys/trust"
 )

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 // A Grade says how a part of the protection stands.

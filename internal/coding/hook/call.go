@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -56,8 +56,8 @@ func newStep(tool string, a arguments) step {
 // listEverything takes in what was written to any file.
 func listEverything() step { return newStep(listTool, arguments{Paths: []string{"/"}}) }
 
-// A plan is all that one call of a host means to the engine.
-type plan struct {
+// An intent is all that one call of a host means to the engine.
+type intent struct {
 	// reads are taken in first, and again once the tool has run.
 	reads []step
 	// act is what the policy may deny. A call that only reads has none.
@@ -73,23 +73,23 @@ type refusal string
 
 func (r refusal) Error() string { return string(r) }
 
-func (c *conversation) plan(ctx context.Context) (plan, error) {
+func (c *conversation) intent(ctx context.Context) (intent, error) {
 	switch call := &c.event.Call; call.Action {
 	case host.Read, host.List, host.Write:
-		return c.planFiles(ctx, call)
+		return c.fileIntent(ctx, call)
 	case host.Shell:
-		return c.planCommand(ctx, call), nil
+		return c.commandIntent(ctx, call), nil
 	case host.Fetch, host.WebSearch:
 		act := newStep(searchTool, arguments{Query: call.Subject})
 		if call.Action == host.Fetch {
 			act = newStep(fetchTool, arguments{URL: call.Subject, Input: string(call.Input)})
 		}
 		act.response.Peer = call.Subject
-		return plan{act: act}, nil
+		return intent{act: act}, nil
 	case host.Task:
-		return plan{act: newStep(taskTool, arguments{})}, nil
+		return intent{act: newStep(taskTool, arguments{})}, nil
 	default:
-		return plan{act: step{request: engine.Request{Tool: toolName(call), Arguments: call.Input}}, lasts: true}, nil
+		return intent{act: step{request: engine.Request{Tool: toolName(call), Arguments: call.Input}}, lasts: true}, nil
 	}
 }
 
@@ -107,21 +107,21 @@ func toolName(call *host.Call) string {
 	return name
 }
 
-func (c *conversation) planCommand(ctx context.Context, call *host.Call) plan {
+func (c *conversation) commandIntent(ctx context.Context, call *host.Call) intent {
 	// A command can read what was written anywhere, though only the workspace is its own.
-	p := plan{reads: []step{listEverything()}, lasts: true}
+	in := intent{reads: []step{listEverything()}, lasts: true}
 	if c.event.Kind == host.AfterTool {
-		return p
+		return in
 	}
 	tool, folders := confinedTool, []string{c.event.Workspace}
-	if p.gaps = c.host.CommandGaps(ctx, c.site, c.event, c.secrets, c.database); len(p.gaps) != 0 {
+	if in.gaps = c.host.CommandGaps(ctx, c.site, c.event, c.secrets, c.database); len(in.gaps) != 0 {
 		tool = shellTool
 	}
 	if cwd := host.Resolve(c.event.Cwd); !host.Within(cwd, c.event.Workspace) {
 		folders = append(folders, cwd)
 	}
-	p.act = newStep(tool, arguments{Command: call.Subject, Paths: entryNames(folders)})
-	return p
+	in.act = newStep(tool, arguments{Command: call.Subject, Paths: entryNames(folders)})
+	return in
 }
 
 func (c *conversation) before(ctx context.Context) ([]byte, error) {
@@ -148,44 +148,44 @@ func isFault(denial *engine.Denial) bool {
 
 func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 	if c.goesToGateway() {
-		return nil, c.leaveTicket(ctx)
+		return nil, c.leaveHandoff(ctx)
 	}
-	p, err := c.plan(ctx) // it may search the disk, so it comes before other hooks wait for the batch
+	in, err := c.intent(ctx) // it may search the disk, so it comes before other hooks wait for the batch
 	if err != nil {
 		return nil, err
 	}
 	err = c.database.Batch(ctx, func(ctx context.Context) (err error) {
-		output, err = c.judge(ctx, p)
+		output, err = c.judge(ctx, in)
 		return err
 	})
 	return output, err
 }
 
-func (c *conversation) judge(ctx context.Context, p plan) ([]byte, error) {
+func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
 	// An unconfined command reads only if it runs, and its question is about the workspace alone.
-	first, later := p.reads, []step(nil)
-	if len(p.gaps) != 0 {
-		first, later = nil, p.reads
+	first, later := in.reads, []step(nil)
+	if len(in.gaps) != 0 {
+		first, later = nil, in.reads
 	}
-	if err := c.takeIn(ctx, first...); err != nil || p.act.request.Tool == "" {
+	if err := c.takeIn(ctx, first...); err != nil || in.act.request.Tool == "" {
 		return nil, err
 	}
-	call, output, err := c.egress(ctx, p)
+	call, output, err := c.egress(ctx, in)
 	if call == nil {
 		return output, err
 	}
 	if err := c.takeIn(ctx, later...); err != nil {
 		return nil, err
 	}
-	return output, c.record(ctx, p, call)
+	return output, c.record(ctx, in, call)
 }
 
 // record raises the context now, since the later hook may never come.
-func (c *conversation) record(ctx context.Context, p plan, call *engine.Call) error {
-	if !p.lasts || c.isLost(ctx) { // no other process can find the call of a lost session
-		return finish(ctx, call, p.act.response)
+func (c *conversation) record(ctx context.Context, in intent, call *engine.Call) error {
+	if !in.lasts || c.isLost(ctx) { // no other process can find the call of a lost session
+		return finish(ctx, call, in.act.response)
 	}
-	if err := call.Expect(ctx, p.act.response.UnchangedSince); err != nil {
+	if err := call.Expect(ctx, in.act.response.UnchangedSince); err != nil {
 		return err
 	}
 	// Every label is recorded. If this fails, the call only stays unfinished until it expires.
@@ -201,15 +201,15 @@ func (c *conversation) isLost(ctx context.Context) bool {
 // after takes in what others wrote while the tool ran.
 func (c *conversation) after(ctx context.Context) error {
 	if c.goesToGateway() {
-		return c.checkTicket(ctx)
+		return c.checkHandoff(ctx)
 	}
-	p, err := c.plan(ctx)
+	in, err := c.intent(ctx)
 	if err != nil {
 		return err
 	}
 	var outcome error
 	failure := c.database.Batch(ctx, func(ctx context.Context) error {
-		outcome = c.conclude(ctx, p)
+		outcome = c.conclude(ctx, in)
 		return nil
 	})
 	if failure == nil {
@@ -221,11 +221,11 @@ func (c *conversation) after(ctx context.Context) error {
 		return errors.Join(failure, err)
 	}
 	c.session = c.engine.Session(c.session.Name())
-	return c.conclude(ctx, p)
+	return c.conclude(ctx, in)
 }
 
-func (c *conversation) conclude(ctx context.Context, p plan) error {
-	if err := c.takeIn(ctx, p.reads...); err != nil || !p.lasts {
+func (c *conversation) conclude(ctx context.Context, in intent) error {
+	if err := c.takeIn(ctx, in.reads...); err != nil || !in.lasts {
 		return err
 	}
 	call, err := c.session.Resume(ctx, c.callKey())

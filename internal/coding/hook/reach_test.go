@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func (r *rig) editPolicy(old, changed string) {
@@ -103,14 +103,14 @@ func TestAPatchThatMovesAFileMovesItsLabel(t *testing.T) {
 	}
 }
 
-func TestACallThatOutlivesItsTicketIsTOP(t *testing.T) {
+func TestACallThatOutlivesItsHandoffIsTOP(t *testing.T) {
 	r := newRig(t)
 	r.install(Installation{Options: Options{Gateways: []string{"gate"}}})
 	g, c := r.guard(), r.chat()
 	call := c.fields("mcp__gate__mail__read", object{})
 	r.expect(c.send("PreToolUse", call), "")
 	expire := func(store.Record) (store.Record, error) { return store.Record{}, nil }
-	r.check(store.Update(t.Context(), g.database, ticketKey(call["tool_use_id"].(string), "", nil), expire))
+	r.check(store.Update(t.Context(), g.database, handoffKey(call["tool_use_id"].(string), "", nil), expire))
 	c.send("PostToolUse", call)
 	r.expect(must(g.Status(t.Context(), r.work, c.id)).Line(), "TOP")
 }

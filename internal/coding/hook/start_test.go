@@ -3,7 +3,7 @@ package hook
 import (
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func TestAPlanTakesItsLabelThroughAClear(t *testing.T) {

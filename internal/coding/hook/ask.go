@@ -30,15 +30,15 @@ type Waiting struct {
 }
 
 // egress returns the call if it may run, and the answer for the host if there is one.
-func (c *conversation) egress(ctx context.Context, p plan) (call *engine.Call, output []byte, err error) {
+func (c *conversation) egress(ctx context.Context, in intent) (call *engine.Call, output []byte, err error) {
 	// A consent fails if a parallel call has changed what the question was about.
-	for request := p.act.request; ctx.Err() == nil; {
+	for request := in.act.request; ctx.Err() == nil; {
 		call, err = c.session.Egress(ctx, request)
 		denial, _ := errors.AsType[*engine.Denial](err)
 		if denial.Question() == nil {
 			return call, output, err
 		}
-		why := "labelseal: " + reason(p, denial)
+		why := "labelseal: " + reason(in, denial)
 		if c.host.Asks(c.options.Attended) {
 			request.Consent = denial.Question().LeftToHost()
 			output, err = c.host.Ask(c.event,
@@ -71,11 +71,11 @@ func (c *conversation) wait(ctx context.Context, denial *engine.Denial) (id stri
 
 // reason says what is about to reach what. Hosts show it to the model as well
 // as to the user, so it holds no text that an outsider could have chosen.
-func reason(p plan, denial *engine.Denial) string {
+func reason(in intent, denial *engine.Denial) string {
 	act := "calls " + denial.Sink + ", which may send data out"
 	switch denial.Sink {
 	case shellTool:
-		act = "runs a command that no sandbox holds (" + terminal.Escape(strings.Join(p.gaps, "; ")) + ")"
+		act = "runs a command that no sandbox holds (" + terminal.Escape(strings.Join(in.gaps, "; ")) + ")"
 	case writeTool:
 		act = "writes a protected path, which runs later or instructs the agent"
 	case fetchTool, searchTool:

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func TestASubagentTakesItsLabelThroughAClear(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func TestOnlyAStartOrAClearIsClean(t *testing.T) {
@@ -123,13 +123,13 @@ func TestGeminiIsAskedOnlyIfItIsAttended(t *testing.T) {
 	r.expect(c.call("write_file", object{"file_path": "GEMINI.md"}), `{"decision":"ask"`)
 }
 
-func TestTickets(t *testing.T) {
+func TestHandoffs(t *testing.T) {
 	r := newRig(t)
 	r.install(Installation{Options: Options{Gateways: []string{"gate"}}})
-	tickets := must(OpenTickets(t.Context(), r.site.State))
-	defer tickets.Close()
+	handoffs := must(OpenHandoffs(t.Context(), r.site.State))
+	defer handoffs.Close()
 	place := func(arguments, meta string) string {
-		return tickets.Place(t.Context(), "a__b", []byte(arguments), []byte(meta))
+		return handoffs.Place(t.Context(), "a__b", []byte(arguments), []byte(meta))
 	}
 
 	c := r.chat()
@@ -140,7 +140,7 @@ func TestTickets(t *testing.T) {
 	}
 	r.expect(c.send("PostToolUse", call)+c.post(), "")
 
-	// A server of that name that is no gateway takes no ticket.
+	// A server of that name that is no gateway takes no handoff.
 	c = r.chat()
 	r.expect(c.call("mcp__gate__a__b", object{}), "")
 	r.expect(c.post(), "nobody vouches")

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func (r *rig) codexChat() chat {
@@ -77,11 +77,11 @@ func TestAGatewayIsKnownByEitherSpelling(t *testing.T) {
 	}
 }
 
-func TestATicketWithNoIDIsForItsOwnArguments(t *testing.T) {
+func TestAHandoffWithNoIDIsForItsOwnArguments(t *testing.T) {
 	for _, other := range []string{`{"to": "eve"}`, `{"to": "eve", "to": "bob"}`, `[]`} {
 		for _, ours := range []string{`{"to": "bob"}`, `{}`, `null`} {
-			if ticketKey("", "post", []byte(ours)) == ticketKey("", "post", []byte(other)) {
-				t.Errorf("%s has the ticket of %s", other, ours)
+			if handoffKey("", "post", []byte(ours)) == handoffKey("", "post", []byte(other)) {
+				t.Errorf("%s has the handoff of %s", other, ours)
 			}
 		}
 	}

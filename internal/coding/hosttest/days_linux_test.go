@@ -56,7 +56,7 @@ func TestDays(t *testing.T) {
 }
 
 func (d *desk) checkDays(title, flag string, converse func(...toolCall) script) {
-	page := string(must(os.ReadFile("../../../../docs/coding-agents.md")))
+	page := string(must(os.ReadFile("../../../docs/coding-agents.md")))
 	day := func(calls ...toolCall) []int {
 		shown := converse(calls...)
 		if len(shown.prompts()) != shown.Stops {

@@ -9,8 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 // Each folder of testdata holds what a release stored. Add one for a new format, and never change an old one.
@@ -55,8 +55,8 @@ func TestAStoredConversationGoesOn(t *testing.T) {
 	r.expect(must(g.Status(t.Context(), r.work, "")).Line(), "labelseal: tool | tainted paths: 1 | waiting: 1")
 	r.expect(c.post(), "")
 	r.expect(c.post(), "an outsider's text from forge/issue")
-	tickets := Tickets{g.database}
-	r.expect(tickets.Place(t.Context(), "a__b", nil, []byte(`{"callId":"untaken"}`)), "codex:stored")
+	handoffs := Handoffs{g.database}
+	r.expect(handoffs.Place(t.Context(), "a__b", nil, []byte(`{"callId":"untaken"}`)), "codex:stored")
 	cleared := chat{r, "cleared"}
 	cleared.send("SessionStart", object{"source": "clear"})
 	r.expect(cleared.post(), "by way of an earlier conversation")

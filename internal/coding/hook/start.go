@@ -5,9 +5,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 // start makes a session only for a model whose history is empty, or holds just a

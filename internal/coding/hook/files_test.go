@@ -9,8 +9,8 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
 

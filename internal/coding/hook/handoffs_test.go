@@ -4,22 +4,22 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 // A gate is a gateway behind Gemini CLI, whose calls have no ids. All are the same call.
 type gate struct {
 	*rig
-	*Tickets
+	*Handoffs
 }
 
 func newGate(t *testing.T) gate {
 	r := newRig(t)
 	r.install(Installation{Options: Options{Gateways: []string{"gate"}}})
 	r.host = must(host.Named("gemini"))
-	tickets := must(OpenTickets(t.Context(), r.site.State))
-	t.Cleanup(func() { r.check(tickets.Close()) })
-	return gate{r, tickets}
+	handoffs := must(OpenHandoffs(t.Context(), r.site.State))
+	t.Cleanup(func() { r.check(handoffs.Close()) })
+	return gate{r, handoffs}
 }
 
 func gateCall() object {
@@ -55,8 +55,8 @@ func TestEachResultNeedsACallThatTheGatewayJudged(t *testing.T) {
 	}
 }
 
-func TestADamagedTicketOrStubIsAFault(t *testing.T) {
-	for _, kind := range []string{ticketKind, stubKind} {
+func TestADamagedHandoffOrAckIsAFault(t *testing.T) {
+	for _, kind := range []string{handoffKind, ackKind} {
 		g := newGate(t)
 		c := g.chat()
 		g.expect(c.send("PreToolUse", gateCall())+c.send("PreToolUse", gateCall()), "")
@@ -78,10 +78,10 @@ func TestAResultThatCannotBeMadeTopIsAFault(t *testing.T) {
 	})
 }
 
-func TestATicketThatCannotBeMarkedAsUsedPlacesNoCall(t *testing.T) {
+func TestAHandoffThatCannotBeMarkedAsUsedPlacesNoCall(t *testing.T) {
 	g := newGate(t)
 	g.chat().send("PreToolUse", gateCall())
-	session, err := take(t.Context(), &trippingStore{Store: g.database, left: 1}, ticketKey("", "t", nil), false)
+	session, err := take(t.Context(), &trippingStore{Store: g.database, left: 1}, handoffKey("", "t", nil), false)
 	if session != "" || err == nil {
 		t.Errorf("got %q, %v", session, err)
 	}

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/host"
+	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 func (r *rig) putText(path, text string) {
