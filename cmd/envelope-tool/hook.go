@@ -15,6 +15,7 @@ import (
 
 	"github.com/labelseal/labelseal/internal/coding/hook"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
@@ -55,7 +56,7 @@ func (f *hookFlags) forHost(cmd *cobra.Command, run func(*host.Host, host.Site) 
 	if f.cmd == nil {
 		f.registerState(cmd)
 	}
-	cmd.Flags().StringVar(&f.host, "host", "", "the coding agent's `NAME`: claude, codex or gemini")
+	cmd.Flags().StringVar(&f.host, "host", "", "the coding agent's `NAME`: "+hostfacts.Choices(hostfacts.WithHooks))
 	requireFlags(cmd, "host")
 	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(*cobra.Command, []string) error {

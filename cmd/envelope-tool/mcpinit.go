@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/transport/gateway"
@@ -68,8 +69,8 @@ copied to a file beside it, which the gateway then reads.`,
 	cmd.Flags().StringVar(&f.policy, "policy", "",
 		"the policy `FILE` to write (default: policy.yaml beside the config)")
 	cmd.Flags().StringVar(&f.session, "session", "mcp", "the session's `NAME`")
-	cmd.Flags().StringVar(&f.host, "host", "", "print the entry for the host of this `NAME`: claude, claude-desktop, "+
-		"codex, cursor, gemini, opencode, vscode, windsurf or zed (default: the one whose file it is)")
+	cmd.Flags().StringVar(&f.host, "host", "", "print the entry for the host of this `NAME`: "+
+		hostfacts.Choices(hostfacts.All)+" (default: the one whose file it is)")
 	cmd.Flags().StringToStringVar(&f.presets, "preset", nil,
 		"give a server a preset, or none, as `SERVER=PRESET`; repeat for more")
 	f.servers.register(cmd)
@@ -160,7 +161,7 @@ func (f *mcpInitFlags) newReport(servers gateway.Servers, failed error) (mcpInit
 	if err != nil {
 		return report, err
 	}
-	report.Host = map[string]map[string]hostEntry{"mcpServers": {"labelseal": entry}}
+	report.Host = map[string]map[string]hostEntry{"mcpServers": {hostfacts.GatewayName: entry}}
 	report.Entry, err = servers.HostEntry(f.host, entry.Command, entry.Args...)
 	return report, err
 }

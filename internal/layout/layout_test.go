@@ -94,6 +94,12 @@ func TestOnlyTheCommandImportsTheHooks(t *testing.T) {
 	}
 }
 
+func TestHostFactsIsALeaf(t *testing.T) {
+	for from, to := range imports(t, "internal/hostfacts") {
+		t.Errorf("%s imports %s", from, to)
+	}
+}
+
 // Package host keeps its place in a transcript in the database, and so may import engine/store.
 func TestHostKnowsNothingOfLabels(t *testing.T) {
 	for from, to := range imports(t, "internal/coding/host") {

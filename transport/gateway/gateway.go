@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
@@ -36,7 +37,7 @@ import (
 )
 
 const (
-	ownName = "labelseal"
+	ownName = hostfacts.GatewayName
 	// separator comes between a server's name and its tool's, for the host.
 	separator = "__"
 )

@@ -31,7 +31,7 @@ type Waiting struct {
 
 // egress returns the call if it may run, and the answer for the host if there is one.
 func (c *conversation) egress(ctx context.Context, in intent) (call *engine.Call, output []byte, err error) {
-	// A consent fails if a parallel call has changed what the question was about.
+	// Loop, because a consent is void if a parallel call has changed the label since the question.
 	for request := in.act.request; ctx.Err() == nil; {
 		call, err = c.session.Egress(ctx, request)
 		denial, _ := errors.AsType[*engine.Denial](err)
@@ -56,7 +56,7 @@ func (c *conversation) egress(ctx context.Context, in intent) (call *engine.Call
 	return nil, nil, ctx.Err()
 }
 
-// wait spends the user's yes to a call, or else lists the call for them to allow.
+// wait uses up the user's yes to a call, if they gave one. If not, it lists the call for "hook allow".
 func (c *conversation) wait(ctx context.Context, denial *engine.Denial) (id string, allowed bool, err error) {
 	// The label is part of the id, so a yes does not cover a taint that comes after it.
 	id = digest(c.session.Name(), denial.Sink, c.event.Cwd, canonical(c.event.Call.Input), denial.Label.String())

@@ -10,7 +10,7 @@ import (
 // A subagent or a command in the background outlives a clear. Its calls and its
 // words then come under the new conversation's id, though it keeps all that it has read.
 
-// A subagent names the session that covers what one has read.
+// A subagent record names the session whose label covers all that the subagent has read.
 type subagent struct {
 	Session string `json:"session"`
 }
@@ -39,7 +39,8 @@ func (c *conversation) followSubagent(ctx context.Context) error {
 	})
 }
 
-// takeInNotices labels what tasks in the background say in a prompt. One that is no subagent is a command.
+// takeInNotices labels the notices that background tasks have put in a prompt. A task that is not a known subagent
+// counts as a command.
 func (c *conversation) takeInNotices(ctx context.Context) error {
 	for _, task := range c.event.Notifiers() {
 		known, err := load[subagent](ctx, c.database, c.subagentKey(task))
@@ -58,8 +59,8 @@ func (c *conversation) takeInNotices(ctx context.Context) error {
 	return nil
 }
 
-// anticipateLateOutput labels beforehand what another conversation's command may
-// say with no event. Only a host that has just started is sure to have none running.
+// anticipateLateOutput takes on the label of command output in advance. In some hosts, a background command of an
+// earlier conversation can speak with no event. Only a host that has just started is sure to have none running.
 func (c *conversation) anticipateLateOutput(ctx context.Context) error {
 	if c.event.Fresh && !c.event.Cleared || c.host.LateOutput(c.site, c.event.Workspace) == "" {
 		return nil

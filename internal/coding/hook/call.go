@@ -11,6 +11,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -56,7 +57,7 @@ func newStep(tool string, a arguments) step {
 // listEverything takes in what was written to any file.
 func listEverything() step { return newStep(listTool, arguments{Paths: []string{"/"}}) }
 
-// An intent is all that one call of a host means to the engine.
+// An intent is a host's tool call, translated into requests to the engine.
 type intent struct {
 	// reads are taken in first, and again once the tool has run.
 	reads []step
@@ -108,7 +109,8 @@ func toolName(call *host.Call) string {
 }
 
 func (c *conversation) commandIntent(ctx context.Context, call *host.Call) intent {
-	// A command can read what was written anywhere, though only the workspace is its own.
+	// A command can read files anywhere, so it takes in all their labels. Its writes are recorded on the
+	// workspace.
 	in := intent{reads: []step{listEverything()}, lasts: true}
 	if c.event.Kind == host.AfterTool {
 		return in
@@ -162,7 +164,8 @@ func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 }
 
 func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
-	// An unconfined command reads only if it runs, and its question is about the workspace alone.
+	// For an unconfined command, take in the files' labels only once it may run. Otherwise a tainted file in
+	// another project would make us ask.
 	first, later := in.reads, []step(nil)
 	if len(in.gaps) != 0 {
 		first, later = nil, in.reads
@@ -198,7 +201,7 @@ func (c *conversation) isLost(ctx context.Context) bool {
 	return errors.Is(err, engine.UnknownSession)
 }
 
-// after takes in what others wrote while the tool ran.
+// after takes in the labels of files that others wrote while the tool ran.
 func (c *conversation) after(ctx context.Context) error {
 	if c.goesToGateway() {
 		return c.checkHandoff(ctx)
@@ -264,14 +267,13 @@ func (c *conversation) callKey() string {
 	return digest(c.event.Call.Name, canonical(c.event.Call.Input))
 }
 
-// canonical returns one text for all spellings of some arguments. Gemini CLI
-// adds wait_for_previous to every tool, and does not pass it on.
+// canonical returns one text for all spellings of some arguments, whether a hook or a server sees them.
 func canonical(input []byte) string {
 	var members map[string]jsontext.Value
 	if len(input) != 0 && json.Unmarshal(input, &members) != nil {
 		return string(input)
 	}
-	delete(members, "wait_for_previous")
+	delete(members, hostfacts.GeminiOrderArgument)
 	encoded, _ := json.Marshal(members) // they have just been decoded
 	text := jsontext.Value(encoded)
 	_ = text.Canonicalize(jsontext.CanonicalizeRawInts(false))

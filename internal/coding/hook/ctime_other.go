@@ -4,7 +4,7 @@ package hook
 
 import "os"
 
-// These systems have no time that a program could not have set back.
+// These systems have no ctime, and a program can set back any other time of a file.
 
 func statusOf(string) (fileStatus, bool) { return fileStatus{}, false }
 

@@ -40,7 +40,7 @@ func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent,
 	return in, nil
 }
 
-// temporaryReads allows for any workspace's commands having written a temporary file.
+// temporaryReads returns extra reads for a temporary file, which a command in any workspace may have written.
 func (c *conversation) temporaryReads(path string) []step {
 	if host.Within(path, c.event.Workspace) || !c.isTemporary(path) {
 		return nil
@@ -54,7 +54,7 @@ func (c *conversation) isTemporary(path string) bool {
 	return slices.ContainsFunc(c.site.TempFolders(), func(folder string) bool { return host.Within(path, folder) })
 }
 
-// loading returns the steps that read those of some paths that exist, which a host loads with no tool call.
+// loading returns the reads for files that a host loads with no tool call. It skips paths that do not exist.
 func (c *conversation) loading(ctx context.Context, instructions, mentioned []string) (reads []step) {
 	for _, path := range distinct(slices.Concat(instructions, mentioned)) {
 		info, err := os.Stat(path)
@@ -127,7 +127,7 @@ func (c *conversation) findLinks() map[string]string {
 	addIn(host.Resolve(c.site.Home), host.ProtectedAtHome)
 	for _, h := range host.All() {
 		add(h.HooksFile(c.site))
-		if moved, usual := h.Folder(c.site), filepath.Join(c.site.Home, "."+h.Name); moved != usual {
+		if moved, usual := h.Folder(c.site), h.UserFolder(c.site.Home, ""); moved != usual {
 			links[usual] = host.Resolve(moved)
 		}
 	}
@@ -139,7 +139,7 @@ func distinct(paths []string) []string {
 	return slices.Compact(paths)
 }
 
-// keepOut keeps the file tools from what the guard itself stands on.
+// keepOut refuses a file tool's call that would reach our own state or a private key, whatever the policy says.
 func (c *conversation) keepOut(action host.Action, paths []string) error {
 	state := host.Resolve(c.site.State)
 	for _, path := range paths {
@@ -183,9 +183,9 @@ func (c *conversation) reading(ctx context.Context, tool string, paths []string)
 	return read
 }
 
-// entryNames escapes what the engine would take for a glob or a doubtful path,
-// as in pages/[id].tsx. Ours are real paths, so they mean only themselves. It
-// escapes no more than that, as the policy's patterns are matched with the result.
+// entryNames turns real paths into names of store entries. It escapes what the engine would take for a glob or an
+// ambiguous path, as in pages/[id].tsx. It escapes nothing else, because the policy's patterns are matched against
+// the result.
 func entryNames(paths []string) []string {
 	entries := make([]string, len(paths))
 	for i, path := range paths {

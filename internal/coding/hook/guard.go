@@ -91,7 +91,7 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 	return g, nil
 }
 
-// newGuard begins to open the database, which takes longer than all that can be done without it.
+// newGuard opens the database in the background, since that is slow and other work can go on meanwhile.
 func newGuard(ctx context.Context, site host.Site) *Guard {
 	g := &Guard{site: site, config: engine.Config{SessionTTL: sessionTTL}}
 	g.opening.Go(func() { g.database, g.openingErr = openDatabase(ctx, site.State) })

@@ -4,20 +4,18 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/sqlstore"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// A gateway serves all of a host's conversations, and a call does not say which
-// it is from. So the hook leaves a handoff for the call, and the gateway takes it
-// and judges the call in the handoff's session.
+// A gateway serves all of a host's conversations, and a call does not say which it is from. So the hook stores a
+// handoff, which names the call's session. The gateway takes it, judges the call in that session, and stores an
+// ack, which the hook looks for once the tool has run.
 
 const (
 	handoffTTL = time.Hour
@@ -52,7 +50,7 @@ func (c *conversation) handoffKey() (store.Key, time.Duration) {
 func (c *conversation) goesToGateway() bool {
 	server := c.event.Call.Server
 	return server != "" && slices.ContainsFunc(c.options.Gateways, func(name string) bool {
-		return server == name || server == strings.ReplaceAll(name, "-", "_") // as Codex spells it
+		return hostfacts.SameServer(server, name)
 	})
 }
 
@@ -90,14 +88,13 @@ func take(ctx context.Context, db store.Store, key store.Key, hasID bool) (sessi
 	return session, nil
 }
 
-// ackKey names the count of a session's calls that a gateway has judged in it.
-// A handoff that is gone shows nothing, as it may have expired.
+// ackKey names the record that counts how often a gateway has judged this call in a session. A missing handoff
+// would not prove that, since it may have expired.
 func ackKey(key store.Key, session string) store.Key {
 	return store.Key{Kind: ackKind, ID: digest(key.ID, session)}
 }
 
-// checkHandoff makes the context TOP unless a gateway took the handoff, since
-// nobody has then labelled the result.
+// checkHandoff makes the context TOP if no gateway judged the call, since then nobody has labelled the result.
 func (c *conversation) checkHandoff(ctx context.Context) error {
 	key, _ := c.handoffKey()
 	left, err := load[handoff](ctx, c.database, key)
@@ -137,12 +134,7 @@ func (t *Handoffs) Close() error { return t.database.Close() }
 // Place returns the name of a call's session, or nothing if the call has no
 // handoff. The arguments and the request's _meta are JSON.
 func (t *Handoffs) Place(ctx context.Context, tool string, arguments, meta []byte) string {
-	var ids struct {
-		Claude string `json:"claudecode/toolUseId"`
-		Codex  string `json:"callId"`
-	}
-	_ = json.Unmarshal(meta, &ids) // then the call has no id
-	id := cmp.Or(ids.Claude, ids.Codex)
+	id := hostfacts.CallID(meta)
 	key := handoffKey(id, tool, arguments)
 	session, _ := take(ctx, t.database, key, id != "")
 	if session != "" {

@@ -16,7 +16,7 @@ import (
 // what we found in each, and read again only those that have changed.
 
 const (
-	// worthKeeping is how many names cost about as much to read as an index costs to write.
+	// worthKeeping is the number of names above which an index saves more time than it takes to write.
 	worthKeeping = 1000
 	// maxIndexed bounds the folders of an index.
 	maxIndexed = 200_000
@@ -71,14 +71,15 @@ func (w *walk) visit(folder string) {
 	}
 }
 
-// read also adds the listing to the next index, if it is sure to hold for as long as its stamp does.
+// read lists a folder. It adds the listing to the next index only if any later change is sure to change the stamp.
 func (w *walk) read(path string) (l listing) {
 	folder, err := os.Open(path)
 	if err != nil {
 		return l // what we cannot read, the host cannot either
 	}
 	defer folder.Close()
-	// The stamp is of the very folder that we read, and comes first, so a change meanwhile makes it stale.
+	// Take the stamp from the open folder, and before reading it. A change during the read then makes the stamp
+	// stale.
 	status, stamped := statusOfOpen(folder)
 	entries, err := folder.ReadDir(-1)
 	for _, entry := range entries {

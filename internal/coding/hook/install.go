@@ -109,7 +109,7 @@ func Install(ctx context.Context, h *host.Host, site host.Site, wanted Installat
 	return append(changed, settings...), err
 }
 
-// tryOut comes before any change, since a hook that cannot start stops every call.
+// tryOut checks that the hook can start. It runs before any settings change, since a broken hook stops every call.
 func tryOut(ctx context.Context, site host.Site, options Options, rules engine.Policy) error {
 	if err := os.MkdirAll(site.State, 0o700); err != nil {
 		return err

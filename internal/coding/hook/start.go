@@ -10,8 +10,8 @@ import (
 	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
-// start makes a session only for a model whose history is empty, or holds just a
-// plan, and never replaces one. Any other conversation that we do not know is TOP.
+// start makes a session if the model's history is empty, or holds only an accepted offer. It never replaces a
+// session. A conversation that gets none is TOP.
 func (c *conversation) start(ctx context.Context) error {
 	offered, err := load[offer](ctx, c.database, c.offerKey())
 	switch {
@@ -27,7 +27,8 @@ func (c *conversation) start(ctx context.Context) error {
 	return c.prompt(ctx)
 }
 
-// introduce points a new model to the instructions that our sandbox kept from it, unless its start failed.
+// introduce tells a new model to read the instruction file that the host skipped because of our sandbox. It says
+// nothing if the start failed.
 func (c *conversation) introduce(failure error) ([]byte, error) {
 	overlooked := c.host.Overlooked(c.site, c.event.Workspace)
 	if failure != nil || overlooked.Name == "" {
@@ -38,8 +39,8 @@ func (c *conversation) introduce(failure error) ([]byte, error) {
 		c.host.Title, overlooked.Name))
 }
 
-// An offer is a plan that waits for the user. One way to accept it clears the
-// conversation and hands the plan to the next, and to us that looks like any clear.
+// An offer is what the model proposes in the host's plan mode, while it waits for the user. One way to accept it
+// clears the conversation and passes the text to the next one. The host reports that as an ordinary clear.
 type offer struct {
 	Session string `json:"session"`
 }
@@ -48,8 +49,8 @@ func (c *conversation) offerKey() store.Key {
 	return store.Key{Kind: offerKind, ID: digest(c.event.Workspace, c.event.Process)}
 }
 
-// followOffer keeps an offer from the call that makes it, until a clear takes it,
-// or its own conversation ends that call or gets a prompt.
+// followOffer stores an offer when a call makes one. It deletes the offer when a clear takes it, or when its own
+// conversation finishes that call or gets a prompt.
 func (c *conversation) followOffer(ctx context.Context) error {
 	return change(ctx, c.database, c.offerKey(), sessionTTL, func(old *offer) *offer {
 		switch own := old != nil && old.Session == c.session.Name(); {
@@ -62,7 +63,8 @@ func (c *conversation) followOffer(ctx context.Context) error {
 	})
 }
 
-// endIfInherited makes the conversation TOP, like a fork, once it holds the words of an unknown other.
+// endIfInherited makes the conversation TOP if the host has copied in the words of another that we cannot
+// identify.
 func (c *conversation) endIfInherited(ctx context.Context) error {
 	inherited, err := c.host.Inherited(ctx, c.event, c.database)
 	if !inherited {

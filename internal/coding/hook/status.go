@@ -44,7 +44,7 @@ func (g *Guard) Workspace(ctx context.Context, folder string) (workspace, sessio
 		} else if last != nil {
 			return workspace, last.Session, nil
 		}
-		// A conversation in the home folder does not make one workspace of all projects.
+		// Skip the home folder: one conversation there must not make all projects one workspace.
 		if above := filepath.Dir(workspace); host.Within(host.Resolve(g.site.Home), above) {
 			return folder, "", nil
 		}

@@ -17,7 +17,7 @@ const maxInspected = 256
 type fileStatus struct {
 	// changed is the ctime, which no program can set back.
 	changed time.Time
-	// stamp tells the file, as it is now, from any other file or state.
+	// stamp identifies the file and its current state. Any change to the file changes it.
 	stamp string
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// worthMarking is how many bytes cost about as much to read as a bookmark costs to write.
+	// worthMarking is the number of bytes above which a bookmark saves more time than it takes to write.
 	worthMarking = 256 << 10
 	maxLineBytes = 256 << 20
 	bookmarkTTL  = 7 * 24 * time.Hour

@@ -3,15 +3,15 @@ package host
 import (
 	"path/filepath"
 	"slices"
+
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 var claude = &Host{
-	Name: "claude", Title: "Claude Code",
+	Host:              hostfacts.Claude,
 	Limits:            []string{"the output of a !command, and an @resource of a server, enter with no label"},
 	LinuxSandboxNeeds: []string{"bwrap", "socat"},
 
-	folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR", hooksFile: "settings.json",
-	workspaceVariable: "CLAUDE_PROJECT_DIR", processVariable: "CLAUDE_PID",
 	instructions: []string{
 		"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
 		".claude/CLAUDE.md", ".claude/rules", ".claude/skills", ".claude/commands", ".claude/agents",
@@ -72,7 +72,7 @@ func refineClaude(event *Event) error {
 func claudeFiles(h *Host, site Site, workspace string) []string {
 	files := []string{
 		h.HooksFile(site),
-		filepath.Join(workspace, ".claude/settings.json"), filepath.Join(workspace, ".claude/settings.local.json"),
+		filepath.Join(workspace, h.ProjectSettings()), filepath.Join(workspace, hostfacts.ClaudeLocalSettings),
 	}
 	for _, managed := range []string{"etc/claude-code", "Library/Application Support/ClaudeCode"} {
 		more, _ := filepath.Glob(filepath.Join(site.Root, managed, "managed-settings.d/*.json"))
@@ -84,7 +84,7 @@ func claudeFiles(h *Host, site Site, workspace string) []string {
 // claudeOuterFiles lists the settings that Claude Code may also read when it starts in a subfolder or a worktree.
 func claudeOuterFiles(site Site, workspace string) (files []string) {
 	for _, root := range otherRoots(site, workspace) {
-		files = append(files, filepath.Join(root, ".claude/settings.local.json"))
+		files = append(files, filepath.Join(root, hostfacts.ClaudeLocalSettings))
 	}
 	return files
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 type claudeSettings struct {
@@ -47,7 +48,7 @@ var claudeUnderstood = []string{
 	"sandbox.filesystem.allowWrite", "sandbox.filesystem.denyWrite", "sandbox.filesystem.denyRead",
 }
 
-// claudeKeeps lists what the sandbox keeps read-only unasked.
+// claudeKeeps lists the paths that the sandbox makes read-only by default.
 var claudeKeeps = []string{".git/hooks", ".git/config", ".mcp.json", ".vscode"}
 
 // anyWorkspace begins a path, in the user's settings, that holds in whichever
@@ -130,7 +131,8 @@ func (l claudeLayer) addWidening() {
 }
 
 func (l claudeLayer) inProject() bool {
-	return filepath.Dir(l.file) == filepath.Join(l.workspace, ".claude") && l.workspace != Resolve(l.site.Home)
+	return filepath.Dir(l.file) == filepath.Join(l.workspace, hostfacts.Claude.FolderName) &&
+		l.workspace != Resolve(l.site.Home)
 }
 
 // base is the folder that the file's relative paths start from.
@@ -218,7 +220,7 @@ func claudeRunning(_ context.Context, h *Host, site Site, event *Event, _ store.
 	return claudeInForce(h, site, event)
 }
 
-// claudeSearching is for Grep, which passes over what a rule keeps from the Read tool.
+// claudeSearching returns what limits Grep, which skips the files that a rule denies to the Read tool.
 func claudeSearching(h *Host, site Site, event *Event) sandbox {
 	if event.Call.Name != "Grep" {
 		return sandbox{}
@@ -245,7 +247,7 @@ var claudeWidening = []string{"\x00--settings", "\x00--setting-sources", "\x00--
 
 // claudeStarted says why the settings may not describe the sandbox of this process, if they may not.
 func claudeStarted(site Site, workspace string) (gap string) {
-	process := filepath.Join(site.Root, "proc", site.Getenv("CLAUDE_PID"))
+	process := filepath.Join(site.Root, "proc", site.Getenv(hostfacts.Claude.ProcessVariable))
 	cwd, cwdErr := os.Readlink(process + "/cwd")
 	line, lineErr := os.ReadFile(process + "/cmdline")
 	if cwdErr != nil || lineErr != nil {

@@ -10,16 +10,17 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 var codex = &Host{
-	Name: "codex", Title: "Codex",
+	Host: hostfacts.Codex,
 	Limits: []string{
 		`its web search has no hook, so a query is never stopped; set web_search = "disabled" to rule that out`,
 		"text that it types into a command that is already running is not checked",
 	},
 
-	folder: ".codex", folderVariable: "CODEX_HOME", hooksFile: "hooks.json",
 	instructions: []string{"AGENTS.md", "AGENTS.override.md", ".codex/skills", ".agents/skills"},
 	events: []hookEvent{
 		{"SessionStart", Start}, {"UserPromptSubmit", Prompt}, {"PreToolUse", BeforeTool}, {"PostToolUse", AfterTool},
@@ -99,7 +100,7 @@ type codexPermissions struct {
 	} `toml:"network"`
 }
 
-func codexConfigFile(h *Host, site Site) string { return filepath.Join(h.Folder(site), "config.toml") }
+func codexConfigFile(h *Host, site Site) string { return filepath.Join(h.Folder(site), h.SettingsName) }
 
 func codexSystemFile(site Site) string { return filepath.Join(site.Root, "etc/codex/config.toml") }
 
@@ -107,7 +108,7 @@ func codexSystemFile(site Site) string { return filepath.Join(site.Root, "etc/co
 func codexFiles(h *Host, site Site, workspace string) []string {
 	files := []string{codexConfigFile(h, site)}
 	for _, folder := range append(foldersAbove(site, workspace), workspace) {
-		files = append(files, filepath.Join(folder, ".codex/config.toml"))
+		files = append(files, filepath.Join(folder, h.ProjectSettings()))
 	}
 	return files
 }

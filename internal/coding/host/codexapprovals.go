@@ -27,7 +27,8 @@ func approvalGap(policy any, scripted bool) string {
 	return ""
 }
 
-// refusesEveryWayOut takes a kind of question that we do not know for a way out.
+// refusesEveryWayOut reports whether no kind of approval can take a command out of the sandbox. It assumes that an
+// unknown kind can.
 func refusesEveryWayOut(policy any) bool {
 	table, _ := policy.(map[string]any)
 	asks, _ := table["granular"].(map[string]any)
@@ -39,8 +40,8 @@ func refusesEveryWayOut(policy any) bool {
 	return asks["sandbox_approval"] == false
 }
 
-// choosesApprovals reports whether ours would override a choice: the user's, the machine's, or that
-// of distrusting a project, where Codex asks about commands only while no policy is set.
+// choosesApprovals reports whether our approval_policy would override someone's choice. The user or the machine
+// may have set one. Or the project may be untrusted: Codex then asks about commands, but only if no policy is set.
 func (c *codexConfig) choosesApprovals(site Site) (bool, error) {
 	var machine codexConfig
 	err := readTOML(codexSystemFile(site), &machine)
@@ -54,7 +55,7 @@ func (c *codexConfig) choosesApprovals(site Site) (bool, error) {
 	return c.Approvals != nil || machine.Approvals != nil, err
 }
 
-// codexOverrides leaves a fault in the file for codexObstacles to report.
+// codexOverrides ignores an unreadable file, which codexObstacles reports.
 func codexOverrides(h *Host, site Site) []string {
 	var own codexConfig
 	text, _ := readSettings(codexConfigFile(h, site))

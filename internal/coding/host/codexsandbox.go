@@ -115,7 +115,7 @@ func (s *sandbox) grant(access string, paths ...string) {
 	}
 }
 
-// refuseReopened finds a path inside a hidden one, since Codex follows the longer.
+// refuseReopened reports a gap if a rule opens a path inside a hidden one, since in Codex the longer path wins.
 func (s *sandbox) refuseReopened() {
 	for _, path := range slices.Concat(s.readOnly, s.writable) {
 		if !slices.Contains(s.hidden, path) && longest(s.hidden, path) >= 0 {
@@ -163,7 +163,8 @@ func codexConfigured(h *Host, site Site, workspace string) sandbox {
 	return box
 }
 
-// codexUnhidden follows Codex, whose globs pass over links. Only a target that is hidden itself is safe.
+// codexUnhidden lists the secrets that are links to readable files. Codex's globs skip links, so a link is safe
+// only if its target is hidden.
 func codexUnhidden(h *Host, site Site, workspace string, secrets []string) (links []string) {
 	inWorkspace, elsewhere := mustHide(h, site, secrets)
 	isSecret := func(path string) bool {

@@ -88,7 +88,8 @@ type Call struct {
 	// Subject is the command, URL or query. Paths are as the model wrote them.
 	Subject string
 	Paths   []string
-	// OffersPlan says that the user may answer by taking the call's plan to a cleared conversation.
+	// OffersPlan says that the call ends the host's plan mode. The user may answer by taking its text to a cleared
+	// conversation.
 	OffersPlan bool
 
 	arguments map[string]jsontext.Value
@@ -139,8 +140,8 @@ func (h *Host) Parse(site Site, data []byte) (*Event, error) {
 	}
 	event := &Event{
 		Kind: h.events[known].kind, Conversation: p.Session, Fresh: p.Source == "startup" || p.Source == "clear",
-		Workspace: Resolve(cmp.Or(site.Getenv(h.workspaceVariable), p.WorkspaceCwd, p.Cwd)), Cwd: p.Cwd,
-		Cleared: p.Source == "clear", Process: site.Getenv(h.processVariable), Agent: p.Agent,
+		Workspace: Resolve(cmp.Or(site.Getenv(h.WorkspaceVariable), p.WorkspaceCwd, p.Cwd)), Cwd: p.Cwd,
+		Cleared: p.Source == "clear", Process: site.Getenv(h.ProcessVariable), Agent: p.Agent,
 		Prompt: p.Prompt, File: p.File, payload: p,
 	}
 	if event.Kind == BeforeTool || event.Kind == AfterTool {
@@ -155,7 +156,7 @@ func (h *Host) parseCall(event *Event) error {
 	if err := json.Unmarshal(p.Input, &call.arguments, lenient); err != nil || p.Tool == "" || call.arguments == nil {
 		return errors.New("the payload has no tool_name, or its tool_input is not an object")
 	}
-	if server, tool := h.serverTool(p); server != "" {
+	if server, tool := h.serverTool(h, p); server != "" {
 		call.Server, call.Name = server, tool
 		return nil
 	}
@@ -200,18 +201,9 @@ func (c *Call) widenFor(argument string) {
 	}
 }
 
-// prefixedServerTool splits mcp__N__t. Either part may hold "__", so the
-// server's own name decides where the host gives it.
-func prefixedServerTool(p *payload) (server, tool string) {
-	rest, found := strings.CutPrefix(p.Tool, "mcp__")
-	if !found {
-		return "", ""
-	}
-	if tool, found := strings.CutPrefix(rest, p.Server.Name+"__"); found {
-		return p.Server.Name, tool
-	}
-	server, tool, _ = strings.Cut(rest, "__")
-	return server, tool
+// prefixedServerTool is for a host whose payload joins the server's name and the tool's.
+func prefixedServerTool(h *Host, p *payload) (server, tool string) {
+	return h.SplitToolName(p.Tool, p.Server.Name)
 }
 
 // An answer is a hook's output, with the fields of every host.

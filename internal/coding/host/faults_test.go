@@ -33,7 +33,7 @@ func TestAProjectsSettingsThatCannotBeReadMayUndoOurs(t *testing.T) {
 		for _, text := range []string{"{", strings.Repeat(" ", maxSettingsBytes+1)} {
 			r := newRig(t)
 			r.install(h)
-			r.put(r.work+"/"+h.folder+"/"+file, text)
+			r.put(r.work+"/"+h.FolderName+"/"+file, text)
 			if r.expect(h.Obstacles(r.site, r.work), file); h.CanConfine() {
 				r.expect(h.Gaps(r.site, r.work, testSecrets), file)
 			}

@@ -7,19 +7,19 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 // geminiHookName is how Gemini CLI's settings and messages name our hook.
 const geminiHookName = "labelseal"
 
 var gemini = &Host{
-	Name: "gemini", Title: "Gemini CLI",
+	Host:   hostfacts.Gemini,
 	Limits: []string{"the output of a !command enters with no label"},
 
-	folder: ".gemini", folderVariable: "GEMINI_CLI_HOME", variableIsHome: true, hooksFile: "settings.json",
-	workspaceVariable: "GEMINI_PROJECT_DIR",
-	instructions:      []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
-	imports:           geminiImport, extras: geminiExtras, nestsExtras: true,
+	instructions: []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
+	imports:      geminiImport, extras: geminiExtras, nestsExtras: true,
 	events: []hookEvent{
 		{"SessionStart", Start}, {"BeforeAgent", Prompt}, {"BeforeTool", BeforeTool}, {"AfterTool", AfterTool},
 	},
@@ -43,7 +43,7 @@ var gemini = &Host{
 	// A question hangs it when it is headless, and the payload does not say whether it is.
 	mayAsk: true,
 
-	serverTool: func(p *payload) (server, tool string) { return p.Context.Server, p.Context.Tool },
+	serverTool: func(_ *Host, p *payload) (server, tool string) { return p.Context.Server, p.Context.Tool },
 	answer: func(_ *Event, decision, reason string) answer {
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
@@ -87,7 +87,7 @@ func geminiFiles(h *Host, site Site, workspace string) []string {
 	defaults := filepath.Join(filepath.Dir(system), "system-defaults.json")
 	return []string{
 		cmp.Or(site.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), defaults),
-		h.HooksFile(site), filepath.Join(workspace, ".gemini/settings.json"), system,
+		h.HooksFile(site), filepath.Join(workspace, h.ProjectSettings()), system,
 	}
 }
 
@@ -101,7 +101,8 @@ func geminiPossibleFiles(h *Host, site Site, workspace string) []string {
 	return slices.Compact(files)
 }
 
-// geminiLateOutput heeds even a file that a stronger one overrides, as an untrusted folder's is not loaded.
+// geminiLateOutput checks every file, even an overridden one: the overriding file is not loaded if its folder is
+// untrusted.
 func geminiLateOutput(h *Host, site Site, workspace string) string {
 	for _, file := range geminiPossibleFiles(h, site, workspace) {
 		var settings struct {

@@ -42,7 +42,8 @@ func (e *Event) Notifiers() (tasks []string) {
 	return tasks
 }
 
-// codexCarriedPlan knows the prompt with which Codex hands a plan to a cleared conversation.
+// codexCarriedPlan recognises the prompt with which Codex passes the result of its plan mode to a cleared
+// conversation.
 func codexCarriedPlan(_ context.Context, event *Event, _ store.Store) (bool, error) {
 	return strings.HasPrefix(event.Prompt, "Read the approved plan at "), nil
 }

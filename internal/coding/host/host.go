@@ -4,14 +4,13 @@
 package host
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"strings"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -28,21 +27,12 @@ type Site struct {
 
 // A Host is one coding agent.
 type Host struct {
-	// Name is what --host takes, and Title is what people call it.
-	Name, Title string
+	*hostfacts.Host
 	// Limits lists what its hooks cannot see.
 	Limits []string
 	// LinuxSandboxNeeds lists the programs without which its sandbox cannot start.
 	LinuxSandboxNeeds []string
 
-	// folder, in the home folder, holds the user's settings, unless
-	// folderVariable names another. hooksFile is in that folder.
-	folder, folderVariable, hooksFile string
-	// variableIsHome says that folderVariable stands for the home folder.
-	variableIsHome bool
-	// workspaceVariable, if it is set for a hook, names the workspace, and
-	// processVariable the host's process.
-	workspaceVariable, processVariable string
 	// instructions lists what the host loads unasked, in any folder above its work.
 	instructions []string
 	// imports matches an import in such a file. It is nil if the host has none, or announces each.
@@ -54,16 +44,17 @@ type Host struct {
 	// asks says that the host can put a question to its user, and never hangs on
 	// one. mayAsk says that it can if a user is there.
 	asks, mayAsk bool
-	// nestsExtras says that its settings also decide what it loads on the way to a call's paths.
+	// nestsExtras says that its settings also name the instruction files that it loads from the folders of a
+	// call's paths.
 	nestsExtras bool
 	// hostedSearch says that the model can search the web with no hook.
 	hostedSearch bool
 
-	serverTool func(*payload) (server, tool string)
+	serverTool func(*Host, *payload) (server, tool string)
 	answer     func(event *Event, decision, reason string) answer
 	// refine corrects a call whose meaning depends on its arguments.
 	refine func(*Event) error
-	// extras goes on after an error, since the taints of all files do not cover a secret that it finds later.
+	// extras keeps scanning after an error: the fallback covers taints, but not secrets.
 	extras func(h *Host, site Site, event *Event) (extras, error)
 	// overlooked is nil for a host that loads its instructions from outside its sandbox.
 	overlooked func(h *Host, site Site, workspace string) Overlooked
@@ -111,11 +102,11 @@ func All() []*Host { return []*Host{claude, codex, gemini} }
 // Named returns the host that --host names.
 func Named(name string) (*Host, error) {
 	for _, h := range All() {
-		if strings.EqualFold(strings.TrimSpace(name), h.Name) {
+		if h.IsNamed(name) {
 			return h, nil
 		}
 	}
-	return nil, fmt.Errorf("there is no host %s; give claude, codex or gemini", names.Quote(name))
+	return nil, fmt.Errorf("there is no host %s; give %s", names.Quote(name), hostfacts.Choices(hostfacts.WithHooks))
 }
 
 // Asks reports whether a denial can be put to the user. Attended is the user's
@@ -135,12 +126,8 @@ func (h *Host) Overrides(site Site) []string {
 
 // Folder returns the folder of the user's settings.
 func (h *Host) Folder(site Site) string {
-	moved := site.Getenv(h.folderVariable)
-	if h.variableIsHome && moved != "" {
-		moved = filepath.Join(moved, h.folder)
-	}
-	return cmp.Or(moved, filepath.Join(site.Home, h.folder))
+	return h.UserFolder(site.Home, site.Getenv(h.FolderVariable))
 }
 
 // HooksFile returns the file of the user's settings that holds hooks.
-func (h *Host) HooksFile(site Site) string { return filepath.Join(h.Folder(site), h.hooksFile) }
+func (h *Host) HooksFile(site Site) string { return filepath.Join(h.Folder(site), h.HooksName) }

@@ -35,7 +35,7 @@ func (h *Host) Instructions(site Site, event *Event) []string {
 	var paths []string
 	names := slices.Concat(h.instructions, more.names)
 	for _, name := range names {
-		paths = append(paths, filepath.Join(h.Folder(site), strings.TrimPrefix(name, h.folder+"/")))
+		paths = append(paths, filepath.Join(h.Folder(site), strings.TrimPrefix(name, h.FolderName+"/")))
 	}
 	for _, folder := range append(more.folders, event.Cwd) {
 		for last := ""; folder != last; last, folder = folder, filepath.Dir(folder) {
@@ -112,7 +112,7 @@ func joinEach(folder string, names []string) (paths []string) {
 	return paths
 }
 
-// maxImports ends a search that links keep going.
+// maxImports bounds the search for imports, which a loop of links could make endless.
 const maxImports = 1000
 
 // withImports adds the files that instruction files import, at any depth.
@@ -177,7 +177,7 @@ var notInProjectName = regexp.MustCompile(`[^A-Za-z0-9]`)
 // claudeProjects lists the folders in which Claude Code may keep what it knows of a repository.
 func claudeProjects(h *Host, site Site, root string) (folders []string) {
 	const maxName = 200 // a longer one is cut, and ends in a hash
-	projects := filepath.Join(h.Folder(site), "projects")
+	projects := filepath.Join(h.Folder(site), h.TranscriptsName)
 	name := notInProjectName.ReplaceAllStringFunc(root, func(character string) string {
 		return strings.Repeat("-", len(utf16.Encode([]rune(character))))
 	})
@@ -192,7 +192,7 @@ func claudeProjects(h *Host, site Site, root string) (folders []string) {
 	return folders
 }
 
-// codexExtras heeds each file alone, as an untrusted project's overrides nothing.
+// codexExtras checks every file, even an overridden one: an untrusted project's file overrides nothing.
 func codexExtras(h *Host, site Site, event *Event) (more extras, err error) {
 	for _, file := range append(codexFiles(h, site, event.Workspace), codexSystemFile(site)) {
 		var config struct {

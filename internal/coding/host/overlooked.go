@@ -12,7 +12,8 @@ import (
 type Overlooked struct {
 	// Name is empty if there is none.
 	Name string
-	// Missing lists the protected names whose empty stand-ins the host loads instead. It passes over a folder.
+	// Missing lists protected names that do not exist. The sandbox puts an empty file at each, and the host loads
+	// that instead. It would skip a folder of that name.
 	Missing []string
 }
 
@@ -24,7 +25,8 @@ func (h *Host) Overlooked(site Site, workspace string) Overlooked {
 	return h.overlooked(h, site, workspace)
 }
 
-// codexOverlooked follows Codex, which loads the first of its names that is a file inside the sandbox.
+// codexOverlooked mirrors Codex, which tries its names for instructions in order, and loads the first that is a
+// file inside the sandbox.
 func codexOverlooked(h *Host, site Site, workspace string) Overlooked {
 	config, err := readCodexConfig(h, site, workspace)
 	ours := err == nil && config.SandboxMode == "" && strings.HasPrefix(config.Profile, codexProfile)

@@ -28,7 +28,7 @@ func foldersAbove(site Site, workspace string) (folders []string) {
 	return folders
 }
 
-// hasGit is not misled by the empty stand-ins that sandboxes make, as Codex does in /tmp.
+// hasGit reports whether a folder has a real .git. Sandboxes make empty ones, as Codex does in /tmp.
 func hasGit(folder string) bool {
 	info, err := os.Stat(filepath.Join(folder, ".git"))
 	if err == nil && info.IsDir() {

@@ -103,7 +103,7 @@ func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) [
 	return s.gaps
 }
 
-// mustNotWrite also returns the links on the way to those paths.
+// mustNotWrite returns the paths that a command must not be able to write, and the links on the way to them.
 func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths, links []string) {
 	for _, folder := range append(foldersAbove(site, workspace), workspace) {
 		paths = append(paths, joinEach(folder, ProtectedIn(folder))...)
@@ -142,7 +142,7 @@ func mustHide(h *Host, site Site, secrets []string) (inWorkspace, elsewhere []st
 		}
 		if !isGlob(name) {
 			elsewhere = append(elsewhere, filepath.Join(site.Home, name))
-			own, found := strings.CutPrefix(name, h.folder+"/")
+			own, found := strings.CutPrefix(name, h.FolderName+"/")
 			if moved := filepath.Join(h.Folder(site), own); found && !slices.Contains(elsewhere, moved) {
 				elsewhere = append(elsewhere, moved)
 			}

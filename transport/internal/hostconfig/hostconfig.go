@@ -20,6 +20,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
@@ -27,7 +28,7 @@ import (
 )
 
 // GatewayName is the gateway's own name in a host.
-const GatewayName = "labelseal"
+const GatewayName = hostfacts.GatewayName
 
 // copyExtension replaces the extension of a host's file, so that the copy and the original share a lock file.
 const copyExtension = ".labelseal"
@@ -140,8 +141,9 @@ func (r *reader) locate(path string, document *object) {
 	home, _ := r.Lookup("HOME")
 	profile, _ := r.Lookup("USERPROFILE")
 	r.home, r.path = cmp.Or(home, profile), absolute(r.Dir, path)
-	p, known := placeOf(r.path)
-	if r.host = p.host; !known {
+	owner, p := placeOf(r.path)
+	known := owner != nil
+	if r.host = owner; !known {
 		r.host = hostByShape(document)
 	}
 	if known && filepath.Ext(path) != copyExtension {
@@ -151,9 +153,9 @@ func (r *reader) locate(path string, document *object) {
 		}
 	}
 	// In the home folder, .cursor and its like hold the user's own settings.
-	above := filepath.Join(filepath.Dir(r.path), p.workspace)
+	above := filepath.Join(filepath.Dir(r.path), p.Project)
 	isOwn := above == filepath.Clean(r.home) || r.host == gemini && above == r.geminiHome()
-	if p.workspace != "" && (p.workspace == "." || r.host == vsCode || !isOwn) {
+	if p.Project != "" && (p.Project == "." || r.host == vsCode || !isOwn) {
 		r.project = above
 	}
 	if r.host.hasWorkspace {
@@ -171,7 +173,7 @@ func absolute(dir, path string) string {
 
 // entries returns the file's entries by the name that the gateway gives them.
 func (r *reader) entries(document *object) map[string][]*member {
-	section, spellings := document, []string{r.host.table}
+	section, spellings := document, []string{r.host.ServerTable}
 	if r.host == vsCode {
 		section, r.section = vsCodeSection(document)
 		r.readInputs(section)
@@ -263,7 +265,7 @@ func (r *reader) explainEmpty() error {
 	case r.Elsewhere != nil:
 		return fmt.Errorf("it lists no server for the project %s; run this in a project that has some", r.Dir)
 	}
-	return fmt.Errorf("it lists no server under %q that is turned on", r.host.table)
+	return fmt.Errorf("it lists no server under %q that is turned on", r.host.ServerTable)
 }
 
 // Faults returns an error for each stopped server, in order of name.

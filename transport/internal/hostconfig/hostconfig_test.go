@@ -256,7 +256,7 @@ func TestHostIsKnownByShapeElsewhere(t *testing.T) {
 		`{"projects": {"ROOT": {"mcpServers": {"a": {"command": "x"}}}}}`:  claudeCode,
 	} {
 		if file := newMachine(t).load("mine.json", text); file.host != want || file.CopyPath != "" {
-			t.Errorf("%s is taken for %q, with the copy %q", text, file.host.name, file.CopyPath)
+			t.Errorf("%s is taken for %q, with the copy %q", text, file.host.Name, file.CopyPath)
 		}
 	}
 }

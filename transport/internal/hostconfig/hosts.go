@@ -7,14 +7,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
 // A host is one program's way of listing servers.
 type host struct {
-	name string
-	// table is the member that holds the servers.
-	table string
+	*hostfacts.Host
 	// syntax is how a variable is written, and reference how one is passed to the gateway.
 	syntax    syntax
 	reference string
@@ -28,27 +27,24 @@ type host struct {
 const byHand = "<the value of %s>"
 
 var (
-	anyHost       = &host{table: "mcpServers", syntax: braces, reference: "${%s}"}
-	claudeDesktop = &host{name: "claude-desktop", table: "mcpServers", syntax: braces, reference: byHand}
+	anyHost       = &host{Host: &hostfacts.Host{ServerTable: "mcpServers"}, syntax: braces, reference: "${%s}"}
+	claudeDesktop = &host{Host: hostfacts.ClaudeDesktop, syntax: braces, reference: byHand}
 	claudeCode    = &host{
-		name: "claude", table: "mcpServers", syntax: braces, reference: "${%s}",
-		timeoutUnit: time.Millisecond, hasWorkspace: true,
+		Host: hostfacts.Claude, syntax: braces, reference: "${%s}", timeoutUnit: time.Millisecond, hasWorkspace: true,
 	}
-	cursor = &host{name: "cursor", table: "mcpServers", syntax: editor, reference: "${env:%s}", hasWorkspace: true}
-	vsCode = &host{name: "vscode", table: "servers", syntax: editor, reference: "${env:%s}", hasWorkspace: true}
+	cursor = &host{Host: hostfacts.Cursor, syntax: editor, reference: "${env:%s}", hasWorkspace: true}
+	vsCode = &host{Host: hostfacts.VSCode, syntax: editor, reference: "${env:%s}", hasWorkspace: true}
 	gemini = &host{
-		name: "gemini", table: "mcpServers", syntax: shell, reference: "${%s}",
-		timeoutUnit: time.Millisecond, hasWorkspace: true,
+		Host: hostfacts.Gemini, syntax: shell, reference: "${%s}", timeoutUnit: time.Millisecond, hasWorkspace: true,
 	}
-	codex    = &host{name: "codex", table: "mcp_servers", syntax: literal, hasWorkspace: true}
+	codex    = &host{Host: hostfacts.Codex, syntax: literal, hasWorkspace: true}
 	openCode = &host{
-		name: "opencode", table: "mcp", syntax: bare, reference: "{env:%s}",
-		timeoutUnit: time.Millisecond, hasWorkspace: true,
+		Host: hostfacts.OpenCode, syntax: bare, reference: "{env:%s}", timeoutUnit: time.Millisecond,
+		hasWorkspace: true,
 	}
-	windsurf = &host{name: "windsurf", table: "mcpServers", syntax: editor, reference: "${env:%s}"}
+	windsurf = &host{Host: hostfacts.Windsurf, syntax: editor, reference: "${env:%s}"}
 	zed      = &host{
-		name: "zed", table: "context_servers", syntax: literal, reference: byHand,
-		timeoutUnit: time.Second, hasWorkspace: true,
+		Host: hostfacts.Zed, syntax: literal, reference: byHand, timeoutUnit: time.Second, hasWorkspace: true,
 	}
 
 	hosts = []*host{claudeCode, claudeDesktop, codex, cursor, gemini, openCode, vsCode, windsurf, zed}
@@ -57,67 +53,42 @@ var (
 // HostNames lists the hosts whose form [File.Entry] can write.
 func HostNames() (all []string) {
 	for _, h := range hosts {
-		all = append(all, h.name)
+		all = append(all, h.Name)
 	}
 	return all
 }
 
 func hostNamed(name string) (*host, error) {
-	at := slices.Index(HostNames(), strings.ToLower(strings.TrimSpace(name)))
+	at := slices.IndexFunc(hosts, func(h *host) bool { return h.IsNamed(name) })
 	if at < 0 {
 		return nil, fmt.Errorf("%s is not one of the hosts %s", names.Quote(name), strings.Join(HostNames(), ", "))
 	}
 	return hosts[at], nil
 }
 
-// A place is where a host keeps its file. An empty folder or stem matches any.
-type place struct {
-	folder, stem string
-	host         *host
-	// workspace leads from the file's folder to its project. It is empty for a user's own settings.
-	workspace string
-}
-
-var places = []place{
-	{"", "claude_desktop_config", claudeDesktop, ""},
-	{"", ".mcp", claudeCode, "."},
-	{"", ".claude", claudeCode, ""},
-	{".cursor", "mcp", cursor, ".."},
-	{".vscode", "mcp", vsCode, ".."},
-	{".vscode", "settings", vsCode, ".."},
-	{".devcontainer", "devcontainer", vsCode, ".."},
-	{"user", "mcp", vsCode, ""},
-	{"user", "settings", vsCode, ""},
-	{".gemini", "settings", gemini, ".."},
-	{".codex", "config", codex, ".."},
-	{"opencode", "opencode", openCode, ""},
-	{".opencode", "opencode", openCode, ".."},
-	{"", "opencode", openCode, "."},
-	{"", "mcp_config", windsurf, ""},
-	{".zed", "settings", zed, ".."},
-	{"zed", "settings", zed, ""},
-}
-
 func stemOf(path string) string { return strings.TrimSuffix(path, filepath.Ext(path)) }
 
-// placeOf ignores the extension, so a copy has the place of its original.
-func placeOf(path string) (place, bool) {
+// placeOf finds the host that keeps its servers at a path, if one does.
+// It ignores the extension, so a copy has the place of its original.
+func placeOf(path string) (*host, hostfacts.ServerFile) {
 	folder, stem := filepath.Base(filepath.Dir(path)), stemOf(filepath.Base(path))
-	for _, p := range places {
-		if strings.EqualFold(p.stem, stem) && (p.folder == "" || strings.EqualFold(p.folder, folder)) {
-			return p, true
+	for _, h := range hosts {
+		for _, f := range h.ServerFiles {
+			if strings.EqualFold(f.Stem, stem) && (f.Folder == "" || strings.EqualFold(f.Folder, folder)) {
+				return h, f
+			}
 		}
 	}
-	return place{}, false
+	return nil, hostfacts.ServerFile{}
 }
 
 // hostByShape tells the host of a file that is not in its usual place.
 func hostByShape(document *object) *host {
 	has := func(name string) bool { return document.kind(name) == '{' }
 	switch {
-	case has("context_servers"):
+	case has(zed.ServerTable):
 		return zed
-	case slices.ContainsFunc(document.members, func(m *member) bool { return m.name == codex.table }):
+	case slices.ContainsFunc(document.members, func(m *member) bool { return m.name == codex.ServerTable }):
 		return codex
 	case has("projects"):
 		return claudeCode

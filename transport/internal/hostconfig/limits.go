@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
 
@@ -34,13 +34,11 @@ func (r *reader) readLimits(document *object) {
 	case zed:
 		r.zedLimits(document, true)
 		r.zedLimits(r.beside(document, r.configHome(), "zed/settings.json"), false)
-		r.overrides(r.beside(document, r.workspace, ".zed/settings.json"))
+		r.overrides(r.beside(document, r.workspace, zed.ProjectSettings()))
 	case codex:
-		r.overrides(r.beside(document, r.workspace, ".codex/config.toml"))
+		r.overrides(r.beside(document, r.workspace, codex.ProjectSettings()))
 	}
 }
-
-const claudeFolder = "CLAUDE_CONFIG_DIR"
 
 // moved returns the folder of a host's settings for the user: the one that variable
 // names, or else usual, which is in the home folder.
@@ -56,7 +54,7 @@ func (r *reader) moved(variable, usual string) string {
 }
 
 func (r *reader) configHome() string { return r.moved("XDG_CONFIG_HOME", ".config") }
-func (r *reader) geminiHome() string { return r.moved("GEMINI_CLI_HOME", ".") }
+func (r *reader) geminiHome() string { return r.moved(gemini.FolderVariable, ".") }
 
 // beside opens another of the host's files, if it exists. If that cannot be read, the whole config
 // fails, since it might turn any server off. A copy ignores its original, which now holds the
@@ -83,7 +81,7 @@ func (r *reader) beside(document *object, dir, name string) *object {
 
 // overrides applies what a project's own file turns off of the user's servers.
 func (r *reader) overrides(project *object) {
-	table := project.child(r.host.table)
+	table := project.child(r.host.ServerTable)
 	for _, m := range table.members {
 		settings := table.open(m)
 		if settings.kind("enabled") == 'f' {
@@ -119,16 +117,11 @@ func matches(pattern, name string) bool {
 	return matched
 }
 
-var unfitForModel = regexp.MustCompile(`[^A-Za-z0-9_-]`)
-
-// asHostsSpell spells a name as hosts do in their permission rules.
-func asHostsSpell(name string) string { return unfitForModel.ReplaceAllString(name, "_") }
-
 func (r *reader) geminiLimits(document *object) {
 	files := []*object{document}
 	if r.host == gemini {
 		for _, dir := range []string{r.geminiHome(), r.workspace} {
-			files = append(files, r.beside(document, dir, ".gemini/settings.json"))
+			files = append(files, r.beside(document, dir, gemini.ProjectSettings()))
 		}
 		switches := r.beside(document, r.geminiHome(), ".gemini/mcp-server-enablement.json")
 		for _, m := range switches.members {
@@ -156,8 +149,8 @@ func (r *reader) geminiLimits(document *object) {
 		r.limits = append(r.limits, limit{hides: func(server, tool string) bool {
 			return slices.ContainsFunc(off, func(pattern string) bool {
 				return pattern == tool || matches(pattern, server+"__"+tool) ||
-					matches(pattern, "mcp_"+server+"_"+tool) ||
-					matches(pattern, asHostsSpell("mcp_"+server+"_"+tool))
+					matches(pattern, gemini.ToolName(server, tool)) ||
+					matches(pattern, hostfacts.ForModel(gemini.ToolName(server, tool)))
 			})
 		}})
 	}
@@ -187,11 +180,12 @@ func (r *reader) claudeProjects(document *object) (project *object, others []*ob
 
 func (r *reader) claudeLimits(document *object) {
 	project, _ := r.claudeProjects(document)
-	current, _ := r.claudeProjects(r.beside(document, r.moved(claudeFolder, "."), ".claude.json"))
+	current, _ := r.claudeProjects(r.beside(document, r.moved(claudeCode.FolderVariable, "."), ".claude.json"))
 	for _, file := range []*object{
-		project, current, r.beside(document, r.moved(claudeFolder, ".claude"), "settings.json"),
-		r.beside(document, r.workspace, ".claude/settings.json"),
-		r.beside(document, r.workspace, ".claude/settings.local.json"),
+		project, current,
+		r.beside(document, r.moved(claudeCode.FolderVariable, claudeCode.FolderName), claudeCode.SettingsName),
+		r.beside(document, r.workspace, claudeCode.ProjectSettings()),
+		r.beside(document, r.workspace, hostfacts.ClaudeLocalSettings),
 	} {
 		r.exclude(`"disabledMcpServers"`, get[[]string](file, "disabledMcpServers"))
 		if r.project != "" {
@@ -226,12 +220,15 @@ func (r *reader) claudePermissions(permissions *object) {
 	}
 	r.limits = append(r.limits, limit{
 		setting: `"permissions.deny"`,
-		stops:   func(server string) bool { return covers("mcp__" + asHostsSpell(server)) },
-		hides:   func(server, tool string) bool { return covers(asHostsSpell("mcp__" + server + "__" + tool)) },
+		stops:   func(server string) bool { return covers(hostfacts.ForModel(claudeCode.ServerName(server))) },
+		hides: func(server, tool string) bool {
+			return covers(hostfacts.ForModel(claudeCode.ToolName(server, tool)))
+		},
 	})
+	ours := claudeCode.ServerName(GatewayName)
 	for _, rule := range get[[]string](permissions, "ask") {
-		if strings.HasPrefix(rule, "mcp__") && !strings.HasPrefix(rule, "mcp__"+GatewayName) {
-			r.note(`"permissions.ask" names servers that move behind the gateway. Add "mcp__%s" to it.`, GatewayName)
+		if strings.HasPrefix(rule, claudeCode.ServerName("")) && !strings.HasPrefix(rule, ours) {
+			r.note(`"permissions.ask" names servers that move behind the gateway. Add %q to it.`, ours)
 		}
 	}
 }
@@ -279,7 +276,7 @@ func (r *reader) openCodeRules(section *object, own bool) {
 	})
 	r.limits = append(r.limits, limit{hides: func(server, tool string) bool {
 		for _, x := range slices.Backward(rules) {
-			if matches(x.pattern, asHostsSpell(server+"_"+tool)) {
+			if matches(x.pattern, hostfacts.ForModel(openCode.ToolName(server, tool))) {
 				return x.action == "deny"
 			}
 		}
@@ -301,10 +298,11 @@ func (r *reader) zedLimits(document *object, own bool) {
 	permissions := get[map[string]struct{ Default string }](agent.child("tool_permissions"), "tools")
 	r.limits = append(r.limits, limit{hides: func(server, tool string) bool {
 		on, named := presets[server].Tools[tool]
-		return !on && (named || own && all != nil && !*all) || permissions["mcp:"+server+":"+tool].Default == "deny"
+		return !on && (named || own && all != nil && !*all) ||
+			permissions[zed.ToolName(server, tool)].Default == "deny"
 	}})
 	for name, permission := range permissions {
-		if strings.HasPrefix(name, "mcp:") && permission.Default == "confirm" {
+		if strings.HasPrefix(name, zed.ServerName("")) && permission.Default == "confirm" {
 			r.note(`"tool_permissions" asks about tools that move behind the gateway. Repeat it for their new names.`)
 		}
 	}

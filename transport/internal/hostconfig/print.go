@@ -45,7 +45,7 @@ func (f *File) Entry(hostName string, command []string) (string, error) {
 		}
 	}
 	e := f.gatewayEntry(h, command)
-	settings := map[string]any{h.table: map[string]gatewayEntry{GatewayName: e}}
+	settings := map[string]any{h.ServerTable: map[string]gatewayEntry{GatewayName: e}}
 	if h == openCode && f.asks {
 		settings["permission"] = map[string]string{GatewayName + "_*": "ask"}
 	}
@@ -57,7 +57,7 @@ func (f *File) Entry(hostName string, command []string) (string, error) {
 	if h == codex {
 		// The table's header alone, since the user's file may have [mcp_servers] already.
 		text, err := toml.Marshal(e)
-		return fmt.Sprintf("[%s.%s]\n%s", h.table, GatewayName, strings.TrimSpace(string(text))), err
+		return fmt.Sprintf("[%s.%s]\n%s", h.ServerTable, GatewayName, strings.TrimSpace(string(text))), err
 	}
 	text, err := json.Marshal(settings,
 		json.Deterministic(true), jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/joho/godotenv"
 
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
@@ -134,7 +135,7 @@ func (r *reader) predefined(name string) (value string, known bool) {
 		return r.home, r.home != ""
 	case "pathSeparator", "/":
 		return string(filepath.Separator), true
-	case "CLAUDE_PROJECT_DIR":
+	case hostfacts.Claude.WorkspaceVariable:
 		return r.workspace, r.host == claudeCode
 	case "workspaceFolder", "workspaceRoot", "workspaceFolderBasename":
 		if r.project == "" && r.host.syntax == editor && r.workspace != "" {
@@ -194,7 +195,7 @@ func (e *entry) environment() (env []string) {
 		}
 	}
 	if e.file.host == claudeCode {
-		values["CLAUDE_PROJECT_DIR"] = e.file.workspace
+		values[hostfacts.Claude.WorkspaceVariable] = e.file.workspace
 	}
 	for _, name := range e.forwarded() {
 		if value, set := e.file.need(name, ""); set {
