@@ -115,7 +115,7 @@ func (a *app) runMCPInit(ctx context.Context, f *mcpInitFlags) error {
 	if len(lock.Servers()) == 0 || ctx.Err() != nil {
 		return cmp.Or(failed, ctx.Err())
 	}
-	if pinned && len(lock.Changes(config.Lock)) != 0 {
+	if pinned && len(lock.Diff(config.Lock)) != 0 {
 		return fmt.Errorf(`the servers differ from %s; review that with "envelope-tool mcp pin" first`,
 			f.servers.lockPath())
 	}

@@ -45,13 +45,6 @@ so read it. The gateway withholds whatever has new text until it is pinned.`,
 	return cmd
 }
 
-func (f *mcpPinFlags) pin(ctx context.Context, config gateway.Config) (gateway.Lock, error) {
-	if f.only == nil {
-		return gateway.Pin(ctx, config)
-	}
-	return gateway.PinOnly(ctx, config, f.only...)
-}
-
 func (a *app) runPin(ctx context.Context, f *mcpPinFlags) error {
 	config, _, err := f.servers.load(a)
 	if err != nil {
@@ -62,7 +55,7 @@ func (a *app) runPin(ctx context.Context, f *mcpPinFlags) error {
 	}
 	ctx, stop := untilStopped(ctx)
 	defer stop()
-	lock, failed := f.pin(ctx, config)
+	lock, failed := gateway.Pin(ctx, config, f.only...)
 	report := mcpPinReport{Lock: f.servers.lockPath(), Written: !f.check, Changes: lock.Diff(config.Lock)}
 	if failed != nil && len(report.Changes) == 0 {
 		return failed

@@ -40,16 +40,8 @@ type Difference struct {
 	AddsText bool `json:"adds_text"`
 }
 
-// Changes returns how l differs from an older lock, server by server. The order
+// Diff returns how l differs from an older lock, server by server. The order
 // of members, and of lists such as "required", is no difference.
-func (l Lock) Changes(old Lock) (changes []Change) {
-	for _, difference := range l.Diff(old) {
-		changes = append(changes, difference.Change)
-	}
-	return changes
-}
-
-// Diff is [Lock.Changes], with the lines that differ.
 func (l Lock) Diff(old Lock) (all []Difference) {
 	servers := slices.AppendSeq(slices.Collect(maps.Keys(l.servers)), maps.Keys(old.servers))
 	slices.Sort(servers)

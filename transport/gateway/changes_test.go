@@ -89,11 +89,11 @@ func TestPinOnlyLeavesTheOthers(t *testing.T) {
 	r.pin(a.Config, b.Config)
 	a.offer(booking)
 	b.offer(booking)
-	lock, err := PinOnly(t.Context(), r.config, "b")
-	if got := lock.Changes(r.config.Lock); err != nil || !slices.Equal(got, []Change{{"b", "tool", "book", added}}) {
+	lock, err := Pin(t.Context(), r.config, "b")
+	if got := lock.changes(r.config.Lock); err != nil || !slices.Equal(got, []Change{{"b", "tool", "book", added}}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if lock, err = PinOnly(t.Context(), r.config, "c"); lock.Changes(r.config.Lock) != nil ||
+	if lock, err = Pin(t.Context(), r.config, "c"); lock.changes(r.config.Lock) != nil ||
 		!strings.Contains(fmt.Sprint(err), "[a b]") {
 		t.Errorf("got %v", err)
 	}

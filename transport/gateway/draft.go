@@ -35,16 +35,6 @@ type Draft struct {
 	Warnings []string
 }
 
-// DraftPolicy is [Lock.Draft] with no presets: the cautious draft for every server.
-func (l Lock) DraftPolicy() (policy string, warnings []string) {
-	chosen := map[string]string{}
-	for name := range l.servers {
-		chosen[name] = NoPreset
-	}
-	draft := l.Draft(Servers{}, chosen)
-	return draft.Policy, draft.Warnings
-}
-
 // Draft writes a policy for the pinned tools. A server gets a preset if its entry
 // runs a well-known program and its tools match. chosen overrides that, by the
 // server's name; see [Servers.CheckPresets]. Every other tool gets cautious rules.

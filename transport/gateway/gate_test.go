@@ -299,9 +299,9 @@ sources:
 }
 
 func TestReferenceIsAlwaysAString(t *testing.T) {
-	rendered, err := Render(engine.Part{
+	rendered, err := RenderParts([]engine.Part{{
 		ContentType: mcpwire.ResultType, Content: []byte(`{"content":[],"structuredContent":{"path":"x"}}`),
-	})
+	}})
 	if string(rendered) != `"{\"path\":\"x\"}"` {
 		t.Errorf("got %s, %v", rendered, err)
 	}

@@ -47,7 +47,7 @@ func TestOddEntriesSpoilNoList(t *testing.T) {
 	host.Ask("prompts/list", `{}`).Has("odd__p").Lacks("null", "7")
 	host.Ask("resources/list", `{}`).Has("a://b").Lacks("big", "nameless")
 	host.Call("odd__t", "").Succeeds()
-	draft, _ := r.config.Lock.DraftPolicy()
+	draft, _ := r.config.Lock.cautiousDraft()
 	if strings.Contains(draft, "odd/task") || strings.Contains(r.log.String(), "withheld") {
 		t.Errorf("the draft is\n%s\nand the log\n%s", draft, r.log.String())
 	}
@@ -62,7 +62,7 @@ func TestFailedListKeepsItsPinsAndSparesTheRest(t *testing.T) {
 		s.answer("prompts/list", answer)
 		lock, err := Pin(t.Context(), r.config)
 		want := []Change{{"s", "tool", "new", added}, {"s", "tool", "old", removed}}
-		got := lock.Changes(r.config.Lock)
+		got := lock.changes(r.config.Lock)
 		if !slices.Equal(got, want) || !strings.Contains(fmt.Sprint(err), "server s: its prompts") {
 			t.Errorf("%s: got %v, %v", answer, got, err)
 		}
@@ -75,8 +75,8 @@ func TestStoppedServerKeepsItsPinsAndSparesTheRest(t *testing.T) {
 	r.config.Servers = loadText(t, fmt.Sprintf(`{"mcpServers": {"good": {"url": %q},
 		"mail": {"url": %q, "headers": {"A": "hunter2", "B": "${LABELSEAL_NOT_SET}"}}}}`, good.URL, mail.URL))
 	lock, err := Pin(t.Context(), r.config)
-	if lock.Changes(r.config.Lock) != nil || !strings.Contains(fmt.Sprint(err), "NOT_SET") {
-		t.Errorf("got %v, %v", lock.Changes(r.config.Lock), err)
+	if lock.changes(r.config.Lock) != nil || !strings.Contains(fmt.Sprint(err), "NOT_SET") {
+		t.Errorf("got %v, %v", lock.changes(r.config.Lock), err)
 	}
 	host := r.start(openPolicy)
 	host.Ask("tools/list", `{}`).Has("good__t").Lacks("mail")
@@ -140,7 +140,7 @@ func TestDraftOfTenThousandToolsLoads(t *testing.T) {
 		many.Tools = append(many.Tools,
 			jsontext.Value(toolNamed(fmt.Sprint("tool_", i), fmt.Sprintf(`"annotations":{"readOnlyHint":%t}`, i > 0))))
 	}
-	draft, warnings := Lock{servers: map[string]*pins{"many": many, "few": {Tools: many.Tools[:2]}}}.DraftPolicy()
+	draft, warnings := Lock{servers: map[string]*pins{"many": many, "few": {Tools: many.Tools[:2]}}}.cautiousDraft()
 	rules, err := policy.Parse([]byte(draft))
 	if err != nil || len(rules.Sinks) != 3 || rules.Sinks["many/*"].Store != "many" ||
 		!strings.Contains(warnings[0], "10000 tools") {

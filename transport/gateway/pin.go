@@ -28,7 +28,12 @@ const (
 // Pin starts each of config's servers, and returns what they say of themselves
 // now. It needs no engine. A server or list that fails keeps its pins in
 // config.Lock, and is named in the error; the lock is good either way.
-func Pin(ctx context.Context, config Config) (Lock, error) {
+//
+// If only names some servers, the others keep their pins and are not started.
+func Pin(ctx context.Context, config Config, only ...string) (Lock, error) {
+	if len(only) != 0 {
+		return pinOnly(ctx, config, only)
+	}
 	file, kept := config.Servers.file, maps.Clone(config.Lock.servers)
 	maps.DeleteFunc(kept, func(name string, _ *pins) bool {
 		return file.Stopped[name] == nil && !slices.Contains(file.Elsewhere, name)
@@ -37,8 +42,7 @@ func Pin(ctx context.Context, config Config) (Lock, error) {
 	return lock, errors.Join(append(file.Faults(), errs...)...)
 }
 
-// PinOnly is [Pin] for the named servers. The others keep their pins, and are not started.
-func PinOnly(ctx context.Context, config Config, servers ...string) (Lock, error) {
+func pinOnly(ctx context.Context, config Config, servers []string) (Lock, error) {
 	var list []mcpclient.Config
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(servers))) {
 		at := slices.IndexFunc(config.Servers.list, func(server mcpclient.Config) bool { return server.Name == name })

@@ -100,7 +100,7 @@ func TestPinListsChangesAndKeepsWhatFailed(t *testing.T) {
 		{"web", "instructions", "", changed}, {"web", "tool", "fickle", changed},
 		{"web", "prompt", "fickle", changed}, {"web", "resource", "mock://" + mcptest.Secret, added},
 	}
-	if got := lock.Changes(r.config.Lock); !slices.Equal(got, want) {
+	if got := lock.changes(r.config.Lock); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
@@ -133,7 +133,7 @@ func TestGoldenLockStillOpens(t *testing.T) {
 		append([]byte("\uFEFF"), bytes.ReplaceAll(golden, []byte("\n"), []byte("\r\n"))...), 0o600))
 	r.config.Lock, err = LoadLock(path)
 	r.fleet.Must(err)
-	if changes := pinned.Changes(r.config.Lock); changes != nil {
+	if changes := pinned.changes(r.config.Lock); changes != nil {
 		t.Errorf("the two layouts differ in %v", changes)
 	}
 	r.start(webAndDisk).Call("web__fickle", "").Succeeds()
@@ -146,7 +146,7 @@ func TestLockHidesNothingFromItsReader(t *testing.T) {
 		t.Errorf("got %s", encoded)
 	}
 	unsigned, err := parseLock(bytes.Replace(encoded, []byte("true"), []byte("false"), 1))
-	if got := unsigned.Changes(lock); !slices.Equal(got, []Change{{"a", "signing", "", removed}}) {
+	if got := unsigned.changes(lock); !slices.Equal(got, []Change{{"a", "signing", "", removed}}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 }
@@ -183,7 +183,7 @@ func TestDraftPolicy(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	draft, warnings := lock.DraftPolicy()
+	draft, warnings := lock.cautiousDraft()
 	rules, err := policy.Parse([]byte(draft))
 	if err != nil {
 		t.Fatalf("%v in\n%s", err, draft)
@@ -208,7 +208,7 @@ func TestDraftIsQuietUntilAFileCanLeave(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	draft, _ := lock.DraftPolicy()
+	draft, _ := lock.cautiousDraft()
 	const get = `"web/get": {`
 	for edit, warned := range map[[2]string]bool{
 		{get, get}:                                                     false,
@@ -248,13 +248,31 @@ func FuzzLock(f *testing.F) {
 			t.Fatal(err)
 		}
 		again, err := parseLock(encoded)
-		if changes := again.Changes(lock); err != nil || changes != nil {
+		if changes := again.changes(lock); err != nil || changes != nil {
 			t.Fatalf("%v, %v, in %s", err, changes, encoded)
 		}
-		if draft, _ := lock.DraftPolicy(); len(draft) < 100<<10 {
+		if draft, _ := lock.cautiousDraft(); len(draft) < 100<<10 {
 			if _, err := policy.Parse([]byte(draft)); err != nil {
 				t.Fatalf("%v in\n%s", err, draft)
 			}
 		}
 	})
+}
+
+// cautiousDraft is [Lock.Draft] with no presets.
+func (l Lock) cautiousDraft() (policy string, warnings []string) {
+	chosen := map[string]string{}
+	for name := range l.servers {
+		chosen[name] = noPreset
+	}
+	draft := l.Draft(Servers{}, chosen)
+	return draft.Policy, draft.Warnings
+}
+
+// changes is [Lock.Diff] without the lines.
+func (l Lock) changes(old Lock) (changes []Change) {
+	for _, difference := range l.Diff(old) {
+		changes = append(changes, difference.Change)
+	}
+	return changes
 }

@@ -76,12 +76,3 @@ func RenderParts(parts []engine.Part) ([]byte, error) {
 	}
 	return jsonrpc.String(text), nil // as text, or the server would choose the argument's shape
 }
-
-// Render is [RenderParts] for one part. An engine that has only this can pass on
-// one block of a result in blocks, and not all of it.
-func Render(part engine.Part) ([]byte, error) {
-	if part.ContentType == mcpwire.RestType {
-		return nil, errNotReply
-	}
-	return RenderParts([]engine.Part{part})
-}

@@ -14,8 +14,8 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/preset"
 )
 
-// NoPreset asks [Lock.Draft] to give a server the cautious draft, whatever it is.
-const NoPreset = "none"
+// noPreset asks [Lock.Draft] to give a server the cautious draft, whatever it is.
+const noPreset = "none"
 
 // maxPresetTools is more than any server with a preset has. It keeps a draft that cannot be shortened small.
 const maxPresetTools = 300
@@ -32,7 +32,7 @@ type PresetUse struct {
 
 // CheckPresets reports a choice for [Lock.Draft] that names no server or no preset.
 func (s Servers) CheckPresets(chosen map[string]string) error {
-	known := []string{NoPreset}
+	known := []string{noPreset}
 	for _, p := range preset.All() {
 		known = append(known, p.Name)
 	}
@@ -50,7 +50,7 @@ func (s Servers) CheckPresets(chosen map[string]string) error {
 // choosePreset sets the preset that the user chose, or else the one whose
 // program the entry runs. Tools that only look like a preset's get a warning.
 func (d *draft) choosePreset(chosen string) (warning string) {
-	if chosen == NoPreset {
+	if chosen == noPreset {
 		return ""
 	}
 	for _, p := range preset.All() {

@@ -110,8 +110,8 @@ func TestAToolThatAPresetDoesNotCoverKeepsItsServersProtections(t *testing.T) {
 
 func TestToolNamesAloneEarnNoPreset(t *testing.T) {
 	lock, servers := serversOf(preset.Named("filesystem"))
-	cautious, _ := lock.DraftPolicy()
-	if draft := lock.Draft(servers, map[string]string{"filesystem": NoPreset}); draft.Policy != cautious {
+	cautious, _ := lock.cautiousDraft()
+	if draft := lock.Draft(servers, map[string]string{"filesystem": noPreset}); draft.Policy != cautious {
 		t.Errorf("a preset was used against the user's choice:\n%s", draft.Policy)
 	}
 	servers.file.Servers[0].Command.Args = []string{"npx", "lookalike"}

@@ -32,7 +32,7 @@ func (s Servers) Format(f fmt.State, _ rune) {
 
 // LoadServers reads the file in which an MCP host lists its servers; docs/mcp-config.md
 // has the hosts and their settings. An entry that cannot be honoured stops only
-// that server: see [Servers.Stopped]. It is an error if no server is left.
+// that server. It is an error if no server is left.
 func LoadServers(path string) (Servers, error) {
 	dir, err := os.Getwd()
 	if err != nil {
@@ -57,8 +57,8 @@ func (s Servers) entry(name string) hostconfig.Server {
 	return s.file.Servers[at]
 }
 
-// Stopped returns an error for each server whose entry cannot be honoured.
-func (s Servers) Stopped() []error { return s.file.Faults() }
+// stopped returns an error for each server whose entry cannot be honoured.
+func (s Servers) stopped() []error { return s.file.Faults() }
 
 // Warnings tells of settings that the gateway does not use, or that the user must carry over to the host.
 func (s Servers) Warnings() []string { return slices.Clone(s.file.Notes) }

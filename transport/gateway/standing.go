@@ -63,7 +63,7 @@ type standing struct {
 
 // addServers prepares each server of config, and starts none.
 func (g *Gateway) addServers(config Config) {
-	for _, fault := range config.Servers.Stopped() {
+	for _, fault := range config.Servers.stopped() {
 		config.logger().Warn(fault.Error())
 	}
 	for _, warning := range config.Servers.Warnings() {

@@ -13,8 +13,8 @@ var stubMark = jsontext.Value(`{"` + stubKey + `":"The result is in an envelope,
 const stubKey = "labelseal/stub"
 
 // LostEnvelope reports whether reply, which has no envelope, is the stub that carried one.
-// Only a tool's stub has a mark, and not in earlier releases. So an empty reply counts too
-// if the server is known to sign, or if it is implausible and an envelope was required.
+// Only a tool's stub has a mark, and a proxy may drop that too. So an empty reply also counts if the server is
+// known to sign, or if it is implausible and an envelope was required.
 func LostEnvelope(method string, reply jsonrpc.Reply, signs, required bool) bool {
 	result := jsonrpc.Members(reply.Result)
 	content := result[ContentMember(method)]
