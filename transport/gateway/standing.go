@@ -13,6 +13,7 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/hostconfig"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
+	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
 // maxReported bounds what is remembered, and so logged, of one server's changes.
@@ -86,13 +87,26 @@ func newServer(config Config, entry mcpclient.Config) *server {
 	for _, k := range kinds {
 		s.pinned[k] = k.define(*k.in(s.pins))
 		s.served[k] = slices.DeleteFunc(k.mendAll(s.pinned[k]), func(d definition) bool {
-			return k == tools && (s.entry.Hides(d.name) || needsTasks(d)) || jsonrpc.DeeperThan(maxEntryDepth, d.raw)
+			return jsonrpc.DeeperThan(maxEntryDepth, d.raw) ||
+				k == tools && (s.entry.Hides(d.name) || needsTasks(d) || s.rejectsHeaders(d))
 		})
 	}
 	if config.Lock.servers[entry.Name] == nil {
 		s.log.Warn(`withheld: the server is not pinned; run "envelope-tool mcp pin"`)
 	}
 	return s
+}
+
+// rejectsHeaders reports whether MCP has a client leave a tool out, for the headers that it asks for.
+func (s *server) rejectsHeaders(tool definition) bool {
+	if s.entry.URL == "" {
+		return false
+	}
+	err := mcpwire.CheckMirrors(tool.members["inputSchema"])
+	if err != nil {
+		s.report("left out: "+err.Error(), Change{Kind: tools.noun, Name: tool.name})
+	}
+	return err != nil
 }
 
 // lastStanding is never nil. Before the first check, nothing is known to differ.

@@ -182,6 +182,10 @@ func (r *reader) entries(document *object) map[string][]*member {
 		spellings = []string{"mcpServers", "servers"}
 	}
 	entries := tableIn(section, spellings...)
+	// In a host's settings, other members have commands too.
+	if name := strings.TrimPrefix(stemOf(filepath.Base(r.path)), "."); len(entries) == 0 && name == "mcp" {
+		entries = bareEntries(document)
+	}
 	if r.host == claudeCode {
 		project, others := r.claudeProjects(document)
 		maps.Copy(entries, tableIn(project, "mcpServers"))
@@ -201,6 +205,18 @@ func tableIn(section *object, spellings ...string) map[string][]*member {
 	entries := map[string][]*member{}
 	if table := section.find(spellings...); table != nil {
 		for _, m := range section.open(table).members {
+			m.read = true
+			entries[fitName(m.name)] = append(entries[fitName(m.name)], m)
+		}
+	}
+	return entries
+}
+
+// bareEntries reads a file that has its servers at the top, as a plugin's .mcp.json does.
+func bareEntries(document *object) map[string][]*member {
+	entries := map[string][]*member{}
+	for _, m := range document.members {
+		if entry := newObject("", m.value, new(error)); entry.kind("command") != 0 || entry.kind("url") != 0 {
 			m.read = true
 			entries[fitName(m.name)] = append(entries[fitName(m.name)], m)
 		}

@@ -45,6 +45,10 @@ type Child struct {
 // Start starts the server. Each line of its standard error goes to stderr,
 // escaped and under its name.
 func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
+	// The system would blame the program for this.
+	if info, err := os.Stat(c.Dir); c.Dir != "" && (err != nil || !info.IsDir()) {
+		return nil, fmt.Errorf(`its "cwd" is not a folder: %q`, c.Dir)
+	}
 	cmd := exec.Command(c.program(), c.Args[1:]...)
 	// A nil Env would inherit ours.
 	cmd.Args[0], cmd.Env, cmd.Dir = c.Args[0], append([]string{}, c.Env...), c.Dir
@@ -63,7 +67,7 @@ func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
 	cmd.Stdout, cmd.Stderr = stdoutWriter, diagnosticsWriter
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = c.explain(cmd.Start())
 	}
 	if err != nil {
 		return nil, errors.Join(err, stdout.Close(), diagnostics.Close())
@@ -85,6 +89,16 @@ func (c Command) Start(name string, stderr io.Writer) (*Child, error) {
 		close(child.exited)
 	}()
 	return child, nil
+}
+
+// explain allows for a whole command line in the program's place. It does not repeat that, which may hold a secret.
+func (c Command) explain(err error) error {
+	program, _, hasSpace := strings.Cut(c.Args[0], " ")
+	if hasSpace && (errors.Is(err, exec.ErrNotFound) || errors.Is(err, os.ErrNotExist)) {
+		return fmt.Errorf(`there is no program %q; give only the program in "command", and its arguments in "args"`,
+			program+" ...")
+	}
+	return err
 }
 
 // lastWords ends only after the server's standard error has been relayed, since that says why it stopped.

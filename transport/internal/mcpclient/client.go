@@ -269,7 +269,8 @@ func (c *Client) unprompted(from link, m jsonrpc.Message) {
 	case m.IsRequest():
 		const why = "labelseal does not pass on a server's requests"
 		from.send(jsonrpc.Failure(jsonrpc.CodeMethodNotFound, why).To(m.ID))
-	case m.Method == mcpwire.ToolsChanged, m.Method == "notifications/prompts/list_changed":
+	case m.Method == mcpwire.ToolsChanged, m.Method == "notifications/prompts/list_changed",
+		m.Method == "notifications/subscriptions/acknowledged": // we may have missed a change before this
 		c.changes.Add(1)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
@@ -29,6 +30,8 @@ type connection struct {
 	description Description
 	// offeredRoots says that the handshake declared roots.
 	offeredRoots bool
+	// replaced is called when another connection takes this one's place.
+	replaced context.CancelFunc
 
 	// verdict is set, under the client's mutex, while we find out whether the server has hung.
 	verdict chan struct{}
@@ -45,6 +48,10 @@ func (conn *connection) failed() bool {
 	}
 }
 
+func (conn *connection) announces(capability string) bool {
+	return jsonrpc.IsTrue(jsonrpc.Members(conn.description.Capabilities[capability])["listChanged"])
+}
+
 // connect shares one attempt among all callers. It outlives an impatient one,
 // so that a server that is slow to start gets there in the end.
 func (c *Client) connect(ctx context.Context) (*connection, error) {
@@ -57,9 +64,17 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 		if old != nil && old.link != nil {
 			c.workers.Go(old.link.close)
 		}
-		next := &connection{ready: make(chan struct{})}
+		if old != nil {
+			old.replaced()
+		}
+		inUse, replaced := context.WithCancel(c.lifetime)
+		next := &connection{ready: make(chan struct{}), replaced: replaced}
 		c.current = next
-		c.workers.Go(func() { c.open(next) })
+		c.workers.Go(func() {
+			if c.open(next); next.err == nil && next.stateless {
+				c.subscribe(inUse, next)
+			}
+		})
 	}
 	conn, ready, verdict := c.current, c.current.ready, c.current.verdict
 	c.mutex.Unlock()
@@ -117,11 +132,8 @@ func (c *Client) initialize(ctx context.Context, conn *connection) error {
 	if !slices.Contains(mcpwire.HandshakeRevisions, revision) {
 		return fmt.Errorf("%w: it speaks revision %s", Rejected, names.Quote(revision))
 	}
-	announces := func(capability string) bool {
-		return jsonrpc.IsTrue(jsonrpc.Members(conn.description.Capabilities[capability])["listChanged"])
-	}
 	conn.offeredRoots = offered
-	return conn.link.speak(revision, offered || announces("tools") || announces("prompts"))
+	return conn.link.speak(revision, offered || conn.announces("tools") || conn.announces("prompts"))
 }
 
 func (c *Client) discover(ctx context.Context, conn *connection) error {
@@ -131,6 +143,22 @@ func (c *Client) discover(ctx context.Context, conn *connection) error {
 	}
 	_, err := c.introduce(ctx, conn, Call{Method: mcpwire.Discover})
 	return err
+}
+
+// subscribe asks a stateless server to tell us when its lists change, which it does not do unasked.
+func (c *Client) subscribe(ctx context.Context, conn *connection) {
+	wanted := jsonrpc.Object{}
+	for _, capability := range []string{"tools", "prompts"} {
+		if conn.announces(capability) {
+			wanted[capability+"ListChanged"] = []byte("true")
+		}
+	}
+	call := Call{Method: mcpwire.Listen, Params: jsonrpc.Object{"notifications": wanted.Encode()}}
+	for wait := time.Second; len(wanted) != 0 && !conn.link.broken(); wait = min(2*wait, time.Minute) {
+		if reply, _ := c.exchange(ctx, conn, call); reply.Error != nil || !sleep(ctx, wait) {
+			return
+		}
+	}
 }
 
 func (c *Client) introduce(ctx context.Context, conn *connection, call Call) (jsonrpc.Object, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
@@ -23,12 +24,12 @@ import (
 const rootsSettling = 250 * time.Millisecond
 
 // Roots says which folders a server is told to work in. The zero Roots passes
-// on the host's, unless the server's arguments already name a folder: the
-// official filesystem server would drop that one for them.
+// on the host's to a server on this machine, unless its arguments already name
+// a folder: the official filesystem server would drop that one for them.
 type Roots struct {
 	// Folders, unless nil, are absolute paths, given in place of the host's.
 	Folders []string
-	// FromHost passes on the host's roots whatever the arguments name.
+	// FromHost passes on the host's roots to any server.
 	FromHost bool
 }
 
@@ -46,7 +47,7 @@ func (r *rootsState) configure(config Config) {
 	case roots.FromHost:
 		r.fromHost, r.list = true, jsonrpc.Array()
 	case roots.Folders == nil:
-		r.fromHost = !config.Command.namesAFolder()
+		r.fromHost = !config.isRemote() && !config.Command.namesAFolder()
 	case len(roots.Folders) != 0:
 		var list []jsontext.Value
 		for _, folder := range roots.Folders {
@@ -55,6 +56,17 @@ func (r *rootsState) configure(config Config) {
 		}
 		r.list = jsonrpc.Array(list...)
 	}
+}
+
+// isRemote reports whether the server may be on another machine: its URL, or one that a bridge is given, says so.
+func (c Config) isRemote() bool {
+	return slices.ContainsFunc(append([]string{c.URL}, c.Command.Args...), func(word string) bool {
+		if _, value, isFlag := strings.Cut(word, "="); isFlag && strings.HasPrefix(word, "-") {
+			word = value
+		}
+		address, err := url.Parse(word)
+		return err == nil && strings.HasPrefix(address.Scheme, "http") && !names.IsLoopback(address.Hostname())
+	})
 }
 
 // namesAFolder reports whether the arguments may name a folder. Any path that is not a file counts.

@@ -2,8 +2,12 @@ package mcpwire
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -82,6 +86,51 @@ func mirror(mirrored map[string]jsontext.Value, schema, arguments jsontext.Value
 }
 
 const mirrorKeyword = "x-mcp-header"
+
+var headerToken = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
+
+// CheckMirrors reports an x-mcp-header for which a client over HTTP must leave the tool out.
+func CheckMirrors(schema jsontext.Value) error {
+	return checkMirrors(schema, map[string]bool{}, true)
+}
+
+// checkMirrors is told whether only "properties" leads to the schema.
+func checkMirrors(schema jsontext.Value, seen map[string]bool, reachable bool) (err error) {
+	if !jsonrpc.MayName(schema, mirrorKeyword) {
+		return nil
+	}
+	for _, element := range jsonrpc.Elements(schema) {
+		err = cmp.Or(err, checkMirrors(element, seen, false))
+	}
+	members := jsonrpc.Members(schema)
+	for keyword, value := range members {
+		switch keyword {
+		case mirrorKeyword:
+			err = cmp.Or(err, checkMirror(jsonrpc.Text(value), jsonrpc.Text(members["type"]), seen, reachable))
+		case "const", "default", "enum", "examples": // these hold data
+		case "properties", "patternProperties", "dependentSchemas", "$defs", "definitions": // these hold names
+			for _, named := range jsonrpc.Members(value) {
+				err = cmp.Or(err, checkMirrors(named, seen, reachable && keyword == "properties"))
+			}
+		default:
+			err = cmp.Or(err, checkMirrors(value, seen, false))
+		}
+	}
+	return err
+}
+
+func checkMirror(name, typeName string, seen map[string]bool, reachable bool) error {
+	switch {
+	case !headerToken.MatchString(name):
+		return errors.New("an x-mcp-header is not a header's name")
+	case seen[strings.ToLower(name)]:
+		return errors.New("an x-mcp-header is repeated")
+	case !reachable || !slices.Contains([]string{"string", "integer", "boolean"}, typeName):
+		return errors.New("an x-mcp-header is not on a plain property that is a string, an integer or a boolean")
+	}
+	seen[strings.ToLower(name)] = true
+	return nil
+}
 
 // HeaderText returns an argument as its header spells it, before [EncodeHeader].
 func HeaderText(argument jsontext.Value) string {
