@@ -144,7 +144,8 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 			config["fs"] = s.behindSidecar("fs", "[mcp]", config["fs"])
 			config["memory"] = s.behindSidecar("memory", "[mcp]", config["memory"])
 			config["everything"] = entry{
-				URL: s.listen(s.behindSidecar("everything", "[mcp]", config["everything"], "--listen", "0")),
+				URL:     s.listen(s.behindSidecar("everything", "[mcp]", config["everything"], "--listen", "0")),
+				Headers: map[string]string{"Authorization": "Bearer " + token},
 			}
 			policy = sinks
 		}
@@ -213,6 +214,7 @@ type inSession string
 func (name inSession) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
 	request.Header.Set("Labelseal-Session", string(name))
+	request.Header.Set("Authorization", "Bearer "+token)
 	return http.DefaultTransport.RoundTrip(request)
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,6 +21,7 @@ func fetch(t testing.TB, method, url, session, body string) *http.Response {
 	request := must(http.NewRequest(method, url, strings.NewReader(body)))
 	request.Header = http.Header{
 		"Content-Type": {"application/json"}, "Accept": {"text/event-stream"}, "Labelseal-Session": {session},
+		"Authorization": {"Bearer " + token},
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -65,6 +67,28 @@ func TestCallUnderWayOutlivesSIGTERM(t *testing.T) {
 	s.wantText(string(must(io.ReadAll(response.Body))), "operation completed")
 }
 
+func TestAListenerThatIsGivenNoTokenMakesOne(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.deploy(map[string]entry{"s": s.npm("memory")}, "")
+	s.env = slices.DeleteFunc(s.env, func(variable string) bool { return strings.HasPrefix(variable, "LABELSEAL_TOKEN=") })
+	var earlier string
+	for _, e := range []entry{s.gateway("--listen", "0"), s.behindSidecar("s", "[]", s.npm("memory"), "--listen", "0")} {
+		log := s.start(s.command(e))
+		url := s.await(log, `listening at (\S+)`)
+		made := strings.TrimSpace(string(must(os.ReadFile(s.await(log, `token in (.+)`)))))
+		for given, want := range map[string]int{"": 401, earlier: 401, made: 200} {
+			ping := must(http.NewRequest(http.MethodPost, url, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)))
+			ping.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + given}}
+			response := must(http.DefaultClient.Do(ping))
+			if response.Body.Close(); response.StatusCode != want || made == earlier {
+				t.Errorf("%s gave %d to the token %q", e.Args[1], response.StatusCode, given)
+			}
+		}
+		earlier = made
+	}
+}
+
 func residentMiB(b *testing.B, process *os.Process) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Pid))
 	if err != nil {
@@ -91,7 +115,7 @@ func stall(b *testing.B, url, session string, length int, text string) {
 		b.Cleanup(func() { conn.Close() })
 		go func() {
 			fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"+
-				"Labelseal-Session: %s\r\nContent-Length: %d\r\n\r\n", session, length)
+				"Authorization: Bearer "+token+"\r\nLabelseal-Session: %s\r\nContent-Length: %d\r\n\r\n", session, length)
 			_, _ = io.WriteString(conn, text) // it is to be cut off
 		}()
 	}

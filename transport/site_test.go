@@ -65,11 +65,15 @@ type entry struct {
 	Args    []string          `json:"args,omitempty"`
 	Env     map[string]string `json:"env,omitempty"`
 	URL     string            `json:"url,omitempty"`
+	Headers map[string]string `json:"headers,omitempty"`
 }
+
+// token is that of every listener of a site.
+const token = "made-up-for-the-tests"
 
 func newSite(t testing.TB) *site {
 	s := &site{t: t, dir: must(filepath.EvalSymlinks(t.TempDir())), tool: must(buildTool())}
-	s.env = append(os.Environ(), "LABELSEAL_STATE="+s.path("state"), "LABELSEAL_STORE=")
+	s.env = append(os.Environ(), "LABELSEAL_STATE="+s.path("state"), "LABELSEAL_STORE=", "LABELSEAL_TOKEN="+token)
 	s.run("trust", "init", "--dir", "fleet")
 	s.env = append(s.env, "LABELSEAL_TRUST="+s.path("fleet/trust.json"),
 		"LABELSEAL_PIN="+strings.TrimSpace(string(must(os.ReadFile(s.path("fleet/pin"))))))

@@ -139,7 +139,8 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 		go g.FollowPolicy(ctx, f.policy)
 	}
 	if f.listen.address != "" {
-		return f.listen.serve(ctx, a, listener.Routes{MCP: g.Handler, Sessions: g.SessionsHandler, Health: eng.Health})
+		return f.listen.serve(ctx, a, &f.engine.trustFlags, "gateway",
+			listener.Routes{MCP: g.Handler, Sessions: g.SessionsHandler, Health: eng.Health})
 	}
 	if f.hook {
 		return a.serveHooked(ctx, g, &f.engine)

@@ -6,15 +6,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/listener"
 )
-
-const maxTokenBytes = 4096
 
 // listenFlags tells a command to serve streamable HTTP in place of stdio.
 type listenFlags struct {
@@ -26,10 +24,10 @@ type listenFlags struct {
 func (f *listenFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "listen", "",
-		"serve streamable HTTP at `[HOST:]PORT`, under /mcp; HOST defaults to 127.0.0.1, "+
-			"and any but loopback needs a token")
+		"serve streamable HTTP at `[HOST:]PORT`, under /mcp; HOST defaults to 127.0.0.1")
 	flags.StringVar(&f.tokenFile, "token-file", "",
-		"the `FILE` with the bearer token that callers must send (default: the token in $LABELSEAL_TOKEN)")
+		"the `FILE` with the bearer token that callers must send "+
+			"(default: the token in $LABELSEAL_TOKEN, or else a file that is made in the state folder)")
 	flags.StringArrayVar(&f.origins, "allow-origin", nil, "a web `ORIGIN` that may call; repeat for more")
 	flags.DurationVar(&f.drain, "drain", listener.DefaultDrain,
 		"with --listen, how long calls may run on after SIGTERM")
@@ -45,35 +43,37 @@ func (f *listenFlags) check() error {
 	return nil
 }
 
-func (f *listenFlags) token() (listener.Token, error) {
-	if f.tokenFile == "" {
-		if text, given := os.LookupEnv("LABELSEAL_TOKEN"); given {
-			return listener.ParseToken(text)
-		}
-		return listener.Token{}, nil
+// token makes one for the listener of this name, if none is given. Each has its
+// own, so that a gateway's callers cannot go round it to a sidecar.
+func (f *listenFlags) token(a *app, state *trustFlags, name string) (listener.Token, error) {
+	if f.tokenFile != "" {
+		return listener.LoadToken(f.tokenFile)
 	}
-	data, err := textfile.Read(f.tokenFile, maxTokenBytes)
-	if err == nil {
-		data, err = textfile.Decode(data)
+	if text, given := os.LookupEnv("LABELSEAL_TOKEN"); given {
+		return listener.ParseToken(text)
 	}
+	dir, err := state.stateDir()
 	if err != nil {
-		return listener.Token{}, err
+		return listener.Token{}, fmt.Errorf("a listener needs a token, so give --token-file, or mend this: %w", err)
 	}
-	return listener.ParseToken(string(data))
+	path := filepath.Join(dir, name+".token")
+	token, err := listener.KeepToken(path)
+	if err == nil {
+		a.note("callers must send the bearer token in %s", path)
+	}
+	return token, err
 }
 
 // serve returns when ctx has ended, and the calls under way have too.
-func (f *listenFlags) serve(ctx context.Context, a *app, routes listener.Routes) error {
-	token, err := f.token()
+func (f *listenFlags) serve(ctx context.Context, a *app, state *trustFlags, name string, routes listener.Routes) error {
+	token, err := f.token(a, state, name)
 	if err != nil {
 		return err
 	}
 	l, err := listener.Listen(listener.Config{
 		Address: f.address, Token: token, Origins: f.origins, Drain: f.drain, Log: slog.New(a.warnings()),
 	})
-	if errors.Is(err, listener.ErrNeedsToken) {
-		return fmt.Errorf("--listen %s is not loopback, so it needs --token-file or LABELSEAL_TOKEN", f.address)
-	} else if err != nil {
+	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	a.note("listening at %s", l.URL())

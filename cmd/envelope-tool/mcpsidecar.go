@@ -19,6 +19,7 @@ import (
 
 type sidecarFlags struct {
 	listenFlags
+	state                 trustFlags
 	config                sidecar.Config
 	key, policy, revision string
 	declarations          []string
@@ -56,6 +57,7 @@ that holds the key.`,
 	flags.DurationVar(&f.config.Timeout, "timeout", defaultMCPTimeout,
 		"with --listen, how long the server may take to answer")
 	f.register(cmd)
+	f.state.registerState(cmd)
 	requireFlags(cmd, "name", "key", "policy")
 	return cmd
 }
@@ -99,7 +101,7 @@ func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) error {
 	ctx, stop := untilStopped(ctx)
 	defer stop()
 	if f.address != "" {
-		return f.serve(ctx, a, listener.Routes{MCP: s.Handler})
+		return f.serve(ctx, a, &f.state, "sidecar-"+config.Name, listener.Routes{MCP: s.Handler})
 	}
 	return s.ServeStdio(ctx, a.stdin, a.stdout)
 }

@@ -1,6 +1,7 @@
-"""An agent on the OpenAI Agents SDK, guarded by the labelseal gateway. Run as: python agent.py GATEWAY-URL"""
+"""An agent on the OpenAI Agents SDK, guarded by the gateway. Run as: GATEWAY_TOKEN=... python agent.py GATEWAY-URL"""
 
 import asyncio
+import os
 import subprocess
 import sys
 import uuid
@@ -21,7 +22,7 @@ class Conversation:
 
     async def say(self, message: str) -> list[str]:
         """Runs one turn, and returns what the tools gave the model."""
-        headers = {"Labelseal-Session": self._session}
+        headers = {"Labelseal-Session": self._session, "Authorization": f"Bearer {os.environ['GATEWAY_TOKEN']}"}
         gateway = MCPServerStreamableHttp({"url": self._url, "headers": headers}, client_session_timeout_seconds=120)
         async with gateway:
             # The gateway is the agent's only source of tools. It cannot see any other.

@@ -162,7 +162,7 @@ func TestAnswerCountsOnlyInItsOwnSessionOverHTTP(t *testing.T) {
 	r := newRig(t).pin(mock("disk"), mock("web"))
 	r.start(askingPolicy).Call("web__echo", "").Succeeds()
 	r.host("other").Call("web__echo", "").Succeeds()
-	handler := r.gateway.Handler("")
+	handler := r.gateway.Handler(token)
 	post := func(session, rest string) jsonrpc.Reply {
 		m, _ := jsonrpc.Parse(send(handler, http.MethodPost, "/", callLine(1, "disk__write", "{},"+rest),
 			"Labelseal-Session: "+session,

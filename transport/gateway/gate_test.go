@@ -178,7 +178,9 @@ func (r *rig) tampered(request, response func([]byte) []byte) mcpclient.Config {
 	web := r.webBehindSidecar("{web/*: {label: []}}")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		body, _ := io.ReadAll(in.Body)
-		out, err := http.Post(web.URL, "application/json", bytes.NewReader(request(body)))
+		onward, _ := http.NewRequest(http.MethodPost, web.URL, bytes.NewReader(request(body)))
+		onward.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + token}}
+		out, err := http.DefaultClient.Do(onward)
 		if err != nil {
 			return
 		}
@@ -315,12 +317,12 @@ func TestReplacedSessionStaysTop(t *testing.T) {
 		return r.gateway.ServeStdio(t.Context(), eng.Session("chat"), in, out)
 	})
 	host.Ask("ping", `{}`)
-	endpoint := r.gateway.Handler("")
+	endpoint := r.gateway.Handler(token)
 	overHTTP := func() string {
 		request := httptest.NewRequest(http.MethodPost, "http://localhost/", strings.NewReader(writeCall))
 		response := httptest.NewRecorder()
-		request.RemoteAddr = "127.0.0.1:1"
 		request.Header = http.Header{"Content-Type": {"application/json"}, SessionHeader: {"chat"}}
+		request.Header.Set("Authorization", "Bearer "+token)
 		endpoint.ServeHTTP(response, request)
 		return response.Body.String()
 	}

@@ -133,7 +133,7 @@ func (g *Gateway) serveHost(ctx context.Context, host *mcpserve.Service, in io.R
 // [SessionHeader]; without exactly one, its context is TOP. So it is once the
 // session has been replaced: give each conversation a name of its own.
 //
-// Callers must bear token; if it is empty, only localhost is served. A request
+// Callers must bear token; if it is empty, nobody is served. A request
 // with an Origin is refused unless that is one of origins.
 func (g *Gateway) Handler(token string, origins ...string) http.Handler {
 	return g.httpService().Handler(mcpserve.Guard{Token: token, Origins: origins})

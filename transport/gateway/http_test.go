@@ -18,6 +18,7 @@ const (
 func TestHTTP(t *testing.T) {
 	r := newRig(t).pin(mock("disk"))
 	r.start(webAndDisk)
+	wantResponse(t, send(r.gateway.Handler(""), http.MethodPost, "/", writeCall), 403, "serves nobody")
 	for _, c := range []struct {
 		name, token, headers, body string
 		status                     int
@@ -31,12 +32,10 @@ func TestHTTP(t *testing.T) {
 		{"origin", "", "Origin: https://other.example", writeCall, 403, "Origin"},
 		{"null origin", "s3cret", "Origin: null|Authorization: Bearer s3cret", writeCall, 403, "Origin"},
 		{"allowed origin", "", "Origin: https://host.example", writeCall, 200, "result"},
-		{"rebound name", "", "Host: other.example", writeCall, 403, "localhost"},
-		{"remote peer", "", "Peer: 192.0.2.1:1", writeCall, 403, "localhost"},
 		{"no token", "s3cret", "", writeCall, 401, "token"},
 		{"wrong token", "s3cret", "Authorization: Bearer s3cre", writeCall, 401, "token"},
 		{
-			"token", "s3cret", "Authorization: bearer s3cret|Host: gateway.example|Peer: 192.0.2.1:1", writeCall, 200,
+			"token", "s3cret", "Authorization: bearer s3cret", writeCall, 200,
 			"result",
 		},
 		{"form", "", "Content-Type: text/plain", writeCall, 415, "application/json"},
@@ -61,13 +60,11 @@ func TestHTTP(t *testing.T) {
 		},
 	} {
 		request := httptest.NewRequest(http.MethodPost, "http://localhost:1/mcp", strings.NewReader(c.body))
-		request.RemoteAddr = "127.0.0.1:2"
+		if c.token == "" { // the case is about something else
+			c.token, c.headers = token, c.headers+"|Authorization: Bearer "+token
+		}
 		for header := range strings.SplitSeq(c.headers+"|Content-Type: application/json", "|") {
 			switch name, value, _ := strings.Cut(header, ": "); name {
-			case "Host":
-				request.Host = value
-			case "Peer":
-				request.RemoteAddr = value
 			case "Method":
 				request.Method = value
 			default:

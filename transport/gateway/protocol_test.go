@@ -20,7 +20,7 @@ func callLine(id any, tool, arguments string) string {
 // send makes a request from loopback. Headers are "Name: value".
 func send(handler http.Handler, method, path, body string, headers ...string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(method, "http://localhost:1"+path, strings.NewReader(body))
-	request.RemoteAddr = "127.0.0.1:2"
+	request.Header.Set("Authorization", "Bearer "+token)
 	request.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
@@ -66,7 +66,7 @@ func TestBatches(t *testing.T) {
 	const note = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 	const ping = `{"jsonrpc":"2.0","id":"p","method":"ping"}`
 	post := func(body, header string) *httptest.ResponseRecorder {
-		return send(r.gateway.Handler(""), http.MethodPost, "/", body, "Labelseal-Session: chat", header)
+		return send(r.gateway.Handler(token), http.MethodPost, "/", body, "Labelseal-Session: chat", header)
 	}
 	const old = "Mcp-Protocol-Version: 2025-03-26"
 	wantResponse(t, post("["+note+","+ping+",7]", old), 200,
@@ -105,7 +105,7 @@ func TestStatelessRequestsAreHeldToTheirRevision(t *testing.T) {
 			status = http.StatusOK
 		}
 		wantResponse(t,
-			send(r.gateway.Handler(""), http.MethodPost, "/", callLine(1, "s__t", c.arguments+","+c.meta), c.header,
+			send(r.gateway.Handler(token), http.MethodPost, "/", callLine(1, "s__t", c.arguments+","+c.meta), c.header,
 				"Labelseal-Session: chat", "Mcp-Protocol-Version: 2026-07-28", "Mcp-Method: tools/call",
 				"Mcp-Name: s__t"), status, c.want)
 	}
@@ -120,7 +120,7 @@ func TestStatelessRequestsAreHeldToTheirRevision(t *testing.T) {
 func TestAllowedOriginGetsCORSHeaders(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	r.start(webAndDisk)
-	handler := r.gateway.Handler("s3cret", "https://host.example/")
+	handler := r.gateway.Handler("another token", "https://host.example/")
 	preflight := send(handler, http.MethodOptions, "/", "", "Origin: https://host.example",
 		"Access-Control-Request-Headers: authorization")
 	refused := send(handler, http.MethodPost, "/", writeCall, "Origin: https://host.example")
@@ -136,16 +136,16 @@ func TestAllowedOriginGetsCORSHeaders(t *testing.T) {
 func TestSessionRoutes(t *testing.T) {
 	r := newRig(t).pin(mock("disk"))
 	r.start(webAndDisk)
-	const bearer = "Authorization: Bearer s3cret"
-	sessions, calls := r.gateway.SessionsHandler("s3cret"), r.gateway.Handler("")
-	wantResponse(t, send(sessions, http.MethodPost, "/sessions", ""), 401, "token")
-	wantResponse(t, send(sessions, http.MethodDelete, "/sessions/chat", ""), 401, "token")
-	wantResponse(t, send(sessions, http.MethodPost, "/sessions", `{"name":"chat"}`, bearer), 400, "chooses the name")
-	created := send(sessions, http.MethodPost, "/sessions", "", bearer)
+	other := r.gateway.SessionsHandler("another token")
+	sessions, calls := r.gateway.SessionsHandler(token), r.gateway.Handler(token)
+	wantResponse(t, send(other, http.MethodPost, "/sessions", ""), 401, "token")
+	wantResponse(t, send(other, http.MethodDelete, "/sessions/chat", ""), 401, "token")
+	wantResponse(t, send(sessions, http.MethodPost, "/sessions", `{"name":"chat"}`), 400, "chooses the name")
+	created := send(sessions, http.MethodPost, "/sessions", "")
 	named := "Labelseal-Session: " + jsonrpc.Text(jsonrpc.Members(created.Body.Bytes())["name"])
 	wantResponse(t, send(calls, http.MethodPost, "/", writeCall, named), 200, `\"name\":\"write\"`)
-	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), "", bearer), 204, "")
-	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), "", bearer),
+	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), ""), 204, "")
+	wantResponse(t, send(sessions, http.MethodDelete, created.Header().Get("Location"), ""),
 		404, "no such session")
 	wantResponse(t, send(calls, http.MethodPost, "/", writeCall, named), 200, "denied (top)")
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"io"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"regexp"
 	"strings"
@@ -18,7 +19,7 @@ import (
 	"github.com/labelseal/labelseal/transport/sidecar"
 )
 
-const readTool = "labelseal__read"
+const readTool, token = "labelseal__read", "s3cret"
 
 func TestMain(m *testing.M) { mcptest.Main(m) }
 
@@ -68,9 +69,9 @@ func (r *rig) webBehindSidecar(sources string) mcpclient.Config {
 		Command: command, Env: env,
 	})
 	r.fleet.Must(err)
-	endpoint := httptest.NewServer(s.Handler(""))
+	endpoint := httptest.NewServer(s.Handler(token))
 	r.t.Cleanup(func() { s.Close(); endpoint.Close() })
-	return mcpclient.Config{Name: name, URL: endpoint.URL}
+	return mcpclient.Config{Name: name, URL: endpoint.URL, Header: http.Header{"Authorization": {"Bearer " + token}}}
 }
 
 func (r *rig) pin(servers ...mcpclient.Config) *rig {

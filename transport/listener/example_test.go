@@ -8,7 +8,7 @@ import (
 )
 
 func ExampleListen() {
-	_, err := listener.Listen(listener.Config{Address: "0.0.0.0:8930"})
+	_, err := listener.Listen(listener.Config{Address: "8930"})
 	fmt.Println(errors.Is(err, listener.ErrNeedsToken))
 	// Output: true
 }

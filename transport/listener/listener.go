@@ -1,19 +1,20 @@
 // Package listener serves a gateway or a sidecar over HTTP. It is what
 // "--listen" runs.
 //
-// The rule: without a token, it binds only to loopback.
+// The rule: every caller bears a token, on loopback too, where other users and web tools can reach it.
 //
-//	l, err := listener.Listen(listener.Config{Address: "8930"})
+//	token, err := listener.KeepToken("gateway.token")
+//	...
+//	l, err := listener.Listen(listener.Config{Address: "8930", Token: token})
 //	...
 //	err = l.Serve(ctx, listener.Routes{MCP: g.Handler, Sessions: g.SessionsHandler, Health: eng.Health})
 //
-// It has no TLS, so put a proxy that does in front of any other address.
+// It has no TLS, so put a proxy that does in front of any address but loopback.
 package listener
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -31,41 +32,17 @@ import (
 const DefaultDrain = 20 * time.Second
 
 const (
-	minTokenBytes = 16
-	idleTimeout   = 2 * time.Minute
+	idleTimeout = 2 * time.Minute
 	// After this long with no traffic, memory that a burst needed goes back to the system.
 	quiet = 2 * time.Second
 )
-
-// ErrNeedsToken reports an address other than loopback, with no token.
-var ErrNeedsToken = errors.New("an address that is not loopback needs a token")
-
-// A Token is what callers must bear. It does not print. The zero Token is none.
-type Token struct{ text func() string }
-
-// ParseToken refuses a token that is easy to guess, or cannot be sent in a header.
-func ParseToken(text string) (Token, error) {
-	text = strings.TrimSpace(text)
-	if len(text) < minTokenBytes || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return Token{}, fmt.Errorf(
-			`the token must be one word of at least %d ASCII characters; `+
-				`"openssl rand -hex 32" makes one`, minTokenBytes)
-	}
-	return Token{func() string { return text }}, nil
-}
-
-func (t Token) reveal() string {
-	if t.text == nil {
-		return ""
-	}
-	return t.text()
-}
 
 // Config says where to listen, and for whom.
 type Config struct {
 	// Address is [HOST:]PORT. HOST defaults to 127.0.0.1.
 	Address string
-	Token   Token
+	// Token is required.
+	Token Token
 	// Origins lists the web origins that may call, such as https://app.example.
 	Origins []string
 	// Drain is how long calls may run on once serving is to end. The default is [DefaultDrain].
@@ -74,8 +51,7 @@ type Config struct {
 	Log *slog.Logger
 }
 
-// A GuardedHandler returns a handler that admits only the bearers of token, or
-// localhost if that is empty, and no web origin but these.
+// A GuardedHandler returns a handler that admits only the bearers of token, and no web origin but these.
 type GuardedHandler func(token string, origins ...string) http.Handler
 
 // Routes says what to serve. Only MCP is required.
@@ -111,7 +87,7 @@ func Listen(config Config) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the address must be [HOST:]PORT: %w", err)
 	}
-	if config.Token.text == nil && !address.IP.IsLoopback() {
+	if config.Token.text == nil {
 		return nil, ErrNeedsToken
 	}
 	socket, err := net.ListenTCP("tcp", address)
@@ -154,7 +130,7 @@ func (l *Listener) Serve(ctx context.Context, routes Routes) error {
 func (l *Listener) mux(routes Routes) *http.ServeMux {
 	mux := http.NewServeMux()
 	mount := func(guarded GuardedHandler, patterns ...string) {
-		handler := guarded(l.config.Token.reveal(), l.config.Origins...)
+		handler := guarded(l.config.Token.text(), l.config.Origins...)
 		for _, pattern := range patterns {
 			mux.Handle(pattern, handler)
 		}

@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -15,11 +18,12 @@ import (
 )
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {
-	if _, err := Listen(Config{Address: "0.0.0.0:0"}); !errors.Is(err, ErrNeedsToken) {
+	if _, err := Listen(Config{Address: "0"}); !errors.Is(err, ErrNeedsToken) {
 		t.Error(err)
 	}
+	token, err := ParseToken(" 0123456789abcdef\r\n")
 	for _, origin := range []string{"*", "app.example", "https://*.example", "https://app.example/page"} {
-		if _, err := Listen(Config{Address: "0", Origins: []string{origin}}); err == nil {
+		if _, err := Listen(Config{Address: "0", Token: token, Origins: []string{origin}}); err == nil {
 			t.Errorf("%s was accepted, and would match nothing", origin)
 		}
 	}
@@ -28,10 +32,35 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 			t.Errorf("%q was accepted", text)
 		}
 	}
-	token, err := ParseToken(" 0123456789abcdef\r\n")
 	printed := fmt.Sprintf("%v %#[1]v", Config{Token: token})
 	if err != nil || strings.Contains(printed, "0123456789") {
 		t.Error(printed, err)
+	}
+}
+
+func TestATokenIsMadeOnceAndKeptPrivate(t *testing.T) {
+	path, tokens := filepath.Join(t.TempDir(), "token"), make(chan string)
+	for range 8 {
+		go func() {
+			token, err := KeepToken(path)
+			if err != nil {
+				tokens <- err.Error()
+				return
+			}
+			tokens <- token.text()
+		}()
+	}
+	for range 8 {
+		got := <-tokens
+		if saved, _ := os.ReadFile(path); got+"\n" != string(saved) {
+			t.Errorf("got %s, and the file has %s", got, saved)
+		}
+	}
+	if _, err := KeepToken(path); err != nil || os.Chmod(path, 0o644) != nil {
+		t.Fatal(err)
+	}
+	if _, err := KeepToken(path); err == nil && runtime.GOOS != "windows" {
+		t.Error("a token that others can read was used")
 	}
 }
 
@@ -40,6 +69,7 @@ func serve(
 	t *testing.T, config Config, mcp http.HandlerFunc, health func(context.Context) error,
 ) (base string, stop func() error) {
 	config.Address = "0"
+	config.Token, _ = ParseToken("0123456789abcdef")
 	l, err := Listen(config)
 	if err != nil {
 		t.Fatal(err)

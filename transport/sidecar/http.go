@@ -15,7 +15,7 @@ import (
 // streamable HTTP. All callers share one run of the server, so its own requests
 // and notifications, apart from progress, go to none of them.
 //
-// Callers must bear token; if it is empty, only localhost is served. A request
+// Callers must bear token; if it is empty, nobody is served. A request
 // with an Origin is refused unless that is one of origins.
 func (s *Sidecar) Handler(token string, origins ...string) http.Handler {
 	service := &mcpserve.Service{Name: s.config.Name, Describe: s.describe, Handle: s.forward}

@@ -4,20 +4,16 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
-	"net"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
-	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
-// A Guard says who may use an endpoint. The zero Guard admits only programs on
-// this machine, and no web page.
+// A Guard says who may use an endpoint. The zero Guard admits nobody.
 type Guard struct {
-	// Token, if set, must come as a bearer token.
+	// Token must come as a bearer token.
 	Token string
 	// Origins lists the web origins that may call.
 	Origins []string
@@ -66,17 +62,13 @@ func (g Guard) refusal(r *http.Request) (status int, reason string) {
 		}
 	}
 	if g.Token == "" {
-		// The name is checked too, since a page can rebind its own to 127.0.0.1.
-		peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-		if !names.IsLoopback(peer) || !names.IsLoopback((&url.URL{Host: r.Host}).Hostname()) {
-			return http.StatusForbidden, "without a token, only localhost is served"
-		}
-		return 0, ""
+		return http.StatusForbidden, "this endpoint was given no token, so it serves nobody"
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))
 	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
-		return http.StatusUnauthorized, "a bearer token is required"
+		return http.StatusUnauthorized, `send the header "Authorization: Bearer TOKEN"; ` +
+			"a listener that was given no token names its token's file when it starts"
 	}
 	return 0, ""
 }

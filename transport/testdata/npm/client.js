@@ -26,7 +26,9 @@ if (plan.roots) {
     roots: plan.roots.map((uri) => ({ uri })),
   }));
 }
-const requestInit = { headers: { "Labelseal-Session": plan.session } };
+const requestInit = {
+  headers: { "Labelseal-Session": plan.session, Authorization: `Bearer ${process.env.LABELSEAL_TOKEN}` },
+};
 await client.connect(
   plan.url
     ? new StreamableHTTPClientTransport(new URL(plan.url), { requestInit })

@@ -24,7 +24,8 @@ async def list_roots(_context):
 
 def connect():
     if plan["url"]:
-        http = httpx2.AsyncClient(headers={"Labelseal-Session": plan["session"]}, timeout=120)
+        headers = {"Labelseal-Session": plan["session"], "Authorization": "Bearer " + os.environ["LABELSEAL_TOKEN"]}
+        http = httpx2.AsyncClient(headers=headers, timeout=120)
         server = streamable_http_client(plan["url"], http_client=http)
     else:
         server = StdioServerParameters(command=plan["command"][0], args=plan["command"][1:], env=dict(os.environ))
