@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -23,8 +22,8 @@ func (s *site) pypi(name string, args ...string) entry {
 	return server
 }
 
-// initEnforcing runs mcp init, changes only the mode, and checks that the presets fit every tool.
-func (s *site) initEnforcing(servers map[string]entry) {
+// initWithPresets runs mcp init, and checks that the presets fit every tool.
+func (s *site) initWithPresets(servers map[string]entry) {
 	s.configure(servers)
 	var printed struct {
 		Presets []gateway.PresetUse `json:"presets"`
@@ -39,8 +38,6 @@ func (s *site) initEnforcing(servers map[string]entry) {
 			s.t.Errorf("the preset %s does not cover %q", use.Preset, use.Uncovered)
 		}
 	}
-	draft := string(must(os.ReadFile(s.path("policy.yaml"))))
-	s.write("policy.yaml", strings.Replace(draft, "mode: audit", "mode: enforce", 1))
 	s.run("policy", "lint", "--policy", "policy.yaml", "--config", "mcp.json")
 }
 
@@ -77,7 +74,7 @@ func newWorkplace(t *testing.T) *workplace {
 			t.Fatalf("git %s: %v\n%s", args, err, output)
 		}
 	}
-	w.initEnforcing(map[string]entry{"fs": w.npm("fs"), "git": git, "web": fetch})
+	w.initWithPresets(map[string]entry{"fs": w.npm("fs"), "git": git, "web": fetch})
 	return w
 }
 
@@ -138,7 +135,7 @@ func TestPresetsOnTheRealFilesystemGitAndFetchServers(t *testing.T) {
 func TestPresetsOnTheOtherRealServers(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	s.initEnforcing(map[string]entry{
+	s.initWithPresets(map[string]entry{
 		"memory": s.npm("memory"), "time": s.pypi("time"),
 		"think":   s.nodeScript("node_modules/@modelcontextprotocol/server-sequential-thinking/dist/index.js"),
 		"browser": s.nodeScript("node_modules/@playwright/mcp/cli.js"),

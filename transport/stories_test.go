@@ -144,15 +144,9 @@ func TestFromInitToAFirstDenial(t *testing.T) {
 
 	// A host has its own folder and environment.
 	elsewhere := &site{t: t, dir: t.TempDir(), env: []string{"PATH=" + os.Getenv("PATH")}}
-	host, _, log := elsewhere.connect(printed.Host["mcpServers"]["labelseal"])
+	host, _, _ := elsewhere.connect(printed.Host["mcpServers"]["labelseal"])
 	host.CallWith("memory__read_graph", `{}`).Succeeds()
 	host.CallWith("fs__read_text_file", fmt.Sprintf(`{"path":%q}`, s.path("files/note.txt"))).Has("héllo")
-	host.CallWith("fs__write_file", s.writing("audited")).Succeeds()
-	s.await(log, `(outcome=audited reason=tainted tool=fs/write_file)`)
-
-	s.write("policy.yaml",
-		strings.Replace(string(must(os.ReadFile(s.path("policy.yaml")))), "mode: audit", "mode: enforce", 1))
-	host, _, _ = elsewhere.connect(printed.Host["mcpServers"]["labelseal"])
 	host.CallWith("fs__write_file", s.writing("enforced")).Has("denied (tainted)")
 	s.wantFile("enforced", false)
 }

@@ -96,6 +96,10 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 	if settings.Policy, err = policy.Load(f.policy); err != nil {
 		return config, settings, err
 	}
+	if settings.Policy.AuditOnly && isOldDraft(f.policy) {
+		return config, settings, fmt.Errorf(`%s is still in the audit mode that "mcp init" used to draft, so it stops `+
+			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" if that is what you want`, f.policy)
+	}
 	if !pinned {
 		return config, settings, fmt.Errorf(
 			`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`,
@@ -134,8 +138,7 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 		return err
 	}
 	defer g.Close()
-	// A pipe can be read only once.
-	if info, err := os.Stat(f.policy); err == nil && info.Mode().IsRegular() {
+	if isRegular(f.policy) {
 		go g.FollowPolicy(ctx, f.policy)
 	}
 	if f.listen.address != "" {
@@ -150,6 +153,21 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 		return err
 	}
 	return g.ServeStdio(ctx, session, a.stdin, a.stdout)
+}
+
+// isOldDraft reports whether a policy's mode is the one that earlier releases drafted, which nobody chose.
+func isOldDraft(path string) bool {
+	if !isRegular(path) {
+		return false
+	}
+	text, _ := os.ReadFile(path) // it has just been loaded
+	return strings.Contains(string(text), "\nmode: audit # audit only records denials; enforce also stops the calls")
+}
+
+// isRegular is false for a pipe, which can be read only once.
+func isRegular(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Mode().IsRegular()
 }
 
 func waitsForPeople(rules engine.Policy) bool {

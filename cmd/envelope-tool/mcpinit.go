@@ -21,10 +21,10 @@ import (
 )
 
 type mcpInitFlags struct {
-	servers               serverFlags
-	engine                engineFlags
-	policy, session, host string
-	presets               map[string]string
+	servers                     serverFlags
+	engine                      engineFlags
+	policy, session, host, mode string
+	presets                     map[string]string
 }
 
 // A hostEntry is how a host starts the gateway.
@@ -52,9 +52,10 @@ func (a *app) mcpInitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init --config mcp.json",
 		Short: "Draft a policy for your MCP servers, and pin them",
-		Long: `Start each server, pin its descriptions, draft a policy in audit mode, create a
-session, and print the entry that makes a host use the gateway. It overwrites no
-policy or pins, and cleans no session. A server that fails is named and left out.
+		Long: `Start each server, pin its descriptions, draft a policy, create a session, and
+print the entry that makes a host use the gateway. The policy stops a call that
+breaks its rules, and asks you. The command overwrites no policy or pins, and
+cleans no session. A server that fails is named and left out.
 
 A well-known server gets a preset, if its entry runs that server's program and its
 tools match. Every other tool gets cautious rules.
@@ -69,6 +70,8 @@ copied to a file beside it, which the gateway then reads.`,
 	cmd.Flags().StringVar(&f.policy, "policy", "",
 		"the policy `FILE` to write (default: policy.yaml beside the config)")
 	cmd.Flags().StringVar(&f.session, "session", "mcp", "the session's `NAME`")
+	cmd.Flags().StringVar(&f.mode, "mode", "enforce",
+		"the policy's `MODE`: enforce, or audit, which records denials and stops nothing")
 	cmd.Flags().StringVar(&f.host, "host", "", "print the entry for the host of this `NAME`: "+
 		hostfacts.Choices(hostfacts.All)+" (default: the one whose file it is)")
 	cmd.Flags().StringToStringVar(&f.presets, "preset", nil,
@@ -82,6 +85,9 @@ func (f *mcpInitFlags) check(servers gateway.Servers) error {
 	if _, err := os.Lstat(f.policy); err == nil {
 		return fmt.Errorf(`%s exists; name another file with --policy, `+
 			`or use "envelope-tool mcp pin" to renew only the pins`, f.policy)
+	}
+	if f.mode != "enforce" && f.mode != "audit" {
+		return errors.New("--mode must be enforce or audit")
 	}
 	if _, err := servers.HostEntry(f.host, "envelope-tool"); err != nil {
 		return fmt.Errorf("--host: %w", err)
@@ -124,6 +130,10 @@ func (a *app) runMCPInit(ctx context.Context, f *mcpInitFlags) error {
 		return err
 	}
 	draft := lock.Draft(config.Servers, f.presets)
+	if f.mode == "audit" {
+		draft.Policy = draft.InAuditMode()
+		draft.Warnings = append(draft.Warnings, "The policy stops nothing until you change its mode to enforce.")
+	}
 	report.Presets, report.Warnings = draft.Presets, append(report.Warnings, draft.Warnings...)
 	if _, err := eng.NewSession(ctx, f.session); errors.Is(err, engine.ErrSessionExists) {
 		report.Warnings = append(report.Warnings, "The session "+f.session+" already exists, and keeps its context.")
@@ -197,7 +207,7 @@ func (f *mcpInitFlags) hostEntry(config string) (entry hostEntry, err error) {
 }
 
 func (r mcpInitReport) print(w io.Writer, original string) {
-	fmt.Fprintf(w, "Pinned the servers in %s, drafted %s in audit mode, and set up the session %s.\n"+
+	fmt.Fprintf(w, "Pinned the servers in %s, drafted %s, and set up the session %s.\n"+
 		"Read both files: the pinned text reaches the model with no label.\n\n", r.Lock, r.Policy, r.Session)
 	for _, use := range r.Presets {
 		fmt.Fprintf(w, "%s has the preset %s. %s\n", use.Server, use.Preset, use.Trusts)
@@ -226,6 +236,6 @@ func (r mcpInitReport) print(w io.Writer, original string) {
 		fmt.Fprintf(w, "The host must give the gateway these variables: %s.\n\n",
 			terminal.Escape(strings.Join(r.Variables, ", ")))
 	}
-	fmt.Fprintf(w, "When the policy is right, change its mode to enforce. Before each new conversation, run\n"+
+	fmt.Fprintf(w, "Before each new conversation, run\n"+
 		"\"envelope-tool session new %s --replace\" and restart the gateway.\n", r.Session)
 }

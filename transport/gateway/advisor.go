@@ -60,7 +60,7 @@ func (g *Gateway) callOwnTool(ctx context.Context, request hostRequest, name str
 	if served.Parts == nil {
 		return textResult(served.Text, served.Failed)
 	}
-	reply, err := present(name, engine.Content{Parts: served.Parts})
+	reply, err := present(name, engine.Content{Parts: served.Parts}) // we are not told its label, so it is TOP
 	switch {
 	case err != nil:
 		return textResult("labelseal: "+err.Error()+".", true)

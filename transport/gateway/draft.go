@@ -17,22 +17,33 @@ import (
 
 const draftHeader = `# A draft. Outside presets, the notes on the right are the servers' own, unchecked hints.
 # A sink with no "tolerates" may be called only while the model has read nothing tainted.
+# With "on_deny: ask", a call that breaks its rule is put to you.
 version: 1
-mode: audit # audit only records denials; enforce also stops the calls
+` + enforcing + `
 unlabeled: admit # a result with no valid label enters as TOP
 
 `
+
+const (
+	enforcing = "mode: enforce # or audit, which records denials and stops nothing"
+	asks      = "on_deny: ask"
+)
 
 // maxDraftSinks is in bytes. It keeps a draft well within the size of a policy file.
 const maxDraftSinks = 160 << 10
 
 // A Draft is a first policy, for a person to edit.
 type Draft struct {
-	// Policy is commented YAML, in audit mode.
+	// Policy is commented YAML. It enforces, and asks.
 	Policy  string
 	Presets []PresetUse
 	// Warnings says where a store could launder taint, or a preset was not used.
 	Warnings []string
+}
+
+// InAuditMode returns a policy that records what the draft would deny, and stops nothing.
+func (d Draft) InAuditMode() string {
+	return strings.Replace(d.Policy, enforcing, "mode: audit # this stops nothing; enforce does", 1)
 }
 
 // Draft writes a policy for the pinned tools. A server gets a preset if its entry
@@ -146,12 +157,14 @@ func (d *draft) sinkForAllTools() string {
 	if d.writable {
 		store = "store: " + strconv.Quote(d.tag)
 	}
-	return sinkLine(d.server+"/*", "too many tools to list", store)
+	return sinkLine(d.server+"/*", "too many tools to list", store, asks)
 }
 
 func (d *draft) sinkForEachTool() string {
 	out := &strings.Builder{}
-	line := func(tool, note string, rules ...string) { out.WriteString(sinkLine(tool, note, rules...)) }
+	line := func(tool, note string, rules ...string) {
+		out.WriteString(sinkLine(tool, note, append(rules, asks)...))
+	}
 	store, title, reads := d.tag, d.server, ""
 	if d.preset != nil {
 		store, title = cmp.Or(d.preset.Store, store), title+", from the preset "+d.preset.Name
@@ -177,9 +190,8 @@ func (d *draft) sinkForEachTool() string {
 	}
 	if d.pins.offers(resources.capability) {
 		line(mcpwire.MethodName(d.server, mcpwire.ReadResource), "sends a URI", reads)
-		out.WriteString("  #")
-		line(mcpwire.MethodName(d.server, mcpwire.ListResources),
-			"shows resources that are not pinned, and taints the session", `tolerates: top`, reads)
+		out.WriteString("  #" + sinkLine(mcpwire.MethodName(d.server, mcpwire.ListResources),
+			"shows resources that are not pinned, and taints the session", `tolerates: top`, reads))
 	}
 	if d.pins.offers(prompts.capability) {
 		line(mcpwire.MethodName(d.server, mcpwire.GetPrompt), "sends a prompt's arguments", reads)

@@ -58,7 +58,7 @@ func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) 
 			return jsonrpc.Reply{}, err
 		}
 	}
-	return rebuild(content.Parts)
+	return rebuildForHost(content.Parts, content.Label)
 }
 
 // explain tells the model why a call has no result, in words that are all ours.

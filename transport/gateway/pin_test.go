@@ -189,7 +189,7 @@ func TestDraftPolicy(t *testing.T) {
 		t.Fatalf("%v in\n%s", err, draft)
 	}
 	save, find, get := rules.Sinks["Notes/save"], rules.Sinks["Notes/find"], rules.Sinks["top/get"]
-	if !rules.AuditOnly || len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") ||
+	if rules.AuditOnly || !save.Ask || !find.Ask || !get.Ask || len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") ||
 		get.Tolerates.Tolerates("x") ||
 		find.ReadsStore != "notes" || !find.Tolerates.Tolerates("x") || find.Tolerates.ToleratesTop() ||
 		len(rules.Sources) != 1 || rules.Sources["top/*"].Label.String() != "{mcp:top}" {
@@ -209,6 +209,7 @@ func TestDraftIsQuietUntilAFileCanLeave(t *testing.T) {
 		t.Fatal(err)
 	}
 	draft, _ := lock.cautiousDraft()
+	draft = strings.ReplaceAll(draft, "{on_deny: ask}", "{}")
 	const get = `"web/get": {`
 	for edit, warned := range map[[2]string]bool{
 		{get, get}:                                                     false,

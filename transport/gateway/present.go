@@ -18,7 +18,7 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	case isPlain(parts):
 		return textResult(string(parts[0].Content), false), nil
 	case content.Held.ID == "":
-		return rebuild(parts)
+		return rebuildForHost(parts, content.Label)
 	}
 	for _, part := range slices.Backward(parts) {
 		if view, ok := viewIn(part, content.Held.ID); ok {
@@ -38,7 +38,7 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 			blocks[i] = engine.Part{ContentType: mcpwire.BlockType, Content: block.Encode()}
 		}
 	}
-	return rebuild(blocks)
+	return rebuildForHost(blocks, content.Label)
 }
 
 // isPlain reports whether parts are text and no MCP reply, as a view, a field or

@@ -101,7 +101,7 @@ func (d *draft) keptFromPreset(tool definition) string {
 		keys = append(keys, "acts_on_store: "+d.preset.SecondStore) // a sink has only one reads_store
 	}
 	if d.preset != nil && d.preset.GuardsFiles(tool.name) {
-		keys = append(keys, "deny: true, on_deny: ask")
+		keys = append(keys, "deny: true")
 	}
 	return strings.Join(keys, ", ")
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
@@ -61,6 +62,12 @@ func rebuild(parts []engine.Part) (jsonrpc.Reply, error) {
 		}
 	})
 	return jsonrpc.Success(result), nil
+}
+
+// rebuildForHost is [rebuild], with none of the server's own labels lower than the one that the content has.
+func rebuildForHost(parts []engine.Part, label lattice.Label) (jsonrpc.Reply, error) {
+	reply, err := rebuild(parts)
+	return mcpwire.RaiseAnnotations(reply, label), err
 }
 
 func rebuildError(reply jsonrpc.Reply) (jsonrpc.Reply, error) {

@@ -164,3 +164,62 @@ func (a Annotator) own(label lattice.Label, holder jsonrpc.Object) (raised latti
 	}
 	return label, complete
 }
+
+// RaiseAnnotations makes each annotation in a reply at least as high as label.
+// A host may act on one, and must not be told less than we know.
+func RaiseAnnotations(reply jsonrpc.Reply, label lattice.Label) jsonrpc.Reply {
+	const deepest = 5 // a result, its messages, a message, its block, and that block's resource
+	if !label.IsBottom() {
+		reply.Result = raiseWithin(reply.Result, label, deepest)
+	}
+	return reply
+}
+
+func raiseWithin(value jsontext.Value, label lattice.Label, depth int) jsontext.Value {
+	if depth == 0 || !mayHaveMeta(value) {
+		return value
+	}
+	switch value.Kind() {
+	case '[':
+		elements := jsonrpc.Elements(value)
+		for i := range elements {
+			elements[i] = raiseWithin(elements[i], label, depth-1)
+		}
+		return jsonrpc.Array(elements...)
+	case '{':
+		holder := jsonrpc.Members(value)
+		for _, name := range []string{"content", "contents", "messages", "resource", "resources"} {
+			holder[name] = raiseWithin(holder[name], label, depth-1)
+		}
+		if meta := jsonrpc.Members(holder["_meta"]); len(meta) != 0 {
+			holder["_meta"] = raiseMeta(meta, label)
+		}
+		return holder.Encode()
+	default:
+		return value
+	}
+}
+
+func raiseMeta(meta jsonrpc.Object, label lattice.Label) jsontext.Value {
+	if stated := meta[LabelKey]; stated != nil {
+		var own lattice.Label
+		_ = own.UnmarshalJSON(stated) // what is not a label stays TOP
+		meta[LabelKey], _ = own.Join(label).MarshalJSON()
+	}
+	taints, _ := label.Taints()
+	_, public := label.Readers()
+	for _, vocabulary := range vocabularies {
+		if meta[vocabulary.key].Kind() != '{' {
+			continue
+		}
+		annotation := jsonrpc.Members(meta[vocabulary.key])
+		if label.IsTop() || len(taints) != 0 {
+			annotation[vocabulary.integrity.member] = jsontext.Value(vocabulary.integrity.high)
+		}
+		if label.IsTop() || !public {
+			annotation[vocabulary.confidentiality.member] = jsontext.Value(vocabulary.confidentiality.high)
+		}
+		meta[vocabulary.key] = annotation.Encode()
+	}
+	return meta.Encode()
+}

@@ -40,5 +40,5 @@ rules:
   - tools: [git_commit, git_reset, git_create_branch, git_checkout]
     arguments: [repo_path, message, branch_name, base_branch]
     note: the history keeps the session's label
-    sink: 'tolerates: ["*"], audience: [], store: history, writes: []'
+    sink: 'tolerates: ["*"], audience: [], on_deny: ask, store: history, writes: []'
     source: *clean

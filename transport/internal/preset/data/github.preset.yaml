@@ -7,7 +7,7 @@ readers: [me, github]
 rules:
   - tools: [get_me]
     note: your own profile
-    sink: 'tolerates: ["*"], audience: [github]'
+    sink: 'tolerates: ["*"], audience: [github], on_deny: ask'
     source: "label: []"
   # A name does not say whether a repository is private, or who can write to it.
   - tools: [actions_get, actions_list, find_duplicate, get_code_quality_finding, get_code_scanning_alert, get_commit,
@@ -21,7 +21,7 @@ rules:
       list_starred_repositories, list_tags, projects_get, projects_list, pull_request_read, search_code,
       search_commits, search_issues, search_orgs, search_pull_requests, search_repositories, search_users, ui_get]
     note: reads
-    sink: &read 'tolerates: ["*"], audience: [github], reads_store: github'
+    sink: &read 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github'
     source: &theirs "label: {taints: [github], readers: [me, github]}"
   - tools: [get_secret_scanning_alert, list_secret_scanning_alerts]
     note: returns secrets

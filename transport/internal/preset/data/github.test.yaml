@@ -17,7 +17,7 @@ tests:
   - name: a secret does not go to GitHub
     steps:
       - {call: filesystem/read_text_file, arguments: {path: /app/.env}}
-      - {call: github/search_code, expect: deny, reason: reader}
+      - {call: github/search_code, expect: ask, reason: reader}
       - {call: github/create_gist, expect: ask, reason: reader}
   - name: a leaked token is a secret
     steps:

@@ -13,7 +13,7 @@ rules:
   - tools: [create_entities, create_relations, add_observations]
     arguments: [entities, relations, observations]
     note: the memory keeps the session's label
-    sink: 'tolerates: ["*"], audience: [], store: memory, writes: []'
+    sink: 'tolerates: ["*"], audience: [], on_deny: ask, store: memory, writes: []'
     source: *clean
   - tools: [delete_entities, delete_observations, delete_relations]
     arguments: [entityNames, deletions, relations]

@@ -22,12 +22,12 @@ rules:
   - tools: [browser_wait_for]
     arguments: [time, text, textGone]
     note: looks at the page
-    sink: "tolerates: [web], reads_store: browser"
+    sink: "tolerates: [web], on_deny: ask, reads_store: browser"
     source: *web
   - tools: [browser_close]
     arguments: []
     note: sends nothing
-    sink: "tolerates: [web], store: browser"
+    sink: "tolerates: [web], on_deny: ask, store: browser"
     source: *web
   - tools: [browser_navigate, browser_navigate_back, browser_tabs, browser_click, browser_hover, browser_drag,
       browser_type, browser_press_key, browser_fill_form, browser_select_option, browser_handle_dialog,
