@@ -29,8 +29,8 @@ func TestAnEntryThatCannotStartNamesItsFault(t *testing.T) {
 
 func TestServersMayStandAtTheTopOfTheFile(t *testing.T) {
 	servers := loadText(t, `{"a": {"command": "x"}, "b": {"url": "http://localhost:1"}, "theme": {}, "version": 1}`)
-	if got := fmt.Sprint(servers); got != "[a b]" || servers.Stopped() != nil {
-		t.Error(got, servers.Stopped())
+	if got := fmt.Sprint(servers); got != "[a b]" || servers.stopped() != nil {
+		t.Error(got, servers.stopped())
 	}
 }
 
