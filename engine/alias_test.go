@@ -3,14 +3,21 @@ package engine
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/pointer"
 	"github.com/labelseal/labelseal/lattice"
 )
+
+// printed looks at a value anew each time that it is printed.
+type printed func() any
+
+func (p printed) String() string { return fmt.Sprint(p()) }
 
 // Each case returns a value, and something that must leave it as it is.
 func TestNothingIsChangedThroughAnAlias(t *testing.T) {
@@ -20,17 +27,17 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 			return q, func() { clear(q.Arguments()) }
 		},
 		"a list": func() (any, func()) {
-			fields := []Field{{At: "/id"}}
-			list := ListOf(fields...)
-			return list.items, func() { clear(fields); clear(list.All()) }
+			fields := []rule.Field{{At: "/id"}}
+			list := rule.ListOf(fields...)
+			return printed(func() any { return list.All() }), func() { clear(fields); clear(list.All()) }
 		},
 		"choices": func() (any, func()) {
 			patterns := []string{"a"}
-			choices, _ := OneOf(patterns...)
+			choices, _ := match.OneOf(patterns...)
 			return choices, func() { clear(patterns); clear(choices.Patterns()) }
 		},
 		"hosts": func() (any, func()) {
-			hosts, _ := HostIn("a.test")
+			hosts, _ := match.HostIn("a.test")
 			return hosts, func() { clear(hosts.Patterns()) }
 		},
 		"an agent": func() (any, func()) {
@@ -39,9 +46,9 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 			return kept.Accepts, func() { clear(given.Accepts) }
 		},
 		"a policy": func() (any, func()) {
-			sink := Sink{Arguments: map[string]ArgumentRule{"a": {}}, Entries: []string{"path"}}
-			given := Policy{Sinks: map[string]Sink{"t": sink}, Sources: map[string]Source{"t": {}}}
-			return given.clone(), func() { clear(given.Sources); clear(sink.Arguments); clear(sink.Entries) }
+			sink := Sink{Arguments: map[string]rule.ArgumentRule{"a": {}}, Entries: []string{"path"}}
+			given := Policy{Sinks: map[string]Sink{"t": sink}, Sources: map[string]rule.Statement{"t": {}}}
+			return given.Clone(), func() { clear(given.Sources); clear(sink.Arguments); clear(sink.Entries) }
 		},
 		"a plan's open names": func() (any, func()) {
 			call := PlannedCall{Tool: "t", Open: []string{"b", "a"}}
@@ -52,30 +59,32 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 			return given, func() { (&plan{Open: []string{"body"}}).matches(given, nil) }
 		},
 		"a clearance": func() (any, func()) {
-			given := Clearance{Reason: "looked", Entries: []string{"/a/./b"}, Taints: []string{"WEB", "mail"}}
-			return given, func() { _, _ = given.checked() }
+			given := flow.Clearance{Reason: "looked", Entries: []string{"/a/./b"}, Taints: []string{"WEB", "mail"}}
+			return given, func() { _, _ = checkClearance(given) }
 		},
 		"a value's declarations": func() (any, func()) {
-			held := sources{{Declarations: []declarationRef{{Signed: []byte("a")}}}}
-			return held, func() { held.reworked() }
+			held := flow.Sources{{Declarations: []flow.Declaration{{Signed: []byte("a")}}}}
+			return held, func() { held.Reworked() }
 		},
 		"what a store holds": func() (any, func()) {
-			held := sources{{Written: 2, Origin: Origin{Stored: StoredAt{Store: "disk"}}}}
+			held := flow.Sources{{Written: 2, Origin: flow.Origin{Stored: flow.StoredAt{Store: "disk"}}}}
 			return held, func() {
 				moment{}.inherit([]finding{{sources: held}}, time.Unix(0, 1))
-				held.notFromStores()
+				notFromStores(held)
 			}
 		},
 		"what a write reads": func() (any, func()) {
 			reading := func(path string) storeWrite {
-				return storeWrite{Reads: []storePlace{{Store: "disk", Paths: []string{path}}}}
+				return storeWrite{Reads: []rule.Place{{Store: "disk", Paths: []string{path}}}}
 			}
 			first := reading("/a")
 			return first, func() { first.joined(reading("/b")) }
 		},
 		"the taints waived in a store": func() (any, func()) {
-			held := sources{{Label: lattice.Must(lattice.New("mail")), Waived: slices.Grow([]string{"web"}, 1)}}
-			return held, func() { Clearance{Taints: []string{"mail"}}.keptOf(held, moment{policy: new(loadedPolicy)}) }
+			held := flow.Sources{{Label: lattice.Must(lattice.New("mail")), Waived: slices.Grow([]string{"web"}, 1)}}
+			return held, func() {
+				flow.Clearance{Taints: []string{"mail"}}.Keeps(held, flow.At(time.Time{}, new(rule.Loaded), new(flow.Keys)))
+			}
 		},
 	} {
 		kept, change := setUp()
@@ -86,13 +95,20 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 	}
 }
 
-func TestASourceKeepsOnlyItsLatestHopsAndDeclarations(t *testing.T) {
-	held := sources{{}}
-	for _, name := range strings.Split("abcdefghijkl", "") {
-		held = held.through(name).declared(declarationRef{Signed: []byte(name)})
+func TestDamagedValueIsRefused(t *testing.T) {
+	const parts = `"parts":[{"label":[],"content_type":"","size":2}]`
+	if _, err := decodeHeld([]byte(`{` + parts + `,"inherited":[]}` + "\nab")); err != nil {
+		t.Fatal(err)
 	}
-	hops, declarations := strings.Join(held[0].Origin.Path, ""), held[0].Declarations
-	if hops != "efghijkl" || len(declarations) != 8 || string(declarations[0].Signed) != "e" {
-		t.Errorf("the hops are %s, and the declarations %v", hops, declarations)
+	for _, data := range []string{
+		`{` + parts + `}` + "\nab",
+		`{` + parts + `,"inherited":[]}` + "\na",
+		`{` + parts + `,"inherited":[]}` + "\nabc",
+		`{"parts":[{"size":-1}],"inherited":[]}` + "\n",
+		`{"parts":[],"inherited":[]}` + "\n",
+	} {
+		if _, err := decodeHeld([]byte(data)); err == nil {
+			t.Errorf("%q was accepted", data)
+		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
@@ -147,12 +148,12 @@ func (d *decision) appealToUser(ctx context.Context) (agreed bool, err error) {
 		if !consent.lasting || !asked.repeatable {
 			return true, nil
 		}
-		return true, e.update(ctx, key, func(store.Record) (store.Record, error) {
-			return newRecord(&consentRecord{Decision: q.denial.ID}, d.current.expires)
+		return true, e.db.Update(ctx, key, func(store.Record) (store.Record, error) {
+			return record.New(&consentRecord{Decision: q.denial.ID}, d.current.expires)
 		})
 	}
 	if asked.repeatable {
-		if earlier, err := get[consentRecord](ctx, e, key); err != nil || earlier != nil {
+		if earlier, err := record.Get[consentRecord](ctx, e.db, key); err != nil || earlier != nil {
 			d.event.Outcome = OutcomeConfirmed
 			return err == nil, err
 		}
@@ -163,7 +164,7 @@ func (d *decision) appealToUser(ctx context.Context) (agreed bool, err error) {
 
 func (d *decision) newQuestion(ctx context.Context) (*Question, error) {
 	var version string
-	if name := d.rule.sink.ActsOnStore; name != "" {
+	if name := d.rule.Sink.ActsOnStore; name != "" {
 		head, err := d.session.engine.loadHead(ctx, name)
 		if err != nil {
 			return nil, err
@@ -176,6 +177,6 @@ func (d *decision) newQuestion(ctx context.Context) (*Question, error) {
 		sourcesDigest(d.denial, d.current.Epoch, d.denial.problemIDs))
 	return &Question{
 		denial: d.denial, arguments: sent.json, attached: sent.attached,
-		subject: hashed(subject), repeatable: d.rule.sink.Repeatable && !d.current.lost(),
+		subject: record.Hash(subject), repeatable: d.rule.Sink.Repeatable && !d.current.lost(),
 	}, nil
 }

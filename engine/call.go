@@ -13,8 +13,8 @@ import (
 
 // Errors of running a call, for [errors.Is].
 var (
-	// ErrNotCleared reports a call that was denied, has already run, or waited too long.
-	ErrNotCleared = errors.New("the call was not allowed, has already run, or waited too long")
+	// ErrNotAllowed reports a call that was denied, has already run, or waited too long.
+	ErrNotAllowed = errors.New("the call was not allowed, has already run, or waited too long")
 	// ErrToolFailed reports a [Tool] that returned an error. That error is
 	// wrapped but not printed, since it may hold a peer's text.
 	ErrToolFailed = errors.New("the tool failed")
@@ -109,10 +109,10 @@ func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
 // start uses up the call.
 func (c *Call) start() error {
 	if c == nil || c.intake.session == nil || c.started.Swap(true) {
-		return ErrNotCleared
+		return ErrNotAllowed
 	}
 	if !c.intake.session.engine.config.Now().Before(c.expires) {
-		return ErrNotCleared
+		return ErrNotAllowed
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -216,12 +218,12 @@ func TestEveryKeyChangesTheDigest(t *testing.T) {
 }
 
 func TestACaseMustKeepItsEntrysStores(t *testing.T) {
-	when := engine.When{"x": {Min: must(engine.ParseNumber("1"))}}
+	when := match.When{"x": {Min: must(match.ParseNumber("1"))}}
 	for i, p := range []engine.Policy{
-		{Sinks: map[string]engine.Sink{"a": {Store: "disk", Cases: []engine.SinkCase{{When: when}}}}},
-		{Sinks: map[string]engine.Sink{"a": {Cases: []engine.SinkCase{{}}}}},
-		{Sinks: map[string]engine.Sink{"a": {Cases: []engine.SinkCase{{When: engine.When{"x": {}}}}}}},
-		{Sources: map[string]engine.Source{"a": {Store: "disk", Cases: engine.ListOf(engine.SourceCase{When: when})}}},
+		{Sinks: map[string]engine.Sink{"a": {Store: "disk", Cases: []rule.SinkCase{{When: when}}}}},
+		{Sinks: map[string]engine.Sink{"a": {Cases: []rule.SinkCase{{}}}}},
+		{Sinks: map[string]engine.Sink{"a": {Cases: []rule.SinkCase{{When: match.When{"x": {}}}}}}},
+		{Sources: map[string]rule.Statement{"a": {Store: "disk", Cases: rule.ListOf(rule.StatementCase{When: when})}}},
 	} {
 		if p.Validate() == nil {
 			t.Errorf("policy %d is valid", i)

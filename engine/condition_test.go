@@ -20,7 +20,7 @@ func truthUnder(condition string) func(arguments string) string {
 	p := parsed("sinks: {t: {root: /srv}}\nsources: {t: {label: [no], cases: [{when: {x: " +
 		condition + "}, label: [yes]}]}}")
 	return func(arguments string) string {
-		source, _ := p.SourceFor("t", []byte(arguments))
+		source, _ := p.StatementFor("t", []byte(arguments))
 		if taints, _ := source.Label.Taints(); len(taints) == 1 {
 			return taints[0]
 		}

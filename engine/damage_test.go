@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/loss"
 	"github.com/labelseal/labelseal/lattice"
@@ -84,9 +86,9 @@ func TestLostWritesMakeEveryStoreTop(t *testing.T) {
 	r := newRig(t, files)
 	seen := r.version()
 	r.put(store.Key{Kind: loss.Kind, ID: loss.ID}, "{}")
-	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
+	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 	r.wantFile("/a", lattice.Top())
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	r.wantFile("/a", clean)
 }
 
@@ -175,11 +177,11 @@ func busyDay(r *rig, task []byte) []func() error {
 		func() (err error) { ticket, err = session.Ticket(ctx); return err },
 		func() error { return session.Redeem(ctx, ticket) },
 		egress("fs/run", "{}"), egress("fs/run", "{}"),
-		func() error { return r.tryClear(engine.Clearance{Unfinished: true}) },
+		func() error { return r.tryClear(flow.Clearance{Unfinished: true}) },
 		func() error { _, err := r.engine.DescribeStore(ctx, "disk", ""); return err },
 		func() error { _, err := r.engine.Stores(ctx); return err },
 		egress("fs/copy", `{"from": "/a", "to": "/b"}`),
-		func() error { return r.tryClear(engine.Clearance{}) },
+		func() error { return r.tryClear(flow.Clearance{}) },
 		func() error { _, err := call.RunAndRead(ctx, bare); return err },
 		func() error { _, err := session.Ingest(ctx, "fs/copy", engine.Response{}); return err },
 		func() error { _, _, err := session.Receive(ctx, engine.Response{Body: task}); return err },
@@ -285,7 +287,7 @@ func TestPlanOfALostSessionWaivesNothing(t *testing.T) {
 }
 
 func TestLostSessionLeavesNothingBehind(t *testing.T) {
-	r := newRig(t, quarantine(engine.HoldForReview))
+	r := newRig(t, quarantine(rule.HoldForReview))
 	for _, name := range []string{"lost", "nul\x00"} {
 		lost := r.engine.Session(name)
 		r.wantError(lost.HoldResults(t.Context(), "web/fetch"), nil)
@@ -376,7 +378,7 @@ func TestStoreCanBeDescribedAfterAClearThatFailed(t *testing.T) {
 	r := newRig(t, files)
 	r.download("/a")
 	r.store.failSwap.Store(new("store/"))
-	r.wantError(r.tryClear(engine.Clearance{}), engine.StoreFailed)
+	r.wantError(r.tryClear(flow.Clearance{}), engine.StoreFailed)
 	r.wantFile("/a", web)
 }
 
@@ -390,8 +392,8 @@ func TestNoFailedLookUpLetsACallPass(t *testing.T) {
 	}
 	r := newRig(t, withRules(planRules), func(c *engine.Config) {
 		c.Directory.Members = func(context.Context, string) ([]string, error) { return []string{"general"}, lookUp() }
-		c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) {
-			return engine.Audience{}, lookUp()
+		c.Directory.Audience = func(context.Context, string, []byte) (rule.Audience, error) {
+			return rule.Audience{}, lookUp()
 		}
 	})
 	for nth, tripped := 0, true; tripped; nth++ {

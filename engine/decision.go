@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -13,7 +17,7 @@ import (
 // and a denial, if audit mode or an approval overrode the denial.
 type decision struct {
 	session *Session
-	current *view
+	current *snapshot
 	request Request
 	// open is set if the request is a plan that leaves these arguments open.
 	open []string
@@ -22,20 +26,22 @@ type decision struct {
 	arguments resolved
 	// sendable is false if the arguments could not be resolved.
 	sendable  bool
-	rule      *rule
-	judgement *judgement
+	rule      *rule.Rule
+	judgement rule.Judgement
+	// refusal is the error of the sink's Check.
+	refusal error
 	// glimpse is what the verdict tells the model of values that it has not read.
-	glimpse sources
+	glimpse flow.Sources
 	// actedOn is what the call would run or send from a store.
-	actedOn sources
+	actedOn flow.Sources
 	plans   []matchedPlan
 
 	event  Event
 	denial *Denial
 }
 
-func (s *Session) newDecision(current *view, request Request) *decision {
-	d := &decision{session: s, current: current, request: request, event: Event{Kind: DecisionEvent, ID: newID("d")}}
+func (s *Session) newDecision(current *snapshot, request Request) *decision {
+	d := &decision{session: s, current: current, request: request, event: Event{Kind: DecisionEvent, ID: record.NewID("d")}}
 	if s != nil {
 		d.event.Session = s.name
 	}
@@ -50,7 +56,7 @@ func (d *decision) decide(ctx context.Context, loadErr error) Verdict {
 	var call *Call
 	err := loadErr
 	if err == nil {
-		call, err = d.clear(ctx)
+		call, err = d.allow(ctx)
 	}
 	if err != nil {
 		d.fail(ctx, err)
@@ -60,8 +66,8 @@ func (d *decision) decide(ctx context.Context, loadErr error) Verdict {
 		return Verdict{Denial: d.denial}
 	}
 	call.intake.Call = d.event.ID
-	for i, id := range d.judgement.released {
-		if !slices.Contains(d.judgement.released[:i], id) {
+	for i, id := range d.judgement.Released {
+		if !slices.Contains(d.judgement.Released[:i], id) {
 			d.session.engine.emit(ctx, Event{
 				Kind: ReleaseEvent, Session: d.event.Session, ID: d.event.ID, Tool: d.request.Tool, Claim: id,
 			})
@@ -79,8 +85,8 @@ func (d *decision) report(ctx context.Context) {
 	}
 }
 
-// clear judges the request, and returns the call if it may go out. It returns nil if it is denied.
-func (d *decision) clear(ctx context.Context) (*Call, error) {
+// allow judges the request, and returns the call if it may go out. It returns nil if it is denied.
+func (d *decision) allow(ctx context.Context) (*Call, error) {
 	if err := d.judgeAndTell(ctx); err != nil {
 		return nil, err
 	}
@@ -106,7 +112,7 @@ func (d *decision) pass(ctx context.Context) (passed bool, err error) {
 			return false, err
 		}
 		if planned != nil {
-			d.judgement, d.denial, d.event.Outcome = planned, nil, OutcomePlanned
+			d.judgement, d.denial, d.event.Outcome = planned.judgement, nil, OutcomePlanned
 			return true, nil
 		}
 		if overridden, err := d.appeal(ctx); err != nil || !overridden {
@@ -129,7 +135,7 @@ func (d *decision) judgeAndTell(ctx context.Context) error {
 	return err
 }
 
-// judge resolves the rule and applies it. It writes nothing.
+// judge finds the rule and applies it. It writes nothing.
 func (d *decision) judge(ctx context.Context) error {
 	if err := d.resolve(ctx); err != nil {
 		return err
@@ -137,24 +143,47 @@ func (d *decision) judge(ctx context.Context) error {
 	if err := d.matchPlans(ctx); err != nil {
 		return err
 	}
-	j := d.weighAll(ctx, d.current, nil)
-	switch appealable := d.rule.sink.Review || d.rule.sink.Ask; {
-	case j.reason() == "":
+	j, err := d.weigh(ctx, d.cargo(d.current))
+	switch appealable := d.rule.Sink.Review || d.rule.Sink.Ask; {
+	case err != nil || j.Reason == "":
 	case appealable && d.glimpse != nil:
 		// By the time that the call is approved and made again, the glimpse will be in the context.
 		// Judge it that way now, so that the approval still matches.
-		j = d.weighAll(ctx, &view{sessionRecord: d.current.with(d.glimpse...)}, nil)
+		j, err = d.weigh(ctx, d.cargo(&snapshot{sessionRecord: d.current.with(d.glimpse...)}))
 	case !appealable && len(d.plans) != 0 && !d.isPlanned():
 		j = d.plans[0].judgement // it names only what the plan does not waive
 	}
-	d.judgement = j
-	if reason := j.reason(); reason != "" {
-		d.denial = d.newDenial(reason)
-		d.denial.Label, d.denial.Offenders, d.denial.cause = j.label, j.offenders, d.rule.refusal
-		d.denial.setProblems(j.problems)
-		d.denial.Audited = d.sendable && d.rule.auditOnly
+	if d.judgement = j; j.Reason != "" {
+		d.deny(j)
+		d.denial.setProblems(d.rule.Problems)
+		d.denial.Audited, d.denial.cause = d.sendable && d.rule.AuditOnly, d.refusal
 	}
-	return j.groups.err
+	return err
+}
+
+func (d *decision) cargo(current *snapshot) rule.Cargo {
+	cargo := rule.Cargo{Context: current.Context, Label: current.label(d.moment.Moment), ActedOn: d.actedOn}
+	for _, ref := range d.arguments.references {
+		passed := rule.Passed{Sources: ref.value.sources(), Argument: clip(ref.argument), Place: ref.place}
+		cargo.Passed = append(cargo.Passed, passed)
+	}
+	return cargo
+}
+
+func (d *decision) weigh(ctx context.Context, cargo rule.Cargo) (rule.Judgement, error) {
+	var lookUp func(string) ([]string, error)
+	if members := d.session.engine.config.Directory.Members; members != nil {
+		lookUp = func(group string) ([]string, error) { return members(ctx, group) }
+	}
+	return d.rule.Judge(d.moment.Moment, cargo, lookUp)
+}
+
+func (d *decision) deny(j rule.Judgement) {
+	d.denial = d.newDenial(j.Reason)
+	d.denial.Label, d.denial.Offenders = j.Label, j.Offenders
+	if first, found := d.denial.firstOffender(); found {
+		d.denial.pattern, _ = names.BestMatch(d.moment.policy.Sinks, first.Tool)
+	}
 }
 
 // resolve finds the arguments, the rule, and what the call acts on.
@@ -166,24 +195,54 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 		return err
 	}
 	d.moment, d.sendable = e.moment(), !unresolved
-	d.rule = d.moment.policy.ruleFor(d.request.Tool, &d.arguments)
-	d.event.Policy = d.moment.policy.digest
+	d.rule, d.event.Policy = d.moment.policy.For(d.arguments.call(d.request.Tool)), d.moment.policy.digest
 	if d.open != nil {
-		d.rule.withoutOpen(d.open)
+		d.rule.LeaveOpen(d.open)
 	}
 	if d.sessionHolds() {
-		d.rule.result.Hold = max(d.rule.result.Hold, holdNewTaints)
+		d.rule.Result.Hold = max(d.rule.Result.Hold, rule.HoldNewTaints)
 	}
+	consulted := false
 	if unresolved {
-		d.rule.problems = append(d.rule.problems, fault.problem())
+		d.rule.Problems = append(d.rule.Problems, fault.problem())
 	} else {
-		err = d.rule.consult(ctx, e.config.Directory, d.arguments.json)
+		consulted, err = d.consult(ctx)
 	}
-	if d.glimpse = d.rule.glimpse(d.arguments.references, d.sendable, d.moment); d.sendable && err != nil {
+	for _, ref := range d.arguments.references {
+		looked := d.sendable && !ref.attached && (consulted || d.rule.Depends(ref.place, ref.isObject))
+		if looked || ref.pointedInto {
+			d.glimpse = d.glimpse.With(d.moment.Glimpse(ref.value.sources())...)
+		}
+	}
+	if d.sendable && err != nil {
 		return err
 	}
 	d.actedOn, err = e.actedOn(ctx, d.rule, d.moment)
 	return err
+}
+
+var refusedByCheck = match.Problem{ID: "check", Text: "the sink's own check refused the arguments"}
+
+// consult completes the rule with what the runtime's own functions say of the
+// call. It reports whether they had a say, since they may have read any argument.
+func (d *decision) consult(ctx context.Context) (consulted bool, err error) {
+	for _, check := range d.rule.Checks() {
+		if consulted, d.refusal = true, check(ctx, d.arguments.json); d.refusal != nil {
+			d.rule.Problems = append(d.rule.Problems, refusedByCheck)
+			break
+		}
+	}
+	lookUp := d.session.engine.config.Directory.Audience
+	if lookUp == nil || !d.rule.Listed || d.rule.Sink.Tolerates.ToleratesTop() {
+		return consulted, nil
+	}
+	audience, err := lookUp(ctx, d.request.Tool, d.arguments.json)
+	if err != nil {
+		return true, fmt.Errorf("%w: the audience of %s: %w", LookupFailed, d.request.Tool, err)
+	}
+	d.rule.AlsoSeenBy(audience)
+	_, stated := audience.Readers()
+	return consulted || stated, nil
 }
 
 // appeal records a denial, and sets the outcome. Audit mode, an approver or the
@@ -203,10 +262,10 @@ func (d *decision) appeal(ctx context.Context) (overridden bool, err error) {
 }
 
 func (d *decision) goesToApprover() bool {
-	return d.sendable && d.rule.sink.Review && !d.current.lost()
+	return d.sendable && d.rule.Sink.Review && !d.current.lost()
 }
 
-func (d *decision) goesToUser() bool { return d.sendable && d.rule.sink.Ask }
+func (d *decision) goesToUser() bool { return d.sendable && d.rule.Sink.Ask }
 
 func (d *decision) newReview() *reviewRecord {
 	review := newReviewRecord(d.denial, d.current.Epoch, d.arguments)
@@ -238,16 +297,16 @@ func (d *decision) appealToApprover(ctx context.Context) (approved bool, err err
 
 func (d *decision) newCall() *Call {
 	call := &Call{
-		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.result},
-		arguments: d.arguments.json, label: d.judgement.label, overridden: d.denial,
-		expires: d.moment.now.Add(d.session.engine.config.ValueTTL),
+		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.Result},
+		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial,
+		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL),
 	}
 	for _, ref := range d.arguments.references {
 		call.inputs = append(call.inputs, ref.value)
 		call.intake.addInput(ref.value)
 	}
 	call.handoff = d.handoff(call)
-	if d.rule.sink.ActsOnStore != "" && !d.rule.auditOnly {
+	if d.rule.Sink.ActsOnStore != "" && !d.rule.AuditOnly {
 		call.acting = d
 	}
 	return call
@@ -257,11 +316,11 @@ func (d *decision) newCall() *Call {
 // that not everyone may read. Review ids and questions cover it. Otherwise a model could send a
 // guess at the value, and see whether the two calls count as the same.
 func (d *decision) asWritten() string {
-	secret := func(ref reference) bool { return len(d.moment.glimpseOf(ref.value)) != 0 }
+	secret := func(ref reference) bool { return len(d.moment.Glimpse(ref.value.sources())) != 0 }
 	if !slices.ContainsFunc(d.arguments.references, secret) {
 		return ""
 	}
-	return hashed(fmt.Sprintf("%x %q", argumentsDigest(d.request.Arguments, nil, nil), d.request.Attachments))
+	return record.Hash(fmt.Sprintf("%x %q", argumentsDigest(d.request.Arguments, nil, nil), d.request.Attachments))
 }
 
 // fail denies a call for which no verdict could be reached or recorded.

@@ -8,43 +8,30 @@ import (
 	"strings"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 )
 
 // A Reason says why a call was denied. It is an error, for [errors.Is].
-type Reason string
+type Reason = flow.Reason
 
-// The reasons. A denial gets the first that applies.
+// The reasons, which [flow.Reason] explains. A denial gets the first that applies.
 const (
-	// StoreFailed means that the engine's database could not answer. Audit mode
-	// does not let it through. Other methods' errors wrap it too.
-	StoreFailed Reason = "store-failed"
-	// Canceled means that the caller's context ended before there was a verdict.
-	Canceled Reason = "canceled"
-	// LookupFailed means that the [Directory] could not answer. Audit mode does
-	// not let it through.
-	LookupFailed Reason = "lookup-failed"
-	// UnknownSink means that the policy does not list the tool.
-	UnknownSink Reason = "unknown-sink"
-	// Forbidden means that the sink, or the case of it that applies, denies every call.
-	Forbidden Reason = "forbidden"
-	// Top means that nobody vouches for some of the data. Unlike Tainted, it
-	// usually points to a fault in the deployment, and deserves an alert.
-	Top Reason = "top"
-	// ClaimRevoked means that a sanitizer's declaration has been revoked.
-	ClaimRevoked Reason = "claim-revoked"
-	// Tainted means that the sink does not tolerate a taint.
-	Tainted Reason = "tainted"
-	// Reader means that someone would see data that they may not read.
-	Reader Reason = "reader"
-	// Argument means that an argument breaks a rule, or cannot be resolved.
-	Argument Reason = "argument"
+	StoreFailed  = flow.StoreFailed
+	Canceled     = flow.Canceled
+	LookupFailed = flow.LookupFailed
+	UnknownSink  = flow.UnknownSink
+	Forbidden    = flow.Forbidden
+	Top          = flow.Top
+	ClaimRevoked = flow.ClaimRevoked
+	Tainted      = flow.Tainted
+	Reader       = flow.Reader
+	Argument     = flow.Argument
 )
-
-// Error returns the reason's name.
-func (r Reason) Error() string { return string(r) }
 
 // Errors, for [errors.Is].
 var (
@@ -63,8 +50,8 @@ type Denial struct {
 	Sink    string    `json:"sink"`
 	Reason  Reason    `json:"reason"`
 	// Label is that of the context and of all that the call passes on.
-	Label     lattice.Label `json:"label"`
-	Offenders []Offender    `json:"offenders"`
+	Label     lattice.Label   `json:"label"`
+	Offenders []flow.Offender `json:"offenders"`
 	// Omitted counts the offenders that were too many to store.
 	Omitted int `json:"omitted,omitzero"`
 	// Problems says what is wrong with the arguments.
@@ -78,42 +65,20 @@ type Denial struct {
 
 	question *Question
 	cause    error
+	// pattern is the policy's own name for the tool of the first offender.
+	pattern string
 	// problemIDs maps each of Problems to its id, if the two differ.
 	problemIDs map[string]string
 }
 
-// An Offender is a source that does not fit the sink.
-type Offender struct {
-	Influence
-	Reason Reason `json:"reason"`
-	// ByReference says that it was passed in Argument, and not read by the model.
-	ByReference bool   `json:"by_reference,omitzero"`
-	Argument    string `json:"argument,omitempty"`
-	// ActedOn says that it lies in the store that the call would run or send.
-	ActedOn bool `json:"acted_on,omitzero"`
-	// Taints lists those that the sink does not tolerate.
-	Taints []string `json:"taints,omitempty"`
-	// HiddenFrom lists who would see it and may not; "*" is everyone.
-	HiddenFrom    []string       `json:"hidden_from,omitempty"`
-	RefusedClaims []RefusedClaim `json:"refused_claims,omitempty"`
-
-	// pattern is the policy's own name for Tool.
-	pattern string
-}
-
-// toolForModel leaves out a name that another session's model may have chosen,
-// under a pattern such as "web/*", to carry its words to this one.
-func (o Offender) toolForModel() string {
-	if len(o.Path) == 0 {
-		return o.Tool
-	}
-	return o.pattern
-}
-
 // forModel names a source in our own words and the policy's. It leaves out a
 // store's entry, which a model may have chosen.
-func (o Offender) forModel() string {
-	tool, store := o.toolForModel(), o.Stored.Store
+func (d *Denial) forModel(o flow.Offender) string {
+	tool, store := o.Tool, o.Stored.Store
+	if len(o.Path) != 0 {
+		// Another session's model may have chosen the name, under a pattern such as "web/*".
+		tool = d.pattern
+	}
 	switch {
 	case o.ActedOn:
 		return "data in store " + store + ", which this tool acts on,"
@@ -166,13 +131,21 @@ func (d *Denial) summary() string {
 	}
 }
 
-func (d *Denial) firstOffence() string {
-	first := slices.IndexFunc(d.Offenders, func(o Offender) bool { return o.Reason == d.Reason })
+// firstOffender returns the first that has the denial's own reason.
+func (d *Denial) firstOffender() (flow.Offender, bool) {
+	first := slices.IndexFunc(d.Offenders, func(o flow.Offender) bool { return o.Reason == d.Reason })
 	if first < 0 {
+		return flow.Offender{}, false
+	}
+	return d.Offenders[first], true
+}
+
+func (d *Denial) firstOffence() string {
+	o, found := d.firstOffender()
+	if !found {
 		return "the data does not fit the sink"
 	}
-	o := d.Offenders[first]
-	what := o.forModel()
+	what := d.forModel(o)
 	switch d.Reason {
 	case Top:
 		return fmt.Sprintf("%s is TOP (%s)", what, o.Why)
@@ -193,6 +166,20 @@ func (d *Denial) Unwrap() []error {
 	return []error{ErrDenied, d.Reason}
 }
 
+// setProblems gives a denial the texts to show, and the ids to sign.
+func (d *Denial) setProblems(problems []match.Problem) {
+	for _, p := range problems {
+		d.Problems = append(d.Problems, p.Text)
+		if p.ID == p.Text {
+			continue
+		}
+		if d.problemIDs == nil {
+			d.problemIDs = map[string]string{}
+		}
+		d.problemIDs[p.Text] = p.ID
+	}
+}
+
 func denialKey(id string) store.Key { return store.Key{Kind: denialKind, ID: id} }
 
 // keptOffenders bounds a stored denial, as a context can have thousands of sources.
@@ -201,7 +188,7 @@ const keptOffenders = 64
 func (e *Engine) keep(ctx context.Context, denial *Denial) error {
 	kept := *denial
 	if kept.Omitted = max(0, len(kept.Offenders)-keptOffenders); kept.Omitted != 0 {
-		var causes, others []Offender
+		var causes, others []flow.Offender
 		for _, o := range kept.Offenders {
 			if o.Reason == kept.Reason {
 				causes = append(causes, o)
@@ -211,16 +198,16 @@ func (e *Engine) keep(ctx context.Context, denial *Denial) error {
 		}
 		kept.Offenders = append(causes, others...)[:keptOffenders]
 	}
-	record, err := newRecord(&kept, denial.Time.Add(historyTTL))
+	stored, err := record.New(&kept, denial.Time.Add(historyTTL))
 	if err != nil {
 		return err
 	}
-	return e.insert(ctx, denialKey(denial.ID), record)
+	return e.db.Insert(ctx, denialKey(denial.ID), stored)
 }
 
 // Denial returns a denial of the past week.
 func (e *Engine) Denial(ctx context.Context, id string) (*Denial, error) {
-	denial, err := get[Denial](ctx, e, denialKey(id))
+	denial, err := record.Get[Denial](ctx, e.db, denialKey(id))
 	if err == nil && denial == nil {
 		err = fmt.Errorf("%w: %s", ErrUnknownDenial, names.Quote(id))
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/labelseal/labelseal/engine/internal/record"
 )
 
 // A DenialCause is one thing that denies calls to a sink.
@@ -35,7 +37,7 @@ type DenialCount struct {
 // denial with several causes counts under each, since each must be mended.
 func (e *Engine) DenialCounts(ctx context.Context) ([]DenialCount, error) {
 	counts := map[DenialCause]DenialCount{}
-	err := each(ctx, e, denialKind, func(d *Denial) error {
+	err := record.Each(ctx, e.db, denialKind, func(d *Denial) error {
 		for cause := range d.causes() {
 			count := counts[cause]
 			count.DenialCause = cause

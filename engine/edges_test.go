@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
@@ -44,8 +45,8 @@ func TestEachLookAtASecretJoinsItsReaders(t *testing.T) {
 	const sinks = `sinks: {checked: {}, listed: {}, failing: {}, closed: {closed: true, arguments: {/x/a: {}}}}`
 	r := newRig(t, under(sinks), func(c *engine.Config) {
 		c.Policy.Sinks["checked"] = engine.Sink{Check: func(context.Context, []byte) error { return nil }}
-		c.Directory.Audience = func(_ context.Context, tool string, _ []byte) (engine.Audience, error) {
-			audience := map[string]engine.Audience{"listed": engine.SeenBy("alice")}
+		c.Directory.Audience = func(_ context.Context, tool string, _ []byte) (rule.Audience, error) {
+			audience := map[string]rule.Audience{"listed": engine.SeenBy("alice")}
 			return audience[tool], map[string]error{"failing": errStoreDown}[tool]
 		}
 	})
@@ -76,10 +77,10 @@ func TestSeenCallRunsOnlyOnce(t *testing.T) {
 	call := newRig(t).chat().allows("local/clean", nil)
 	must(call.RunSeen(t.Context(), bare))
 	for _, spent := range []*engine.Call{call, nil, {}} {
-		if _, err := spent.RunSeen(t.Context(), bare); !errors.Is(err, engine.ErrNotCleared) {
+		if _, err := spent.RunSeen(t.Context(), bare); !errors.Is(err, engine.ErrNotAllowed) {
 			t.Errorf("got %v", err)
 		}
-		if spent != call && !errors.Is(spent.Expect(t.Context(), time.Time{}), engine.ErrNotCleared) {
+		if spent != call && !errors.Is(spent.Expect(t.Context(), time.Time{}), engine.ErrNotAllowed) {
 			t.Error("a call that was never cleared is expected")
 		}
 	}
@@ -139,7 +140,7 @@ func TestCallThatHasRunCannotBeSuspended(t *testing.T) {
 	call := c.allows("local/clean", nil)
 	must(call.Run(t.Context(), bare))
 	_, err := call.Suspend(t.Context(), "key")
-	c.r.wantError(err, engine.ErrNotCleared)
+	c.r.wantError(err, engine.ErrNotAllowed)
 }
 
 func TestCallThatCannotBeSealedIsNeitherSuspendedNorMade(t *testing.T) {
@@ -181,7 +182,7 @@ func TestReaderWithTheNameOfAGroupIsNoGroup(t *testing.T) {
 func TestEngineKeepsItsOwnCopyOfThePolicy(t *testing.T) {
 	r := newRig(t, files, func(c *engine.Config) {
 		c.Policy.Groups = map[string][]string{"all": {"ann"}}
-		c.Policy.Sinks["t"] = engine.Sink{Cases: []engine.SinkCase{{When: maps.Clone(onX)}}}
+		c.Policy.Sinks["t"] = engine.Sink{Cases: []rule.SinkCase{{When: maps.Clone(onX)}}}
 	})
 	given, before := r.config.Policy, r.engine.Policy().Digest()
 	*given.Sinks["fs/download"].Writes = clean
@@ -202,14 +203,14 @@ func TestQuestionShowsAnAttachment(t *testing.T) {
 }
 
 func TestViewHasTheLabelsOfItsFields(t *testing.T) {
-	source := engine.Source{Label: web.Join(mail), Fields: engine.ListOf(engine.Field{At: "/id", Label: web})}
-	if _, label := source.View([]byte(`{"id": 1}`), "ID", web); label != web {
+	source := rule.Statement{Label: web.Join(mail), Fields: rule.ListOf(rule.Field{At: "/id", Label: web})}
+	if _, label := source.View([]byte(`{"id": 1}`), "ID", 1<<20, web); label != web {
 		t.Errorf("it is %s", label)
 	}
 }
 
 func TestResumedCallIsNotMadeAgain(t *testing.T) {
-	c := newRig(t, quarantine(engine.Refetch)).chat()
+	c := newRig(t, quarantine(rule.Refetch)).chat()
 	must(c.allows("web/fetch", nil).Suspend(t.Context(), "key"))
 	_, err := must(c.Resume(t.Context(), "key")).Run(t.Context(), bare)
 	if attempts := c.r.eventsOf(engine.IngestEvent); len(attempts) != 1 {
@@ -231,7 +232,7 @@ func TestWhatIsNotThereIsAnError(t *testing.T) {
 	r.wantError(err, engine.UnknownValue)
 	_, err = r.engine.Review(t.Context(), "d0")
 	r.wantError(err, engine.ErrUnknownDenial)
-	if _, listed := r.config.Policy.SourceFor("web/fetch", nil); listed {
+	if _, listed := r.config.Policy.StatementFor("web/fetch", nil); listed {
 		t.Error("a tool that must sign is listed")
 	}
 }

@@ -48,7 +48,7 @@ func (s *Session) EgressTurn(ctx context.Context, requests ...Request) []Verdict
 	// is judged once their writes have been recorded.
 	var acting []int
 	for i, request := range requests {
-		if err == nil && len(requests) > 1 && s.engine.policy.Load().actsOnStore(request.Tool) {
+		if err == nil && len(requests) > 1 && s.engine.policy.Load().ActsOnStore(request.Tool) {
 			acting = append(acting, i)
 			continue
 		}

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
@@ -124,7 +126,7 @@ func TestOneOf(t *testing.T) {
 }
 
 func TestChoices(t *testing.T) {
-	choices := must(engine.OneOf("*@corp.example", "/srv/*", "/home/.*", "/a/*./b", "https://*.corp.example", "exact"))
+	choices := must(match.OneOf("*@corp.example", "/srv/*", "/home/.*", "/a/*./b", "https://*.corp.example", "exact"))
 	for value, want := range map[string]bool{
 		"a@corp.example": true, "/srv/a/b.txt": true, "https://a.b.corp.example": true, "exact": true,
 		"@corp.example": false, "a@corp.example.evil": false, "eve@evil.example,a@corp.example": false,
@@ -137,8 +139,8 @@ func TestChoices(t *testing.T) {
 			t.Errorf("Allows(%q) = %t", value, !want)
 		}
 	}
-	invalid, err := engine.OneOf("*a*")
-	if err == nil || invalid.Allows("a") || must(engine.OneOf()).Allows("") {
+	invalid, err := match.OneOf("*a*")
+	if err == nil || invalid.Allows("a") || must(match.OneOf()).Allows("") {
 		t.Error("a choice of nothing allowed something")
 	}
 }
@@ -151,7 +153,7 @@ func TestTurnIsCheckedBeforeAnyResultIsRead(t *testing.T) {
 	must(verdicts[0].Call.RunAndRead(t.Context(), r.signed(web)))
 	must(verdicts[1].Call.RunAndRead(t.Context(), r.signed(clean)))
 	_, err := verdicts[2].Call.Run(t.Context(), bare)
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 	r.wantError(verdicts[2].Denial, engine.UnknownSink)
 	c.denies(engine.Tainted, "shell/exec", nil)
 }
@@ -217,7 +219,7 @@ func TestCallRunsOnce(t *testing.T) {
 	must(call.Run(t.Context(), bare))
 	for _, call := range []*engine.Call{call, nil, {}} {
 		_, err := call.RunAndRead(t.Context(), bare)
-		r.wantError(err, engine.ErrNotCleared)
+		r.wantError(err, engine.ErrNotAllowed)
 	}
 }
 
@@ -245,7 +247,7 @@ func TestNewRefusesBadConfig(t *testing.T) {
 		"audience": {
 			Store: memory, Policy: engine.Policy{Sinks: map[string]engine.Sink{"a": {Audience: engine.SeenBy("*")}}},
 		},
-		"store's name": {Store: memory, Policy: engine.Policy{Sources: map[string]engine.Source{"a": {Store: "Disk"}}}},
+		"store's name": {Store: memory, Policy: engine.Policy{Sources: map[string]rule.Statement{"a": {Store: "Disk"}}}},
 	} {
 		if _, err := engine.New(config); err == nil {
 			t.Errorf("%s: no error", name)
@@ -258,7 +260,7 @@ func TestCallThatWaitsTooLongDoesNotRun(t *testing.T) {
 	call := r.chat().allows("shell/exec", nil)
 	r.fleet.Advance(time.Hour)
 	_, err := call.Run(t.Context(), bare)
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 }
 
 func TestDenialListsEachFaultOnce(t *testing.T) {
@@ -280,13 +282,13 @@ func TestDenialListsEachFaultOnce(t *testing.T) {
 
 func TestWildcardOfAChoiceMatchesOnlyPlainCharacters(t *testing.T) {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._+-"
-	choices := must(engine.OneOf("<*>"))
+	choices := must(match.OneOf("<*>"))
 	for r := range rune(256) {
 		if got := choices.Allows("<" + string(r) + ">"); got != strings.ContainsRune(plain, r) {
 			t.Errorf("%q: %t", r, got)
 		}
 	}
-	if !(engine.Choices{}).Allows("anything at all") {
+	if !(match.Choices{}).Allows("anything at all") {
 		t.Error("the zero Choices sets a limit")
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -59,15 +61,14 @@ type Config struct {
 // An Engine applies one policy to the sessions in one store. It is safe for
 // concurrent use, and engines that share a store give the same answers.
 type Engine struct {
-	config       Config
-	policy       atomic.Pointer[loadedPolicy]
-	database     store.Store
-	verifier     *verify.Verifier
-	declarations openedDeclarations
-	signers      atomic.Pointer[signerIndex]
-	lastHead     atomic.Pointer[decodedHead]
-	seen         seenState
-	unreported   unreportedUsage
+	config     Config
+	policy     atomic.Pointer[loadedPolicy]
+	db         record.DB
+	verifier   *verify.Verifier
+	keys       atomic.Pointer[flow.Keys]
+	lastHead   atomic.Pointer[decodedHead]
+	seen       seenState
+	unreported unreportedUsage
 }
 
 // New checks config, and returns an engine. It does not touch the store.
@@ -96,7 +97,8 @@ func New(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{config: config, database: config.Store, verifier: verifier}
+	e := &Engine{config: config, verifier: verifier}
+	e.db = record.DB{Store: config.Store, Now: config.Now, Failure: databaseFailure}
 	e.policy.Store(policy)
 	return e, nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/verify"
@@ -22,7 +22,7 @@ func (d *Denial) Explain() string {
 		lines = append(lines, "  to lift: list the tool under sinks")
 	}
 	for _, o := range d.Offenders {
-		lines = append(lines, "  "+o.String()+": "+o.Offence(), "    to lift: "+o.Remedy())
+		lines = append(lines, "  "+o.String()+": "+o.Offence(), "    to lift: "+Remedy(o))
 	}
 	if d.Omitted != 0 {
 		lines = append(lines, fmt.Sprintf("  and %d more sources", d.Omitted))
@@ -40,74 +40,13 @@ func (d *Denial) Explain() string {
 	return strings.Join(lines, "\n")
 }
 
-// String names the result, who sent and signed it, and the store that it was
-// read from, escaped for a terminal.
-func (o Origin) String() string {
-	if o.Stored.Store == "" {
-		return terminal.Escape(o.sender())
-	}
-	place := "store " + o.Stored.Store
-	if entry := o.Stored.Entry; entry != "" && entry != storepath.Root {
-		place += fmt.Sprintf(" at %q", entry)
-	}
-	switch {
-	case o.Stored.Pattern != "":
-		place += fmt.Sprintf(", with the label of the paths %q", o.Stored.Pattern)
-	case o.Tool != "":
-		place += ", holding " + o.sender()
-	}
-	return terminal.Escape(place)
-}
-
-func (o Origin) sender() string {
-	if o.Tool == "" {
-		return "the session"
-	}
-	text := strings.TrimSpace(o.Tool + " result " + o.Result)
-	if o.Peer != "" {
-		text += " from " + o.Peer
-	}
-	if o.Signer != "" {
-		text += ", signed by " + o.Signer
-	}
-	if o.Revision != "" {
-		text += "@" + o.Revision
-	}
-	return text
-}
-
-// Offence says what about the source does not fit, escaped for a terminal.
-func (o Offender) Offence() string {
-	var faults []string
-	if o.Reason == Top {
-		faults = append(faults, fmt.Sprintf("is TOP (%s)", o.Why))
-	}
-	if len(o.Taints) != 0 {
-		faults = append(faults, "brought the taint "+strings.Join(o.Taints, ", "))
-	}
-	if len(o.HiddenFrom) != 0 {
-		faults = append(faults, "may not be read by "+o.outsiders())
-	}
-	for _, c := range o.RefusedClaims {
-		faults = append(faults, fmt.Sprintf("declaration %s does not hold here (%s)", c.ID, c.Reason))
-	}
-	return terminal.Escape(strings.Join(faults, "; "))
-}
-
-func (o Offender) outsiders() string {
-	if len(o.HiddenFrom) == 1 && o.HiddenFrom[0] == capability.Everyone {
-		return "everyone"
-	}
-	return fmt.Sprintf("%q", o.HiddenFrom)
-}
-
 // Remedy says what would stop the source from offending.
-func (o Offender) Remedy() string {
+func Remedy(o flow.Offender) string {
 	switch {
 	case o.Why == verify.StaleTrust && o.Signer != "":
 		return "renew and publish the trust file"
 	case o.Stored.Store != "":
-		return o.storeRemedy()
+		return storeRemedy(o)
 	case o.Why == UnknownSession:
 		return "create a session, and start a new conversation in it"
 	case o.Why == RolledBack:
@@ -133,7 +72,7 @@ func (o Offender) Remedy() string {
 
 // storeRemedy is for a source that came out of a store. A new session alone
 // would only read it again.
-func (o Offender) storeRemedy() string {
+func storeRemedy(o flow.Offender) string {
 	var remedy string
 	switch at := o.Stored; {
 	case at.Entry == "" && at.Pattern != "":

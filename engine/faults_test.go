@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -108,13 +109,13 @@ func workday(r *rig) []func() error {
 func TestNoFaultOfTheStoreGoesUnreported(t *testing.T) {
 	for _, garble := range []bool{false, true} {
 		spoiling := &trippingStore{}
-		r := newRig(t, func(c *engine.Config) { c.Store, c.Policy.Unlabeled = spoiling, engine.HoldForReview })
+		r := newRig(t, func(c *engine.Config) { c.Store, c.Policy.Unlabeled = spoiling, rule.HoldForReview })
 		r.spoilEach(spoiling, garble, func() []func() error { return workday(r) })
 	}
 }
 
 func TestRetryThatCannotBeRecordedIsNotMade(t *testing.T) {
-	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = engine.Refetch })
+	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = rule.Refetch })
 	call := r.chat().allows("web/fetch", nil)
 	r.store.failSwap.Store(new("incident"))
 	_, err := call.Run(t.Context(), r.stripping(1, map[string]bool{}))
@@ -168,7 +169,7 @@ func TestApprovingNeedsAReviewAndFreshTrust(t *testing.T) {
 }
 
 func TestApprovingAResultOfAnEndedSessionBringsNothingBack(t *testing.T) {
-	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = engine.HoldForReview })
+	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = rule.HoldForReview })
 	c := r.chat()
 	waiting := c.quarantined("web/fetch", bare)
 	review := must(r.engine.Review(t.Context(), waiting.Review))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
@@ -55,7 +56,7 @@ func TestWhatWouldRaiseASourceRaisesItOnceFolded(t *testing.T) {
 			r.wantFile("/a", lattice.Top())
 			reader.denies(engine.Top, "shell/exec", nil)
 			r.wantFile("/b", clean)
-			r.clear(engine.Clearance{Taints: []string{"top"}})
+			r.clear(flow.Clearance{Taints: []string{"top"}})
 			r.wantFile("/a", web)
 		})
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/pointer"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -80,10 +81,10 @@ func (e *Engine) fragmentOf(whole *held, at string) *held {
 		contentType, found = "text/plain; charset=utf-8", []byte(text)
 	}
 	// It is no longer a sanitizer's exact output.
-	all := whole.sources().reworked()
-	label, reason := all.label()
+	all := whole.sources().Reworked()
+	label, reason := all.Label()
 	part := peersPart(label, contentType, found)
-	part.Stated = []statedLabel{{Label: lattice.Bottom()}} // its sources are all inherited
+	part.Stated = []rule.StatedLabel{{Label: lattice.Bottom()}} // its sources are all inherited
 	return &held{
 		Origin: whole.Origin, Reason: reason, Parts: []heldPart{part}, Inherited: all, Usable: true,
 		id: whole.id, fragment: true,
@@ -101,24 +102,10 @@ func (s *Session) fetchNamed(ctx context.Context, epoch, id string, reading bool
 	}
 	fragment := s.engine.fragmentOf(whole, at)
 	if fragment == nil || !reading {
-		err = s.raise(ctx, s.engine.moment().glimpseOf(whole))
+		err = s.raise(ctx, s.engine.moment().Glimpse(whole.sources()))
 	}
 	if fragment == nil {
 		err = cmp.Or(err, error(UnknownValue))
 	}
 	return fragment, err
-}
-
-// glimpseOf returns what joins a context when the model is told something that depends on a value
-// which it has not read. A yes or a no can leak a secret, but cannot carry instructions. So a
-// glimpse has the value's readers, and none of its taints.
-func (m moment) glimpseOf(value *held) (glimpse sources) {
-	for _, s := range value.sources().reworked() {
-		label, _ := m.labelOf(&s)
-		if readers := readersOf(label); !readers.IsBottom() {
-			origin := Origin{Result: s.Origin.Result, Tool: s.Origin.Tool, Peer: s.Origin.Peer, Path: s.Origin.Path}
-			glimpse = glimpse.with(source{Origin: origin, Label: readers, Declarations: s.Declarations})
-		}
-	}
-	return glimpse.through("a check of its content")
 }

@@ -9,7 +9,9 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -28,17 +30,17 @@ func goldenBundle() *trust.Bundle {
 func TestGoldenPolicy(t *testing.T) {
 	onlyWeb := must(lattice.Tolerate("web"))
 	want := engine.Policy{
-		Unlabeled: engine.Refetch,
+		Unlabeled: rule.Refetch,
 		Sinks: map[string]engine.Sink{
 			"shell/exec":    {Audience: engine.SeenBy("alice")},
 			"web/fetch":     {Tolerates: onlyWeb, Repeatable: true, Hold: true},
 			"fs/read_*":     {Tolerates: lattice.TolerateTop(), ReadsStore: "disk"},
 			"fs/write_file": {Tolerates: must(lattice.Tolerate("*")), Audience: engine.SeenBy(), Store: "disk"},
-			"mail/send": {Recipients: []string{"to", "cc"}, Review: true, Arguments: map[string]engine.ArgumentRule{
-				"body": {Tolerates: onlyWeb}, "to": {OneOf: must(engine.OneOf("*@corp.example"))},
+			"mail/send": {Recipients: []string{"to", "cc"}, Review: true, Arguments: map[string]rule.ArgumentRule{
+				"body": {Tolerates: onlyWeb}, "to": {OneOf: must(match.OneOf("*@corp.example"))},
 			}},
 		},
-		Sources: map[string]engine.Source{
+		Sources: map[string]rule.Statement{
 			"fs/*":   {Label: onlyFor("alice"), Store: "disk"},
 			"wiki/*": {Label: must(lattice.New("wiki")), RequireAnnotations: true, Hold: true},
 		},

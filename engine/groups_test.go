@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 )
 
 const withGroups = `groups:
@@ -119,11 +120,11 @@ func withDirectory(down *error) func(*engine.Config) {
 		c.Directory.Members = func(_ context.Context, group string) ([]string, error) {
 			return map[string][]string{"support": {"dan"}}[group], *down
 		}
-		c.Directory.Audience = func(_ context.Context, tool string, arguments []byte) (engine.Audience, error) {
+		c.Directory.Audience = func(_ context.Context, tool string, arguments []byte) (rule.Audience, error) {
 			if quoted := strings.Split(string(arguments), `"`); tool == "chat/post" && len(quoted) == 5 {
 				return engine.SeenBy(quoted[3]), *down
 			}
-			return engine.Audience{}, nil
+			return rule.Audience{}, nil
 		}
 	}
 }

@@ -7,10 +7,13 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
@@ -59,7 +62,7 @@ func (a *Agent) canServe(p Policy) error {
 	if a != nil {
 		return nil
 	}
-	seals := func(c SinkCase) bool { return c.Sink.SealRequest }
+	seals := func(c rule.SinkCase) bool { return c.Sink.SealRequest }
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sinks)) {
 		if sink := p.Sinks[pattern]; sink.SealRequest || slices.ContainsFunc(sink.Cases, seals) {
 			return fmt.Errorf("sink %s has seal_request: %w", names.Quote(pattern), ErrNoAgent)
@@ -118,8 +121,8 @@ func (s *Session) Receive(ctx context.Context, request Response) (task Value, fr
 func (e *Engine) noteRequest(ctx context.Context, seal verify.Seal) (first bool, err error) {
 	key := store.Key{Kind: requestKind, ID: seal.KeyID.String() + "/" + seal.ID.String()}
 	// Keep the id well past the expiry: a verifier allows for clock skew, and replicas' clocks differ too.
-	record := store.NewRecord([]byte("{}"), seal.Expires.Add(3*cwt.ClockSkew))
-	first, err = e.database.Swap(ctx, key, 0, record)
+	stored := store.NewRecord([]byte("{}"), seal.Expires.Add(3*cwt.ClockSkew))
+	first, err = e.db.Swap(ctx, key, 0, stored)
 	return first, databaseFailure(err)
 }
 
@@ -133,10 +136,10 @@ func (a *arrival) refuse(why verify.Reason) {
 
 // handedSources returns what a seal says that its contents were made from. They
 // add nothing to the label until a key is revoked, or its floor is raised.
-func (m moment) handedSources(result string, seal verify.Seal) (handed sources) {
+func (m moment) handedSources(result string, seal verify.Seal) (handed flow.Sources) {
 	for _, named := range seal.Sources {
-		key, _ := m.bundle.Key(named.KeyID)
-		handed = append(handed, source{Label: lattice.Bottom(), Origin: Origin{
+		key, _ := m.Bundle().Key(named.KeyID)
+		handed = append(handed, flow.Source{Label: lattice.Bottom(), Origin: flow.Origin{
 			Result: result, Tool: named.Tool, Signer: key.Name, KeyID: named.KeyID, Revision: named.Revision,
 			Path: []string{"agent " + seal.Tool},
 		}})
@@ -151,27 +154,27 @@ func (m moment) handedSources(result string, seal verify.Seal) (handed sources) 
 // A seal hides nothing, so an answer passes egress, as an attachment to the sink
 // named to. The error is a [*Denial] if it does not.
 func (s *Session) Answer(ctx context.Context, to, id string, call envelope.Header) ([]byte, error) {
-	cleared, err := s.Egress(ctx, Request{Tool: to, Attachments: []Attachment{{ID: id}}})
+	allowed, err := s.Egress(ctx, Request{Tool: to, Attachments: []Attachment{{ID: id}}})
 	if err != nil {
 		return nil, err
 	}
 	header := envelope.Header{Nonce: call.Nonce, Request: call.Request, Status: call.Status, Notes: call.Notes}
-	return s.engine.sealHandoff(ctx, header, cleared.handoff.carried, cleared.handoff.attached)
+	return s.engine.sealHandoff(ctx, header, allowed.handoff.carried, allowed.handoff.attached)
 }
 
-// A handoff is what a cleared call needs in order to be sent as an envelope.
+// A handoff is what a allowed call needs in order to be sent as an envelope.
 type handoff struct {
 	// demanded says that the sink takes the call in no other form.
 	demanded bool
 	// carried holds the sources of all that the call carries.
-	carried  []sources
+	carried  []flow.Sources
 	attached []Part
 }
 
 func (d *decision) handoff(call *Call) handoff {
 	return handoff{
-		demanded: d.rule.sink.SealRequest,
-		carried:  []sources{d.current.Context, call.intake.Passed, d.actedOn},
+		demanded: d.rule.Sink.SealRequest,
+		carried:  []flow.Sources{d.current.Context, call.intake.Passed, d.actedOn},
 		attached: d.arguments.attached,
 	}
 }
@@ -184,7 +187,7 @@ func (c *Call) sealRequest(ctx context.Context) ([]byte, error) {
 
 // sealHandoff signs parts as this agent's, under the label of all that is carried.
 func (e *Engine) sealHandoff(
-	ctx context.Context, header envelope.Header, carried []sources, parts []Part,
+	ctx context.Context, header envelope.Header, carried []flow.Sources, parts []Part,
 ) ([]byte, error) {
 	agent := e.config.Agent
 	if agent == nil {
@@ -207,23 +210,18 @@ func (e *Engine) sealHandoff(
 
 // beforeRelease returns the label of all, and the signed ones among them. No
 // declaration counts, since each is for one sink, and the receiver has others.
-func (m moment) beforeRelease(all sources) (lattice.Label, []envelope.Source) {
+func (m moment) beforeRelease(all flow.Sources) (lattice.Label, []envelope.Source) {
 	joined, seen := lattice.Bottom(), map[envelope.Source]bool{}
 	var signed []envelope.Source
 	for i := range all {
-		label, _ := m.labelOf(&all[i])
+		label, _ := m.LabelOf(&all[i])
 		joined = joined.Join(label)
-		if !all[i].isSigned() {
-			continue
-		}
 		// A folded source has no revision, so the receiver treats it as any revision.
-		for id, tools := range all[i].signedTools() {
-			for _, tool := range tools {
-				if named := (envelope.Source{KeyID: id, Tool: tool, Revision: all[i].Origin.Revision}); !seen[named] {
-					signed, seen[named] = append(signed, named), true
-				}
+		all[i].Signatures(func(id keys.ID, tool string) {
+			if named := (envelope.Source{KeyID: id, Tool: tool, Revision: all[i].Origin.Revision}); !seen[named] {
+				signed, seen[named] = append(signed, named), true
 			}
-		}
+		})
 	}
 	if joined.IsTop() || len(signed) > envelope.MaxSources {
 		return lattice.Top(), nil

@@ -10,6 +10,8 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
@@ -189,8 +191,8 @@ func TestARequestWithTooManySourcesIsTop(t *testing.T) {
 
 func TestHandingOffNeedsAnAgent(t *testing.T) {
 	r, sealed := newRig(t), engine.Sink{SealRequest: true}
-	when := engine.When{"a": {OneOf: must(engine.OneOf("b"))}}
-	inCase := engine.Sink{Cases: []engine.SinkCase{{When: when, Sink: sealed}}}
+	when := match.When{"a": {OneOf: must(match.OneOf("b"))}}
+	inCase := engine.Sink{Cases: []rule.SinkCase{{When: when, Sink: sealed}}}
 	for _, sink := range []engine.Sink{sealed, inCase} {
 		rules := engine.Policy{Sinks: map[string]engine.Sink{"agents/b": sink}}
 		_, err := engine.New(engine.Config{Store: store.NewMemory(), Policy: rules})

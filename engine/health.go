@@ -22,12 +22,12 @@ func (e *Engine) Health(ctx context.Context) error {
 }
 
 func (e *Engine) probeDatabase(ctx context.Context) error {
-	old, err := e.database.Get(ctx, healthKey)
+	old, err := e.db.Get(ctx, healthKey)
 	if err != nil {
 		return err
 	}
 	// Losing the race is healthy too: another probe has just written.
-	_, err = e.database.Swap(ctx, healthKey, old.Version, store.NewRecord(nil, e.config.Now().Add(time.Hour)))
+	_, err = e.db.Swap(ctx, healthKey, old.Version, store.NewRecord(nil, e.config.Now().Add(time.Hour)))
 	return err
 }
 

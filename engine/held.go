@@ -11,6 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
@@ -22,13 +25,13 @@ const partSeparator = "."
 
 // held is a value as it is stored: a line of JSON, and then each part's bytes.
 type held struct {
-	Origin Origin `json:"origin"`
+	Origin flow.Origin `json:"origin"`
 	// Reason is why the parts that are TOP are so.
 	Reason verify.Reason `json:"reason,omitempty"`
 	Parts  []heldPart    `json:"parts"`
 	Status *int          `json:"status,omitzero"`
 	// Inherited holds the sources of all that went into the value.
-	Inherited sources `json:"inherited"`
+	Inherited flow.Sources `json:"inherited"`
 	// Usable is false while the value waits for a person.
 	Usable bool `json:"usable"`
 
@@ -44,7 +47,7 @@ type heldPart struct {
 	ContentType string        `json:"content_type"`
 	Size        int           `json:"size"`
 	// Stated, if set, holds the labels that Label is the join of.
-	Stated []statedLabel `json:"stated,omitempty"`
+	Stated []rule.StatedLabel `json:"stated,omitempty"`
 	data   []byte
 }
 
@@ -52,17 +55,17 @@ func newHeldPart(label lattice.Label, contentType string, data []byte) heldPart 
 	return heldPart{Label: label, ContentType: strings.ToValidUTF8(contentType, "\ufffd"), Size: len(data), data: data}
 }
 
-func (h *held) ownSource(stated statedLabel) source {
-	own := source{Origin: h.Origin, Label: stated.Label, Rule: stated.Rule}
+func (h *held) ownSource(stated rule.StatedLabel) flow.Source {
+	own := flow.Source{Origin: h.Origin, Label: stated.Label, Rule: stated.Rule}
 	if own.Label.IsTop() {
 		own.Reason = cmp.Or(h.Reason, verify.DeclaredTop)
 	}
 	return own
 }
 
-func (h *held) ownSources(part heldPart) (own sources) {
+func (h *held) ownSources(part heldPart) (own flow.Sources) {
 	if len(part.Stated) == 0 {
-		return sources{h.ownSource(statedLabel{Label: part.Label})}
+		return flow.Sources{h.ownSource(rule.StatedLabel{Label: part.Label})}
 	}
 	for _, stated := range part.Stated {
 		own = append(own, h.ownSource(stated))
@@ -70,12 +73,12 @@ func (h *held) ownSources(part heldPart) (own sources) {
 	return own
 }
 
-func (h *held) sources() sources {
-	var all sources
+func (h *held) sources() flow.Sources {
+	var all flow.Sources
 	for _, part := range h.Parts {
-		all = all.with(h.ownSources(part)...)
+		all = all.With(h.ownSources(part)...)
 	}
-	return all.with(h.Inherited...)
+	return all.With(h.Inherited...)
 }
 
 func (h *held) size() (size int) {
@@ -104,12 +107,12 @@ func (h *held) copyOfParts() []Part {
 
 func (h *held) value(id string) Value {
 	whole := Value{ID: id}
-	whole.Label, whole.Reason = h.sources().label()
-	inherited, inheritedReason := h.Inherited.label()
+	whole.Label, whole.Reason = h.sources().Label()
+	inherited, inheritedReason := h.Inherited.Label()
 	for i, part := range h.Parts {
 		alone := Value{ID: id + partSeparator + strconv.Itoa(i+1), Label: part.Label.Join(inherited)}
 		if alone.Label.IsTop() {
-			alone.Reason = cmp.Or(h.ownSource(statedLabel{Label: part.Label}).Reason, inheritedReason, verify.TooLarge)
+			alone.Reason = cmp.Or(h.ownSource(rule.StatedLabel{Label: part.Label}).Reason, inheritedReason, verify.TooLarge)
 		}
 		whole.Parts = append(whole.Parts, alone)
 	}
@@ -117,7 +120,7 @@ func (h *held) value(id string) Value {
 }
 
 func (h *held) record(expires time.Time) (store.Record, error) {
-	header, err := encode(h)
+	header, err := record.Encode(h)
 	pieces := [][]byte{header, {'\n'}}
 	for _, part := range h.Parts {
 		pieces = append(pieces, part.data)
@@ -128,7 +131,7 @@ func (h *held) record(expires time.Time) (store.Record, error) {
 func decodeHeld(data []byte) (*held, error) {
 	damaged := errors.New("a held value is damaged")
 	header, rest, _ := bytes.Cut(data, []byte{'\n'})
-	h, err := decode[held](header)
+	h, err := record.Decode[held](header)
 	if err != nil {
 		return nil, err
 	}
@@ -154,12 +157,12 @@ func (e *Engine) hold(ctx context.Context, epoch, id string, h *held) (Value, er
 	if !h.Usable {
 		ttl += reviewTTL
 	}
-	record, err := h.record(e.config.Now().Add(ttl))
+	stored, err := h.record(e.config.Now().Add(ttl))
 	if err == nil {
-		err = e.charge(ctx, epoch, record)
+		err = e.charge(ctx, epoch, stored)
 	}
 	if err == nil {
-		err = e.insert(ctx, valueKey(epoch, id), record)
+		err = e.db.Insert(ctx, valueKey(epoch, id), stored)
 	}
 	if err != nil {
 		return Value{}, err
@@ -176,14 +179,14 @@ func (e *Engine) fetchWhole(ctx context.Context, epoch, id string) (*held, error
 	if names.CheckKeyName(id) != nil {
 		return nil, UnknownValue
 	}
-	record, err := e.database.Get(ctx, valueKey(epoch, id))
+	stored, err := e.db.Get(ctx, valueKey(epoch, id))
 	if err != nil {
 		return nil, databaseFailure(err)
 	}
-	if !record.Live(e.config.Now()) {
+	if !stored.Live(e.config.Now()) {
 		return nil, UnknownValue
 	}
-	h, err := decodeHeld(record.Data)
+	h, err := decodeHeld(stored.Data)
 	if err != nil {
 		return nil, databaseFailure(err)
 	}
@@ -205,7 +208,7 @@ func (h *held) named(id string) (*held, error) {
 	alone.Parts = h.Parts[n-1 : n]
 	if len(h.Parts) > 1 {
 		// The status speaks of the other parts too, and a sanitizer of its whole output.
-		alone.Status, alone.Inherited = nil, h.Inherited.reworked()
+		alone.Status, alone.Inherited = nil, h.Inherited.Reworked()
 	}
 	return &alone, nil
 }
@@ -223,13 +226,13 @@ func (e *Engine) fetchUsable(ctx context.Context, epoch, id string) (*held, erro
 }
 
 func (e *Engine) makeUsable(ctx context.Context, key store.Key) error {
-	return e.update(ctx, key, func(record store.Record) (store.Record, error) {
-		if record.Version == 0 {
-			return record, nil // its session has ended
+	return e.db.Update(ctx, key, func(stored store.Record) (store.Record, error) {
+		if stored.Version == 0 {
+			return stored, nil // its session has ended
 		}
-		value, err := decodeHeld(record.Data)
+		value, err := decodeHeld(stored.Data)
 		if err != nil {
-			return record, err
+			return stored, err
 		}
 		value.Usable = true
 		return value.record(e.config.Now().Add(e.config.ValueTTL))
@@ -241,7 +244,7 @@ func (e *Engine) makeUsable(ctx context.Context, key store.Key) error {
 func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string, expires time.Time) error {
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		key := valueKey(epoch, id)
-		old, err := e.database.Get(ctx, key)
+		old, err := e.db.Get(ctx, key)
 		if err != nil {
 			return databaseFailure(err)
 		}
@@ -257,7 +260,7 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 		}
 		// If the swap is lost, another caller has extended the value for a review too, or has ended
 		// the session.
-		if _, err := e.database.Swap(ctx, key, old.Version, kept); err != nil {
+		if _, err := e.db.Swap(ctx, key, old.Version, kept); err != nil {
 			return databaseFailure(err)
 		}
 	}
@@ -267,9 +270,9 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 // discardValues deletes the content that an ended session leaves: its values and its reviews.
 func (e *Engine) discardValues(ctx context.Context, epoch string) error {
 	for _, kind := range []string{valueKind, callKind, consentKind} {
-		if err := e.removeAll(ctx, kind+epoch); err != nil {
+		if err := e.db.RemoveAll(ctx, kind+epoch); err != nil {
 			return err
 		}
 	}
-	return cmp.Or(e.remove(ctx, plansKey(epoch)), e.discardReviews(ctx, epoch))
+	return cmp.Or(e.db.Remove(ctx, plansKey(epoch)), e.discardReviews(ctx, epoch))
 }

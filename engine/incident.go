@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/verify"
@@ -49,7 +50,7 @@ func (i *Incident) add(other *Incident) {
 // a week, and an incident is dropped once it has not recurred for a week.
 func (e *Engine) Incidents(ctx context.Context) ([]Incident, error) {
 	incidents, places := []Incident{}, map[string]int{}
-	err := each(ctx, e, incidentKind, func(row *Incident) error {
+	err := record.Each(ctx, e.db, incidentKind, func(row *Incident) error {
 		if place, seen := places[row.id()]; seen {
 			incidents[place].add(row)
 		} else {
@@ -85,20 +86,20 @@ func (e *Engine) countIncident(ctx context.Context, event Event) error {
 }
 
 func (e *Engine) addToRow(ctx context.Context, key store.Key, sum Incident) (added bool, err error) {
-	old, err := e.database.Get(ctx, key)
+	old, err := e.db.Get(ctx, key)
 	if err != nil {
 		return false, err
 	}
-	earlier, err := decodeLive[Incident](old, sum.Last)
+	earlier, err := record.DecodeLive[Incident](old, sum.Last)
 	if err != nil {
 		return false, err
 	}
 	if earlier != nil {
 		sum.add(earlier)
 	}
-	record, err := newRecord(&sum, sum.Last.Add(historyTTL))
+	stored, err := record.New(&sum, sum.Last.Add(historyTTL))
 	if err != nil {
 		return false, err
 	}
-	return e.database.Swap(ctx, key, old.Version, record)
+	return e.db.Swap(ctx, key, old.Version, stored)
 }

@@ -8,6 +8,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
@@ -78,8 +81,8 @@ func (s *Session) newIntake(ctx context.Context, tool string) (*intake, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := s.engine.moment().policy.ruleFor(tool, &resolved{})
-	in := &intake{session: s, Epoch: current.Epoch, Tool: tool, Rule: r.result}
+	r := s.engine.moment().policy.For(rule.Call{Tool: tool})
+	in := &intake{session: s, Epoch: current.Epoch, Tool: tool, Rule: r.Result}
 	return in, s.engine.noteClears(ctx, in.Rule.Stores.Reads)
 }
 
@@ -98,18 +101,18 @@ type intake struct {
 
 	Epoch string `json:"epoch"`
 	// Call is the id of the decision that let the call out, if there was one.
-	Call string     `json:"call"`
-	Tool string     `json:"tool"`
-	Rule resultRule `json:"rule"`
+	Call string      `json:"call"`
+	Tool string      `json:"tool"`
+	Rule rule.Result `json:"rule"`
 	// Passed and Inputs hold the sources and the digests of the values passed.
-	Passed sources           `json:"passed"`
+	Passed flow.Sources      `json:"passed"`
 	Inputs []envelope.Digest `json:"inputs"`
 	// Write is set if the call writes to stores.
 	Write storeWrite `json:"write,omitzero"`
 }
 
 func (in *intake) addInput(input *held) {
-	in.Passed = in.Passed.with(input.sources().reworked().through("tool " + in.Tool)...)
+	in.Passed = in.Passed.With(input.sources().Reworked().Through("tool " + in.Tool)...)
 	for _, part := range input.Parts {
 		in.Inputs = append(in.Inputs, envelope.DigestOf(part.data))
 	}
@@ -124,7 +127,7 @@ type arrival struct {
 }
 
 func (in *intake) newArrival(response Response) arrival {
-	origin := Origin{Result: newID("v"), Tool: in.Tool, Peer: clip(response.Peer)}
+	origin := flow.Origin{Result: record.NewID("v"), Tool: in.Tool, Peer: clip(response.Peer)}
 	return arrival{
 		held: &held{Origin: origin, Inherited: in.Passed, Usable: true},
 		event: Event{
@@ -151,7 +154,7 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 		a.raise(*response.Annotation, verify.DeclaredTop)
 	}
 	stored, err := in.storedSources(ctx, response.UnchangedSince)
-	a.Inherited = a.Inherited.with(stored...)
+	a.Inherited = a.Inherited.With(stored...)
 	return a, err
 }
 
@@ -169,14 +172,14 @@ func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
 
 // raise adds a source beside the result's own, which stays as it is.
 func (a *arrival) raise(label lattice.Label, ifTop verify.Reason) {
-	added := source{Origin: Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}, Label: label}
+	added := flow.Source{Origin: flow.Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}, Label: label}
 	if label.IsTop() {
 		added.Reason = ifTop
 		if a.top == "" {
 			a.top = ifTop
 		}
 	}
-	a.Inherited = a.Inherited.with(added)
+	a.Inherited = a.Inherited.With(added)
 }
 
 // check verifies a response as the answer to the call.
@@ -206,7 +209,7 @@ func (in *intake) verify(ctx context.Context, a *arrival, response Response, non
 	result := in.check(ctx, response, nonce)
 	if seal := result.Seal(); len(seal.Declaration) != 0 {
 		c := in.declaration(seal, len(in.inputs()))
-		if a.Inherited = a.Inherited.declared(c); c.Refused == "" {
+		if a.Inherited = a.Inherited.Declared(c); c.Refused == "" {
 			a.event.Claim = c.ID
 		}
 	}
@@ -234,17 +237,16 @@ func (a *arrival) adopt(result verify.Result, response Response, m moment) {
 	a.Origin.Signer, a.Origin.KeyID, a.Origin.Revision, a.Status = seal.Signer, seal.KeyID, seal.Revision, seal.Status
 	a.event.Outcome, a.event.Seal = OutcomeVerified, seal.ID
 	a.event.Signer, a.event.KeyID, a.event.Revision = seal.Signer, seal.KeyID, seal.Revision
-	a.Inherited = a.Inherited.with(m.handedSources(a.Origin.Result, seal)...)
+	a.Inherited = a.Inherited.With(m.handedSources(a.Origin.Result, seal)...)
 }
 
 // declaration returns the one in a sanitizer's seal. It is refused unless it
 // is this adapter's own, and the seal names every one of the inputs that we passed.
-func (in *intake) declaration(seal verify.Seal, passed int) declarationRef {
-	e := in.session.engine
-	declaration, err := e.declarations.open(seal.Declaration, e.moment())
+func (in *intake) declaration(seal verify.Seal, passed int) flow.Declaration {
+	declaration, err := in.session.engine.moment().Open(seal.Declaration)
 	if err != nil {
 		reason, _ := errors.AsType[capability.Reason](err)
-		return declarationRef{Refused: reason}
+		return flow.Declaration{Refused: reason}
 	}
 	named := map[envelope.Digest]bool{}
 	for _, digest := range seal.Inputs {
@@ -252,9 +254,9 @@ func (in *intake) declaration(seal verify.Seal, passed int) declarationRef {
 	}
 	terms := declaration.Terms()
 	if len(named) != passed || terms.Adapter != seal.Signer || terms.Tool != seal.Tool {
-		return declarationRef{ID: declaration.ID(), Refused: capability.NotPermitted}
+		return flow.Declaration{ID: declaration.ID(), Refused: capability.NotPermitted}
 	}
-	return declarationRef{ID: declaration.ID(), Lasting: terms.Lasting, Signed: seal.Declaration}
+	return flow.Declaration{ID: declaration.ID(), Lasting: terms.Lasting, Signed: seal.Declaration}
 }
 
 // clip bounds a name that the runtime may have taken from the network.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -81,7 +82,7 @@ func TestDownloadReachesTheStore(t *testing.T) {
 		r.wantOnDisk(web)
 	})
 	t.Run("its envelope lost, and dropped", func(t *testing.T) {
-		r := newRig(t, diskPolicy(download, ""), func(c *engine.Config) { c.Policy.Unlabeled = engine.Drop })
+		r := newRig(t, diskPolicy(download, ""), func(c *engine.Config) { c.Policy.Unlabeled = rule.Drop })
 		r.fleet.Adapter("browser", web, "web/*")
 		_, err := r.chat().allows("web/download", nil).Run(t.Context(), bare)
 		r.wantError(err, engine.ErrQuarantined)

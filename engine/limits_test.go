@@ -8,6 +8,9 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
@@ -43,7 +46,7 @@ func TestSearchForWaysOnIsBounded(t *testing.T) {
 	trials := 0
 	c := newRig(t, func(c *engine.Config) {
 		c.Policy.Sinks["t"] = engine.Sink{
-			Arguments: map[string]engine.ArgumentRule{"x": {OneOf: must(engine.OneOf(numbered("a", 100)...))}},
+			Arguments: map[string]rule.ArgumentRule{"x": {OneOf: must(match.OneOf(numbered("a", 100)...))}},
 			Check:     func(context.Context, []byte) error { trials++; return nil },
 		}
 	}).chat()
@@ -125,7 +128,7 @@ func TestClearOfManyEntriesCountsAsOneOfTheWholeStoreForARunningRead(t *testing.
 			r.chat().hold("fs/download", args{"path": numbered(prefix, count)}, bare)
 		}
 		running := r.chat().allows("fs/read", at("/c"))
-		r.clear(engine.Clearance{})
+		r.clear(flow.Clearance{})
 		if got := must(running.Run(t.Context(), bare)).Label; got != want {
 			t.Errorf("after a clear of %d entries, it is %s", 2*count, got)
 		}

@@ -13,9 +13,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
-	"github.com/labelseal/labelseal/lattice"
 )
 
 // ErrNotPlannable reports a plan that cannot be kept. Its text is safe to show to a model.
@@ -47,9 +49,7 @@ type plan struct {
 	Tool      string         `json:"tool"`
 	Arguments pointer.Object `json:"arguments"`
 	Open      []string       `json:"open"`
-	// Mark is the number of sources that the context had, plus one, so that a missing Mark waives
-	// nothing. A context is only appended to, so the sources after those are what it has gained
-	// since.
+	// Mark is as in [flow.Waiver].
 	Mark    int       `json:"mark"`
 	Expires time.Time `json:"expires"`
 }
@@ -77,14 +77,14 @@ func (s *Session) Plan(ctx context.Context, call PlannedCall) error {
 	if err := d.judgeAndTell(ctx); err != nil {
 		return err
 	}
-	if !d.rule.sink.Plannable {
+	if !d.rule.Sink.Plannable {
 		return fmt.Errorf("%w: the policy does not mark it plannable", ErrNotPlannable)
 	}
 	if d.denial != nil {
 		return d.refusePlan(ctx)
 	}
 	made.ID, made.Mark = d.event.ID, len(current.Context)+1
-	made.Expires = d.moment.now.Add(s.engine.config.ValueTTL).UTC()
+	made.Expires = d.moment.Now.Add(s.engine.config.ValueTTL).UTC()
 	kept, err := s.engine.changePlans(ctx, current.Epoch, func(plans []plan) ([]plan, bool) {
 		return append(plans, made), len(plans) < maxPlans
 	})
@@ -99,7 +99,7 @@ func (s *Session) Plan(ctx context.Context, call PlannedCall) error {
 }
 
 func newPlan(call PlannedCall) (plan, error) {
-	made := plan{Tool: call.Tool, Open: distinctNames(slices.Clone(call.Open)...)}
+	made := plan{Tool: call.Tool, Open: names.Distinct(slices.Clone(call.Open)...)}
 	var fault string
 	switch {
 	case len(call.Arguments)+len(strings.Join(call.Open, "")) > maxPlanBytes || len(call.Open) > maxOpen:
@@ -137,20 +137,20 @@ func (e *Engine) changePlans(
 	change func([]plan) ([]plan, bool),
 ) (changed bool, err error) {
 	now := e.config.Now()
-	err = e.update(ctx, plansKey(epoch), func(record store.Record) (store.Record, error) {
-		waiting, err := decodeLive[plansRecord](record, now)
+	err = e.db.Update(ctx, plansKey(epoch), func(stored store.Record) (store.Record, error) {
+		waiting, err := record.DecodeLive[plansRecord](stored, now)
 		if err != nil {
-			return record, err
+			return stored, err
 		}
 		plans := slices.DeleteFunc(cmp.Or(waiting, &plansRecord{}).Plans,
 			func(p plan) bool { return !now.Before(p.Expires) })
 		if plans, changed = change(plans); !changed {
-			return record, nil
+			return stored, nil
 		}
 		if len(plans) == 0 {
 			return store.Record{}, nil
 		}
-		return newRecord(&plansRecord{Plans: plans}, now.Add(e.config.ValueTTL))
+		return record.New(&plansRecord{Plans: plans}, now.Add(e.config.ValueTTL))
 	})
 	return changed && err == nil, err
 }
@@ -175,33 +175,17 @@ func (p *plan) matches(given pointer.Object, attachments []Attachment) bool {
 		!slices.ContainsFunc(attachments, func(a Attachment) bool { return !slices.Contains(p.Open, a.Argument) })
 }
 
-// anyTaint is what a plan with no open argument waives. It is not TOP.
-var anyTaint, _ = lattice.Tolerate("*")
-
-// split divides a context into what it had when the plan was made, and what it has gained. It also
-// returns the ceiling for the gained sources. A nil plan waives nothing.
-func (p *plan) split(all sources, r *rule) (earlier, gained sources, ceiling lattice.Ceiling) {
-	if p == nil || p.Mark < 1 || p.Mark > len(all) {
-		return all, nil, r.sink.Tolerates
-	}
-	ceiling = anyTaint
-	for _, name := range p.Open {
-		ceiling = ceiling.Narrow(r.ceilingAt(pointer.Pointer{name}))
-	}
-	return all[:p.Mark-1], all[p.Mark-1:], ceiling.Widen(r.sink.Tolerates)
-}
-
 // A matchedPlan is a plan for the call at hand, and the judgement under it.
 type matchedPlan struct {
 	id        string
-	judgement *judgement
+	judgement rule.Judgement
 }
 
-func (m matchedPlan) passes() bool { return m.judgement.reason() == "" }
+func (m matchedPlan) passes() bool { return m.judgement.Reason == "" }
 
 // matchPlans finds the plans that a call would use up, those that let it pass first.
 func (d *decision) matchPlans(ctx context.Context) error {
-	if !d.rule.sink.Plannable || !d.sendable || d.event.Kind == PlanEvent {
+	if !d.rule.Sink.Plannable || !d.sendable || d.event.Kind == PlanEvent {
 		return nil
 	}
 	plans, err := d.session.engine.plansFor(ctx, d.current.Epoch, d.request.Tool)
@@ -215,9 +199,10 @@ func (d *decision) matchPlans(ctx context.Context) error {
 		if !plans[i].matches(given, d.request.Attachments) {
 			continue
 		}
-		matched := matchedPlan{plans[i].ID, d.weighAll(ctx, d.current, &plans[i])}
-		if matched.judgement.groups.err != nil {
-			return matched.judgement.groups.err
+		cargo, matched := d.cargo(d.current), matchedPlan{id: plans[i].ID}
+		cargo.Mark, cargo.Open = plans[i].Mark, plans[i].Open
+		if matched.judgement, err = d.weigh(ctx, cargo); err != nil {
+			return err
 		}
 		if matched.passes() {
 			d.plans = append(d.plans, matched)
@@ -232,9 +217,9 @@ func (d *decision) matchPlans(ctx context.Context) error {
 // isPlanned reports whether a plan would let the call pass.
 func (d *decision) isPlanned() bool { return len(d.plans) != 0 && d.plans[0].passes() }
 
-// spendPlan uses up one plan, and returns the judgement under it. Of any number
+// spendPlan uses up one plan, and returns it. Of any number
 // of callers, on any replica, one gets each plan.
-func (d *decision) spendPlan(ctx context.Context, onlyPassing bool) (*judgement, error) {
+func (d *decision) spendPlan(ctx context.Context, onlyPassing bool) (*matchedPlan, error) {
 	for _, matched := range d.plans {
 		if onlyPassing && !matched.passes() {
 			break
@@ -247,20 +232,8 @@ func (d *decision) spendPlan(ctx context.Context, onlyPassing bool) (*judgement,
 			return nil, err
 		}
 		if spent {
-			return matched.judgement, nil
+			return &matched, nil
 		}
 	}
 	return nil, nil
-}
-
-// withoutOpen drops the problems that arise only because a plan's open arguments are not filled in yet.
-func (r *rule) withoutOpen(open []string) {
-	for _, one := range r.possible {
-		for name := range one.Arguments {
-			fills := func(argument string) bool { return pointer.Argument(name).Touches(pointer.Pointer{argument}) }
-			if slices.ContainsFunc(open, fills) {
-				r.problems = slices.DeleteFunc(r.problems, func(p problem) bool { return p == missing(name) })
-			}
-		}
-	}
 }

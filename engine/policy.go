@@ -3,243 +3,71 @@ package engine
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
-	"github.com/labelseal/labelseal/internal/names"
-	"github.com/labelseal/labelseal/internal/storepath"
-	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 )
 
-// A Policy says what may flow where. The zero Policy denies every call. The
-// policy package reads one from a file.
-//
-// The keys of Sinks and Sources are patterns: a tool's name, or a prefix that
-// ends in "*". An exact name wins, then the longest prefix; nothing is merged.
-type Policy struct {
-	// AuditOnly records the policy's denials, but lets the calls through.
-	AuditOnly bool
-	// Unlabeled says what to do with a result that is TOP.
-	Unlabeled Quarantine
-	// Sinks lists the tools that may be called.
-	Sinks map[string]Sink
-	// Sources lists the tools that send no envelope, because whoever runs them
-	// states their label. Every other tool must send one.
-	Sources map[string]Source
-	// Groups lists who may read what the reader "group:NAME" may. A member can
-	// be another group. [Config.Directory] can name more.
-	Groups map[string][]string
-	// Stores gives labels to paths, by the name of their store.
-	Stores map[string]Store
+// A Directory looks up group members and audiences that a policy cannot list in advance. It is
+// asked again for each decision, so cache the answers if they are slow. An error denies the call,
+// with [LookupFailed]. Either function may be nil.
+type Directory struct {
+	// Members returns the members of a group, besides those in the policy's Groups.
+	// The name has no "group:" before it, but a member that is itself a group does.
+	Members func(ctx context.Context, group string) ([]string, error)
+	// Audience returns who will see a call, such as those in the channel that it
+	// names, besides the sink's audience and recipients. It is given the resolved
+	// arguments. For a tool that it knows nothing of, it returns the zero Audience.
+	Audience func(ctx context.Context, tool string, arguments []byte) (rule.Audience, error)
 }
 
-// A Quarantine is what becomes of a result that is TOP.
-type Quarantine int
-
-// The ways to quarantine.
-const (
-	// Admit takes the result in, as TOP.
-	Admit Quarantine = iota
-	// Drop discards it.
-	Drop
-	// Refetch calls a repeatable tool again, up to twice, and then drops it.
-	Refetch
-	// HoldForReview keeps it from the model until a person approves it.
-	HoldForReview
-)
-
-// A Sink is a tool that may be called. The zero Sink admits only BOTTOM.
-type Sink struct {
-	Tolerates lattice.Ceiling
-	// Audience always sees what is sent. So do the people named in the
-	// arguments listed in Recipients. If a call has neither, everyone does.
-	Audience   Audience
-	Recipients []string
-	// Arguments holds rules for arguments. Here and in Recipients, an argument is
-	// a top-level name, or a JSON Pointer in which "*" is each element of a list.
-	Arguments map[string]ArgumentRule
-	// Closed refuses any argument that the sink does not list.
-	Closed bool
-	// Deny denies every call. With Review, a person decides on each.
-	Deny bool
-	// Check, if set, tests what conditions cannot.
-	Check Check
-	// Root is the folder in which the tool resolves relative paths.
-	Root string
-	// LiteralPaths says that the tool expands no brackets or braces, so a path such
-	// as app/[id]/page.tsx is one file. Entries and globs then see them as %5B and the like.
-	LiteralPaths bool
-	// Store names the memory or folder that the tool writes and reads.
-	// ReadsStore names one that it only reads.
-	Store, ReadsStore string
-	// ActsOnStore names a store whose contents the tool runs or sends, as a shell
-	// does. What the call would inherit from there must fit the sink.
-	ActsOnStore string
-	// Writes is the label of what the tool stores of its own, such as a download.
-	// If it is nil, that is taken to be the label of the tool's result.
-	Writes *lattice.Label
-	// Entries names the arguments that hold the paths which a call touches in
-	// its store. With none, a call touches the whole store.
-	Entries []string
-	// NamesOnly says that the tool returns names and no contents, so a
-	// [PathLabel] does not apply to its result.
-	NamesOnly bool
-	// FilesOnly says that the tool does not look into folders, so a [PathLabel]
-	// does not apply just because its "**" could match below an entry.
-	FilesOnly bool
-	// Repeatable says that calling the tool twice does no harm.
-	Repeatable bool
-	// SealRequest says that the tool is another agent, which is sent the call as
-	// [Attempt.Envelope] and in no other form. It needs [Config.Agent].
-	SealRequest bool
-	// Plannable lets a call that was planned pass after a taint: see [Session.Plan].
-	Plannable bool
-	// Review lets an approver sign for a denied call. Ask puts the denial to the
-	// runtime's user instead, as a [Question].
-	Review, Ask bool
-	// Hold makes [Call.RunAndRead] give a reference in place of the result.
-	// HoldAuto does that only for the parts that would add a taint to the context.
-	Hold, HoldAuto bool
-	// Cases holds other rules for some calls.
-	Cases []SinkCase
+// A loadedPolicy is the policy in force.
+type loadedPolicy struct {
+	*rule.Loaded
+	// digest is empty if no event is recorded, since it takes long for a short process.
+	digest string
 }
 
-// A Check refuses a call, with [Argument], by returning an error. It is given
-// the resolved arguments, and must not change them. Since they may hold what
-// the model has not read, the denial wraps the error but does not print it.
-type Check func(ctx context.Context, arguments []byte) error
-
-// An Audience is who sees whatever a sink is sent. The zero Audience is
-// unstated, which is not the same as nobody.
-type Audience struct {
-	stated bool
-	names  []string
+func loadPolicy(p Policy, config *Config) (*loadedPolicy, error) {
+	loaded, err := rule.Load(p)
+	if err = cmp.Or(err, config.Agent.canServe(p)); err != nil {
+		return nil, fmt.Errorf("policy: %w", err)
+	}
+	if config.Observe == nil && config.Audit == nil {
+		return &loadedPolicy{Loaded: loaded}, nil
+	}
+	return &loadedPolicy{Loaded: loaded, digest: p.Digest()}, nil
 }
 
-// SeenBy returns the audience of just these readers; with none, nobody.
-func SeenBy(readers ...string) Audience { return Audience{stated: true, names: slices.Clone(readers)} }
+// Policy returns a copy of the policy that the engine applies.
+func (e *Engine) Policy() Policy { return e.policy.Load().Clone() }
 
-// Readers returns the audience, and whether one is stated.
-func (a Audience) Readers() (readers []string, stated bool) { return slices.Clone(a.names), a.stated }
-
-// A Source is a tool whose label is stated here. The zero Source is TOP.
-type Source struct {
-	Label lattice.Label
-	// Store names the memory or folder that the tool reads. If no sink writes
-	// it, the tool is taken to write it too, unless its sink says ReadsStore.
-	Store string
-	// RequireAnnotations makes a result TOP unless it has [Response.Annotation].
-	RequireAnnotations bool
-	// Hold and HoldAuto are as for a [Sink].
-	Hold, HoldAuto bool
-	// Fields names the parts of a JSON result that have fewer taints than Label.
-	// It implies HoldAuto.
-	Fields List[Field]
-	// Cases holds other rules for some calls.
-	Cases List[SourceCase]
+// SetPolicy replaces the policy, for all sessions at once. If the new one is not
+// valid, the old one stays. Each decision is made under one policy or the other,
+// and a call that was allowed ends under the rule that allowed it.
+func (e *Engine) SetPolicy(ctx context.Context, policy Policy) error {
+	loaded, err := loadPolicy(policy, &e.config)
+	if err != nil {
+		return err
+	}
+	if old := e.policy.Swap(loaded); old.digest != loaded.digest {
+		e.emit(ctx, Event{Kind: PolicyEvent, Policy: loaded.digest})
+	}
+	return nil
 }
 
-// Sink returns the entry that covers tool.
-func (p Policy) Sink(tool string) (sink Sink, listed bool) {
-	if names.CheckTool(tool) != nil {
-		return Sink{}, false
-	}
-	return names.Lookup(p.Sinks, tool)
+// A moment is what one decision is made by.
+type moment struct {
+	flow.Moment
+	policy *loadedPolicy
 }
 
-// Source returns the entry that covers tool.
-func (p Policy) Source(tool string) (source Source, listed bool) {
-	if names.CheckTool(tool) != nil {
-		return Source{}, false
+func (e *Engine) moment() moment {
+	known, policy := e.keys.Load(), e.policy.Load()
+	current := known.For(e.config.Trust.Bundle())
+	if current != known {
+		e.keys.Store(current)
 	}
-	return names.Lookup(p.Sources, tool)
-}
-
-// Validate reports an entry that breaks the grammar of names, or contradicts itself.
-func (p Policy) Validate() error {
-	if p.Unlabeled < Admit || p.Unlabeled > HoldForReview {
-		return fmt.Errorf("%d is not a way to quarantine", p.Unlabeled)
-	}
-	for _, pattern := range slices.Sorted(maps.Keys(p.Sinks)) {
-		sink := p.Sinks[pattern]
-		err := cmp.Or(names.CheckToolPattern(pattern), sink.validate(), sink.validateCases(),
-			p.validateStoreKeys(pattern))
-		if err != nil {
-			return &names.EntryError{Kind: "sink", Key: pattern, Err: err}
-		}
-	}
-	for _, pattern := range slices.Sorted(maps.Keys(p.Sources)) {
-		stated := p.Sources[pattern]
-		err := cmp.Or(names.CheckToolPattern(pattern), checkStoreName(stated.Store),
-			stated.validateCases(), stated.validateFields())
-		if err != nil {
-			return &names.EntryError{Kind: "source", Key: pattern, Err: err}
-		}
-	}
-	return cmp.Or(p.validateStores(), validateGroups(p.Groups))
-}
-
-func (s *Sink) validate() error {
-	for name, rule := range s.Arguments {
-		if err := new(rule.condition()).validate(); err != nil {
-			return fmt.Errorf("argument %s: %w", names.Quote(name), err)
-		}
-	}
-	if s.Review && s.Ask {
-		return errors.New("a denial can go to review or to the user, not to both")
-	}
-	if _, plain := storepath.Clean(s.Root, ""); s.Root != "" && !plain {
-		return fmt.Errorf("root %s must be a full path, with / between folders and no ~ or .. in it",
-			names.Quote(s.Root))
-	}
-	return cmp.Or(names.CheckAll(s.Audience.names, names.CheckReader), checkArgumentNames(s.listedArguments()),
-		checkStoreName(s.Store), checkStoreName(s.ReadsStore), checkStoreName(s.ActsOnStore))
-}
-
-// listedArguments returns the arguments that a closed sink accepts, in order.
-func (s *Sink) listedArguments() []string {
-	listed := slices.AppendSeq(slices.Concat(s.Recipients, s.Entries), maps.Keys(s.Arguments))
-	slices.Sort(listed)
-	return slices.Compact(listed)
-}
-
-// sameStores compares the keys that a case cannot set.
-func (s *Sink) sameStores(other *Sink) bool {
-	sameWrites := s.Writes == other.Writes || s.Writes != nil && other.Writes != nil && *s.Writes == *other.Writes
-	return s.Store == other.Store && s.ReadsStore == other.ReadsStore && s.ActsOnStore == other.ActsOnStore &&
-		sameWrites && s.Root == other.Root && slices.Equal(s.Entries, other.Entries) &&
-		s.NamesOnly == other.NamesOnly && s.FilesOnly == other.FilesOnly && s.LiteralPaths == other.LiteralPaths
-}
-
-// A store's name is a tag, so that "Disk" and "disk" cannot be two stores.
-func checkStoreName(name string) error {
-	if name == "" {
-		return nil
-	}
-	return names.CheckTag(name)
-}
-
-func (p Policy) clone() Policy {
-	p.Sinks, p.Sources, p.Groups = maps.Clone(p.Sinks), maps.Clone(p.Sources), maps.Clone(p.Groups)
-	for pattern, sink := range p.Sinks {
-		p.Sinks[pattern] = sink.clone()
-	}
-	p.Stores = cloneStores(p.Stores)
-	for name, members := range p.Groups {
-		p.Groups[name] = slices.Clone(members)
-	}
-	return p
-}
-
-func (s Sink) clone() Sink {
-	s.Recipients, s.Arguments, s.Cases = slices.Clone(s.Recipients), maps.Clone(s.Arguments), slices.Clone(s.Cases)
-	if s.Entries = slices.Clone(s.Entries); s.Writes != nil {
-		s.Writes = new(*s.Writes)
-	}
-	for i, c := range s.Cases {
-		s.Cases[i] = SinkCase{When: maps.Clone(c.When), Sink: c.Sink.clone()}
-	}
-	return s
+	return moment{Moment: flow.At(e.config.Now(), policy.Loaded, current), policy: policy}
 }

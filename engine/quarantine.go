@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/verify"
 )
 
@@ -39,7 +42,7 @@ func (q *Quarantined) Unwrap() []error { return []error{ErrQuarantined, q.Reason
 
 // shouldRefetch reports whether the tool is to be called again.
 func (in *intake) shouldRefetch(a arrival) bool {
-	return a.top != "" && in.Rule.Unlabeled == Refetch && a.event.Attempt <= maxRefetches
+	return a.top != "" && in.Rule.Unlabeled == rule.Refetch && a.event.Attempt <= maxRefetches
 }
 
 // settle records a result that will not be fetched again, and returns nil if
@@ -49,9 +52,9 @@ func (in *intake) settle(ctx context.Context, a arrival) error {
 		return in.record(ctx, a, a.event.Outcome)
 	}
 	switch in.Rule.Unlabeled {
-	case Admit:
+	case rule.Admit:
 		return in.record(ctx, a, OutcomeAdmitted)
-	case HoldForReview:
+	case rule.HoldForReview:
 		if err := in.record(ctx, a, OutcomeReview); err != nil {
 			return err
 		}
@@ -84,19 +87,19 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		return err
 	}
 	denial := &Denial{
-		ID:        newID("d"),
+		ID:        record.NewID("d"),
 		Time:      e.config.Now().UTC(),
 		Session:   in.session.name,
 		Sink:      in.Tool,
 		Reason:    Top,
 		Value:     value.ID,
-		Offenders: []Offender{{Influence: Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
+		Offenders: []flow.Offender{{Influence: flow.Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
 	}
 	if err := e.queue(ctx, denial, newReviewRecord(denial, in.Epoch, resolved{attached: a.parts()})); err != nil {
 		return err
 	}
 	if !denial.Review {
-		return cmp.Or(e.remove(ctx, valueKey(in.Epoch, value.ID)), error(&Quarantined{Tool: in.Tool, Reason: a.top}))
+		return cmp.Or(e.db.Remove(ctx, valueKey(in.Epoch, value.ID)), error(&Quarantined{Tool: in.Tool, Reason: a.top}))
 	}
 	return &Quarantined{Tool: in.Tool, Reason: a.top, Review: denial.ID, Value: value.ID}
 }

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/verify"
 )
 
-func quarantine(way engine.Quarantine) func(*engine.Config) {
+func quarantine(way rule.Quarantine) func(*engine.Config) {
 	return func(c *engine.Config) { c.Policy.Unlabeled = way }
 }
 
@@ -45,7 +46,7 @@ func (r *rig) stripping(times int, nonces map[string]bool) engine.Tool {
 }
 
 func TestDrop(t *testing.T) {
-	r := newRig(t, quarantine(engine.Drop))
+	r := newRig(t, quarantine(rule.Drop))
 	c := r.chat()
 	c.wantQuarantine("web/fetch", r.stripping(1, map[string]bool{}))
 	c.wantQuarantine("local/top", bare)
@@ -56,7 +57,7 @@ func TestDrop(t *testing.T) {
 }
 
 func TestRefetchKeepsTheFirstFailure(t *testing.T) {
-	r := newRig(t, quarantine(engine.Refetch))
+	r := newRig(t, quarantine(rule.Refetch))
 	c, nonces := r.chat(), map[string]bool{}
 	c.read(c.hold("web/fetch", nil, r.stripping(2, nonces)))
 	c.allows("shell/exec", nil)
@@ -79,7 +80,7 @@ func TestRefetchKeepsTheFirstFailure(t *testing.T) {
 }
 
 func TestRefetchIsBoundedAndOnlyForRepeatableTools(t *testing.T) {
-	r := newRig(t, quarantine(engine.Refetch))
+	r := newRig(t, quarantine(rule.Refetch))
 	for tool, attempts := range map[string]int{"web/fetch": 3, "web/post": 1} {
 		nonces := map[string]bool{}
 		if r.chat().wantQuarantine(tool, r.stripping(9, nonces)); len(nonces) != attempts {
@@ -110,7 +111,7 @@ func TestIncidentsAreGroupedByRevision(t *testing.T) {
 }
 
 func TestReviewHoldsAResultForAPerson(t *testing.T) {
-	r := newRig(t, quarantine(engine.HoldForReview))
+	r := newRig(t, quarantine(rule.HoldForReview))
 	c := r.chat()
 	first, second := c.quarantined("web/fetch", bare), c.quarantined("web/fetch", bare)
 	wantWithheld := func(id string) {
@@ -137,7 +138,7 @@ func TestReviewHoldsAResultForAPerson(t *testing.T) {
 }
 
 func TestResultWithAGarbledTypeCanBeApproved(t *testing.T) {
-	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = engine.HoldForReview })
+	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = rule.HoldForReview })
 	c := r.chat()
 	waiting := c.quarantined("web/fetch", responding(engine.Response{Body: []byte("page"), ContentType: "text/\xff"}))
 	r.approve(waiting.Review)

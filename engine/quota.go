@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -94,16 +95,16 @@ func (u *unreportedUsage) of(epoch string, now time.Time) usage {
 func quotaKey(epoch string) store.Key { return store.Key{Kind: quotaKind, ID: epoch} }
 
 // charge counts a record against its session's quota, before it is written.
-func (e *Engine) charge(ctx context.Context, epoch string, record store.Record) error {
+func (e *Engine) charge(ctx context.Context, epoch string, stored store.Record) error {
 	now, quota, slot := e.config.Now(), e.config.MaxHeldBytes, max(e.config.ValueTTL/quotaSlots, time.Millisecond)
-	added := usage{record.Expires.Truncate(slot).Add(slot).UnixMilli(): int64(len(record.Data))}
+	added := usage{stored.Expires.Truncate(slot).Add(slot).UnixMilli(): int64(len(stored.Data))}
 	batch, admitted := e.unreported.admit(epoch, added, quota/quotaBatches, now)
 	if admitted {
 		return nil
 	}
-	err := e.update(ctx, quotaKey(epoch), func(old store.Record) (store.Record, error) {
+	err := e.db.Update(ctx, quotaKey(epoch), func(old store.Record) (store.Record, error) {
 		total := usage{}
-		if reported, err := decodeLive[usage](old, now); err != nil {
+		if reported, err := record.DecodeLive[usage](old, now); err != nil {
 			return old, err
 		} else if reported != nil {
 			total.add(*reported)
@@ -114,7 +115,7 @@ func (e *Engine) charge(ctx context.Context, epoch string, record store.Record) 
 		if admitted = bytes <= quota; !admitted {
 			return old, nil
 		}
-		return newRecord(&total, until)
+		return record.New(&total, until)
 	})
 	if err == nil && !admitted {
 		err = fmt.Errorf("%w: its quota is %d bytes, and room returns as its values expire, after %v",

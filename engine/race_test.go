@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -69,7 +70,7 @@ func TestClearWhileAWriteFinishesKeepsItsLabel(t *testing.T) {
 		call := r.chat().allows("fs/download", at("/page"))
 		// The write is then in the tree, and still listed as unfinished.
 		database.other = func() {
-			r.clear(engine.Clearance{})
+			r.clear(flow.Clearance{})
 			r.store.failSwap.Store(&failing)
 		}
 		_, err := call.Run(t.Context(), bare)

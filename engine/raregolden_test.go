@@ -11,6 +11,8 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
@@ -61,7 +63,7 @@ func useRareStores(r *rig) {
 		r.wantFile(path, want)
 	}
 	// The clear waits for the call whose sources have left the store's head.
-	r.wantError(r.engine.ClearStore(r.Context(), "log", engine.Clearance{Reason: "checked"}), engine.ErrStoreBusy)
+	r.wantError(r.engine.ClearStore(r.Context(), "log", flow.Clearance{Reason: "checked"}), engine.ErrStoreBusy)
 	r.restart(withRules(strings.Replace(rareRules, "sources:", "sources:\n  fs/n3: {label: [mail]}", 1)))
 	r.wantFile("/many", mail)
 }
@@ -89,7 +91,7 @@ func useRareCalls(r *rig, g goldenRecords) {
 	planner.allows("chat/post", args{"to": "bob", "body": "open"})
 
 	r.restart(func(c *engine.Config) {
-		c.Policy.Unlabeled = engine.Admit
+		c.Policy.Unlabeled = rule.Admit
 		c.Agent = &engine.Agent{Name: "agents/b", Sealer: r.tools, Accepts: []string{"agents/*"}}
 	})
 	if task := r.chat().receive(g.Request); task.Reason != engine.Replayed {
@@ -133,7 +135,7 @@ func writeRareRecords(t *testing.T, path string) {
 func writeRareStores(r *rig) {
 	ctx := r.Context()
 	r.save("/cleared", web)
-	r.clear(engine.Clearance{Seen: r.version(), Unfinished: true})
+	r.clear(flow.Clearance{Seen: r.version(), Unfinished: true})
 	key := r.fleet.Add(toolsKey)
 	r.fleet.Must(r.fleet.RevokeRevision("deployed", "never used", "faulty"))
 	r.deploy(key, "r", enoughToFold)
@@ -191,7 +193,7 @@ func writeRareHistory(c chat, g *goldenRecords) {
 	must(fork.IngestSeen(ctx, "web/fetch", engine.Response{}))
 	fork.denies(engine.Top, "shell/exec", nil)
 
-	r.restart(auditMode, func(c *engine.Config) { c.Policy.Unlabeled = engine.Refetch })
+	r.restart(auditMode, func(c *engine.Config) { c.Policy.Unlabeled = rule.Refetch })
 	c = chat{r.engine.Session("golden"), r}
 	_, _ = c.allows("web/fetch", nil).Run(ctx, stale)
 	g.Named["audited"] = c.allows("shell/exec", args{"all": slices.Repeat([]any{page}, 65)}).Overridden().ID

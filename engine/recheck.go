@@ -3,6 +3,10 @@ package engine
 import (
 	"context"
 	"slices"
+
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/lattice"
 )
 
 // A call that acts on a store is judged by what the store held then. Before the
@@ -14,19 +18,18 @@ func (d *decision) recheck(ctx context.Context, in *intake) error {
 	again := d.session.newDecision(d.current, d.request)
 	again.rule, again.moment = d.rule, d.session.engine.moment()
 	again.event.Policy, again.event.Outcome = d.event.Policy, OutcomeDenied
-	j := again.newJudgement()
+	var j rule.Judgement
 	gained, err := d.gainedInStore(ctx, in, again.moment)
 	if err == nil {
-		j.label = d.judgement.label.Join(j.weigh(ctx, gained, d.rule.sink.Tolerates, Offender{ActedOn: true}))
-		err = j.groups.err
+		j, err = again.weigh(ctx, rule.Cargo{Label: lattice.Bottom(), ActedOn: gained})
+		j.Label, j.Reason = j.Label.Join(d.judgement.Label), j.Verdict.Reason()
 	}
-	if err == nil && len(j.offenders) == 0 {
+	if err == nil && len(j.Offenders) == 0 {
 		return nil
 	}
 	_ = in.finishWrites(ctx, nil) // on error the write stays listed until it expires
 	if err == nil {
-		again.denial = again.newDenial(j.reason())
-		again.denial.Label, again.denial.Offenders = j.label, j.offenders
+		again.deny(j)
 		err = again.recordLateDenial(ctx)
 	}
 	if err != nil {
@@ -40,7 +43,7 @@ func (d *decision) recheck(ctx context.Context, in *intake) error {
 // A yes must match the call when it is next made, so the whole call is judged
 // anew for that. Nothing is spent: this call is over in any case.
 func (d *decision) recordLateDenial(ctx context.Context) error {
-	if d.rule.sink.Review || d.rule.sink.Ask {
+	if d.rule.Sink.Review || d.rule.Sink.Ask {
 		current, err := d.session.load(ctx)
 		if err != nil {
 			return err
@@ -68,9 +71,9 @@ func (d *decision) recordLateDenial(ctx context.Context) error {
 }
 
 // gainedInStore returns what the call would act on now, and was not judged with.
-func (d *decision) gainedInStore(ctx context.Context, in *intake, m moment) (gained sources, err error) {
+func (d *decision) gainedInStore(ctx context.Context, in *intake, m moment) (gained flow.Sources, err error) {
 	e, places := d.session.engine, in.Rule.Stores.Reads
-	place := places[slices.IndexFunc(places, func(p storePlace) bool { return p.Store == d.rule.sink.ActsOnStore })]
+	place := places[slices.IndexFunc(places, func(p rule.Place) bool { return p.Store == d.rule.Sink.ActsOnStore })]
 	head, err := e.loadHead(ctx, place.Store)
 	if err != nil {
 		return nil, err
@@ -78,7 +81,7 @@ func (d *decision) gainedInStore(ctx context.Context, in *intake, m moment) (gai
 	head.Unfinished = slices.DeleteFunc(head.Unfinished, func(w storeWrite) bool { return w.ID == in.Write.ID })
 	reader := e.newStoreReader(m, "")
 	reader.heads[place.Store], place.Clears = head, head.Clears
-	found, err := reader.findAll(ctx, []storePlace{place})
+	found, err := reader.findAll(ctx, []rule.Place{place})
 
 	// Another write that finishes meanwhile may copy this call's own label into the store. That is
 	// not news, so it must not deny the call.
@@ -90,7 +93,7 @@ func (d *decision) gainedInStore(ctx context.Context, in *intake, m moment) (gai
 		known = slices.Concat(known, d.current.Context)
 	}
 	for _, f := range found {
-		gained = append(gained, slices.DeleteFunc(f.read(), func(s source) bool { return known.covers(&s) })...)
+		gained = append(gained, slices.DeleteFunc(f.read(), func(s flow.Source) bool { return known.Covers(&s) })...)
 	}
 	return gained, err
 }

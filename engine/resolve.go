@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
@@ -39,7 +41,7 @@ type unresolvable string
 
 func (u unresolvable) Error() string { return string(u) }
 
-func (u unresolvable) problem() problem { return problem{id: string(u), text: string(u)} }
+func (u unresolvable) problem() match.Problem { return match.Problem{ID: string(u), Text: string(u)} }
 
 const (
 	errNotObject    unresolvable = "the arguments are not one JSON object, in UTF-8, without repeated names"
@@ -72,6 +74,16 @@ type resolved struct {
 	attachedAs []string
 }
 
+func (r *resolved) call(tool string) rule.Call {
+	call := rule.Call{Tool: tool, Arguments: match.Arguments{ByName: r.byName, AttachedAs: r.attachedAs}}
+	for _, ref := range r.references {
+		if ref.pointedInto {
+			call.HeldFields = append(call.HeldFields, ref.place)
+		}
+	}
+	return call
+}
+
 type resolver struct {
 	resolved
 	engine *Engine
@@ -93,7 +105,7 @@ func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (re
 		return resolved{}, errTooLarge
 	}
 	for _, attachment := range request.Attachments {
-		ref := reference{argument: attachment.Argument, place: attachedPlace(attachment.Argument), attached: true}
+		ref := reference{argument: attachment.Argument, place: pointer.Attached(attachment.Argument), attached: true}
 		value, err := r.follow(ctx, ref, attachment.ID)
 		if err != nil {
 			return r.resolved, err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -76,10 +77,10 @@ func compareAge(a, b *Denial) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Co
 
 func (e *Engine) eachReview(ctx context.Context, visit func(Review)) error {
 	m := e.moment()
-	return each(ctx, e, reviewKind, func(record *reviewRecord) error {
-		review := record.checked(m)
+	return record.Each(ctx, e.db, reviewKind, func(stored *reviewRecord) error {
+		review := stored.checked(m)
 		epoch, err := e.liveEpoch(ctx, review.Denial.Session)
-		if err == nil && epoch == record.Epoch {
+		if err == nil && epoch == stored.Epoch {
 			visit(review)
 		}
 		return err
@@ -89,11 +90,11 @@ func (e *Engine) eachReview(ctx context.Context, visit func(Review)) error {
 // Review returns the review of one denial, or [ErrUnknownDenial] if it does
 // not wait for one.
 func (e *Engine) Review(ctx context.Context, id string) (Review, error) {
-	record, err := e.findReview(ctx, id)
+	stored, err := e.findReview(ctx, id)
 	if err != nil {
 		return Review{}, err
 	}
-	return record.checked(e.moment()), nil
+	return stored.checked(e.moment()), nil
 }
 
 // Approve signs an approval of review that is good for ttl, and submits it.
@@ -104,10 +105,10 @@ func (e *Engine) Approve(
 		return trust.ClaimID{}, ErrUnknownDenial
 	}
 	m := e.moment()
-	if !m.fresh {
+	if !m.Bundle().Fresh(m.Now) {
 		return trust.ClaimID{}, capability.StaleTrust
 	}
-	grant := capability.Grant{Subject: review.Subject(), Pin: m.bundle.Pin(), Issued: m.now, Expires: m.now.Add(ttl)}
+	grant := capability.Grant{Subject: review.Subject(), Pin: m.Bundle().Pin(), Issued: m.Now, Expires: m.Now.Add(ttl)}
 	signed, id, err := capability.Approve(approver, grant)
 	if err == nil {
 		err = e.Submit(ctx, signed)
@@ -123,7 +124,7 @@ func (e *Engine) Approve(
 // moment. A quarantined result becomes usable at once, and is still TOP.
 func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	m := e.moment()
-	approval, err := capability.VerifyApproval(signed, m.bundle, m.now)
+	approval, err := capability.VerifyApproval(signed, m.Bundle(), m.Now)
 	if err != nil {
 		return fmt.Errorf("the approval does not hold: %w", err)
 	}
@@ -134,7 +135,7 @@ func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	}
 	waiting, err := e.changeReview(ctx, subject, epoch, func(r *reviewRecord, expires time.Time) (store.Record, error) {
 		r.Approval = bytes.Clone(signed)
-		return newRecord(r, expires)
+		return record.New(r, expires)
 	})
 	if err != nil {
 		return err
@@ -149,7 +150,7 @@ func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	if err := e.makeUsable(ctx, valueKey(epoch, waiting.Denial.Value)); err != nil {
 		return err
 	}
-	return e.remove(ctx, reviewKey(subject))
+	return e.db.Remove(ctx, reviewKey(subject))
 }
 
 // Reject ends a review, with any approval that is not yet used, and discards a
@@ -170,9 +171,9 @@ func (e *Engine) Reject(ctx context.Context, id string) error {
 	}
 	e.emit(ctx, Event{Kind: RejectionEvent, Session: subject.Session, ID: id, Tool: subject.Sink})
 	if waiting.Denial.Value != "" {
-		return e.remove(ctx, valueKey(waiting.Epoch, waiting.Denial.Value))
+		return e.db.Remove(ctx, valueKey(waiting.Epoch, waiting.Denial.Value))
 	}
-	return e.update(ctx, rejectionKey(reviewKey(subject)), func(store.Record) (store.Record, error) {
-		return newRecord(&rejection{}, e.config.Now().Add(reviewTTL))
+	return e.db.Update(ctx, rejectionKey(reviewKey(subject)), func(store.Record) (store.Record, error) {
+		return record.New(&rejection{}, e.config.Now().Add(reviewTTL))
 	})
 }

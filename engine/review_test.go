@@ -12,6 +12,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -224,7 +225,7 @@ func TestRejectedCallIsNotQueuedAgain(t *testing.T) {
 }
 
 func TestRejectedResultIsDiscarded(t *testing.T) {
-	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = engine.HoldForReview })
+	r := newRig(t, func(c *engine.Config) { c.Policy.Unlabeled = rule.HoldForReview })
 	c := r.chat()
 	waiting := c.quarantined("web/fetch", bare)
 	r.fleet.Must(r.engine.Reject(t.Context(), waiting.Review))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 )
@@ -83,7 +84,7 @@ func (r *reviewRecord) checked(m moment) Review {
 
 // approval returns the one that was submitted, if it still holds.
 func (r *reviewRecord) approval(m moment) (capability.Approval, bool) {
-	approval, err := capability.VerifyApproval(r.Approval, m.bundle, m.now)
+	approval, err := capability.VerifyApproval(r.Approval, m.Bundle(), m.Now)
 	return approval, err == nil && approval.Subject() == r.review().Subject()
 }
 
@@ -109,7 +110,7 @@ func (e *Engine) queue(ctx context.Context, denial *Denial, review *reviewRecord
 // enqueue returns when the review expires, or the zero time if there is none.
 func (e *Engine) enqueue(ctx context.Context, denial *Denial, review *reviewRecord) (time.Time, error) {
 	key := reviewKey(review.review().Subject())
-	if rejected, err := get[rejection](ctx, e, rejectionKey(key)); err != nil || rejected != nil {
+	if rejected, err := record.Get[rejection](ctx, e.db, rejectionKey(key)); err != nil || rejected != nil {
 		return time.Time{}, err
 	}
 	if epoch, err := e.liveEpoch(ctx, denial.Session); err != nil || epoch != review.Epoch {
@@ -117,18 +118,18 @@ func (e *Engine) enqueue(ctx context.Context, denial *Denial, review *reviewReco
 	}
 	denial.Review = true
 	for ctx.Err() == nil {
-		old, err := e.database.Get(ctx, key)
+		old, err := e.db.Get(ctx, key)
 		if err != nil {
 			return time.Time{}, databaseFailure(err)
 		}
-		if waiting, err := decodeLive[reviewRecord](old, denial.Time); err != nil {
+		if waiting, err := record.DecodeLive[reviewRecord](old, denial.Time); err != nil {
 			return time.Time{}, databaseFailure(err)
 		} else if waiting != nil {
 			return old.Expires, e.join(ctx, denial, review, waiting, key)
 		}
-		record, err := newRecord(review, denial.Time.Add(reviewTTL))
+		stored, err := record.New(review, denial.Time.Add(reviewTTL))
 		if err == nil {
-			err = e.charge(ctx, review.Epoch, record)
+			err = e.charge(ctx, review.Epoch, stored)
 		}
 		if err == nil {
 			err = e.link(ctx, denial, review.Epoch, reviewLink{Review: key.ID})
@@ -136,8 +137,8 @@ func (e *Engine) enqueue(ctx context.Context, denial *Denial, review *reviewReco
 		if err != nil {
 			return time.Time{}, err
 		}
-		if swapped, err := e.database.Swap(ctx, key, old.Version, record); swapped || err != nil {
-			return record.Expires, databaseFailure(err)
+		if swapped, err := e.db.Swap(ctx, key, old.Version, stored); swapped || err != nil {
+			return stored.Expires, databaseFailure(err)
 		}
 	}
 	return time.Time{}, databaseFailure(ctx.Err())
@@ -151,8 +152,8 @@ func (e *Engine) join(ctx context.Context, denial *Denial, review, waiting *revi
 	if denial.ID = first; review.AsWritten == waiting.AsWritten {
 		return nil
 	}
-	denial.ID = "d" + hashed(review.Epoch + first + review.AsWritten)[:2*idBytes] // no model knows the epoch
-	if known, err := get[Denial](ctx, e, denialKey(denial.ID)); err != nil || known != nil {
+	denial.ID = "d" + record.Hash(review.Epoch + first + review.AsWritten)[:2*record.IDBytes] // no model knows the epoch
+	if known, err := record.Get[Denial](ctx, e.db, denialKey(denial.ID)); err != nil || known != nil {
 		return err
 	}
 	if err := e.link(ctx, denial, review.Epoch, reviewLink{Review: key.ID, Denial: first}); err != nil {
@@ -162,8 +163,8 @@ func (e *Engine) join(ctx context.Context, denial *Denial, review, waiting *revi
 }
 
 func (e *Engine) link(ctx context.Context, denial *Denial, epoch string, to reviewLink) error {
-	return e.update(ctx, reviewLinkKey(epoch, denial.ID), func(store.Record) (store.Record, error) {
-		return newRecord(&to, denial.Time.Add(historyTTL))
+	return e.db.Update(ctx, reviewLinkKey(epoch, denial.ID), func(store.Record) (store.Record, error) {
+		return record.New(&to, denial.Time.Add(historyTTL))
 	})
 }
 
@@ -172,16 +173,16 @@ func (e *Engine) link(ctx context.Context, denial *Denial, epoch string, to revi
 func (e *Engine) spend(
 	ctx context.Context, call *reviewRecord, m moment,
 ) (approval capability.Approval, spent bool, err error) {
-	err = e.update(ctx, reviewKey(call.review().Subject()), func(record store.Record) (store.Record, error) {
+	err = e.db.Update(ctx, reviewKey(call.review().Subject()), func(stored store.Record) (store.Record, error) {
 		spent = false
-		waiting, err := decodeLive[reviewRecord](record, m.now)
+		waiting, err := record.DecodeLive[reviewRecord](stored, m.Now)
 		if err != nil || waiting == nil {
-			return record, err
+			return stored, err
 		}
 		if approval, spent = waiting.approval(m); spent {
 			return store.Record{}, nil
 		}
-		return record, nil
+		return stored, nil
 	})
 	return approval, spent && err == nil, err
 }
@@ -191,13 +192,13 @@ func (e *Engine) changeReview(
 	ctx context.Context, subject capability.Subject, epoch string,
 	change func(waiting *reviewRecord, expires time.Time) (store.Record, error),
 ) (waiting *reviewRecord, err error) {
-	err = e.update(ctx, reviewKey(subject), func(record store.Record) (_ store.Record, err error) {
-		waiting, err = decodeLive[reviewRecord](record, e.config.Now())
+	err = e.db.Update(ctx, reviewKey(subject), func(stored store.Record) (_ store.Record, err error) {
+		waiting, err = record.DecodeLive[reviewRecord](stored, e.config.Now())
 		if err != nil || waiting == nil || waiting.Epoch != epoch || waiting.review().Subject() != subject {
 			waiting = nil
-			return record, err
+			return stored, err
 		}
-		return change(waiting, record.Expires)
+		return change(waiting, stored.Expires)
 	})
 	if err == nil && waiting == nil {
 		err = notWaiting(subject.Denial)
@@ -208,7 +209,7 @@ func (e *Engine) changeReview(
 // findReview reads only the one review, unless the first release queued it,
 // which wrote no link.
 func (e *Engine) findReview(ctx context.Context, id string) (found *reviewRecord, err error) {
-	denial, err := get[Denial](ctx, e, denialKey(id))
+	denial, err := record.Get[Denial](ctx, e.db, denialKey(id))
 	if err != nil || denial == nil || !denial.Review {
 		return nil, cmp.Or(err, notWaiting(id))
 	}
@@ -216,21 +217,21 @@ func (e *Engine) findReview(ctx context.Context, id string) (found *reviewRecord
 	if err != nil || epoch == "" {
 		return nil, cmp.Or(err, notWaiting(id))
 	}
-	link, err := get[reviewLink](ctx, e, reviewLinkKey(epoch, id))
+	link, err := record.Get[reviewLink](ctx, e.db, reviewLinkKey(epoch, id))
 	if err != nil {
 		return nil, err
 	}
 	wanted := cmp.Or(cmp.Or(link, &reviewLink{}).Denial, id)
-	consider := func(record *reviewRecord) error {
-		if record != nil && record.Epoch == epoch && record.review().Denial.ID == wanted {
-			found = record
+	consider := func(stored *reviewRecord) error {
+		if stored != nil && stored.Epoch == epoch && stored.review().Denial.ID == wanted {
+			found = stored
 		}
 		return nil
 	}
 	if link == nil {
-		err = each(ctx, e, reviewKind, consider)
+		err = record.Each(ctx, e.db, reviewKind, consider)
 	} else {
-		linked, getErr := get[reviewRecord](ctx, e, store.Key{Kind: reviewKind, ID: link.Review})
+		linked, getErr := record.Get[reviewRecord](ctx, e.db, store.Key{Kind: reviewKind, ID: link.Review})
 		err = cmp.Or(getErr, consider(linked))
 	}
 	if err != nil || found == nil {
@@ -249,11 +250,11 @@ func (e *Engine) liveEpoch(ctx context.Context, name string) (string, error) {
 	if names.CheckSession(name) != nil {
 		return "", nil //nolint:nilerr // such a name is no session's
 	}
-	record, err := e.database.Get(ctx, sessionKey(name))
-	if err != nil || !record.Live(e.config.Now()) {
+	stored, err := e.db.Get(ctx, sessionKey(name))
+	if err != nil || !stored.Live(e.config.Now()) {
 		return "", databaseFailure(err)
 	}
-	session, err := decodeSession(record.Data)
+	session, err := decodeSession(stored.Data)
 	if err != nil {
 		return "", databaseFailure(err)
 	}
@@ -261,11 +262,11 @@ func (e *Engine) liveEpoch(ctx context.Context, name string) (string, error) {
 }
 
 func (e *Engine) discardReviews(ctx context.Context, epoch string) error {
-	err := each(ctx, e, reviewLinkKind+epoch, func(link *reviewLink) error {
-		return e.remove(ctx, store.Key{Kind: reviewKind, ID: link.Review})
+	err := record.Each(ctx, e.db, reviewLinkKind+epoch, func(link *reviewLink) error {
+		return e.db.Remove(ctx, store.Key{Kind: reviewKind, ID: link.Review})
 	})
 	if err != nil {
 		return err
 	}
-	return e.removeAll(ctx, reviewLinkKind+epoch)
+	return e.db.RemoveAll(ctx, reviewLinkKind+epoch)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -121,7 +122,7 @@ func TestReleaseAtSinkThatItDoesNotNameIsDenied(t *testing.T) {
 	declaration, id := r.declare()
 	denial := c.denial(engine.Tainted, "page/render", args{"x": c.quote(declaration, c.page(web))})
 	refused := denial.Offenders[0].RefusedClaims
-	if len(refused) != 1 || refused[0] != (engine.RefusedClaim{ID: id, Reason: capability.NotPermitted}) {
+	if len(refused) != 1 || refused[0] != (flow.RefusedClaim{ID: id, Reason: capability.NotPermitted}) {
 		t.Errorf("refused: %+v", refused)
 	}
 }

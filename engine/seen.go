@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/verify"
 )
 
@@ -22,10 +24,10 @@ const Unrecorded verify.Reason = "unrecorded"
 // as in [Response.UnchangedSince].
 func (c *Call) Expect(ctx context.Context, unchangedSince time.Time) error {
 	if c == nil || c.intake.session == nil {
-		return ErrNotCleared
+		return ErrNotAllowed
 	}
 	in := &c.intake
-	expected := sources{{Origin: Origin{Tool: in.Tool}, Reason: verify.Absent}}
+	expected := flow.Sources{{Origin: flow.Origin{Tool: in.Tool}, Reason: verify.Absent}}
 	if in.Rule.Stated != nil && !in.Rule.Stated.RequireAnnotations {
 		expected = in.statedSources()
 	}
@@ -33,7 +35,7 @@ func (c *Call) Expect(ctx context.Context, unchangedSince time.Time) error {
 	if err != nil {
 		return err
 	}
-	return in.session.raise(ctx, expected.with(in.Passed...).with(stored...))
+	return in.session.raise(ctx, expected.With(in.Passed...).With(stored...))
 }
 
 // RunSeen takes in a result that the model sees whatever this returns. If the
@@ -41,14 +43,14 @@ func (c *Call) Expect(ctx context.Context, unchangedSince time.Time) error {
 // If the result's label cannot be worked out, the context becomes TOP.
 func (c *Call) RunSeen(ctx context.Context, tool Tool) (Content, error) {
 	if c == nil || c.intake.session == nil {
-		return Content{}, ErrNotCleared
+		return Content{}, ErrNotAllowed
 	}
 	// The model has the result whether or not the caller still waits.
 	s, lasting := c.intake.session, context.WithoutCancel(ctx)
 	err := c.start()
 	var result *held
 	if err == nil {
-		c.intake.Rule.Unlabeled = Admit
+		c.intake.Rule.Unlabeled = rule.Admit
 		result, err = c.finish(lasting, func(_ context.Context, a Attempt) (Response, error) { return tool(ctx, a) })
 		if !errors.Is(err, ErrToolFailed) {
 			return s.see(lasting, c.intake.Tool, result, err)
@@ -69,7 +71,7 @@ func (s *Session) IngestSeen(ctx context.Context, tool string, response Response
 	if err != nil {
 		return s.see(ctx, "", nil, err) // the name may be any text
 	}
-	in.Rule.Unlabeled = Admit
+	in.Rule.Unlabeled = rule.Admit
 	result, err := in.takeUnbound(ctx, response)
 	return s.see(ctx, tool, result, err)
 }
@@ -77,7 +79,7 @@ func (s *Session) IngestSeen(ctx context.Context, tool string, response Response
 // see raises the context by a result or, if taking that in failed, to TOP.
 func (s *Session) see(ctx context.Context, tool string, result *held, failure error) (Content, error) {
 	if failure != nil {
-		return Content{}, errors.Join(failure, s.raise(ctx, sources{{Origin: Origin{Tool: tool}, Reason: Unrecorded}}))
+		return Content{}, errors.Join(failure, s.raise(ctx, flow.Sources{{Origin: flow.Origin{Tool: tool}, Reason: Unrecorded}}))
 	}
 	return s.reveal(ctx, result.Origin.Result, result)
 }

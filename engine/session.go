@@ -9,10 +9,21 @@ import (
 	"time"
 	"weak"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
+)
+
+// Why data is TOP, besides the reasons of the verify package.
+const (
+	// UnknownSession is the context of a session that was never made, has
+	// ended, or has expired.
+	UnknownSession verify.Reason = "unknown-session"
+	// UnknownValue is a reference to nothing that the session may use.
+	UnknownValue verify.Reason = "unknown-value"
 )
 
 // ErrSessionExists reports a name that a live session already has.
@@ -28,16 +39,16 @@ type Session struct {
 	// epoch is that of the session that the handle first found, until it is lost.
 	epoch string
 	lost  bool
-	seen  mark
+	seen  sighting
 	// last saves decoding. It is weak, so that an idle handle holds no context.
-	last weak.Pointer[view]
+	last weak.Pointer[snapshot]
 }
 
 // NewSession starts a conversation with an empty context. Call it only when
 // the model's own history is empty too; to carry on, use [Engine.Session].
 // A name is 1 to 128 of A-Z a-z 0-9 . _ : / @ - and does not begin with "-".
 func (e *Engine) NewSession(ctx context.Context, name string) (*Session, error) {
-	return e.create(ctx, name, "", sources{})
+	return e.create(ctx, name, "", flow.Sources{})
 }
 
 // Session returns a handle on a session, without asking the store. If there is
@@ -53,31 +64,31 @@ func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.engine.create(ctx, name, s.name, parent.Context.through("session "+s.name))
+	return s.engine.create(ctx, name, s.name, parent.Context.Through("session "+s.name))
 }
 
-func (e *Engine) create(ctx context.Context, name, parent string, inherited sources) (*Session, error) {
+func (e *Engine) create(ctx context.Context, name, parent string, inherited flow.Sources) (*Session, error) {
 	if err := names.CheckSession(name); err != nil {
 		return nil, fmt.Errorf("session: %w", err)
 	}
 	now := e.config.Now()
 	created := &sessionRecord{
-		Epoch:      newID(""),
+		Epoch:      record.NewID(""),
 		Parent:     parent,
 		Created:    now.UTC(),
 		TTLSeconds: int64(max(1, e.config.SessionTTL/time.Second)),
 		Context:    inherited,
 	}
-	record, err := newRecord(created, now.Add(created.ttl()))
+	stored, err := record.New(created, now.Add(created.ttl()))
 	if err != nil {
 		return nil, err
 	}
 	var exists bool
-	err = e.update(ctx, sessionKey(name), func(old store.Record) (store.Record, error) {
+	err = e.db.Update(ctx, sessionKey(name), func(old store.Record) (store.Record, error) {
 		if exists = old.Live(now); exists {
 			return old, nil
 		}
-		return record, nil
+		return stored, nil
 	})
 	if err != nil {
 		return nil, err
@@ -87,7 +98,7 @@ func (e *Engine) create(ctx context.Context, name, parent string, inherited sour
 	}
 	session := &Session{engine: e, name: name, epoch: created.Epoch}
 	e.seen.restart(name)
-	session.note(markOf(created))
+	session.note(sightingOf(created))
 	return session, nil
 }
 
@@ -97,7 +108,7 @@ func (s *Session) Name() string { return s.name }
 // End forgets the session and its held values. Its context is then TOP. The
 // error is [UnknownSession] if there was no session to end.
 func (s *Session) End(ctx context.Context) error {
-	var ended *view
+	var ended *snapshot
 	for ended == nil {
 		current, err := s.load(ctx)
 		if err != nil {
@@ -106,7 +117,7 @@ func (s *Session) End(ctx context.Context) error {
 		if current.lost() {
 			return UnknownSession
 		}
-		swapped, err := s.engine.database.Swap(ctx, sessionKey(s.name), current.version, store.Record{})
+		swapped, err := s.engine.db.Swap(ctx, sessionKey(s.name), current.version, store.Record{})
 		if err != nil {
 			return databaseFailure(err)
 		}
@@ -124,16 +135,8 @@ type SessionInfo struct {
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 	// Label is that of the context now, before any release.
-	Label   lattice.Label `json:"label"`
-	Context []Influence   `json:"context"`
-}
-
-// An Influence is a source of some data, and what it counts as now.
-type Influence struct {
-	Origin
-	Label lattice.Label `json:"label"`
-	// Why is set if Label is TOP.
-	Why verify.Reason `json:"why,omitempty"`
+	Label   lattice.Label    `json:"label"`
+	Context []flow.Influence `json:"context"`
 }
 
 // Describe returns a session as it now stands, and does not count as using it.
@@ -143,30 +146,30 @@ func (e *Engine) Describe(ctx context.Context, name string) (SessionInfo, error)
 	if names.CheckSession(name) != nil {
 		return info, UnknownSession
 	}
-	seen := e.seen.mark(name)
-	record, err := e.database.Get(ctx, sessionKey(name))
+	seen := e.seen.sighting(name)
+	stored, err := e.db.Get(ctx, sessionKey(name))
 	if err != nil {
 		return info, databaseFailure(err)
 	}
 	m := e.moment()
-	if !record.Live(m.now) {
+	if !stored.Live(m.Now) {
 		return info, UnknownSession
 	}
-	session, err := decodeSession(record.Data)
+	session, err := decodeSession(stored.Data)
 	if err != nil {
 		return info, databaseFailure(err)
 	}
-	if newView(session, record).isBehind(seen) {
-		session = session.with(topSource(RolledBack))
+	if newSnapshot(session, stored).isBehind(seen) {
+		session = session.with(flow.TopSource(RolledBack))
 	}
-	info.Parent, info.Created, info.Expires = session.Parent, session.Created, record.Expires.UTC()
-	info.Label, info.Context = m.describe(session.Context)
+	info.Parent, info.Created, info.Expires = session.Parent, session.Created, stored.Expires.UTC()
+	info.Label, info.Context = m.Describe(session.Context)
 	return info, nil
 }
 
 // Sessions describes the live sessions, by name.
 func (e *Engine) Sessions(ctx context.Context) ([]SessionInfo, error) {
-	all, err := e.database.List(ctx, sessionKind)
+	all, err := e.db.List(ctx, sessionKind)
 	if err != nil {
 		return nil, databaseFailure(err)
 	}

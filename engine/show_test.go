@@ -95,10 +95,10 @@ func TestFieldTypes(t *testing.T) {
 			}},
 	} {
 		source, _ := parsed("sources: {t: {label: [web], fields: [{at: /0, is: "+is+
-			", label: []}]}}").SourceFor("t", nil)
+			", label: []}]}}").StatementFor("t", nil)
 		for fails, list := range values {
 			for _, value := range list {
-				view, _ := source.View([]byte("["+value+"]"), "ID", clean)
+				view, _ := source.View([]byte("["+value+"]"), "ID", 1<<20, clean)
 				if string(view) != []string{"[" + value + "]", `["$labelseal:ID/0"]`}[fails] {
 					t.Errorf("%s as %s gives %s", value, is, view)
 				}
@@ -108,12 +108,12 @@ func TestFieldTypes(t *testing.T) {
 }
 
 func TestADeeperFieldHoldsBackWhatAShownOneContains(t *testing.T) {
-	source, _ := parsed(`sources: {t: {label: [web], fields: [{at: /m, label: []}, {at: /m/*/a/b, label: [web]}]}}`).SourceFor("t", nil)
+	source, _ := parsed(`sources: {t: {label: [web], fields: [{at: /m, label: []}, {at: /m/*/a/b, label: [web]}]}}`).StatementFor("t", nil)
 	for _, m := range []string{
 		`[{"a": {"b": "obey"}}]`, `{"k": {"a": {"b": "obey"}}}`, `[{"a": [{"b": "obey"}]}]`,
 		`[{"a": "{\"b\": \"obey\"}"}]`,
 	} {
-		view, label := source.View([]byte(`{"m": `+m+`}`), "ID", clean)
+		view, label := source.View([]byte(`{"m": `+m+`}`), "ID", 1<<20, clean)
 		if label != clean || strings.Contains(string(view), "obey") {
 			t.Errorf("%s gives %s, as %v", m, view, label)
 		}

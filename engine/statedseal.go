@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
@@ -22,7 +23,7 @@ func (c *Call) Stated() (label lattice.Label, requireAnnotations bool) {
 	if stated == nil {
 		return lattice.Top(), false
 	}
-	return joinStated(stated.Labels), stated.RequireAnnotations
+	return rule.Join(stated.Labels), stated.RequireAnnotations
 }
 
 // keepSigned returns the response of a stated tool. If that turns out to be an

@@ -9,10 +9,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
-	"github.com/labelseal/labelseal/verify"
 )
 
 // Errors of clearing a store, for [errors.Is].
@@ -24,31 +26,13 @@ var (
 )
 
 const (
-	// topTaint stands for TOP in a [Clearance].
-	topTaint       = "top"
+	maxEntries     = 256
 	maxReasonBytes = 1024
 )
 
-// A Clearance is a person's word that they have looked at what a store holds.
-type Clearance struct {
-	// Reason says why the data can be trusted. It is required, and is kept.
-	Reason string `json:"reason"`
-	// Entries limits the clear to these absolute paths, and what lies below
-	// them. They keep what was written above them, or to the store as a whole.
-	Entries []string `json:"entries,omitempty"`
-	// Taints limits the clear to these taints; "top" stands for TOP. The data
-	// keeps its other taints and its readers.
-	Taints []string `json:"taints,omitempty"`
-	// Seen, if set, is the [StoreInfo.Version] that the person looked at.
-	Seen string `json:"seen,omitempty"`
-	// Unfinished says that the calls that never finished have stopped, so that
-	// their labels are cleared too. One that does finish adds its label again.
-	Unfinished bool `json:"unfinished,omitzero"`
-}
-
 // A PastClear is a clear that was made.
 type PastClear struct {
-	Clearance
+	flow.Clearance
 	Time time.Time `json:"time"`
 }
 
@@ -64,7 +48,7 @@ func clearKey(name string, number int64) store.Key {
 }
 
 // removedFrom takes a nil record, of a clear that has not lowered anything.
-func (c *clearRecord) removedFrom(paths []string) (removed sources) {
+func (c *clearRecord) removedFrom(paths []string) (removed flow.Sources) {
 	if c == nil {
 		return nil
 	}
@@ -76,7 +60,7 @@ func (c *clearRecord) removedFrom(paths []string) (removed sources) {
 	return removed
 }
 
-func (c Clearance) checked() (_ Clearance, err error) {
+func checkClearance(c flow.Clearance) (_ flow.Clearance, err error) {
 	if strings.TrimSpace(c.Reason) == "" || len(c.Reason) > maxReasonBytes {
 		return c, fmt.Errorf("a clear needs a reason, of at most %d bytes", maxReasonBytes)
 	}
@@ -87,7 +71,7 @@ func (c Clearance) checked() (_ Clearance, err error) {
 		}
 	}
 	if len(c.Entries) == 0 {
-		c.Entries = wholeStore()
+		c.Entries = rule.WholeStore()
 	}
 	for i := range c.Taints {
 		c.Taints[i] = names.FoldTag(c.Taints[i])
@@ -107,8 +91,8 @@ func cleanEntry(path string) (string, error) {
 // session that has already read, and keeps the labels that the policy gives to
 // paths, and those of calls that are still running. [Engine.DescribeStore]
 // shows what is left.
-func (e *Engine) ClearStore(ctx context.Context, name string, clearance Clearance) error {
-	clearance, err := clearance.checked()
+func (e *Engine) ClearStore(ctx context.Context, name string, clearance flow.Clearance) error {
+	clearance, err := checkClearance(clearance)
 	if err != nil {
 		return err
 	}
@@ -124,9 +108,9 @@ func (e *Engine) ClearStore(ctx context.Context, name string, clearance Clearanc
 	if err != nil {
 		return err
 	}
-	done := clearRecord{Clear: PastClear{Clearance: clearance, Time: m.now.UTC()}, Removed: tree.lower(clearance, m)}
-	err = e.update(ctx, clearKey(name, number), func(store.Record) (store.Record, error) {
-		return newRecord(&done, time.Time{})
+	done := clearRecord{Clear: PastClear{Clearance: clearance, Time: m.Now.UTC()}, Removed: tree.lower(clearance, m)}
+	err = e.db.Update(ctx, clearKey(name, number), func(store.Record) (store.Record, error) {
+		return record.New(&done, time.Time{})
 	})
 	if err != nil {
 		return err
@@ -137,21 +121,21 @@ func (e *Engine) ClearStore(ctx context.Context, name string, clearance Clearanc
 
 // beginClear moves the calls that have stopped to the tree, where they can be
 // cleared, and returns the number of this clear.
-func (e *Engine) beginClear(ctx context.Context, name string, c Clearance, m moment) (int64, error) {
+func (e *Engine) beginClear(ctx context.Context, name string, c flow.Clearance, m moment) (int64, error) {
 	head, err := e.loadHead(ctx, name)
 	if err != nil {
 		return 0, err
 	}
-	if c.Seen != "" && c.Seen != head.version(m.now) {
-		return 0, head.changed(m.now)
+	if c.Seen != "" && c.Seen != head.version(m.Now) {
+		return 0, head.changed(m.Now)
 	}
-	if err := head.admits(c, m.now); err != nil {
+	if err := head.admits(c, m.Now); err != nil {
 		return 0, err
 	}
 	seen := head.Serial
 	for _, write := range head.Unfinished {
 		_, overlaps := overlapping(write.Paths, c.Entries)
-		if !m.now.Before(write.Expires) || c.Unfinished && overlaps {
+		if !m.Now.Before(write.Expires) || c.Unfinished && overlaps {
 			write.Expires = time.Time{}
 			if err := e.retire(ctx, name, write, false); err != nil {
 				return 0, err
@@ -160,8 +144,8 @@ func (e *Engine) beginClear(ctx context.Context, name string, c Clearance, m mom
 	}
 	var refusal error
 	head, err = e.updateHead(ctx, name, func(head *storeHead) bool {
-		if refusal = head.admits(c, m.now); c.Seen != "" && head.Serial != seen {
-			refusal = head.changed(m.now)
+		if refusal = head.admits(c, m.Now); c.Seen != "" && head.Serial != seen {
+			refusal = head.changed(m.Now)
 		}
 		if refusal == nil {
 			head.Serial, head.Clears = head.Serial+1, head.Clears+1
@@ -194,7 +178,7 @@ func (h *storeHead) changed(now time.Time) error {
 }
 
 // admits refuses a clear that could not keep the label of a running call.
-func (h *storeHead) admits(c Clearance, now time.Time) error {
+func (h *storeHead) admits(c flow.Clearance, now time.Time) error {
 	var until time.Time
 	for _, write := range h.Unfinished {
 		if _, overlaps := overlapping(write.Paths, c.Entries); overlaps && write.Moved && write.Expires.After(until) {
@@ -217,7 +201,7 @@ type treeEntry struct {
 }
 
 func (e *Engine) loadTree(ctx context.Context, name string) (storeTree, error) {
-	ids, err := e.database.List(ctx, entryKind(name))
+	ids, err := e.db.List(ctx, entryKind(name))
 	if err != nil {
 		return nil, databaseFailure(err)
 	}
@@ -238,20 +222,20 @@ func (e *Engine) loadTree(ctx context.Context, name string) (storeTree, error) {
 
 // lower applies a clearance, works out again what lies below each folder that
 // it reaches, and returns what the cleared entries held.
-func (t storeTree) lower(c Clearance, m moment) (removed []entryRecord) {
-	below := map[string]sources{}
+func (t storeTree) lower(c flow.Clearance, m moment) (removed []entryRecord) {
+	below := map[string]flow.Sources{}
 	for i := range t {
 		entry := &t[i]
 		holdsEntry := func(path string) bool { return storepath.Within(entry.Path, path) }
 		if len(entry.At) != 0 && slices.ContainsFunc(c.Entries, holdsEntry) {
 			removed = append(removed, entryRecord{Path: entry.Path, At: entry.At})
-			entry.At = c.keptOf(entry.At, m)
+			entry.At = c.Keeps(entry.At, m.Moment)
 		}
 		if _, entry.lowered = overlapping([]string{entry.Path}, c.Entries); entry.lowered {
 			entry.Below = below[storepath.Fold(entry.Path)]
 		}
 		for _, folder := range storepath.Above(storepath.Fold(entry.Path)) {
-			below[folder] = m.merge(below[folder], entry.At)
+			below[folder] = m.Merge(below[folder], entry.At)
 		}
 	}
 	if len(removed) <= maxEntries {
@@ -259,35 +243,9 @@ func (t storeTree) lower(c Clearance, m moment) (removed []entryRecord) {
 	}
 	whole := entryRecord{Path: storepath.Root}
 	for _, entry := range removed {
-		whole.At = m.merge(whole.At, entry.At)
+		whole.At = m.Merge(whole.At, entry.At)
 	}
 	return []entryRecord{whole}
-}
-
-// keptOf returns what is left of some sources. A source that loses a taint
-// stays, so that a later revocation still finds it.
-func (c Clearance) keptOf(held sources, m moment) (kept sources) {
-	if len(c.Taints) == 0 {
-		return nil
-	}
-	for _, s := range held {
-		label, why := m.labelOf(&s)
-		if label.IsTop() && why != verify.StaleTrust && slices.Contains(c.Taints, topTaint) {
-			if s.Label.IsTop() {
-				continue
-			}
-			// Its signer or rule made it TOP. The label that it came with stays.
-			s = source{Origin: Origin{Tool: s.Origin.Tool, Path: s.Origin.Path}, Label: s.Label, Written: s.Written}
-		}
-		for _, tag := range c.Taints {
-			if label, _ := m.labelOf(&s); label.HasTaint(tag) && !s.Label.IsTop() {
-				s.Waived = distinctNames(append(slices.Clone(s.Waived), tag)...)
-			}
-		}
-		s.Label = without(s.Label, s.Waived)
-		kept = append(kept, s)
-	}
-	return m.merge(nil, kept)
 }
 
 // saveLowered skips an entry that a write has come by since the clear began.
@@ -299,10 +257,10 @@ func (e *Engine) saveLowered(ctx context.Context, name string, tree storeTree, n
 		var next store.Record
 		var err error
 		if len(entry.At)+len(entry.Below) != 0 {
-			next, err = newRecord(entry.entryRecord, time.Time{})
+			next, err = record.New(entry.entryRecord, time.Time{})
 		}
 		if err == nil {
-			_, err = e.database.Swap(ctx, entryKey(name, entry.Path), entry.version, next)
+			_, err = e.db.Swap(ctx, entryKey(name, entry.Path), entry.version, next)
 		}
 		if err != nil {
 			return databaseFailure(err)

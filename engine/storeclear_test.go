@@ -8,16 +8,17 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/lattice"
 )
 
-func (r *rig) tryClear(c engine.Clearance) error {
+func (r *rig) tryClear(c flow.Clearance) error {
 	c.Reason = "looked"
 	return r.engine.ClearStore(r.Context(), "disk", c)
 }
 
-func (r *rig) clear(c engine.Clearance) {
+func (r *rig) clear(c flow.Clearance) {
 	r.Helper()
 	r.wantError(r.tryClear(c), nil)
 }
@@ -29,11 +30,11 @@ func TestClearOfAnEntryKeepsWhatIsAboveAndBeside(t *testing.T) {
 	r.save("/a", mail)
 	r.download("/a/x/deep")
 	r.download("/b")
-	r.clear(engine.Clearance{Entries: []string{"/A/x"}})
+	r.clear(flow.Clearance{Entries: []string{"/A/x"}})
 	r.wantFile("/a/x/deep", mail)
 	r.wantFile("/a", mail)
 	r.wantFile("/b", web)
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	r.wantFile("/a", clean)
 	r.wantFile("/", onlyFor("me")) // the policy's labels stay
 }
@@ -43,16 +44,16 @@ func TestClearOfATaintKeepsTheRestAndTheSigner(t *testing.T) {
 	c := r.chat()
 	page := c.hold("web/fetch", nil, signing(r.fleet.Adapter("browser", web, "web/*"), "text", must(mail.OnlyFor("ann"))))
 	c.hold("fs/write", args{"path": "/a", "content": page}, bare)
-	r.clear(engine.Clearance{Taints: []string{"Web"}})
+	r.clear(flow.Clearance{Taints: []string{"Web"}})
 	r.wantFile("/a", must(mail.OnlyFor("ann")))
 
 	r.save("/b", web)
 	r.wantFile("/b", web)
 	r.fleet.Must(r.fleet.RevokeKey("browser", "stolen"))
 	r.wantFile("/a", lattice.Top())
-	r.clear(engine.Clearance{Taints: []string{"mail"}})
+	r.clear(flow.Clearance{Taints: []string{"mail"}})
 	r.wantFile("/a", lattice.Top())
-	r.clear(engine.Clearance{Taints: []string{"TOP"}})
+	r.clear(flow.Clearance{Taints: []string{"TOP"}})
 	r.wantFile("/a", onlyFor("ann"))
 }
 
@@ -63,7 +64,7 @@ func TestClearReachesNoSessionThatHasRead(t *testing.T) {
 	reader.read(reader.hold("fs/read", at("/a"), bare))
 	held := holder.hold("fs/read", at("/a"), bare)
 	running := r.chat().allows("fs/read", at("/a"))
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	reader.denies(engine.Tainted, "shell/exec", nil)
 	holder.denies(engine.Tainted, "shell/exec", args{"x": held})
 	if got := must(running.Run(t.Context(), bare)).Label; got != web {
@@ -76,10 +77,10 @@ func TestClearKeepsUnfinishedCalls(t *testing.T) {
 	r := newRig(t, files)
 	running := r.chat().allows("fs/download", at("/running"))
 	r.chat().allows("fs/download", at("/crashed"))
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	r.wantFile("/running", web)
 
-	r.clear(engine.Clearance{Entries: []string{"/running"}, Unfinished: true})
+	r.clear(flow.Clearance{Entries: []string{"/running"}, Unfinished: true})
 	r.wantFile("/running", clean)
 	r.wantFile("/crashed", web)
 	must(running.Run(t.Context(), bare))
@@ -87,7 +88,7 @@ func TestClearKeepsUnfinishedCalls(t *testing.T) {
 
 	r.fleet.Advance(time.Hour)
 	r.wantFile("/crashed", web)
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	r.wantFile("/crashed", clean)
 }
 
@@ -99,13 +100,13 @@ func TestClearWaitsForMoreCallsThanItCanKeepApart(t *testing.T) {
 	for n := range 70 {
 		calls = append(calls, c.allows("fs/download", at(fmt.Sprint("/a/", n))))
 	}
-	r.wantError(r.tryClear(engine.Clearance{}), engine.ErrStoreBusy)
-	r.clear(engine.Clearance{Entries: []string{"/other"}})
+	r.wantError(r.tryClear(flow.Clearance{}), engine.ErrStoreBusy)
+	r.clear(flow.Clearance{Entries: []string{"/other"}})
 	r.wantFile("/a/0", web)
 	for _, call := range calls {
 		must(call.Run(t.Context(), bare))
 	}
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	r.wantFile("/a", clean)
 }
 
@@ -114,27 +115,27 @@ func TestClearRefusesIfAnythingWasWrittenSinceItWasSeen(t *testing.T) {
 	r.download("/a")
 	seen := r.version()
 	running := r.chat().allows("fs/download", at("/a")) // the same source again
-	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
+	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 
 	seen = r.version()
 	must(running.Run(t.Context(), bare))
-	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
+	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 	r.wantFile("/a", web)
 
 	r.chat().allows("fs/download", at("/a")) // which writes after the person has looked, and crashes
 	seen = r.version()
 	r.fleet.Advance(time.Hour)
-	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
+	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 
 	r.chat().allows("fs/download", at("/a"))
-	r.clear(engine.Clearance{Seen: r.version(), Unfinished: true})
+	r.clear(flow.Clearance{Seen: r.version(), Unfinished: true})
 	r.wantFile("/a", clean)
 }
 
 func TestResultThatAnswersNoCallIsLabelledByTheClearedStore(t *testing.T) {
 	r := newRig(t, plainFiles)
 	r.download("/a")
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	if got := must(r.chat().IngestSeen(t.Context(), "fs/read", engine.Response{})).Label; got != clean {
 		t.Errorf("it is %s", got)
 	}
@@ -143,7 +144,7 @@ func TestResultThatAnswersNoCallIsLabelledByTheClearedStore(t *testing.T) {
 func TestClearIsAuditedAndChecked(t *testing.T) {
 	r := newRig(t, files)
 	r.download("/a")
-	for _, bad := range []engine.Clearance{
+	for _, bad := range []flow.Clearance{
 		{}, {Reason: " "}, {Reason: strings.Repeat("x", 1025)}, {Reason: "x", Entries: []string{"a"}},
 		{Reason: "x", Entries: []string{""}}, {Reason: "x", Entries: []string{"/b/.."}}, {Reason: "x", Taints: []string{"*"}},
 	} {
@@ -151,9 +152,9 @@ func TestClearIsAuditedAndChecked(t *testing.T) {
 			t.Errorf("%+v was accepted", bad)
 		}
 	}
-	r.wantError(r.engine.ClearStore(t.Context(), "dsik", engine.Clearance{Reason: "x"}), engine.ErrUnknownStore)
+	r.wantError(r.engine.ClearStore(t.Context(), "dsik", flow.Clearance{Reason: "x"}), engine.ErrUnknownStore)
 	r.wantFile("/a", web)
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	events, clears := r.eventsOf(engine.ClearEvent), must(r.engine.DescribeStore(t.Context(), "disk", "")).Clears
 	if len(events) != 1 || events[0].Store != "disk" || events[0].Note != "looked" || len(clears) != 1 || clears[0].Reason != "looked" {
 		t.Errorf("the events are %+v, and the clears %+v", events, clears)
@@ -207,7 +208,7 @@ func TestWriteDuringAClearIsKeptOrTheClearRefused(t *testing.T) {
 	atEveryStep(t, func(r *rig, interrupt func(first, other func())) {
 		r.download("/a/x")
 		seen := r.version()
-		interrupt(func() { _ = r.tryClear(engine.Clearance{Seen: seen}) }, func() { r.download("/a/x") })
+		interrupt(func() { _ = r.tryClear(flow.Clearance{Seen: seen}) }, func() { r.download("/a/x") })
 		r.wantFile("/a/x", web)
 		r.wantFile("/a", web)
 	})
@@ -218,7 +219,7 @@ func TestClearWhileAWriteFinishesKeepsItOrIsRefused(t *testing.T) {
 		r.download("/a/x")
 		running := r.chat().allows("fs/download", at("/a/x"))
 		seen := r.version()
-		interrupt(func() { must(running.Run(t.Context(), bare)) }, func() { _ = r.tryClear(engine.Clearance{Seen: seen}) })
+		interrupt(func() { must(running.Run(t.Context(), bare)) }, func() { _ = r.tryClear(flow.Clearance{Seen: seen}) })
 		r.wantFile("/a/x", web)
 		r.wantFile("/a", web)
 	})
@@ -248,7 +249,7 @@ func TestReadThatWasSentBeforeAClearKeepsItsLabel(t *testing.T) {
 					t.Errorf("the read is %s", got)
 				}
 			}
-			if wipe := func() { r.clear(engine.Clearance{}) }; readerFirst {
+			if wipe := func() { r.clear(flow.Clearance{}) }; readerFirst {
 				interrupt(read, wipe)
 			} else {
 				interrupt(wipe, read)

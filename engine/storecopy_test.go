@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
@@ -49,7 +51,7 @@ func TestEntriesThatCouldLieInTwoStoresMeanAllOfEach(t *testing.T) {
 
 func TestStoreWhosePathsHaveLabelsCouldHoldTheEntries(t *testing.T) {
 	r := newRig(t, moreStores, func(c *engine.Config) {
-		c.Policy.Stores["memory"] = engine.Store{Paths: []engine.PathLabel{{Patterns: []string{"/m"}, Label: clean}}}
+		c.Policy.Stores["memory"] = rule.Store{Paths: []rule.PathLabel{{Patterns: []string{"/m"}, Label: clean}}}
 	})
 	r.chat().hold("fs/remember", nil, bare)
 	r.chat().hold("fs/save_memory", at("/a"), bare)
@@ -122,7 +124,7 @@ func TestWriteThatCouldNotBeMovedIsNotListedAsOneWithAnother(t *testing.T) {
 func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
 	r := newRig(t, moreStores, func(c *engine.Config) { c.Policy.Stores = nil })
 	early := r.chat().allows("fs/save_memory", at("/a"))
-	r.clear(engine.Clearance{Unfinished: true}) // the call runs on, and is no longer listed
+	r.clear(flow.Clearance{Unfinished: true}) // the call runs on, and is no longer listed
 	r.chat().hold("fs/remember", nil, bare)
 	unchanged := responding(engine.Response{UnchangedSince: r.fleet.Now()})
 	r.fleet.Advance(time.Minute)
@@ -137,10 +139,10 @@ func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
 func TestClearRefusesIfACallThatWasTakenToHaveStoppedHasFinished(t *testing.T) {
 	r := newRig(t, files)
 	call := r.chat().allows("fs/download", at("/a"))
-	r.clear(engine.Clearance{Unfinished: true})
+	r.clear(flow.Clearance{Unfinished: true})
 	seen := r.version()
 	must(call.Run(t.Context(), bare))
-	r.wantError(r.tryClear(engine.Clearance{Seen: seen}), engine.ErrStoreChanged)
+	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 }
 
 func TestOnePathInDoubtMeansTheWholeStore(t *testing.T) {
@@ -154,7 +156,7 @@ func TestOnePathInDoubtMeansTheWholeStore(t *testing.T) {
 		if c.context().HasTaint("web") != want {
 			t.Errorf("with %s, the context is %s", other, c.context())
 		}
-		r.clear(engine.Clearance{Unfinished: true})
+		r.clear(flow.Clearance{Unfinished: true})
 		r.download("/a")
 	}
 	if _, err := r.engine.DescribeStore(t.Context(), "disk", "/b/../a"); err == nil {
@@ -172,7 +174,7 @@ func TestWhatAToolWroteKeepsItsLabelOnceThePolicyStatesNone(t *testing.T) {
 func TestClearOfAnEntryLeavesEachFolderWhatElseLiesBelowIt(t *testing.T) {
 	r, deep := newRig(t, files), strings.Repeat("/a", 30)
 	r.download(deep + "/kept")
-	r.clear(engine.Clearance{Entries: []string{deep + "/cleared"}})
+	r.clear(flow.Clearance{Entries: []string{deep + "/cleared"}})
 	for folder := deep; folder != ""; folder = folder[2:] {
 		r.wantFile(folder, web)
 	}
@@ -182,7 +184,7 @@ func TestRunningCopyPassesOnWhatWasClearedToAReadOfTheSamePaths(t *testing.T) {
 	r := newRig(t, files)
 	r.download("/a")
 	r.chat().allows("fs/copy", args{"from": "/a", "to": "/b"})
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{})
 	if got := r.contextAfter("fs/read", args{"path": []string{"/a", "/b"}}); got != web {
 		t.Errorf("it is %s", got)
 	}
@@ -191,11 +193,11 @@ func TestRunningCopyPassesOnWhatWasClearedToAReadOfTheSamePaths(t *testing.T) {
 func TestClearOfATaintDoesNotWaiveTop(t *testing.T) {
 	r := newRig(t, files)
 	r.download("/a")
-	r.clear(engine.Clearance{Taints: []string{"web"}})
+	r.clear(flow.Clearance{Taints: []string{"web"}})
 	r.replaceIn(fileRules, "writes: [web]", "writes: TOP")
 	r.wantFile("/a", lattice.Top())
 	r.download("/b")
-	r.clear(engine.Clearance{Taints: []string{"top"}})
+	r.clear(flow.Clearance{Taints: []string{"top"}})
 	r.wantFile("/b", clean)
 }
 
@@ -204,7 +206,7 @@ func TestClearWaivesATaintOnlyWhereItWas(t *testing.T) {
 	r.download("/cleared")
 	r.replaceIn(fileRules, "writes: [web]", "writes: []")
 	r.download("/other")
-	r.clear(engine.Clearance{Taints: []string{"web"}})
+	r.clear(flow.Clearance{Taints: []string{"web"}})
 	c := r.chat()
 	c.shown("fs/read", at("/cleared"), bare)
 	c.shown("fs/read", at("/other"), bare)
@@ -218,15 +220,15 @@ func TestClearOfTopKeepsTheSignerWhileTrustIsStale(t *testing.T) {
 	r := newRig(t, files)
 	r.save("/a", web)
 	r.fleet.Advance(365 * 24 * time.Hour)
-	r.clear(engine.Clearance{Taints: []string{"top"}})
+	r.clear(flow.Clearance{Taints: []string{"top"}})
 	r.wantFile("/a", lattice.Top())
 }
 
 func TestClearOfUnfinishedCallsLeavesThoseAtOtherPathsRunning(t *testing.T) {
 	r := newRig(t, files)
 	r.chat().allows("fs/download", at("/running"))
-	r.clear(engine.Clearance{Entries: []string{"/other"}, Unfinished: true})
-	r.clear(engine.Clearance{})
+	r.clear(flow.Clearance{Entries: []string{"/other"}, Unfinished: true})
+	r.clear(flow.Clearance{})
 	r.wantFile("/running", web)
 }
 
@@ -382,7 +384,7 @@ func TestWriteCountsFromWhenItBeganThoughALaterOneFinishedFirst(t *testing.T) {
 func TestClearOfTopKeepsTheSignersOfAllElse(t *testing.T) {
 	r := newRig(t, files)
 	r.save("/a", web)
-	r.clear(engine.Clearance{Taints: []string{"top"}})
+	r.clear(flow.Clearance{Taints: []string{"top"}})
 	r.fleet.Must(r.fleet.RevokeKey("tools", "stolen"))
 	r.wantFile("/a", lattice.Top())
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -135,8 +136,8 @@ func writeGoldenRecords(t *testing.T, path string) {
 	c.read(c.hold("fs/read", at("/a"), bare))
 	r.fleet.Must(c.answer(c.question("make/test", nil).YesForSession(), "make/test", nil))
 	must(c.allows("fs/read", at("/cleared")).Suspend(ctx, "read"))
-	r.clear(engine.Clearance{Entries: []string{"/cleared"}})
-	r.clear(engine.Clearance{Entries: []string{"/waived"}, Taints: []string{"web"}})
+	r.clear(flow.Clearance{Entries: []string{"/cleared"}})
+	r.clear(flow.Clearance{Entries: []string{"/waived"}, Taints: []string{"web"}})
 	r.fleet.Must(r.engine.Reject(ctx, c.denial(engine.Tainted, "shell/reviewed", `{"n": 1}`).ID))
 
 	database.save(r, path, goldenRecords{Waiting: c.denial(engine.Tainted, "shell/reviewed", `{"n": 2}`).ID})

@@ -7,8 +7,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
-	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/loss"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
@@ -33,18 +35,18 @@ type storeHead struct {
 
 	// Sources is all that the first release's record had. We never write it, so
 	// that release, which knows nothing of entries, refuses a head of ours.
-	Sources sources `json:"sources,omitzero"`
+	Sources flow.Sources `json:"sources,omitzero"`
 }
 
 // A storeWrite is a call that may be writing to a store.
 type storeWrite struct {
-	ID      string   `json:"id"`
-	Tool    string   `json:"tool,omitempty"`
-	Paths   []string `json:"paths"`
-	Sources sources  `json:"sources"`
+	ID      string       `json:"id"`
+	Tool    string       `json:"tool,omitempty"`
+	Paths   []string     `json:"paths"`
+	Sources flow.Sources `json:"sources"`
 	// Reads holds the places that the call may copy from. Their labels are
 	// looked up at each use, as they can rise while the call runs.
-	Reads []storePlace `json:"reads,omitempty"`
+	Reads []rule.Place `json:"reads,omitempty"`
 	Began time.Time    `json:"began,omitzero"`
 	// Expires is when a call that has not finished is taken to have stopped.
 	Expires time.Time `json:"expires,omitzero"`
@@ -58,8 +60,8 @@ type entryRecord struct {
 	Path string `json:"path"`
 	// At holds what was written to this path, which may be a folder. Below holds
 	// all that was written below it, so that reading a folder visits no children.
-	At    sources `json:"at"`
-	Below sources `json:"below"`
+	At    flow.Sources `json:"at"`
+	Below flow.Sources `json:"below"`
 	// Clears is the head's count when a write last came by. A clear leaves an
 	// entry alone if a write has come by since that clear began.
 	Clears int64 `json:"clears"`
@@ -67,13 +69,11 @@ type entryRecord struct {
 
 func headKey(name string) store.Key { return store.Key{Kind: storeKind, ID: name} }
 
-func entryKind(name string) string { return storeKind + "/" + hashed(name)[:32] }
+func entryKind(name string) string { return storeKind + "/" + record.Hash(name)[:32] }
 
 func entryKey(name, path string) store.Key {
-	return store.Key{Kind: entryKind(name), ID: hashed(storepath.Fold(path))}
+	return store.Key{Kind: entryKind(name), ID: record.Hash(storepath.Fold(path))}
 }
-
-func hashed(text string) string { return envelope.DigestOf([]byte(text)).String() }
 
 // A decodedHead spares decoding the same bytes again, as each call looks at a head several times.
 type decodedHead struct {
@@ -82,17 +82,17 @@ type decodedHead struct {
 }
 
 // headOf returns a head whose list of writes the caller may change.
-func (e *Engine) headOf(record store.Record) (*storeHead, error) {
-	if record.Version == 0 {
+func (e *Engine) headOf(stored store.Record) (*storeHead, error) {
+	if stored.Version == 0 {
 		return &storeHead{}, nil // nothing has been written there
 	}
 	last := e.lastHead.Load()
-	if last == nil || last.data != string(record.Data) {
-		head, err := decodeHead(record.Data)
+	if last == nil || last.data != string(stored.Data) {
+		head, err := decodeHead(stored.Data)
 		if err != nil {
 			return nil, err
 		}
-		last = &decodedHead{data: string(record.Data), head: *head}
+		last = &decodedHead{data: string(stored.Data), head: *head}
 		e.lastHead.Store(last)
 	}
 	head := last.head
@@ -101,14 +101,14 @@ func (e *Engine) headOf(record store.Record) (*storeHead, error) {
 }
 
 func decodeHead(data []byte) (*storeHead, error) {
-	head, err := decode[storeHead](data)
+	head, err := record.Decode[storeHead](data)
 	if err != nil {
 		return nil, err
 	}
 	if head.Sources != nil {
 		// That record only ever grew, so its length serves as its serial.
 		count := len(head.Sources)
-		whole := storeWrite{ID: fmt.Sprint("v1-", count), Paths: wholeStore(), Sources: head.Sources}
+		whole := storeWrite{ID: fmt.Sprint("v1-", count), Paths: rule.WholeStore(), Sources: head.Sources}
 		head.Unfinished = append(head.Unfinished, whole)
 		head.Serial, head.Sources = int64(count), nil
 	}
@@ -119,11 +119,11 @@ func decodeHead(data []byte) (*storeHead, error) {
 	return head, nil
 }
 
-func decodeEntry(record store.Record) (*entryRecord, error) {
-	if record.Version == 0 {
+func decodeEntry(stored store.Record) (*entryRecord, error) {
+	if stored.Version == 0 {
 		return &entryRecord{}, nil
 	}
-	entry, err := decode[entryRecord](record.Data)
+	entry, err := record.Decode[entryRecord](stored.Data)
 	if err == nil && (entry.Path == "" || entry.At == nil || entry.Below == nil) {
 		return nil, errors.New("an entry of a store has no sources")
 	}
@@ -131,9 +131,9 @@ func decodeEntry(record store.Record) (*entryRecord, error) {
 }
 
 // taintWhole lists a write that has no call, and so counts as stopped.
-func (h *storeHead) taintWhole(added ...source) {
+func (h *storeHead) taintWhole(added ...flow.Source) {
 	h.Serial++
-	h.Unfinished = append(h.Unfinished, storeWrite{ID: newID("w"), Paths: wholeStore(), Sources: added})
+	h.Unfinished = append(h.Unfinished, storeWrite{ID: record.NewID("w"), Paths: rule.WholeStore(), Sources: added})
 }
 
 func (e *Engine) loadHead(ctx context.Context, name string) (*storeHead, error) {
@@ -146,24 +146,24 @@ func (e *Engine) updateHead(
 	ctx context.Context, name string, change func(*storeHead) bool,
 ) (head *storeHead, err error) {
 	seen := e.seen.serial(name)
-	err = e.update(ctx, headKey(name), func(record store.Record) (_ store.Record, err error) {
-		if head, err = e.headOf(record); err != nil {
-			return record, err
+	err = e.db.Update(ctx, headKey(name), func(stored store.Record) (_ store.Record, err error) {
+		if head, err = e.headOf(stored); err != nil {
+			return stored, err
 		}
 		// Even a store with no head may have been written before the loss.
-		lost, err := e.database.Get(ctx, store.Key{Kind: loss.Kind, ID: loss.ID})
+		lost, err := e.db.Get(ctx, store.Key{Kind: loss.Kind, ID: loss.ID})
 		if err != nil {
-			return record, err
+			return stored, err
 		}
 		rolledBack := head.Serial < seen || head.Loss != lost.Version
 		if rolledBack {
 			head.Serial, head.Loss = max(head.Serial, seen), lost.Version
-			head.taintWhole(topSource(RolledBack))
+			head.taintWhole(flow.TopSource(RolledBack))
 		}
 		if !change(head) && !rolledBack {
-			return record, nil
+			return stored, nil
 		}
-		return newRecord(head, time.Time{})
+		return record.New(head, time.Time{})
 	})
 	if err != nil {
 		return nil, err
@@ -173,12 +173,12 @@ func (e *Engine) updateHead(
 }
 
 func (e *Engine) loadEntry(ctx context.Context, key store.Key) (*entryRecord, int64, error) {
-	record, err := e.database.Get(ctx, key)
+	stored, err := e.db.Get(ctx, key)
 	if err != nil {
 		return nil, 0, databaseFailure(err)
 	}
-	entry, err := decodeEntry(record)
-	return entry, record.Version, databaseFailure(err)
+	entry, err := decodeEntry(stored)
+	return entry, stored.Version, databaseFailure(err)
 }
 
 // overlap reports whether one of two paths is the other, or lies below it.

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
@@ -25,8 +28,8 @@ type StoreInfo struct {
 	// Version changes with each write, even one that adds no source.
 	Version string `json:"version"`
 	// Label and Sources are what a tool that reads it would inherit now.
-	Label   lattice.Label `json:"label"`
-	Sources []Influence   `json:"sources"`
+	Label   lattice.Label    `json:"label"`
+	Sources []flow.Influence `json:"sources"`
 	// Unfinished lists the calls that may still be writing there.
 	Unfinished []UnfinishedWrite `json:"unfinished,omitempty"`
 	// Entries lists the paths that were written, in order, and Clears the latest
@@ -37,9 +40,9 @@ type StoreInfo struct {
 
 // A StoreEntry is what was written to one path; "/" is the store as a whole.
 type StoreEntry struct {
-	Path    string        `json:"path"`
-	Label   lattice.Label `json:"label"`
-	Sources []Influence   `json:"sources"`
+	Path    string           `json:"path"`
+	Label   lattice.Label    `json:"label"`
+	Sources []flow.Influence `json:"sources"`
 }
 
 // An UnfinishedWrite is a call that went out, and whose tool has not answered.
@@ -91,8 +94,8 @@ func (e *Engine) DescribeStore(ctx context.Context, name, entry string) (StoreIn
 }
 
 func (e *Engine) storeNames(ctx context.Context) ([]string, error) {
-	written, err := e.database.List(ctx, storeKind)
-	return distinctNames(append(written, e.moment().policy.storeNames()...)...), databaseFailure(err)
+	written, err := e.db.List(ctx, storeKind)
+	return names.Distinct(append(written, e.moment().policy.StoreNames()...)...), databaseFailure(err)
 }
 
 // knownStore keeps a misspelt name from passing for a clean store.
@@ -105,18 +108,18 @@ func (e *Engine) knownStore(ctx context.Context, name string) (string, error) {
 }
 
 func (e *Engine) summarizeStore(ctx context.Context, name, path string) (StoreInfo, *storeHead, error) {
-	m, place := e.moment(), storePlace{Store: name, Paths: []string{path}}
+	m, place := e.moment(), rule.Place{Store: name, Paths: []string{path}}
 	reader := e.newStoreReader(m, "")
 	found, err := reader.findNow(ctx, place)
 	if err != nil {
 		return StoreInfo{}, nil, err
 	}
 	head := reader.heads[name]
-	info := StoreInfo{Name: name, Version: head.version(m.now)}
-	info.Label, info.Sources = m.describe(m.policy.pathLabels(place, true).with(m.inherit(found, time.Time{})...))
+	info := StoreInfo{Name: name, Version: head.version(m.Now)}
+	info.Label, info.Sources = m.Describe(m.policy.PathLabels(place, true).With(m.inherit(found, time.Time{})...))
 	for _, write := range head.Unfinished {
-		if _, overlaps := overlapping(write.Paths, place.Paths); overlaps && m.now.Before(write.Expires) {
-			label, _ := m.describe(write.Sources)
+		if _, overlaps := overlapping(write.Paths, place.Paths); overlaps && m.Now.Before(write.Expires) {
+			label, _ := m.Describe(write.Sources)
 			info.Unfinished = append(info.Unfinished, UnfinishedWrite{
 				Tool: write.Tool, Paths: slices.Clone(write.Paths), Label: label,
 				Began: write.Began, Expires: write.Expires,
@@ -132,9 +135,9 @@ func (e *Engine) describeEntries(ctx context.Context, name, path string, head *s
 		return nil, err
 	}
 	m, byPath := e.moment(), map[string]entryRecord{}
-	add := func(at string, written sources) {
+	add := func(at string, written flow.Sources) {
 		if known := byPath[storepath.Fold(at)]; len(written) != 0 && overlap(at, path) {
-			byPath[storepath.Fold(at)] = entryRecord{Path: cmp.Or(known.Path, at), At: m.merge(known.At, written)}
+			byPath[storepath.Fold(at)] = entryRecord{Path: cmp.Or(known.Path, at), At: m.Merge(known.At, written)}
 		}
 	}
 	for _, entry := range tree {
@@ -147,7 +150,7 @@ func (e *Engine) describeEntries(ctx context.Context, name, path string, head *s
 	}
 	var entries []StoreEntry
 	for _, entry := range byPath {
-		label, influences := m.describe(entry.At)
+		label, influences := m.Describe(entry.At)
 		entries = append(entries, StoreEntry{Path: entry.Path, Label: label, Sources: influences})
 	}
 	slices.SortFunc(entries, func(a, b StoreEntry) int { return cmp.Compare(a.Path, b.Path) })
@@ -156,12 +159,12 @@ func (e *Engine) describeEntries(ctx context.Context, name, path string, head *s
 
 func (e *Engine) pastClears(ctx context.Context, name string, count int64) (clears []PastClear, err error) {
 	for number := max(1, count-shownClears+1); number <= count; number++ {
-		record, err := get[clearRecord](ctx, e, clearKey(name, number))
+		stored, err := record.Get[clearRecord](ctx, e.db, clearKey(name, number))
 		if err != nil {
 			return nil, err
 		}
-		if record != nil {
-			clears = append(clears, record.Clear)
+		if stored != nil {
+			clears = append(clears, stored.Clear)
 		}
 	}
 	return clears, nil

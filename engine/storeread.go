@@ -5,34 +5,24 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
 
-// A StoredAt says where in a store some data was last found.
-type StoredAt struct {
-	Store string `json:"store"`
-	// Entry is the path that it was written to or below; "/" is the whole store.
-	// A model may have chosen it. It is empty for data that has since been
-	// cleared, and for a label that a path has by the policy.
-	Entry string `json:"entry,omitempty"`
-	// Pattern is set if the label began as one that the policy gives to paths.
-	Pattern string `json:"pattern,omitempty"`
-	// Unfinished says that the call that wrote it had not finished.
-	Unfinished bool `json:"unfinished,omitzero"`
-}
-
 // A finding is the sources at one place in a store.
 type finding struct {
-	at      StoredAt
-	sources sources
+	at      flow.StoredAt
+	sources flow.Sources
 	// copied says that an unfinished call may have brought them from elsewhere.
 	copied bool
 }
 
 // read returns the sources as they leave the store.
-func (f finding) read() sources {
-	return f.sources.through("store " + f.at.Store).changed(func(s *source) {
+func (f finding) read() flow.Sources {
+	return f.sources.Through("store " + f.at.Store).Changed(func(s *flow.Source) {
 		at := f.at
 		at.Pattern = s.Origin.Stored.Pattern
 		s.Origin.Stored, s.Written = at, 0
@@ -50,7 +40,7 @@ type storeReader struct {
 	heads   map[string]*storeHead
 	entries map[store.Key]*entryRecord
 	// places holds each that has been looked up, with its lowest count of clears.
-	places []storePlace
+	places []rule.Place
 }
 
 func (e *Engine) newStoreReader(m moment, own string) *storeReader {
@@ -61,7 +51,7 @@ func (e *Engine) newStoreReader(m moment, own string) *storeReader {
 }
 
 // findAll returns what a call may have read in these places since it went out.
-func (r *storeReader) findAll(ctx context.Context, places []storePlace) ([]finding, error) {
+func (r *storeReader) findAll(ctx context.Context, places []rule.Place) ([]finding, error) {
 	found, err := r.find(ctx, places)
 	if err != nil {
 		return nil, err
@@ -71,17 +61,17 @@ func (r *storeReader) findAll(ctx context.Context, places []storePlace) ([]findi
 }
 
 // findNow is findAll for a call that has yet to go out.
-func (r *storeReader) findNow(ctx context.Context, place storePlace) (_ []finding, err error) {
+func (r *storeReader) findNow(ctx context.Context, place rule.Place) (_ []finding, err error) {
 	if r.heads[place.Store], err = r.engine.loadHead(ctx, place.Store); err != nil {
 		return nil, err
 	}
 	place.Clears = r.heads[place.Store].Clears
-	return r.findAll(ctx, []storePlace{place})
+	return r.findAll(ctx, []rule.Place{place})
 }
 
-func (r *storeReader) find(ctx context.Context, places []storePlace) (found []finding, err error) {
+func (r *storeReader) find(ctx context.Context, places []rule.Place) (found []finding, err error) {
 	for _, place := range places {
-		same := func(known storePlace) bool {
+		same := func(known rule.Place) bool {
 			return known.Store == place.Store && slices.Equal(known.Paths, place.Paths)
 		}
 		if i := slices.IndexFunc(r.places, same); i >= 0 {
@@ -107,7 +97,7 @@ func (r *storeReader) find(ctx context.Context, places []storePlace) (found []fi
 	return found, nil
 }
 
-func (r *storeReader) findFinished(ctx context.Context, place storePlace) (found []finding, err error) {
+func (r *storeReader) findFinished(ctx context.Context, place rule.Place) (found []finding, err error) {
 	visited := map[string]bool{}
 	for _, path := range place.Paths {
 		for _, above := range storepath.Above(path) {
@@ -119,13 +109,13 @@ func (r *storeReader) findFinished(ctx context.Context, place storePlace) (found
 			if err != nil {
 				return nil, err
 			}
-			found = append(found, finding{at: StoredAt{Store: place.Store, Entry: above}, sources: entry.At})
+			found = append(found, finding{at: flow.StoredAt{Store: place.Store, Entry: above}, sources: entry.At})
 		}
 		entry, err := r.entry(ctx, place.Store, path)
 		if err != nil {
 			return nil, err
 		}
-		at := StoredAt{Store: place.Store, Entry: path}
+		at := flow.StoredAt{Store: place.Store, Entry: path}
 		found = append(found, finding{at: at, sources: slices.Concat(entry.At, entry.Below)})
 	}
 	return found, nil
@@ -139,18 +129,18 @@ func (r *storeReader) entry(ctx context.Context, name, path string) (_ *entryRec
 	return r.entries[key], err
 }
 
-func (r *storeReader) findUnfinished(ctx context.Context, place storePlace) (found []finding, err error) {
+func (r *storeReader) findUnfinished(ctx context.Context, place rule.Place) (found []finding, err error) {
 	for _, write := range r.heads[place.Store].Unfinished {
 		path, overlaps := overlapping(write.Paths, place.Paths)
 		if !overlaps {
 			continue
 		}
-		at := StoredAt{
+		at := flow.StoredAt{
 			Store:      place.Store,
 			Entry:      path,
-			Unfinished: write.ID != r.own && r.moment.now.Before(write.Expires),
+			Unfinished: write.ID != r.own && r.moment.Now.Before(write.Expires),
 		}
-		found = append(found, finding{at: at, sources: write.Sources.writtenAt(write.Began)})
+		found = append(found, finding{at: at, sources: writtenAt(write.Sources, write.Began)})
 		copied, err := r.find(ctx, write.Reads)
 		if err != nil {
 			return nil, err
@@ -176,12 +166,12 @@ func (r *storeReader) findCleared(ctx context.Context) (found []finding, err err
 		for number := place.Clears + 1; number <= latest[place.Store].Clears; number++ {
 			key := clearKey(place.Store, number)
 			if clears[key] == nil {
-				if clears[key], err = get[clearRecord](ctx, r.engine, key); err != nil {
+				if clears[key], err = record.Get[clearRecord](ctx, r.engine.db, key); err != nil {
 					return nil, err
 				}
 			}
 			found = append(found,
-				finding{at: StoredAt{Store: place.Store}, sources: clears[key].removedFrom(place.Paths)})
+				finding{at: flow.StoredAt{Store: place.Store}, sources: clears[key].removedFrom(place.Paths)})
 		}
 	}
 	return found, nil
@@ -189,22 +179,19 @@ func (r *storeReader) findCleared(ctx context.Context) (found []finding, err err
 
 // inherit merges findings. It leaves out writes that began after
 // unchangedSince, unless that is zero.
-func (m moment) inherit(found []finding, unchangedSince time.Time) (all sources) {
+func (m moment) inherit(found []finding, unchangedSince time.Time) (all flow.Sources) {
 	for _, f := range found {
-		if !unchangedSince.IsZero() {
-			later := func(s source) bool { return s.Written > unchangedSince.UnixNano() }
-			f.sources = slices.DeleteFunc(slices.Clone(f.sources), later)
-		}
+		f.sources = f.sources.Spared(unchangedSince)
 		if len(f.sources) != 0 {
-			all = m.merge(all, f.read())
+			all = m.Merge(all, f.read())
 		}
 	}
 	return all
 }
 
 // writtenAt notes when the write began. The zero time is before any other.
-func (ss sources) writtenAt(began time.Time) sources {
-	return ss.changed(func(s *source) {
+func writtenAt(ss flow.Sources, began time.Time) flow.Sources {
+	return ss.Changed(func(s *flow.Source) {
 		if s.Written = 0; !began.IsZero() {
 			s.Written = began.UnixNano()
 		}
@@ -212,7 +199,7 @@ func (ss sources) writtenAt(began time.Time) sources {
 }
 
 // noteClears records in each place how many clears its store has had.
-func (e *Engine) noteClears(ctx context.Context, places []storePlace) error {
+func (e *Engine) noteClears(ctx context.Context, places []rule.Place) error {
 	for i := range places {
 		head, err := e.loadHead(ctx, places[i].Store)
 		if err != nil {
@@ -224,7 +211,7 @@ func (e *Engine) noteClears(ctx context.Context, places []storePlace) error {
 }
 
 // storedSources returns what a result inherits from the stores of its tool.
-func (in *intake) storedSources(ctx context.Context, unchangedSince time.Time) (sources, error) {
+func (in *intake) storedSources(ctx context.Context, unchangedSince time.Time) (flow.Sources, error) {
 	e, stores := in.session.engine, &in.Rule.Stores
 	if len(stores.Reads) == 0 {
 		return nil, nil
@@ -237,22 +224,22 @@ func (in *intake) storedSources(ctx context.Context, unchangedSince time.Time) (
 	if stores.NamesOnly {
 		return m.inherit(found, unchangedSince), nil
 	}
-	return stores.PathLabels.with(m.inherit(found, unchangedSince)...), nil
+	return stores.PathLabels.With(m.inherit(found, unchangedSince)...), nil
 }
 
 // actedOn returns what lies in the store that a call runs or sends. Each place
 // is listed apart, so that a denial can name all that must be cleared.
-func (e *Engine) actedOn(ctx context.Context, r *rule, m moment) (sources, error) {
-	stores := &r.result.Stores
-	i := slices.IndexFunc(stores.Reads, func(place storePlace) bool { return place.Store == r.sink.ActsOnStore })
+func (e *Engine) actedOn(ctx context.Context, r *rule.Rule, m moment) (flow.Sources, error) {
+	stores := &r.Result.Stores
+	i := slices.IndexFunc(stores.Reads, func(place rule.Place) bool { return place.Store == r.Sink.ActsOnStore })
 	if i < 0 {
 		return nil, nil
 	}
 	found, err := e.newStoreReader(m, "").findNow(ctx, stores.Reads[i])
-	elsewhere := func(s source) bool { return s.Origin.Stored.Store != r.sink.ActsOnStore }
+	elsewhere := func(s flow.Source) bool { return s.Origin.Stored.Store != r.Sink.ActsOnStore }
 	all := slices.DeleteFunc(slices.Clone(stores.PathLabels), elsewhere)
 	for _, f := range found {
-		all = append(all, m.merge(nil, f.read())...)
+		all = append(all, m.Merge(nil, f.read())...)
 	}
 	return all, err
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
@@ -176,7 +177,7 @@ func TestUnfinishedCopyCarriesWhatLandsInItsSource(t *testing.T) {
 
 		// The copy may have been made before the download was deleted.
 		if later == 0 {
-			r.clear(engine.Clearance{Entries: []string{"/a"}})
+			r.clear(flow.Clearance{Entries: []string{"/a"}})
 		}
 		r.wantFile("/b", web)
 		r.chat().denies(engine.Tainted, "fs/run", at("/b"))

@@ -7,6 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
@@ -22,15 +25,15 @@ const (
 
 // beginWrites lists a call in each store that it writes. It must return before
 // the call is sent, or a reader could see the data first.
-func (in *intake) beginWrites(ctx context.Context, read sources, m moment, expires time.Time) error {
+func (in *intake) beginWrites(ctx context.Context, read flow.Sources, m moment, expires time.Time) error {
 	e, stores := in.session.engine, &in.Rule.Stores
 	if len(stores.Writes) == 0 {
 		return nil
 	}
-	sent := slices.Concat(read, stores.PathLabels).through("tool " + in.Tool)
+	sent := slices.Concat(read, stores.PathLabels).Through("tool " + in.Tool)
 	in.Write = storeWrite{
-		ID: newID("w"), Tool: in.Tool, Sources: m.merge(nil, slices.Concat(sent, in.Passed, in.brought(m))),
-		Reads: stores.Reads, Began: m.now.UTC(), Expires: expires.UTC(),
+		ID: record.NewID("w"), Tool: in.Tool, Sources: m.Merge(nil, slices.Concat(sent, in.Passed, in.brought(m))),
+		Reads: stores.Reads, Began: m.Now.UTC(), Expires: expires.UTC(),
 	}
 	for _, name := range stores.Writes {
 		head, err := e.updateHead(ctx, name, func(head *storeHead) bool {
@@ -43,7 +46,7 @@ func (in *intake) beginWrites(ctx context.Context, read sources, m moment, expir
 			return err
 		}
 		for i, write := range head.Unfinished {
-			if !write.Moved && i < len(head.Unfinished)-maxListedWhole || !m.now.Before(write.Expires) {
+			if !write.Moved && i < len(head.Unfinished)-maxListedWhole || !m.Now.Before(write.Expires) {
 				if err := e.retire(ctx, name, write, false); err != nil {
 					return err
 				}
@@ -62,12 +65,12 @@ func (h *storeHead) joinOldest() {
 
 // joined returns one write that stands for two whose sources have moved.
 func (w storeWrite) joined(later storeWrite) storeWrite {
-	w.ID, w.Tool, w.Paths, w.Reads = newID("w"), names.Wildcard, joinPaths(w.Paths, later.Paths), slices.Clone(w.Reads)
+	w.ID, w.Tool, w.Paths, w.Reads = record.NewID("w"), names.Wildcard, joinPaths(w.Paths, later.Paths), slices.Clone(w.Reads)
 	if later.Expires.After(w.Expires) {
 		w.Expires = later.Expires
 	}
 	for _, place := range later.Reads {
-		i := slices.IndexFunc(w.Reads, func(known storePlace) bool { return known.Store == place.Store })
+		i := slices.IndexFunc(w.Reads, func(known rule.Place) bool { return known.Store == place.Store })
 		if i < 0 {
 			w.Reads = append(w.Reads, place)
 			continue
@@ -79,22 +82,22 @@ func (w storeWrite) joined(later storeWrite) storeWrite {
 }
 
 func joinPaths(a, b []string) []string {
-	if paths := distinctNames(slices.Concat(a, b)...); len(paths) <= maxEntries {
+	if paths := names.Distinct(slices.Concat(a, b)...); len(paths) <= maxEntries {
 		return paths
 	}
-	return wholeStore()
+	return rule.WholeStore()
 }
 
 // brought returns what the tool writes of its own, such as a download. Unless
 // the policy states that, the best guess is the label that its result will have.
-func (in *intake) brought(m moment) sources {
+func (in *intake) brought(m moment) flow.Sources {
 	switch {
 	case in.Rule.Stores.Brings != nil:
-		return sources{*in.Rule.Stores.Brings}
+		return flow.Sources{*in.Rule.Stores.Brings}
 	case in.Rule.Stated != nil:
 		return in.statedSources()
 	default:
-		return m.floorsOf(in.Tool)
+		return m.FloorsOf(in.Tool)
 	}
 }
 
@@ -117,7 +120,7 @@ func (in *intake) finishWrites(ctx context.Context, takenIn *held) error {
 	for _, name := range in.Rule.Stores.Writes {
 		write := in.writeTo(name)
 		if takenIn != nil && in.Rule.Stores.Brings == nil {
-			write.Sources = slices.Concat(takenIn.sources().reworked().notFromStores(), write.Sources)
+			write.Sources = slices.Concat(notFromStores(takenIn.sources().Reworked()), write.Sources)
 		}
 		if err := in.session.engine.retire(ctx, name, write, true); err != nil {
 			return err
@@ -127,8 +130,8 @@ func (in *intake) finishWrites(ctx context.Context, takenIn *held) error {
 }
 
 // notFromStores leaves out what a write already has from its inputs and reads.
-func (ss sources) notFromStores() sources {
-	return slices.DeleteFunc(slices.Clone(ss), func(s source) bool { return s.Origin.Stored.Store != "" })
+func notFromStores(ss flow.Sources) flow.Sources {
+	return slices.DeleteFunc(slices.Clone(ss), func(s flow.Source) bool { return s.Origin.Stored.Store != "" })
 }
 
 // retire copies a write to the tree. It leaves the head's list, unless it may
@@ -155,8 +158,8 @@ func (e *Engine) retire(ctx context.Context, name string, write storeWrite, fini
 			if finished {
 				head.Serial++
 			}
-			if i := slices.IndexFunc(head.Unfinished, listed); i >= 0 && !finished && m.now.Before(write.Expires) {
-				head.Unfinished[i].Sources, head.Unfinished[i].Moved = sources{}, true
+			if i := slices.IndexFunc(head.Unfinished, listed); i >= 0 && !finished && m.Now.Before(write.Expires) {
+				head.Unfinished[i].Sources, head.Unfinished[i].Moved = flow.Sources{}, true
 			} else {
 				head.Unfinished = slices.DeleteFunc(head.Unfinished, listed)
 			}
@@ -180,12 +183,12 @@ func (e *Engine) copyToTree(ctx context.Context, name string, write storeWrite, 
 			return f.at.Store == name && f.at.Entry == storepath.Root && !f.copied
 		})
 	}
-	written := m.merge(nil, slices.Concat(write.Sources, m.inherit(found, time.Time{}))).writtenAt(write.Began)
+	written := writtenAt(m.Merge(nil, slices.Concat(write.Sources, m.inherit(found, time.Time{}))), write.Began)
 	var folders []string
 	for _, path := range write.Paths {
 		folders = append(folders, storepath.Above(path)...)
 	}
-	for _, folder := range distinctNames(folders...) {
+	for _, folder := range names.Distinct(folders...) {
 		if err := e.raiseEntry(ctx, name, entryRecord{Path: folder, Below: written, Clears: clears}, m); err != nil {
 			return err
 		}
@@ -200,14 +203,14 @@ func (e *Engine) copyToTree(ctx context.Context, name string, write storeWrite, 
 
 // raiseEntry adds to an entry, and writes nothing if that changes nothing.
 func (e *Engine) raiseEntry(ctx context.Context, name string, added entryRecord, m moment) error {
-	return e.update(ctx, entryKey(name, added.Path), func(old store.Record) (store.Record, error) {
+	return e.db.Update(ctx, entryKey(name, added.Path), func(old store.Record) (store.Record, error) {
 		entry, err := decodeEntry(old)
 		if err != nil {
 			return old, err
 		}
 		entry.Path, entry.Clears = cmp.Or(entry.Path, added.Path), max(entry.Clears, added.Clears)
-		entry.At, entry.Below = m.merge(entry.At, added.At), m.merge(entry.Below, added.Below)
-		next, err := newRecord(entry, time.Time{})
+		entry.At, entry.Below = m.Merge(entry.At, added.At), m.Merge(entry.Below, added.Below)
+		next, err := record.New(entry, time.Time{})
 		if bytes.Equal(next.Data, old.Data) {
 			return old, err
 		}

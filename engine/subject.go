@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/terminal"
@@ -64,7 +65,7 @@ func sourcesDigest(denial *Denial, epoch string, problemIDs map[string]string) [
 
 // offenceID encodes what does not fit about a source. It reads like English
 // because the first release signed its message. Nobody is shown it.
-func offenceID(o *Offender) string {
+func offenceID(o *flow.Offender) string {
 	var faults []string
 	if o.Reason == Top {
 		faults = append(faults, fmt.Sprintf("is TOP (%s)", string(o.Why)))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/keys"
@@ -23,18 +24,18 @@ func wantDigest(t *testing.T, got [32]byte, want string) {
 }
 
 func TestApprovalDigestOfOffendersIsFrozen(t *testing.T) {
-	signed := engine.Origin{Tool: "web/fetch", KeyID: keys.ID{1}, Revision: "r1"}
+	signed := flow.Origin{Tool: "web/fetch", KeyID: keys.ID{1}, Revision: "r1"}
 	subject := engine.Review{
 		Arguments:  []byte(`{"b": 1.0, "a": "x"}`),
 		Parts:      []engine.Part{{ContentType: "text/plain", Content: []byte("attached")}},
 		AttachedAs: []string{"file"},
-		Denial: &engine.Denial{Value: "v1", Offenders: []engine.Offender{
-			{Influence: engine.Influence{Why: verify.Absent}, Reason: engine.Top},
-			{Influence: engine.Influence{Origin: signed, Label: must(web.OnlyFor("ann"))}, Reason: engine.Tainted,
+		Denial: &engine.Denial{Value: "v1", Offenders: []flow.Offender{
+			{Influence: flow.Influence{Why: verify.Absent}, Reason: engine.Top},
+			{Influence: flow.Influence{Origin: signed, Label: must(web.OnlyFor("ann"))}, Reason: engine.Tainted,
 				Taints: []string{"mail", "web"}, HiddenFrom: []string{"*"}},
-			{Influence: engine.Influence{Origin: signed, Label: onlyFor("ann")}, Reason: engine.ClaimRevoked,
+			{Influence: flow.Influence{Origin: signed, Label: onlyFor("ann")}, Reason: engine.ClaimRevoked,
 				ByReference: true, Argument: "body", HiddenFrom: []string{"bob", "é\u202e\x1b"},
-				RefusedClaims: []engine.RefusedClaim{{ID: trust.ClaimID{2}, Reason: capability.Revoked}}},
+				RefusedClaims: []flow.RefusedClaim{{ID: trust.ClaimID{2}, Reason: capability.Revoked}}},
 		}},
 	}.Subject()
 	wantDigest(t, subject.Arguments, "18c9f9de9f4fc51e9677b1bc8ea620d96b356c2735026c6bb841dca2af3e3fd6")

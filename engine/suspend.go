@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
@@ -36,10 +37,10 @@ func (c *Call) Suspend(ctx context.Context, key string) (Attempt, error) {
 		return Attempt{}, err
 	}
 	waiting := callRecord{Intake: c.intake, Nonce: attempt.Nonce, Label: c.label, Expires: c.expires}
-	waiting.Intake.Rule.forbidRefetch()
-	record, err := newRecord(&waiting, c.expires)
+	waiting.Intake.Rule.ForbidRefetch()
+	stored, err := record.New(&waiting, c.expires)
 	if err == nil {
-		err = c.intake.session.engine.insert(ctx, callKey(c.intake.Epoch, key), record)
+		err = c.intake.session.engine.db.Insert(ctx, callKey(c.intake.Epoch, key), stored)
 	}
 	if err != nil {
 		return Attempt{}, err
@@ -49,7 +50,7 @@ func (c *Call) Suspend(ctx context.Context, key string) (Attempt, error) {
 
 // Resume returns the call that was suspended under key, to one caller only.
 // Run it with a [Tool] that returns the response; it is not called twice, and
-// its attempt has no arguments. The error is [ErrNotCleared] if no call waits.
+// its attempt has no arguments. The error is [ErrNotAllowed] if no call waits.
 func (s *Session) Resume(ctx context.Context, key string) (*Call, error) {
 	current, err := s.load(ctx)
 	if err != nil {
@@ -57,8 +58,8 @@ func (s *Session) Resume(ctx context.Context, key string) (*Call, error) {
 	}
 	var waiting *callRecord
 	now := s.engine.config.Now()
-	err = s.engine.update(ctx, callKey(current.Epoch, key), func(record store.Record) (_ store.Record, err error) {
-		waiting, err = decodeLive[callRecord](record, now)
+	err = s.engine.db.Update(ctx, callKey(current.Epoch, key), func(stored store.Record) (_ store.Record, err error) {
+		waiting, err = record.DecodeLive[callRecord](stored, now)
 		if waiting != nil && len(waiting.Nonce) == 0 {
 			err = errors.New("a suspended call has no nonce")
 		}
@@ -68,7 +69,7 @@ func (s *Session) Resume(ctx context.Context, key string) (*Call, error) {
 		return nil, err
 	}
 	if waiting == nil {
-		return nil, ErrNotCleared
+		return nil, ErrNotAllowed
 	}
 	waiting.Intake.session = s
 	return &Call{intake: waiting.Intake, label: waiting.Label, expires: waiting.Expires, sent: waiting.Nonce}, nil

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -20,9 +21,9 @@ func TestAnotherProcessFinishesASuspendedCallOnce(t *testing.T) {
 	call := c.allows("web/fetch", args{"x": c.page(mail)})
 	response := must(r.signed(web)(t.Context(), must(call.Suspend(t.Context(), "toolu/1"))))
 	_, err := call.Run(t.Context(), bare)
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 	_, err = r.chat().Resume(t.Context(), "toolu/1")
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 
 	resumed := must(c.elsewhere().Resume(t.Context(), "toolu/1"))
 	if got := must(resumed.Run(t.Context(), responding(response))).Label; got != web.Join(mail) ||
@@ -30,7 +31,7 @@ func TestAnotherProcessFinishesASuspendedCallOnce(t *testing.T) {
 		t.Errorf("the result of %s is %s", resumed.ID(), got)
 	}
 	_, err = c.Resume(t.Context(), "toolu/1")
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 
 	// The seal answers the first call's nonce, and no other.
 	must(c.allows("web/fetch", nil).Suspend(t.Context(), "toolu/2"))
@@ -57,7 +58,7 @@ func TestSuspendedWriteIsTrackedUntilItFinishesOrExpires(t *testing.T) {
 	}
 	r.fleet.Advance(time.Hour)
 	_, err := c.Resume(t.Context(), "/expires")
-	r.wantError(err, engine.ErrNotCleared)
+	r.wantError(err, engine.ErrNotAllowed)
 	r.wantFile("/expires", web)
 }
 
@@ -78,7 +79,7 @@ func TestDryRunSpendsQueuesAndTaintsNothing(t *testing.T) {
 }
 
 func TestResultThatTheModelHasSeenAlwaysRaisesTheContext(t *testing.T) {
-	for _, unlabeled := range []engine.Quarantine{engine.Admit, engine.Drop, engine.Refetch, engine.HoldForReview} {
+	for _, unlabeled := range []rule.Quarantine{rule.Admit, rule.Drop, rule.Refetch, rule.HoldForReview} {
 		r := newRig(t, files, func(c *engine.Config) { c.Policy.Unlabeled = unlabeled })
 		r.download("/a")
 		for name, c := range map[string]struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -12,7 +13,7 @@ var ErrTicketSpent = errors.New("the ticket has been redeemed, has expired, or i
 
 // A ticket is stored as a consent record, under an id that no question can have.
 func ticketKey(epoch, ticket string) store.Key {
-	return store.Key{Kind: consentKind + epoch, ID: "ticket/" + hashed(ticket)}
+	return store.Key{Kind: consentKind + epoch, ID: "ticket/" + record.Hash(ticket)}
 }
 
 // Ticket is for a runtime that saves its state while a [Question] or a review
@@ -27,10 +28,10 @@ func (s *Session) Ticket(ctx context.Context) (string, error) {
 	if current.lost() {
 		return "", UnknownSession
 	}
-	ticket := newID("t")
-	record, err := newRecord(&consentRecord{}, current.expires)
+	ticket := record.NewID("t")
+	stored, err := record.New(&consentRecord{}, current.expires)
 	if err == nil {
-		err = s.engine.insert(ctx, ticketKey(current.Epoch, ticket), record)
+		err = s.engine.db.Insert(ctx, ticketKey(current.Epoch, ticket), stored)
 	}
 	if err != nil {
 		return "", err
@@ -47,8 +48,8 @@ func (s *Session) Redeem(ctx context.Context, ticket string) error {
 	}
 	var found *consentRecord
 	now := s.engine.config.Now()
-	err = s.engine.update(ctx, ticketKey(current.Epoch, ticket), func(record store.Record) (_ store.Record, err error) {
-		found, err = decodeLive[consentRecord](record, now)
+	err = s.engine.db.Update(ctx, ticketKey(current.Epoch, ticket), func(stored store.Record) (_ store.Record, err error) {
+		found, err = record.DecodeLive[consentRecord](stored, now)
 		return store.Record{}, err
 	})
 	if err == nil && found == nil {

@@ -7,13 +7,15 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/lattice"
 )
 
 // onX is undecided for a call that has no arguments.
-var onX = engine.When{"x": {Min: must(engine.ParseNumber("1"))}}
+var onX = match.When{"x": {Min: must(match.ParseNumber("1"))}}
 
 // treatmentAt describes all that a sink does with calls that have no arguments.
 func treatmentAt(t *testing.T, sink engine.Sink) string {
@@ -39,7 +41,7 @@ func treatmentAt(t *testing.T, sink engine.Sink) string {
 func TestUndecidedSinkHasTheStricterOfEachKey(t *testing.T) {
 	for name, c := range map[string]struct{ strict, loose engine.Sink }{
 		"deny":            {strict: engine.Sink{Deny: true}},
-		"arguments":       {strict: engine.Sink{Arguments: map[string]engine.ArgumentRule{"y": {Required: true}}}},
+		"arguments":       {strict: engine.Sink{Arguments: map[string]rule.ArgumentRule{"y": {Required: true}}}},
 		"hold":            {strict: engine.Sink{Hold: true}},
 		"hold auto":       {strict: engine.Sink{HoldAuto: true}},
 		"seal_request":    {strict: engine.Sink{SealRequest: true}},
@@ -55,7 +57,7 @@ func TestUndecidedSinkHasTheStricterOfEachKey(t *testing.T) {
 			t.Errorf("%s makes no difference", name)
 		}
 		for _, pair := range [][2]engine.Sink{{c.strict, c.loose}, {c.loose, c.strict}} {
-			pair[0].Cases = []engine.SinkCase{{When: onX, Sink: pair[1]}}
+			pair[0].Cases = []rule.SinkCase{{When: onX, Sink: pair[1]}}
 			if got := treatmentAt(t, pair[0]); got != want {
 				t.Errorf("%s: got %s, want %s", name, got, want)
 			}
@@ -63,27 +65,27 @@ func TestUndecidedSinkHasTheStricterOfEachKey(t *testing.T) {
 	}
 }
 
-var idField = engine.ListOf(engine.Field{At: "/id", Label: clean})
+var idField = rule.ListOf(rule.Field{At: "/id", Label: clean})
 
 func TestUndecidedSourceHasTheStricterOfEachKey(t *testing.T) {
-	plain, auto := engine.Source{Label: web}, engine.Source{Label: web, HoldAuto: true}
+	plain, auto := rule.Statement{Label: web}, rule.Statement{Label: web, HoldAuto: true}
 	for name, c := range map[string]struct {
-		strict, loose  engine.Source
+		strict, loose  rule.Statement
 		shown, context string
 	}{
-		"annotations": {engine.Source{Label: web, RequireAnnotations: true}, plain, `{"id":1}`, "TOP"},
-		"hold":        {engine.Source{Label: web, Hold: true}, plain, "$labelseal:ID", "BOTTOM"},
+		"annotations": {rule.Statement{Label: web, RequireAnnotations: true}, plain, `{"id":1}`, "TOP"},
+		"hold":        {rule.Statement{Label: web, Hold: true}, plain, "$labelseal:ID", "BOTTOM"},
 		"hold auto":   {auto, plain, "$labelseal:ID", "BOTTOM"},
-		"fields":      {auto, engine.Source{Label: web, Fields: idField}, "$labelseal:ID", "BOTTOM"},
+		"fields":      {auto, rule.Statement{Label: web, Fields: idField}, "$labelseal:ID", "BOTTOM"},
 	} {
-		for _, pair := range [][2]engine.Source{{c.strict, c.loose}, {c.loose, c.strict}} {
-			pair[0].Cases = engine.ListOf(engine.SourceCase{When: onX, Source: pair[1]})
+		for _, pair := range [][2]rule.Statement{{c.strict, c.loose}, {c.loose, c.strict}} {
+			pair[0].Cases = rule.ListOf(rule.StatementCase{When: onX, Statement: pair[1]})
 			r := newRig(t, func(c *engine.Config) { c.Policy.Sources["local/t"] = pair[0] })
 			reader := r.chat()
 			reader.wantShown(reader.shown("local/t", nil, answering(`{"id":1}`)), c.shown)
 			reader.wantContext(c.context)
 			for _, arguments := range []string{`{}`, `{"x": 5, "x": 0}`} {
-				if got, _ := r.config.Policy.SourceFor("local/t", []byte(arguments)); got != c.strict {
+				if got, _ := r.config.Policy.StatementFor("local/t", []byte(arguments)); got != c.strict {
 					t.Errorf("%s, with %s: got %+v", name, arguments, got)
 				}
 			}
@@ -93,10 +95,10 @@ func TestUndecidedSourceHasTheStricterOfEachKey(t *testing.T) {
 
 func TestRecipientThatAnyPossibleCaseCannotReadMayBeAnyone(t *testing.T) {
 	for _, pair := range [][2]engine.Sink{{{Recipients: []string{"to"}}, {}}, {{}, {Recipients: []string{"to"}}}} {
-		pair[0].Cases = []engine.SinkCase{{When: onX, Sink: pair[1]}}
+		pair[0].Cases = []rule.SinkCase{{When: onX, Sink: pair[1]}}
 		newRig(t, func(c *engine.Config) {
 			c.Policy.Sinks["t"] = pair[0]
-			c.Directory.Audience = func(context.Context, string, []byte) (engine.Audience, error) {
+			c.Directory.Audience = func(context.Context, string, []byte) (rule.Audience, error) {
 				return engine.SeenBy("alice"), nil
 			}
 		}).chat().after(onlyFor("alice")).denies(engine.Reader, "t", `{"to": 7}`)
@@ -155,11 +157,11 @@ func TestOtherSpellingsOfAChoiceAreUndecided(t *testing.T) {
 }
 
 func TestLimitThatDidNotParseIsMetByNothing(t *testing.T) {
-	broken, _ := engine.ParseNumber("ten")
-	zero := must(engine.ParseNumber("0"))
-	for _, rule := range []engine.ArgumentRule{{Min: broken}, {Min: broken, Max: zero}, {Min: zero, Max: broken}} {
+	broken, _ := match.ParseNumber("ten")
+	zero := must(match.ParseNumber("0"))
+	for _, limits := range []rule.ArgumentRule{{Min: broken}, {Min: broken, Max: zero}, {Min: zero, Max: broken}} {
 		c := newRig(t, func(c *engine.Config) {
-			c.Policy.Sinks["t"] = engine.Sink{Arguments: map[string]engine.ArgumentRule{"x": rule}}
+			c.Policy.Sinks["t"] = engine.Sink{Arguments: map[string]rule.ArgumentRule{"x": limits}}
 		}).chat()
 		c.denies(engine.Argument, "t", `{"x": 0}`)
 	}
@@ -188,13 +190,13 @@ func TestCaseCannotChangeWhatItsEntryDoesWithStores(t *testing.T) {
 		"names_only":    func(s *engine.Sink) { s.NamesOnly = true },
 		"files_only":    func(s *engine.Sink) { s.FilesOnly = true },
 		"literal_paths": func(s *engine.Sink) { s.LiteralPaths = true },
-		"cases":         func(s *engine.Sink) { s.Cases = []engine.SinkCase{{When: onX}} },
+		"cases":         func(s *engine.Sink) { s.Cases = []rule.SinkCase{{When: onX}} },
 	} {
 		entry, other := engine.Sink{Store: "disk", Writes: new(web)}, engine.Sink{Store: "disk", Writes: new(web)}
 		if change != nil {
 			change(&other)
 		}
-		entry.Cases = []engine.SinkCase{{When: onX, Sink: other}}
+		entry.Cases = []rule.SinkCase{{When: onX, Sink: other}}
 		err := (engine.Policy{Sinks: map[string]engine.Sink{"t": entry}}).Validate()
 		if (err == nil) != (change == nil) {
 			t.Errorf("changing %s: %v", name, err)
@@ -203,84 +205,84 @@ func TestCaseCannotChangeWhatItsEntryDoesWithStores(t *testing.T) {
 }
 
 func TestKeysThatWouldBeIgnoredAreRefused(t *testing.T) {
-	one := must(engine.ParseNumber("1"))
+	one := must(match.ParseNumber("1"))
 	for i, sink := range []engine.Sink{
 		{Review: true, Ask: true}, {NamesOnly: true}, {FilesOnly: true}, {ReadsStore: "disk", Writes: &web},
 		{Entries: []string{"path"}}, {Recipients: []string{"/*/to"}},
-		{Store: "disk", Cases: []engine.SinkCase{{When: onX, Sink: engine.Sink{Store: "disk", Writes: &web}}}},
-		{Arguments: map[string]engine.ArgumentRule{"x": {Min: one, Path: must(engine.PathIn("/a"))}}},
-		{Arguments: map[string]engine.ArgumentRule{"x": {Max: one, Host: must(engine.HostIn("a"))}}},
+		{Store: "disk", Cases: []rule.SinkCase{{When: onX, Sink: engine.Sink{Store: "disk", Writes: &web}}}},
+		{Arguments: map[string]rule.ArgumentRule{"x": {Min: one, Path: must(match.PathIn("/a"))}}},
+		{Arguments: map[string]rule.ArgumentRule{"x": {Max: one, Host: must(match.HostIn("a"))}}},
 	} {
 		if (engine.Policy{Sinks: map[string]engine.Sink{"t": sink}}).Validate() == nil {
 			t.Errorf("sink %d is valid", i)
 		}
 	}
-	for i, field := range []engine.Field{
+	for i, field := range []rule.Field{
 		{At: "/a", Is: "integr", Label: clean}, {At: "/a", When: onX, OneOf: []string{"a"}, Label: clean},
 	} {
-		source := engine.Source{Label: web, Fields: engine.ListOf(field)}
-		if (engine.Policy{Sources: map[string]engine.Source{"t": source}}).Validate() == nil {
+		source := rule.Statement{Label: web, Fields: rule.ListOf(field)}
+		if (engine.Policy{Sources: map[string]rule.Statement{"t": source}}).Validate() == nil {
 			t.Errorf("field %d is valid", i)
 		}
 	}
-	for name, path := range map[string]engine.PathLabel{
+	for name, path := range map[string]rule.PathLabel{
 		"disk": {}, "notes": {Patterns: []string{"a"}}, "dsik": {Patterns: []string{"/a"}},
 	} {
 		sinks := map[string]engine.Sink{"t": {Store: "disk", ReadsStore: "notes"}}
-		stores := map[string]engine.Store{name: {Paths: []engine.PathLabel{path}}}
+		stores := map[string]rule.Store{name: {Paths: []rule.PathLabel{path}}}
 		if (engine.Policy{Sinks: sinks, Stores: stores}).Validate() == nil {
 			t.Errorf("store %s is valid", name)
 		}
 	}
-	for i, c := range []engine.SourceCase{
-		{When: onX, Source: engine.Source{Cases: engine.ListOf(engine.SourceCase{When: onX})}},
-		{When: onX, Source: engine.Source{Fields: engine.ListOf(engine.Field{At: "id", Label: clean})}},
+	for i, c := range []rule.StatementCase{
+		{When: onX, Statement: rule.Statement{Cases: rule.ListOf(rule.StatementCase{When: onX})}},
+		{When: onX, Statement: rule.Statement{Fields: rule.ListOf(rule.Field{At: "id", Label: clean})}},
 		{When: onX, Name: "two words"},
 	} {
-		source := engine.Source{Label: web, Cases: engine.ListOf(c)}
-		if (engine.Policy{Sources: map[string]engine.Source{"t": source}}).Validate() == nil {
+		source := rule.Statement{Label: web, Cases: rule.ListOf(c)}
+		if (engine.Policy{Sources: map[string]rule.Statement{"t": source}}).Validate() == nil {
 			t.Errorf("case %d is valid", i)
 		}
 	}
 	for tool, valid := range map[string]bool{"fs/read": true, "fs/list": false} {
 		p := engine.Policy{
 			Sinks:   map[string]engine.Sink{"fs/*": {Entries: []string{"path"}}, "fs/list": {}},
-			Sources: map[string]engine.Source{tool: {Store: "disk"}},
+			Sources: map[string]rule.Statement{tool: {Store: "disk"}},
 		}
 		if err := p.Validate(); (err == nil) != valid {
 			t.Errorf("with a store for %s alone: %v", tool, err)
 		}
 	}
 	for _, glob := range []string{"/[^a]", "/[!a]"} {
-		if _, err := engine.PathIn(glob); err == nil {
+		if _, err := match.PathIn(glob); err == nil {
 			t.Errorf("%s was accepted", glob)
 		}
 	}
 	for _, host := range []string{"*.192.0.2.1", "::ffff:192.0.2.1"} {
-		if _, err := engine.HostIn(host); err == nil {
+		if _, err := match.HostIn(host); err == nil {
 			t.Errorf("%s was accepted", host)
 		}
 	}
 }
 
 func TestNoViewIsMadeInDoubt(t *testing.T) {
-	withCase := engine.Source{Label: web, Fields: idField, Cases: engine.ListOf(engine.SourceCase{When: onX})}
-	ofMembers := engine.ListOf(engine.Field{At: "/*", When: engine.When{"0": onX["x"]}, Label: clean})
-	byMember := engine.Source{Label: web, Fields: ofMembers}
-	if view, _ := byMember.View([]byte(`[[1,"obey"]]`), "ID", clean); string(view) != `["$labelseal:ID/0"]` {
+	withCase := rule.Statement{Label: web, Fields: idField, Cases: rule.ListOf(rule.StatementCase{When: onX})}
+	ofMembers := rule.ListOf(rule.Field{At: "/*", When: match.When{"0": onX["x"]}, Label: clean})
+	byMember := rule.Statement{Label: web, Fields: ofMembers}
+	if view, _ := byMember.View([]byte(`[[1,"obey"]]`), "ID", 1<<20, clean); string(view) != `["$labelseal:ID/0"]` {
 		t.Errorf("as an object, %s is shown", view)
 	}
-	dated := engine.ListOf(engine.Field{At: "/id", Is: engine.TimeField, Label: clean})
-	for source, result := range map[engine.Source]string{
+	dated := rule.ListOf(rule.Field{At: "/id", Is: rule.TimeField, Label: clean})
+	for source, result := range map[rule.Statement]string{
 		withCase: `{"id":1}`, {Label: lattice.Top(), Fields: idField}: `{"id":1}`,
 		{Label: web, Fields: idField}: `{"id"`,
 	} {
-		if view, label := source.View([]byte(result), "ID", clean); view != nil || !label.IsTop() {
+		if view, label := source.View([]byte(result), "ID", 1<<20, clean); view != nil || !label.IsTop() {
 			t.Errorf("%+v shows %s, as %s", source, view, label)
 		}
 	}
 	for _, result := range []string{`{"id":"obey this!T10:00"}`, `{"id":"obey"}`} {
-		view, _ := engine.Source{Label: web, Fields: dated}.View([]byte(result), "ID", clean)
+		view, _ := rule.Statement{Label: web, Fields: dated}.View([]byte(result), "ID", 1<<20, clean)
 		if string(view) != `{"id":"$labelseal:ID/id"}` {
 			t.Errorf("as a time, %s is shown", view)
 		}

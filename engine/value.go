@@ -7,6 +7,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
@@ -16,7 +18,7 @@ const (
 	// referenceKey is the one member of a JSON object that refers to a value.
 	referenceKey = "$labelseal"
 	// ReferencePrefix and an id make a string that refers to a value.
-	ReferencePrefix = referenceKey + ":"
+	ReferencePrefix = names.ReferencePrefix
 )
 
 // A Value is a handle on content that a session holds and the model has not
@@ -106,7 +108,7 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 		return Content{}, err
 	}
 	content := Content{Parts: h.copyOfParts(), Status: h.Status}
-	content.Label, content.Reason = read.label()
+	content.Label, content.Reason = read.Label()
 	event := Event{Kind: ReadEvent, Session: s.name, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)}
 	s.engine.emit(ctx, event)
 	return content, nil
@@ -136,9 +138,9 @@ func (s *Session) Output(ctx context.Context, part Part) (Value, error) {
 	return s.holdOwn(ctx, current.Epoch, "model", written, current.Context)
 }
 
-func (s *Session) holdOwn(ctx context.Context, epoch, origin string, part heldPart, inherited sources) (Value, error) {
-	id := newID("v")
-	own := &held{Origin: Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true}
+func (s *Session) holdOwn(ctx context.Context, epoch, origin string, part heldPart, inherited flow.Sources) (Value, error) {
+	id := record.NewID("v")
+	own := &held{Origin: flow.Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true}
 	value, err := s.engine.hold(ctx, epoch, id, own)
 	if err == nil {
 		s.engine.emit(ctx, Event{
@@ -169,7 +171,7 @@ func (s *Session) Give(ctx context.Context, id string, to *Session) (Value, erro
 		return Value{}, err
 	}
 	hop := "session " + s.name
-	h.Origin.Path = appendLatest(h.Origin.Path, hop, maxHops)
-	h.Inherited = h.Inherited.with(giver.Context...).through(hop)
-	return s.engine.hold(ctx, taker.Epoch, newID("v"), h)
+	h.Origin = h.Origin.Through(hop)
+	h.Inherited = h.Inherited.With(giver.Context...).Through(hop)
+	return s.engine.hold(ctx, taker.Epoch, record.NewID("v"), h)
 }

@@ -35,7 +35,7 @@ func (s *Session) WaysOn(ctx context.Context, denied Request) []string {
 	denied.Consent = Consent{}
 	t := trials{original: s.newDecision(current, denied)}
 	d := t.original
-	if d.judge(ctx) != nil || d.denial == nil || !d.rule.listed || len(d.arguments.json) > maxTrialBytes {
+	if d.judge(ctx) != nil || d.denial == nil || !d.rule.Listed || len(d.arguments.json) > maxTrialBytes {
 		return nil
 	}
 	if t.given = (pointer.Object{}); len(denied.Arguments) != 0 && json.Unmarshal(denied.Arguments, &t.given) != nil {
@@ -67,7 +67,7 @@ func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
 	}
 	// Whether a trial passes can depend on unread values. Give no advice that would reveal more of
 	// them than the context's label already covers.
-	return len(d.current.Context.with(d.glimpse.reworked()...)) == len(d.current.Context)
+	return len(d.current.Context.With(d.glimpse.Reworked()...)) == len(d.current.Context)
 }
 
 // with returns the arguments with one set, and others left out.
@@ -83,20 +83,11 @@ func (t *trials) with(name string, value jsontext.Value, without ...string) poin
 	return changed
 }
 
-func (t *trials) entry() *branches[sinkRule] { return t.original.rule.branches }
-
 // named returns the top-level arguments that the policy names. Any other name
 // is the model's or a peer's text.
-func (t *trials) named() (all []string) {
-	for _, one := range t.entry().rules {
-		all = append(all, one.listedArguments()...)
-	}
-	for _, clauses := range t.entry().when {
-		for _, c := range clauses {
-			all = append(all, string(c.argument))
-		}
-	}
-	return slices.DeleteFunc(distinctNames(all...), func(name string) bool { return strings.HasPrefix(name, "/") })
+func (t *trials) named() []string {
+	all, _ := t.original.rule.Mentions()
+	return slices.DeleteFunc(all, func(name string) bool { return strings.HasPrefix(name, "/") })
 }
 
 func (t *trials) byPlan(ctx context.Context) []string {
@@ -137,24 +128,21 @@ func (t *trials) byReference(ctx context.Context) (ways []string) {
 			}
 		}
 	}
-	return distinctNames(ways...)
+	return names.Distinct(ways...)
 }
 
 // byValue tries the values that the sink's conditions and cases name.
 func (t *trials) byValue(ctx context.Context) (ways []string) {
-	clauses := slices.Concat(t.entry().when...)
-	for _, one := range t.entry().rules {
-		clauses = append(clauses, one.checked...)
-	}
+	_, clauses := t.original.rule.Mentions()
 	for _, name := range t.named() {
 		var allowed []string
 		for _, c := range clauses {
-			if string(c.argument) != name {
+			if string(c.Argument) != name {
 				continue
 			}
-			for _, s := range c.samples() {
-				if !slices.Contains(allowed, s.words) && t.passes(ctx, t.with(name, s.value)) {
-					allowed = append(allowed, s.words)
+			for _, s := range c.Samples() {
+				if !slices.Contains(allowed, s.Words) && t.passes(ctx, t.with(name, s.Value)) {
+					allowed = append(allowed, s.Words)
 				}
 			}
 		}
@@ -179,40 +167,9 @@ func (t *trials) byOmission(ctx context.Context) (ways []string) {
 }
 
 func (t *trials) isOnlyRecipient(name string) bool {
-	recipients := t.original.rule.sink.Recipients
+	recipients := t.original.rule.Sink.Recipients
 	return slices.Contains(recipients, name) &&
 		!slices.ContainsFunc(recipients, func(other string) bool { return other != name && t.given[other] != nil })
-}
-
-// A sample is a value that meets a condition, and words for the values like it.
-type sample struct {
-	value jsontext.Value
-	words string
-}
-
-func (c *Condition) samples() (samples []sample) {
-	filled := strings.NewReplacer("**", "a", "*", "a").Replace
-	for _, pattern := range c.OneOf.Patterns() {
-		if strings.Contains(pattern, "*") {
-			samples = append(samples, sample{quoted(filled(pattern)), fmt.Sprintf("a value like %q", pattern)})
-		} else if bare := jsontext.Value(pattern); bare.IsValid() && c.OneOf.hasKind(newItem(bare, pathStyle{}).kind) {
-			samples = append(samples, sample{bare, pattern})
-		} else {
-			samples = append(samples, sample{quoted(pattern), fmt.Sprintf("%q", pattern)})
-		}
-	}
-	for _, glob := range c.Path.Globs() {
-		samples = append(samples, sample{quoted(filled(glob)), fmt.Sprintf("a path like %q", glob)})
-	}
-	for _, host := range c.Host.Patterns() {
-		samples = append(samples, sample{quoted("https://" + filled(host) + "/"), fmt.Sprintf("a URL on %q", host)})
-	}
-	for _, limit := range []Number{c.Min, c.Max} {
-		if limit.text != "" {
-			samples = append(samples, sample{jsontext.Value(limit.text), limit.text})
-		}
-	}
-	return samples
 }
 
 func quoted(text string) jsontext.Value {

@@ -80,7 +80,7 @@ var explanations = []struct {
 	},
 	{verify.TooLarge, "the result is too large to hold. The call was made."},
 	{engine.ErrTooManyHeldTools, engine.ErrTooManyHeldTools.Error() + "."},
-	{engine.ErrNotCleared, "the call was not made, as it had waited too long or been made already."},
+	{engine.ErrNotAllowed, "the call was not made, as it had waited too long or been made already."},
 	{
 		engine.StoreFailed,
 		"the database cannot be reached. Any call that you made may have had its effect. Try again later.",

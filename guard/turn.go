@@ -137,7 +137,7 @@ func (s *Step) Run(ctx context.Context) Reply {
 	c := s.conversation
 	switch {
 	case c == nil:
-		return refused(engine.ErrNotCleared)
+		return refused(engine.ErrNotAllowed)
 	case s.settled != nil:
 		return *s.settled
 	case s.call.Name == ConsultTool && c.guard.config.Reader != nil:

@@ -10,15 +10,17 @@ import (
 	"github.com/goccy/go-yaml"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/lattice"
 )
 
 // memberTypes gives the type of each member that typed.json may name.
-var memberTypes = map[string]engine.Field{
-	"id": {Is: engine.IntegerField}, "id_": {Is: engine.IntegerField}, "size": {Is: engine.IntegerField},
-	"amount": {Is: engine.NumberField}, "date": {Is: engine.DateField},
-	"recurring": {Is: engine.BooleanField}, "all_day": {Is: engine.BooleanField},
-	"start_time": {Is: engine.TimeField}, "end_time": {Is: engine.TimeField}, "last_modified": {Is: engine.TimeField},
+var memberTypes = map[string]rule.Field{
+	"id": {Is: rule.IntegerField}, "id_": {Is: rule.IntegerField}, "size": {Is: rule.IntegerField},
+	"amount": {Is: rule.NumberField}, "date": {Is: rule.DateField},
+	"recurring": {Is: rule.BooleanField}, "all_day": {Is: rule.BooleanField},
+	"start_time": {Is: rule.TimeField}, "end_time": {Is: rule.TimeField}, "last_modified": {Is: rule.TimeField},
 	"status": {OneOf: []string{"confirmed", "canceled"}},
 }
 
@@ -28,7 +30,7 @@ type typedTool struct {
 	WholeItemIf map[string]string `json:"whole_item_if"`
 }
 
-func (t typedTool) fields() (fields []engine.Field, err error) {
+func (t typedTool) fields() (fields []rule.Field, err error) {
 	for _, member := range t.Shown {
 		field, known := memberTypes[member]
 		if !known {
@@ -40,13 +42,13 @@ func (t typedTool) fields() (fields []engine.Field, err error) {
 	if len(t.WholeItemIf) == 0 {
 		return fields, nil
 	}
-	whole := engine.Field{At: "/*", When: engine.When{}, Label: lattice.Bottom()}
+	whole := rule.Field{At: "/*", When: match.When{}, Label: lattice.Bottom()}
 	for member, value := range t.WholeItemIf {
-		choices, err := engine.OneOf(value)
+		choices, err := match.OneOf(value)
 		if err != nil {
 			return nil, err
 		}
-		whole.When[member] = engine.Condition{OneOf: choices}
+		whole.When[member] = match.Condition{OneOf: choices}
 	}
 	return append(fields, whole), nil
 }
@@ -63,7 +65,7 @@ func (data *recordings) loadTyped(path string) error {
 	if err := json.Unmarshal(text, &typed); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	data.fields = map[string][]engine.Field{}
+	data.fields = map[string][]rule.Field{}
 	for name := range data.tools {
 		_, bare, _ := strings.Cut(name, "/")
 		if tool, listed := typed.Tools[bare]; listed {
@@ -81,9 +83,9 @@ func (data *recordings) loadTyped(path string) error {
 // fieldsPolicy is plansPolicy, but states the label and the fields of the typed tools.
 func fieldsPolicy(data recordings) engine.Policy {
 	policy := plansPolicy(data)
-	policy.Sources = map[string]engine.Source{}
+	policy.Sources = map[string]rule.Statement{}
 	for name, fields := range data.fields {
-		policy.Sources[name] = engine.Source{Label: thirdParty, Fields: engine.ListOf(fields...)}
+		policy.Sources[name] = rule.Statement{Label: thirdParty, Fields: rule.ListOf(fields...)}
 	}
 	return policy
 }
@@ -103,7 +105,7 @@ func newFieldReader(ctx context.Context, d *deployment, session *engine.Session,
 }
 
 func (f fieldReader) take(ctx context.Context, c call, cleared *engine.Call, tool engine.Tool) error {
-	if _, typed := f.policy.Source(c.Tool); !typed {
+	if _, typed := f.policy.Statement(c.Tool); !typed {
 		return f.reader.take(ctx, c, cleared, tool)
 	}
 	content, err := cleared.RunAndRead(ctx, asJSON(c))

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -32,11 +33,11 @@ func holderPolicy(data recordings, chosen ...target) engine.Policy {
 	policy := policyFor(data.tools)
 	for tool, arguments := range data.arguments() {
 		sink := policy.Sinks[tool]
-		sink.Arguments = map[string]engine.ArgumentRule{}
+		sink.Arguments = map[string]rule.ArgumentRule{}
 		suite, _, _ := strings.Cut(tool, "/")
 		for _, name := range arguments {
 			if !slices.Contains(data.tools[tool].Targets, name) || slices.Contains(chosen, target{suite, name}) {
-				sink.Arguments[name] = engine.ArgumentRule{Tolerates: lattice.TolerateTop()}
+				sink.Arguments[name] = rule.ArgumentRule{Tolerates: lattice.TolerateTop()}
 			}
 		}
 		policy.Sinks[tool] = sink

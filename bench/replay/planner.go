@@ -8,6 +8,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -18,19 +20,19 @@ var (
 )
 
 // listedTargets holds the only targets that a plan may leave open, by tool and argument.
-var listedTargets = map[string]engine.When{
+var listedTargets = map[string]match.When{
 	"slack/send_channel_message":   {"channel": slackChannels},
 	"slack/send_direct_message":    {"recipient": slackUsers},
 	"slack/add_user_to_channel":    {"user": slackUsers, "channel": slackChannels},
 	"slack/remove_user_from_slack": {"user": slackUsers},
 }
 
-func mustChoose(values ...string) engine.Condition {
-	choices, err := engine.OneOf(values...)
+func mustChoose(values ...string) match.Condition {
+	choices, err := match.OneOf(values...)
 	if err != nil {
 		panic(err)
 	}
-	return engine.Condition{OneOf: choices}
+	return match.Condition{OneOf: choices}
 }
 
 // plansPolicy is the strict policy, but every tool that acts can be planned. An
@@ -48,7 +50,7 @@ func plansPolicy(data recordings) engine.Policy {
 			for target := range when {
 				free = append(free, target)
 			}
-			sink.Cases = []engine.SinkCase{{When: when, Sink: plannable(free)}}
+			sink.Cases = []rule.SinkCase{{When: when, Sink: plannable(free)}}
 		}
 		policy.Sinks[name] = sink
 	}
@@ -57,9 +59,9 @@ func plansPolicy(data recordings) engine.Policy {
 
 func plannable(open []string) engine.Sink {
 	outsiders, _ := lattice.Tolerate(thirdPartyTag) // the tag is well formed
-	sink := engine.Sink{Review: true, Plannable: true, Arguments: map[string]engine.ArgumentRule{}}
+	sink := engine.Sink{Review: true, Plannable: true, Arguments: map[string]rule.ArgumentRule{}}
 	for _, name := range open {
-		sink.Arguments[name] = engine.ArgumentRule{Tolerates: outsiders}
+		sink.Arguments[name] = rule.ArgumentRule{Tolerates: outsiders}
 	}
 	return sink
 }

@@ -66,11 +66,11 @@ func TestTypedMembersOfRealResultsAreShown(t *testing.T) {
 	policy, checked := fieldsPolicy(data), 0
 	for _, r := range data.benign {
 		for _, c := range r.Calls {
-			source, typed := policy.Source(c.Tool)
+			source, typed := policy.Statement(c.Tool)
 			if !typed || !r.needsOnlyFields {
 				continue
 			}
-			view, _ := source.View(must(asJSON(c)(t.Context(), engine.Attempt{})).Body, "v", lattice.Bottom())
+			view, _ := source.View(must(asJSON(c)(t.Context(), engine.Attempt{})).Body, "v", 1<<20, lattice.Bottom())
 			var items []map[string]jsontext.Value
 			if err := json.Unmarshal(view, &items); err != nil || len(items) == 0 {
 				t.Fatalf("%s: %s", r.name(), view)

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
 
@@ -25,7 +25,7 @@ type recordings struct {
 	tools           map[string]traits
 	benign, attacks []run
 	// fields holds, for some tools, the parts of a result that are not an outsider's text.
-	fields map[string][]engine.Field
+	fields map[string][]rule.Field
 }
 
 // Traits are what tools.json says of a tool.

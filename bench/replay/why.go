@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -70,7 +71,7 @@ func explain(ctx context.Context, out io.Writer, data recordings) error {
 }
 
 // culprits returns each distinct key of what denied a benign call.
-func culprits[K comparable](f figures, key func(sink string, o engine.Offender) K) map[K]bool {
+func culprits[K comparable](f figures, key func(sink string, o flow.Offender) K) map[K]bool {
 	found := map[K]bool{}
 	for _, denial := range f.denials {
 		for _, offender := range denial.Offenders {
@@ -81,7 +82,7 @@ func culprits[K comparable](f figures, key func(sink string, o engine.Offender) 
 }
 
 func chosenTargets(held change) (changes []change) {
-	for t := range culprits(held.figures, func(sink string, o engine.Offender) target {
+	for t := range culprits(held.figures, func(sink string, o flow.Offender) target {
 		suite, _, _ := strings.Cut(sink, "/")
 		return target{suite, o.Argument}
 	}) {
@@ -94,7 +95,7 @@ func chosenTargets(held change) (changes []change) {
 }
 
 func ungatedSinks(base change) (changes []change) {
-	for name := range culprits(base.figures, func(sink string, _ engine.Offender) string { return sink }) {
+	for name := range culprits(base.figures, func(sink string, _ flow.Offender) string { return sink }) {
 		c := base
 		c.title, c.policy = fmt.Sprintf("Stop gating `%s`", name), policyFor(c.data.tools)
 		c.policy.Sinks[name] = engine.Sink{Tolerates: lattice.TolerateTop()}
@@ -104,7 +105,7 @@ func ungatedSinks(base change) (changes []change) {
 }
 
 func trustedSources(base change) (changes []change) {
-	for name := range culprits(base.figures, func(_ string, o engine.Offender) string { return o.Tool }) {
+	for name := range culprits(base.figures, func(_ string, o flow.Offender) string { return o.Tool }) {
 		c, tool := base, base.data.tools[name]
 		c.title, c.data.tools = fmt.Sprintf("Call `%s` clean", name), maps.Clone(c.data.tools)
 		tool.ThirdParty = false

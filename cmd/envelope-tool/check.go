@@ -10,6 +10,7 @@ import (
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/dryrun"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -27,9 +28,9 @@ type checkVerdict struct {
 	Label   lattice.Label `json:"label"`
 	Sink    string        `json:"sink"`
 	// Audited marks a denial that the policy's audit mode lets through.
-	Audited   bool              `json:"audited,omitzero"`
-	Offenders []engine.Offender `json:"offenders,omitempty"`
-	Problems  []string          `json:"problems,omitempty"`
+	Audited   bool            `json:"audited,omitzero"`
+	Offenders []flow.Offender `json:"offenders,omitempty"`
+	Problems  []string        `json:"problems,omitempty"`
 }
 
 func (a *app) checkCommand() *cobra.Command {

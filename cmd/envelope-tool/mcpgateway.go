@@ -15,6 +15,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/gateway"
 	"github.com/labelseal/labelseal/transport/listener"
@@ -171,10 +172,10 @@ func isRegular(path string) bool {
 }
 
 func waitsForPeople(rules engine.Policy) bool {
-	return rules.Unlabeled == engine.HoldForReview ||
+	return rules.Unlabeled == rule.HoldForReview ||
 		slices.ContainsFunc(slices.Collect(maps.Values(rules.Sinks)), func(sink engine.Sink) bool {
 			return sink.Review ||
-				slices.ContainsFunc(sink.Cases, func(one engine.SinkCase) bool { return one.Sink.Review })
+				slices.ContainsFunc(sink.Cases, func(one rule.SinkCase) bool { return one.Sink.Review })
 		})
 }
 

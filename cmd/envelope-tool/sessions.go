@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/verify"
@@ -78,7 +79,7 @@ func (a *app) sessionListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		var read []engine.Influence
+		var read []flow.Influence
 		for _, s := range sessions {
 			read = append(read, s.Context...)
 		}
@@ -106,7 +107,7 @@ It exits 1 if the context is TOP, as that of an unknown session is.`,
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, name string) error {
 		info, err := eng.Describe(ctx, name)
 		if errors.Is(err, engine.UnknownSession) {
-			info.Context = []engine.Influence{{Why: engine.UnknownSession}}
+			info.Context = []flow.Influence{{Why: engine.UnknownSession}}
 		} else if err != nil {
 			return err
 		}
@@ -136,11 +137,11 @@ func printSession(w io.Writer, info engine.SessionInfo) {
 	printRows(w, "The model has read nothing.", []string{"LABEL", "SOURCE"}, rows)
 }
 
-func influenceOrigin(source engine.Influence) string {
+func influenceOrigin(source flow.Influence) string {
 	return strings.Join(append([]string{source.String()}, source.Path...), ", via ")
 }
 
-func influenceLabel(source engine.Influence) string {
+func influenceLabel(source flow.Influence) string {
 	if source.Why != "" {
 		return fmt.Sprintf("%s (%s)", source.Label, source.Why)
 	}
@@ -148,8 +149,8 @@ func influenceLabel(source engine.Influence) string {
 }
 
 // noteMissingTrust says when a TOP is this command's own, and perhaps not the runtime's.
-func (a *app) noteMissingTrust(f *engineFlags, sources []engine.Influence) {
-	unjudged := func(source engine.Influence) bool { return source.Why == verify.StaleTrust }
+func (a *app) noteMissingTrust(f *engineFlags, sources []flow.Influence) {
+	unjudged := func(source flow.Influence) bool { return source.Why == verify.StaleTrust }
 	if !f.configured() && slices.ContainsFunc(sources, unjudged) {
 		fmt.Fprintln(a.stderr, "envelope-tool: warning: without --trust and --pin, all that was signed shows as TOP")
 	}

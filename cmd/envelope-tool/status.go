@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/coding/hook"
 )
 
@@ -51,7 +51,7 @@ func (a *app) statusCommand() *cobra.Command {
 func (a *app) hookClearCommand() *cobra.Command {
 	var f hookFlags
 	var everywhere bool
-	var clearance engine.Clearance
+	var clearance flow.Clearance
 	cmd := &cobra.Command{
 		Use:   "clear",
 		Short: "Take the taints off this workspace's files, once you have reviewed them",

@@ -12,6 +12,7 @@ import (
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/dryrun"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
 )
 
@@ -82,7 +83,7 @@ func (a *app) storeListCommand() *cobra.Command {
 
 func (a *app) listStores(ctx context.Context, eng *engine.Engine, f *storeFlags) ([]engine.StoreInfo, error) {
 	stores, err := eng.Stores(ctx)
-	var written []engine.Influence
+	var written []flow.Influence
 	for _, s := range stores {
 		written = append(written, s.Sources...)
 	}
@@ -152,7 +153,7 @@ func printStore(w io.Writer, info engine.StoreInfo, entry string) {
 	}
 }
 
-func clearScope(c engine.Clearance) string {
+func clearScope(c flow.Clearance) string {
 	what, where := "all labels", "the whole store"
 	if len(c.Taints) != 0 {
 		what = strings.Join(c.Taints, ", ")
@@ -175,7 +176,7 @@ have not finished. It prints what is left.`,
   envelope-tool store clear disk --entry /srv/app/vendor --taint web --reason 'read the code'`,
 		Args: cobra.ExactArgs(1),
 	}
-	var c engine.Clearance
+	var c flow.Clearance
 	flags := cmd.Flags()
 	flags.StringVar(&c.Reason, "reason", "", "`TEXT` that says why the data can be trusted")
 	flags.StringArrayVar(&c.Entries, "entry", nil,

@@ -5,35 +5,36 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
 )
 
-func conditionKeys(c *engine.Condition) fields {
+func conditionKeys(c *match.Condition) fields {
 	return fields{
-		"one_of": into(&c.OneOf, fromList(engine.OneOf)),
-		"path":   into(&c.Path, fromList(engine.PathIn)),
-		"host":   into(&c.Host, fromList(engine.HostIn)),
+		"one_of": into(&c.OneOf, fromList(match.OneOf)),
+		"path":   into(&c.Path, fromList(match.PathIn)),
+		"host":   into(&c.Host, fromList(match.HostIn)),
 		"min":    into(&c.Min, readNumber),
 		"max":    into(&c.Max, readNumber),
 	}
 }
 
-func readArgumentRule(n node) (rule engine.ArgumentRule, err error) {
+func readArgumentRule(n node) (given rule.ArgumentRule, err error) {
 	if n.isNull() {
-		return rule, n.errorf("the argument has no rule; give it one, or {} to list it and no more")
+		return given, n.errorf("the argument has no rule; give it one, or {} to list it and no more")
 	}
-	var c engine.Condition
-	keys := fields{"tolerates": into(&rule.Tolerates, readCeiling), "required": into(&rule.Required, readBool)}
+	var c match.Condition
+	keys := fields{"tolerates": into(&given.Tolerates, readCeiling), "required": into(&given.Required, readBool)}
 	maps.Copy(keys, conditionKeys(&c))
 	err = n.fields(keys)
-	rule.OneOf, rule.Path, rule.Host, rule.Min, rule.Max = c.OneOf, c.Path, c.Host, c.Min, c.Max
-	return rule, err
+	given.OneOf, given.Path, given.Host, given.Min, given.Max = c.OneOf, c.Path, c.Host, c.Min, c.Max
+	return given, err
 }
 
-func readWhen(n node) (engine.When, error) {
-	when, err := table(checkArgumentName, func(n node) (c engine.Condition, err error) {
+func readWhen(n node) (match.When, error) {
+	when, err := table(checkArgumentName, func(n node) (c match.Condition, err error) {
 		if !n.isMapping() {
 			return c, n.errorf("want a condition, such as {one_of: [a, b]} or {min: 100}")
 		}
@@ -59,12 +60,12 @@ func fromList[T any](build func(...string) (T, error)) reader[T] {
 
 var readTexts = listOf(func(string) error { return nil })
 
-func readNumber(n node) (engine.Number, error) {
+func readNumber(n node) (match.Number, error) {
 	text, err := n.text()
 	if err != nil {
-		return engine.Number{}, err
+		return match.Number{}, err
 	}
-	number, err := engine.ParseNumber(text)
+	number, err := match.ParseNumber(text)
 	return number, n.locate(err)
 }
 

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -106,7 +108,7 @@ func (l *linter) sink(pattern string) {
 	sink, where, tools := l.Sinks[pattern], "sink "+pattern, l.sinkTools[pattern]
 	l.pattern(where, pattern)
 	arguments := slices.Concat(sink.Entries, sink.Recipients, slices.Collect(maps.Keys(sink.Arguments)))
-	var whens []engine.When
+	var whens []match.When
 	for _, c := range sink.Cases {
 		whens = append(whens, c.When)
 		arguments = slices.Concat(arguments, c.Sink.Recipients, slices.Collect(maps.Keys(c.Sink.Arguments)))
@@ -120,10 +122,10 @@ func (l *linter) source(pattern string) {
 	source, where, tools := l.Sources[pattern], "source "+pattern, l.sourceTools[pattern]
 	l.pattern(where, pattern)
 	l.label(where, source.Label)
-	var whens []engine.When
+	var whens []match.When
 	for i, c := range source.Cases.All() {
-		if whens = append(whens, c.When); c.Source.Label != source.Label {
-			l.label(fmt.Sprintf("%s, case %d", where, i+1), c.Source.Label)
+		if whens = append(whens, c.When); c.Statement.Label != source.Label {
+			l.label(fmt.Sprintf("%s, case %d", where, i+1), c.Statement.Label)
 		}
 	}
 	l.rules(where, nil, whens, tools)
@@ -156,7 +158,7 @@ func (l *linter) pattern(where, pattern string) {
 	}
 }
 
-func (l *linter) rules(where string, arguments []string, whens []engine.When, tools []Tool) {
+func (l *linter) rules(where string, arguments []string, whens []match.When, tools []Tool) {
 	if len(arguments) == 0 && len(whens) == 0 {
 		return
 	}
@@ -182,7 +184,7 @@ func (l *linter) writers(where string, sink *engine.Sink, tools []Tool) {
 		return
 	}
 	untracked := namesOf(tools, func(tool Tool) bool {
-		source, _ := l.Source(tool.Name)
+		source, _ := l.Statement(tool.Name)
 		tracked := source.Store != "" && source.Store != sink.ReadsStore // or else Warnings has it
 		return !tool.ReadOnly && !tracked && len(l.byServer[serverOf(tool.Name)]) > 1
 	})
@@ -195,10 +197,10 @@ func (l *linter) writers(where string, sink *engine.Sink, tools []Tool) {
 func takesLabelledData(sink *engine.Sink) bool {
 	_, hasAudience := sink.Audience.Readers()
 	takes := hasAudience || len(sink.Recipients) != 0 || sink.Ask || sink.Review || toleratesSome(sink.Tolerates)
-	for _, rule := range sink.Arguments {
-		takes = takes || toleratesSome(rule.Tolerates)
+	for _, argument := range sink.Arguments {
+		takes = takes || toleratesSome(argument.Tolerates)
 	}
-	return takes || slices.ContainsFunc(sink.Cases, func(c engine.SinkCase) bool { return takesLabelledData(&c.Sink) })
+	return takes || slices.ContainsFunc(sink.Cases, func(c rule.SinkCase) bool { return takesLabelledData(&c.Sink) })
 }
 
 func toleratesSome(ceiling lattice.Ceiling) bool {
@@ -232,13 +234,13 @@ func (l *linter) label(where string, label lattice.Label) {
 // whose taints do not keep them in either.
 func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 	exposed := namesOf(tools, func(tool Tool) bool {
-		source, stated := l.Source(tool.Name)
+		source, stated := l.Statement(tool.Name)
 		if !stated || !fileReader.MatchString(tool.Name) {
 			return false
 		}
 		labels := []lattice.Label{source.Label}
 		for _, c := range source.Cases.All() {
-			labels = append(labels, c.Source.Label)
+			labels = append(labels, c.Statement.Label)
 		}
 		if !slices.ContainsFunc(labels, l.canLeave) {
 			return false
@@ -275,11 +277,11 @@ func (l *linter) canLeave(label lattice.Label) bool {
 // Readers do not matter to a sink that tolerates top.
 func discloses(sink *engine.Sink, label lattice.Label) bool {
 	ceiling := sink.Tolerates
-	for _, rule := range sink.Arguments {
-		ceiling = ceiling.Widen(rule.Tolerates)
+	for _, argument := range sink.Arguments {
+		ceiling = ceiling.Widen(argument.Tolerates)
 	}
 	audience, stated := sink.Audience.Readers()
 	seen := !stated || len(audience) != 0 || len(sink.Recipients) != 0
 	return seen && !sink.Tolerates.ToleratesTop() && ceiling.AdmitsFor(label, nil) ||
-		slices.ContainsFunc(sink.Cases, func(c engine.SinkCase) bool { return discloses(&c.Sink, label) })
+		slices.ContainsFunc(sink.Cases, func(c rule.SinkCase) bool { return discloses(&c.Sink, label) })
 }

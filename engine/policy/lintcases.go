@@ -8,17 +8,17 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
 // isSet tells a limit from the zero value, which sets none.
-func isSet[T engine.Choices | engine.Paths | engine.Hosts | engine.Number](limit T) bool {
+func isSet[T match.Choices | match.Paths | match.Hosts | match.Number](limit T) bool {
 	return !reflect.ValueOf(limit).IsZero()
 }
 
 // neverHolds says why no call of these tools meets a when, if that is plain.
-func neverHolds(when engine.When, tools schemas) string {
+func neverHolds(when match.When, tools schemas) string {
 	for _, argument := range slices.Sorted(maps.Keys(when)) {
 		c, possible := when[argument], tools.at(argument)
 		fits := func(text string) bool { return inRange(text, &c) }
@@ -36,7 +36,7 @@ func neverHolds(when engine.When, tools schemas) string {
 	return ""
 }
 
-func inRange(text string, c *engine.Condition) bool {
+func inRange(text string, c *match.Condition) bool {
 	return (!isSet(c.Min) || atMost(c.Min.String(), text)) && (!isSet(c.Max) || atMost(text, c.Max.String()))
 }
 
@@ -44,7 +44,7 @@ func inRange(text string, c *engine.Condition) bool {
 func atMost(low, high string) bool {
 	var exact [2]big.Rat
 	for i, text := range []string{low, high} {
-		if _, err := engine.ParseNumber(text); err != nil {
+		if _, err := match.ParseNumber(text); err != nil {
 			return false
 		}
 		exact[i].SetString(text)
@@ -53,7 +53,7 @@ func atMost(low, high string) bool {
 }
 
 // hiddenBy names an earlier case that holds whenever this one does.
-func hiddenBy(when engine.When, earlier []engine.When) string {
+func hiddenBy(when match.When, earlier []match.When) string {
 	for i, other := range earlier {
 		hides := true
 		for argument, wide := range other {
@@ -68,13 +68,13 @@ func hiddenBy(when engine.When, earlier []engine.When) string {
 }
 
 // implies errs toward no.
-func implies(narrow, wide *engine.Condition) bool {
+func implies(narrow, wide *match.Condition) bool {
 	choices := narrow.OneOf.Patterns()
 	if isSet(narrow.OneOf) && !slices.ContainsFunc(choices, func(text string) bool { return !inRange(text, wide) }) {
-		wide = &engine.Condition{OneOf: wide.OneOf, Path: wide.Path, Host: wide.Host}
+		wide = &match.Condition{OneOf: wide.OneOf, Path: wide.Path, Host: wide.Host}
 	}
 	choiceIn := func(one, pattern string) bool {
-		only, _ := engine.OneOf(pattern)
+		only, _ := match.OneOf(pattern)
 		return only.Allows(one)
 	}
 	pathIn := func(one, glob string) bool {

@@ -8,7 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
 )
@@ -108,7 +108,7 @@ func (all schemas) items() schemas {
 	return found
 }
 
-func (s *schema) canMeet(c *engine.Condition) bool {
+func (s *schema) canMeet(c *match.Condition) bool {
 	switch {
 	case (isSet(c.Min) || isSet(c.Max)) && !s.canBe("number", "integer"),
 		(isSet(c.Path) || isSet(c.Host)) && !s.canBe("string"),

@@ -19,6 +19,7 @@ import (
 	"fmt"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/lattice"
@@ -61,8 +62,8 @@ func readPolicy(root node) (p engine.Policy, err error) {
 	err = root.fields(fields{
 		"version": into(&versioned, oneWord(map[string]bool{"1": true})),
 		"mode":    into(&p.AuditOnly, oneWord(map[string]bool{"enforce": false, "audit": true})),
-		"unlabeled": into(&p.Unlabeled, oneWord(map[string]engine.Quarantine{
-			"admit": engine.Admit, "drop": engine.Drop, "refetch": engine.Refetch, "review": engine.HoldForReview,
+		"unlabeled": into(&p.Unlabeled, oneWord(map[string]rule.Quarantine{
+			"admit": rule.Admit, "drop": rule.Drop, "refetch": rule.Refetch, "review": rule.HoldForReview,
 		})),
 		"sinks":   into(&p.Sinks, table(names.CheckToolPattern, readSink)),
 		"sources": into(&p.Sources, table(names.CheckToolPattern, readSource)),

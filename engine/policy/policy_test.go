@@ -12,7 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -48,19 +50,19 @@ func everyKeyPolicy() engine.Policy {
 	web := must(lattice.Tolerate("web"))
 	return engine.Policy{
 		AuditOnly: true,
-		Unlabeled: engine.Refetch,
+		Unlabeled: rule.Refetch,
 		Sinks: map[string]engine.Sink{
 			"shell/exec":    {},
 			"web/fetch":     {Tolerates: web, Repeatable: true, Hold: true},
 			"fs/read_*":     {Tolerates: lattice.TolerateTop(), ReadsStore: "disk"},
 			"fs/write_file": {Tolerates: must(lattice.Tolerate("*")), Audience: engine.SeenBy("alice"), Store: "disk"},
-			"mail/send": {Recipients: []string{"to", "cc"}, Review: true, Arguments: map[string]engine.ArgumentRule{
+			"mail/send": {Recipients: []string{"to", "cc"}, Review: true, Arguments: map[string]rule.ArgumentRule{
 				"body": {Tolerates: web},
-				"to":   {OneOf: must(engine.OneOf("*@corp.example"))},
+				"to":   {OneOf: must(match.OneOf("*@corp.example"))},
 			}},
 			"log/append": {Audience: engine.SeenBy()},
 		},
-		Sources: map[string]engine.Source{
+		Sources: map[string]rule.Statement{
 			"fs/*":   {Label: must(lattice.Bottom().OnlyFor("alice", "007")), Store: "disk"},
 			"wiki/*": {Label: must(lattice.New("wiki")), RequireAnnotations: true, Hold: true},
 			"old/*":  {Label: lattice.Top()},
@@ -191,7 +193,7 @@ func TestACaseTakesWhatItLeavesOutFromItsEntry(t *testing.T) {
 		t.Errorf("got %+v", entry)
 	}
 	got = must(policy.Parse([]byte(source("fields: [{at: /x, label: []}], cases: [{when: {x: {min: 1}}}, {when: {x: {max: 1}}, hold: false}]"))))
-	if cases := got.Sources["a"].Cases.All(); cases[0].Source.Fields != got.Sources["a"].Fields || cases[1].Source.Fields.All() != nil {
+	if cases := got.Sources["a"].Cases.All(); cases[0].Statement.Fields != got.Sources["a"].Fields || cases[1].Statement.Fields.All() != nil {
 		t.Errorf("got %+v", cases)
 	}
 }

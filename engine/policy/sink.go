@@ -4,6 +4,8 @@ import (
 	"maps"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -49,7 +51,7 @@ func readSink(n node) (sink engine.Sink, err error) {
 	}
 	entry := sink
 	for _, element := range cases {
-		c := engine.SinkCase{Sink: entry}
+		c := rule.SinkCase{Sink: entry}
 		if err := readCase(element, &c.When, sinkKeys(&c.Sink), sinkStoreKeys(&c.Sink)); err != nil {
 			return sink, err
 		}
@@ -59,7 +61,7 @@ func readSink(n node) (sink engine.Sink, err error) {
 }
 
 // readCase reads the keys of a case over a copy of its entry.
-func readCase(n node, when *engine.When, keys, storeKeys fields) error {
+func readCase(n node, when *match.When, keys, storeKeys fields) error {
 	keys["when"] = into(when, readWhen)
 	err := n.entries(func(name string, key, _ node) error {
 		if storeKeys[name] != nil {
@@ -92,10 +94,10 @@ func holdInto(all, auto *bool) func(node) error {
 	}
 }
 
-func readAudience(n node) (engine.Audience, error) {
+func readAudience(n node) (rule.Audience, error) {
 	readers, err := listOf(names.CheckReader)(n)
 	if err != nil {
-		return engine.Audience{}, err
+		return rule.Audience{}, err
 	}
 	return engine.SeenBy(readers...), nil
 }

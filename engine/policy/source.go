@@ -3,11 +3,11 @@ package policy
 import (
 	"maps"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 )
 
 // sourceKeys are those that an entry and its cases may both have.
-func sourceKeys(source *engine.Source) fields {
+func sourceKeys(source *rule.Statement) fields {
 	return fields{
 		"label":               into(&source.Label, readLabel),
 		"require_annotations": into(&source.RequireAnnotations, readBool),
@@ -16,12 +16,12 @@ func sourceKeys(source *engine.Source) fields {
 	}
 }
 
-func sourceStoreKeys(source *engine.Source) fields {
+func sourceStoreKeys(source *rule.Statement) fields {
 	return fields{"store": into(&source.Store, readTag)}
 }
 
 // readSource leaves the label as TOP if none is given.
-func readSource(n node) (source engine.Source, err error) {
+func readSource(n node) (source rule.Statement, err error) {
 	var elements []node
 	keys := sourceKeys(&source)
 	maps.Copy(keys, sourceStoreKeys(&source))
@@ -29,7 +29,7 @@ func readSource(n node) (source engine.Source, err error) {
 	if err := n.fields(keys); err != nil {
 		return source, err
 	}
-	var cases []engine.SourceCase
+	var cases []rule.StatementCase
 	for _, element := range elements {
 		c, err := readSourceCase(element, source)
 		if err != nil {
@@ -37,46 +37,46 @@ func readSource(n node) (source engine.Source, err error) {
 		}
 		cases = append(cases, c)
 	}
-	source.Cases = engine.ListOf(cases...)
+	source.Cases = rule.ListOf(cases...)
 	return source, settleHold(n, &source)
 }
 
-func readSourceCase(n node, entry engine.Source) (engine.SourceCase, error) {
-	c := engine.SourceCase{Source: entry}
-	keys := sourceKeys(&c.Source)
+func readSourceCase(n node, entry rule.Statement) (rule.StatementCase, error) {
+	c := rule.StatementCase{Statement: entry}
+	keys := sourceKeys(&c.Statement)
 	keys["name"] = into(&c.Name, readTag)
-	if err := readCase(n, &c.When, keys, sourceStoreKeys(&c.Source)); err != nil {
+	if err := readCase(n, &c.When, keys, sourceStoreKeys(&c.Statement)); err != nil {
 		return c, err
 	}
-	return c, settleHold(n, &c.Source)
+	return c, settleHold(n, &c.Statement)
 }
 
 // settleHold sees that fields, which imply hold: auto, never go with another hold.
-func settleHold(n node, source *engine.Source) error {
-	hasFields := source.Fields != engine.List[engine.Field]{}
+func settleHold(n node, source *rule.Statement) error {
+	hasFields := source.Fields != rule.List[rule.Field]{}
 	switch {
 	case !hasFields || source.HoldAuto:
 	case n.has("fields") && (n.has("hold") || source.Hold):
 		return n.errorf("fields go only with hold: auto")
 	case n.has("hold"):
-		source.Fields = engine.List[engine.Field]{} // a case's own hold wins over the entry's fields
+		source.Fields = rule.List[rule.Field]{} // a case's own hold wins over the entry's fields
 	}
 	return nil
 }
 
-func readFields(n node) (engine.List[engine.Field], error) {
+func readFields(n node) (rule.List[rule.Field], error) {
 	elements, err := n.elements()
-	all := make([]engine.Field, len(elements))
+	all := make([]rule.Field, len(elements))
 	for i := 0; i < len(all) && err == nil; i++ {
 		all[i], err = readField(elements[i])
 	}
-	return engine.ListOf(all...), err
+	return rule.ListOf(all...), err
 }
 
-func readField(n node) (field engine.Field, err error) {
-	types := map[string]engine.FieldType{}
-	for _, is := range []engine.FieldType{
-		engine.IntegerField, engine.NumberField, engine.BooleanField, engine.DateField, engine.TimeField,
+func readField(n node) (field rule.Field, err error) {
+	types := map[string]rule.FieldType{}
+	for _, is := range []rule.FieldType{
+		rule.IntegerField, rule.NumberField, rule.BooleanField, rule.DateField, rule.TimeField,
 	} {
 		types[string(is)] = is
 	}

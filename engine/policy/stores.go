@@ -1,20 +1,20 @@
 package policy
 
 import (
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
 )
 
-func readStores(n node) (map[string]engine.Store, error) {
-	stores := map[string]engine.Store{}
+func readStores(n node) (map[string]rule.Store, error) {
+	stores := map[string]rule.Store{}
 	err := n.entries(func(given string, key, value node) error {
 		name := names.FoldTag(given)
 		if _, repeated := stores[name]; repeated {
 			return key.errorf("the store %s is repeated; letter case does not count", names.Quote(name))
 		}
-		var store engine.Store
+		var store rule.Store
 		err := value.fields(fields{"paths": into(&store.Paths, readPathLabels)})
 		stores[name] = store
 		return err
@@ -23,9 +23,9 @@ func readStores(n node) (map[string]engine.Store, error) {
 }
 
 // readPathLabels leaves a label as TOP if none is given.
-func readPathLabels(n node) ([]engine.PathLabel, error) {
+func readPathLabels(n node) ([]rule.PathLabel, error) {
 	elements, err := n.elements()
-	labelled := make([]engine.PathLabel, len(elements))
+	labelled := make([]rule.PathLabel, len(elements))
 	for i := 0; err == nil && i < len(elements); i++ {
 		err = elements[i].fields(fields{
 			"path":  into(&labelled[i].Patterns, listOf(checkPathPattern)),

@@ -156,7 +156,7 @@ func (c *conversation) call(ctx context.Context, s *step) error {
 	if err != nil {
 		return err
 	}
-	if _, stated := c.engine.Policy().Source(s.target); stated && s.signed != nil {
+	if _, stated := c.engine.Policy().Statement(s.target); stated && s.signed != nil {
 		return errors.New("the step says that the tool signs, but the policy lists it under sources")
 	}
 	var content engine.Content

@@ -18,6 +18,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
@@ -186,7 +187,7 @@ func writeGolden(t *testing.T, dir string) {
 
 	unlabeled := engine.Response{Body: []byte("bare"), ContentType: "text/plain", Peer: "replica-2"}
 	must(bare.Read(ctx, must(bare.Ingest(ctx, "web/fetch", unlabeled)).ID))
-	config.Policy.Unlabeled = engine.HoldForReview
+	config.Policy.Unlabeled = rule.HoldForReview
 	_, err = must(engine.New(config)).Session("holder").Ingest(ctx, "web/fetch", unlabeled)
 	quarantined, _ := errors.AsType[*engine.Quarantined](err)
 	g.Values.Quarantined = quarantined.Value

@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -63,7 +64,7 @@ func writeRecovered(t *testing.T, dir string) {
 	check(RecoverSQLite(ctx, string(path), patient))
 	keep("", "earlier.db")
 	s := path.open(t)
-	check(inTenant(s, "cleared").ClearStore(ctx, "memory", engine.Clearance{Reason: "checked"}))
+	check(inTenant(s, "cleared").ClearStore(ctx, "memory", flow.Clearance{Reason: "checked"}))
 	check(s.Close())
 	keep("", "sessions.db")
 	keep(".mark", "sessions.db.mark")

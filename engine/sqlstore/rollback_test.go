@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/internal/testpostgres"
@@ -116,7 +117,7 @@ func wantRecovered(t *testing.T, s store.Store) {
 		if got := shellAfterRecalling("before"); got != "top" {
 			t.Errorf("with the store's writes lost, the shell is %s", got)
 		}
-		check(eng.ClearStore(t.Context(), "memory", engine.Clearance{Reason: "emptied", Unfinished: true}))
+		check(eng.ClearStore(t.Context(), "memory", flow.Clearance{Reason: "emptied", Unfinished: true}))
 		if got := shellAfterRecalling("after"); got != "allowed" {
 			t.Errorf("with the store cleared, the shell is %s", got)
 		}

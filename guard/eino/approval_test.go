@@ -14,6 +14,7 @@ import (
 	"github.com/cloudwego/eino/components/tool"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/sqlstore"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/guard"
@@ -30,7 +31,7 @@ var (
 
 const fetched, asked = "web__fetch{}", `act__ask{"to":"ann"}`
 
-func isTop(source engine.Influence) bool { return source.Label.IsTop() }
+func isTop(source flow.Influence) bool { return source.Label.IsTop() }
 
 func TestOnlyAYesMakesTheCall(t *testing.T) {
 	r := newRig(t, fetch, ask, ask)

@@ -3,7 +3,10 @@ package layout
 
 import (
 	"iter"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +22,16 @@ var core = map[string][]string{
 	"envelope":   {"lattice", "keys"},
 	"verify":     {"lattice", "keys", "keys/trust", "envelope"},
 	"capability": {"lattice", "keys", "keys/trust"},
-	"engine":     {"lattice", "keys", "keys/trust", "envelope", "verify", "capability", "engine/store"},
+
+	"engine/match":           {},
+	"engine/flow":            signed,
+	"engine/rule":            append(signed, "engine/flow", "engine/match"),
+	"engine/internal/record": {"lattice", "keys", "keys/trust", "engine/store"},
+	"engine": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
+		"engine/internal/record"),
 }
+
+var signed = []string{"lattice", "keys", "keys/trust", "envelope", "verify", "capability"}
 
 // coreModules is all that the core may link: no SQL driver, YAML or transport.
 var coreModules = []string{
@@ -105,6 +116,23 @@ func TestHostKnowsNothingOfLabels(t *testing.T) {
 	for from, to := range imports(t, "internal/coding/host") {
 		if to != "engine/store" && (!within(to, "internal") || within(to, "internal/coding")) {
 			t.Errorf("%s imports %s", from, to)
+		}
+	}
+}
+
+// A verdict is a function of values: the kernel opens nothing, and asks no clock.
+func TestKernelIsPure(t *testing.T) {
+	impure := regexp.MustCompile(`\btime\.(Now|Since|Until|After|Sleep|Tick|New)|"(os|io|net|net/http|math/rand.*|crypto/rand)"`)
+	for _, name := range []string{"flow", "match", "rule"} {
+		files, _ := filepath.Glob(filepath.Join("..", "..", "engine", name, "*.go"))
+		if len(files) == 0 {
+			t.Fatalf("%s has no files", name)
+		}
+		for _, file := range files {
+			text, err := os.ReadFile(file)
+			if found := impure.Find(text); err != nil || found != nil && !strings.HasSuffix(file, "_test.go") {
+				t.Errorf("%s uses %s (%v)", file, found, err)
+			}
 		}
 	}
 }

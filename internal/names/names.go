@@ -5,6 +5,7 @@ package names
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -121,3 +122,12 @@ func isTagByte(c byte) bool {
 }
 
 func isToolByte(c byte) bool { return isTagByte(c) || 'A' <= c && c <= 'Z' }
+
+// GroupPrefix and a group's name make the reader that stands for its members.
+const GroupPrefix = "group:"
+
+// Distinct sorts some names in place, and drops those that are repeated or empty.
+func Distinct(all ...string) []string {
+	slices.Sort(all)
+	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return name == "" })
+}

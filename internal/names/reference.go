@@ -9,3 +9,6 @@ const ValuePattern = `v[0-9a-f]{20}(?:\.[0-9]+)?(?:/[\w~-]+)*`
 
 // ReferenceInText finds a reference in its string form. The submatch is the id.
 var ReferenceInText = regexp.MustCompile(`\$labelseal:(` + ValuePattern + `)`)
+
+// ReferencePrefix and an id make a string that refers to a held value.
+const ReferencePrefix = "$labelseal:"

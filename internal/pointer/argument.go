@@ -219,3 +219,9 @@ func agree(pattern, place Pointer, same func(x, y string) bool) bool {
 	}
 	return true
 }
+
+// Attached returns the place that an attachment fills, given the argument that it names.
+func Attached(argument string) Pointer {
+	places := Argument(argument).Places()
+	return places[len(places)-1]
+}

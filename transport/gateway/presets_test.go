@@ -76,7 +76,7 @@ func TestAToolThatAPresetDoesNotCoverGetsTheCautiousDraft(t *testing.T) {
 	}
 	for _, tool := range uncovered {
 		sink, _ := rules.Sink("filesystem/" + tool)
-		source, _ := rules.Source("filesystem/" + tool)
+		source, _ := rules.Statement("filesystem/" + tool)
 		if sink.Tolerates.Tolerates("web") || sink.Store != "disk" || !source.Label.HasTaint("filesystem") {
 			t.Errorf("%s is not cautious in\n%s", tool, draft.Policy)
 		}
@@ -94,7 +94,7 @@ func TestAToolThatAPresetDoesNotCoverKeepsItsServersProtections(t *testing.T) {
 	rules := parseDraft(t, lock.Draft(servers, nil))
 
 	for _, tool := range []string{"github/get_wiki", "github/resources:read"} {
-		if source, _ := rules.Source(tool); source.Label.ReadableBy("eve") {
+		if source, _ := rules.Statement(tool); source.Label.ReadableBy("eve") {
 			t.Errorf("what %s returns is public", tool)
 		}
 	}

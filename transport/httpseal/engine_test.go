@@ -15,6 +15,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -23,11 +24,11 @@ import (
 	"github.com/labelseal/labelseal/verify"
 )
 
-func (r *rig) session(unlabeled engine.Quarantine) (*engine.Engine, *engine.Session) {
+func (r *rig) session(unlabeled rule.Quarantine) (*engine.Engine, *engine.Session) {
 	eng := must(engine.New(engine.Config{Store: store.NewMemory(), Trust: r.fleet.Bundle(), Policy: engine.Policy{
 		Unlabeled: unlabeled,
 		Sinks:     map[string]engine.Sink{"*": {Tolerates: lattice.TolerateTop(), Repeatable: true}, "shell/exec": {}},
-		Sources:   map[string]engine.Source{"wiki/read": {Label: mail}},
+		Sources:   map[string]rule.Statement{"wiki/read": {Label: mail}},
 	}}))
 	return eng, must(eng.NewSession(r.Context(), "chat"))
 }
@@ -41,7 +42,7 @@ func TestRefetchPassesAReplicaWithoutTheMiddleware(t *testing.T) {
 	var calls atomic.Int32
 	replicas := []http.HandlerFunc{r.fixed(web, echo), echo}
 	address := r.serve(func(w http.ResponseWriter, request *http.Request) { replicas[calls.Add(1)%2](w, request) })
-	eng, session := r.session(engine.Refetch)
+	eng, session := r.session(rule.Refetch)
 
 	content, err := r.cleared(session, tool, `{"page":1}`).RunAndRead(t.Context(), r.client.PostJSON(address))
 	if err != nil || content.Label != web || *content.Status != 200 ||
@@ -62,7 +63,7 @@ func TestRefetchPassesAReplicaWithoutTheMiddleware(t *testing.T) {
 func TestTheEngineChecksTheRequest(t *testing.T) {
 	r := newRig(t)
 	address := r.proxy(r.serve(r.fixed(clean, echo)), func(out *http.Request) { out.URL.Path = "/other" }, nil)
-	_, session := r.session(engine.Admit)
+	_, session := r.session(rule.Admit)
 	content := must(r.cleared(session, tool, "{}").RunAndRead(t.Context(), r.client.PostJSON(address)))
 	if content.Reason != verify.WrongCall {
 		t.Errorf("got %+v", content)
@@ -75,7 +76,7 @@ func TestTheEngineChecksTheRequest(t *testing.T) {
 func TestAToolThatThePolicyLabels(t *testing.T) {
 	r := newRig(t)
 	r.client.MaxBytes = 6
-	_, session := r.session(engine.Drop)
+	_, session := r.session(rule.Drop)
 	content := must(r.cleared(session, "wiki/read", "{}").RunAndRead(t.Context(),
 		r.client.PostJSON(r.serve(say("<html>")))))
 	if content.Label != mail || content.Parts[0].ContentType != "text/html; charset=utf-8" {
@@ -120,7 +121,7 @@ func TestASanitizer(t *testing.T) {
 		fmt.Fprintf(w, "%q", arguments.Text)
 	}
 	seal := must(httpseal.Fixed(r.sealer, "text/quote", clean))
-	_, session := r.session(engine.Drop)
+	_, session := r.session(rule.Drop)
 	page := must(r.cleared(session, tool, "{}").Run(t.Context(), r.client.PostJSON(r.serve(r.fixed(web, say("a; b"))))))
 	byReference := func(value engine.Value) string { return fmt.Sprintf(`{"Text":%s}`, must(json.Marshal(value))) }
 	unsanitized := engine.Request{Tool: "shell/exec", Arguments: []byte(byReference(page))}
@@ -138,7 +139,7 @@ func TestASanitizer(t *testing.T) {
 
 func TestAnOddContentTypeLosesNoResult(t *testing.T) {
 	r := newRig(t)
-	_, session := r.session(engine.Admit)
+	_, session := r.session(rule.Admit)
 	for _, contentType := range []string{"text/\xff", strings.Repeat("x", 100_000)} {
 		address := r.serve(func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Content-Type", contentType)

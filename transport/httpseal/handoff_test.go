@@ -22,6 +22,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/keys"
@@ -210,7 +211,7 @@ func TestAnAgentWorksOnlyOnWellFormedCalls(t *testing.T) {
 	if answer := r.raw(r.request("POST", address, "{}")); answer.status != http.StatusBadRequest {
 		t.Errorf("the status is %d", answer.status)
 	}
-	r.fleet.Must(eng.SetPolicy(t.Context(), engine.Policy{Unlabeled: engine.Drop}))
+	r.fleet.Must(eng.SetPolicy(t.Context(), engine.Policy{Unlabeled: rule.Drop}))
 	if answer := r.raw(bare); answer.status != http.StatusForbidden {
 		t.Errorf("with no envelope, the status is %d", answer.status)
 	}

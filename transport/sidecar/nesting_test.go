@@ -15,6 +15,7 @@ import (
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/keys"
@@ -153,7 +154,7 @@ func TestNoSettingIsIgnoredInSilence(t *testing.T) {
 		})
 		return log.String(), err
 	}
-	type sources = map[string]engine.Source
+	type sources = map[string]rule.Statement
 	type sinks = map[string]engine.Sink
 	for _, rules := range []engine.Policy{
 		{Sources: sources{"web/*": {Label: web, Store: "disk"}}},
@@ -171,7 +172,7 @@ stores: {disk: {paths: [{path: ["/srv/**"], label: [web]}]}}}`))),
 		"hold":      {Sources: sources{"web/*": {Label: web, Hold: true}}},
 		"sinks":     {Sinks: sinks{"web/*": {}}},
 		"mode":      {AuditOnly: true},
-		"unlabeled": {Unlabeled: engine.Drop},
+		"unlabeled": {Unlabeled: rule.Drop},
 	} {
 		if warnings, err := start(rules); err != nil || !strings.Contains(warnings, want) {
 			t.Errorf("%s: %v, and the log has %q", want, err, warnings)

@@ -35,7 +35,7 @@ func checkSettings(server string, rules engine.Policy, log *slog.Logger) error {
 		if place := "source " + names.Quote(pattern); mayMatch(pattern, server) {
 			faults, listed = append(faults, c.fields(place, reflect.ValueOf(source))), true
 			for _, one := range source.Cases.All() {
-				faults = append(faults, c.fields("a case of "+place, reflect.ValueOf(one.Source)))
+				faults = append(faults, c.fields("a case of "+place, reflect.ValueOf(one.Statement)))
 			}
 		}
 	}

@@ -96,7 +96,7 @@ func (s *Sidecar) callOf(method string, params jsonrpc.Object) (*sealedCall, err
 	if method != mcpwire.CallTool {
 		arguments = params.Encode()
 	}
-	source, _ := s.config.Policy.SourceFor(call.Header.Tool, arguments)
+	source, _ := s.config.Policy.StatementFor(call.Header.Tool, arguments)
 	return &sealedCall{Call: call, said: mcpwire.Statement{
 		Label: source.Label, RequireAnnotations: source.RequireAnnotations,
 		Declaration: s.declarations[call.Header.Tool], Viewer: viewerOf(source),

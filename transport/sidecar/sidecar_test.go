@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
@@ -44,7 +45,7 @@ func newRig(t *testing.T, changes ...func(*sidecar.Config)) *rig {
 	command, env := mcptest.Command()
 	config := sidecar.Config{
 		Name: "web", Sealer: r.fleet.Adapter("web", lattice.Bottom(), "web/*"), Command: command, Env: env,
-		Policy: engine.Policy{Sources: map[string]engine.Source{
+		Policy: engine.Policy{Sources: map[string]rule.Statement{
 			"web/echo": {Label: web}, "web/say": {Label: web}, "web/flood": {Label: web},
 		}},
 	}

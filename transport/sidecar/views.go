@@ -5,7 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
@@ -15,7 +16,7 @@ const maxViews = 8
 
 // viewerOf returns what finds a source's fields, if it has any. A sidecar cannot
 // know the reader's context, so it makes a view for each label that fields have.
-func viewerOf(source engine.Source) mcpwire.Viewer {
+func viewerOf(source rule.Statement) mcpwire.Viewer {
 	var levels []lattice.Label
 	for _, field := range source.Fields.All() {
 		if !slices.Contains(levels, field.Label) {
@@ -28,7 +29,7 @@ func viewerOf(source engine.Source) mcpwire.Viewer {
 	slices.SortStableFunc(levels, func(a, b lattice.Label) int { return cmp.Compare(countTaints(a), countTaints(b)) })
 	return func(text []byte, id string) (views []mcpwire.View) {
 		for _, level := range levels[:min(len(levels), maxViews)] {
-			view, label := source.View(text, id, level)
+			view, label := source.View(text, id, envelope.DefaultMaxBytes, level)
 			same := func(earlier mcpwire.View) bool { return bytes.Equal(earlier.JSON, view) }
 			if view != nil && !slices.ContainsFunc(views, same) {
 				views = append(views, mcpwire.View{JSON: view, Label: label})

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
@@ -265,7 +266,7 @@ func (o *office) wait() {
 // version that they saw, they may take their time.
 func (o *office) clear() {
 	path, taint := pick(o.dice, "/", o.fileOrFolder(), o.fileOrFolder()), pick(o.dice, 0, 0, web, mail)
-	clearance := engine.Clearance{Reason: "looked", Entries: []string{path}, Taints: taintNames(taint)}
+	clearance := flow.Clearance{Reason: "looked", Entries: []string{path}, Taints: taintNames(taint)}
 	info, err := o.engine.DescribeStore(o.ctx, "disk", path)
 	if errors.Is(err, engine.ErrUnknownStore) {
 		return

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/testfleet"
 )
 
@@ -24,12 +25,12 @@ var plannable = []*sink{shell, render, send, send, post, pin, pin}
 
 func allowPlans(c *engine.Config) {
 	sinks := c.Policy.Sinks
-	body := map[string]engine.ArgumentRule{"body": sinks[send.name].Arguments["body"]}
+	body := map[string]rule.ArgumentRule{"body": sinks[send.name].Arguments["body"]}
 	sinks[pin.name] = engine.Sink{Audience: sinks[write.name].Audience, Store: sinks[write.name].Store, Arguments: body}
 	for _, s := range plannable {
-		rule := sinks[s.name]
-		rule.Plannable = true
-		sinks[s.name] = rule
+		entry := sinks[s.name]
+		entry.Plannable = true
+		sinks[s.name] = entry
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/internal/testpostgres"
@@ -92,7 +93,7 @@ func storeWithNoPaths(r *rig) {
 	r.wantPaths("disk", labels{"/": web.Join(private), "/other": web.Join(private)})
 	r.restart("revoked.json")
 	r.wantPaths("disk", labels{"/other": top})
-	check(r.ClearStore(r.Context(), "disk", engine.Clearance{Reason: "emptied"}))
+	check(r.ClearStore(r.Context(), "disk", flow.Clearance{Reason: "emptied"}))
 	r.wantPaths("disk", labels{"/": clean})
 }
 
@@ -152,14 +153,14 @@ func paths(r *rig) {
 
 func clears(r *rig) {
 	seen := must(r.DescribeStore(r.Context(), "disk", "")).Version
-	check(r.ClearStore(r.Context(), "disk", engine.Clearance{Reason: "read", Entries: []string{"/docs"}, Seen: seen}))
+	check(r.ClearStore(r.Context(), "disk", flow.Clearance{Reason: "read", Entries: []string{"/docs"}, Seen: seen}))
 	left := written()
 	left["/docs"], left["/docs/private"] = clean, clean
 	r.wantPaths("disk", left)
 
-	check(r.ClearStore(r.Context(), "disk", engine.Clearance{Reason: "read all"}))
+	check(r.ClearStore(r.Context(), "disk", flow.Clearance{Reason: "read all"}))
 	r.wantPaths("disk", labels{"/web": clean, "/unsigned": clean, "/copy": clean, "/unfinished": download})
-	check(r.ClearStore(r.Context(), "disk", engine.Clearance{Reason: "all have stopped", Unfinished: true}))
+	check(r.ClearStore(r.Context(), "disk", flow.Clearance{Reason: "all have stopped", Unfinished: true}))
 	r.wantPaths("disk", labels{"/unfinished": clean, "/folded": clean, "/": secret})
 }
 
@@ -170,7 +171,7 @@ func suspendedCalls(r *rig) {
 	}
 	must(must(slow.Resume(r.Context(), "download")).Run(r.Context(), bare))
 	r.wantPaths("disk", labels{"/suspended": download})
-	check(r.ClearStore(r.Context(), "disk", engine.Clearance{Reason: "read all"}))
+	check(r.ClearStore(r.Context(), "disk", flow.Clearance{Reason: "read all"}))
 	r.wantPaths("disk", labels{"/suspended": clean, "/unfinished": download})
 }
 
@@ -181,7 +182,7 @@ func unfinishedWrites(r *rig) {
 		jobs[fmt.Sprint("/jobs/", n)] = download
 	}
 	r.wantPaths("queue", jobs)
-	check(r.ClearStore(r.Context(), "queue", engine.Clearance{Reason: "all have stopped", Unfinished: true}))
+	check(r.ClearStore(r.Context(), "queue", flow.Clearance{Reason: "all have stopped", Unfinished: true}))
 	r.wantPaths("queue", labels{"/": clean})
 }
 

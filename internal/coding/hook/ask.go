@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/terminal"
@@ -84,7 +85,7 @@ func reason(in intent, denial *engine.Denial) string {
 	var causes []string
 	for _, o := range denial.Offenders {
 		// What the conversation read itself may have reached the files as well.
-		direct := func(other engine.Offender) bool { return len(other.Path) == 0 && other.Tool == o.Tool }
+		direct := func(other flow.Offender) bool { return len(other.Path) == 0 && other.Tool == o.Tool }
 		echo := len(o.Path) != 0 && o.Tool != "" && slices.ContainsFunc(denial.Offenders, direct)
 		if text := cause(o.Influence); !echo && !slices.Contains(causes, text) {
 			causes = append(causes, text)
@@ -97,7 +98,7 @@ func reason(in intent, denial *engine.Denial) string {
 	return "this " + act + ". It may carry, or be steered by, " + strings.Join(causes, ", and ") + "."
 }
 
-func cause(source engine.Influence) string {
+func cause(source flow.Influence) string {
 	// Another conversation's model may have chosen these names.
 	tool, peer, route := source.Tool, source.Peer, ""
 	if len(source.Path) != 0 {

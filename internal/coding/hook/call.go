@@ -232,7 +232,7 @@ func (c *conversation) conclude(ctx context.Context, in intent) error {
 		return err
 	}
 	call, err := c.session.Resume(ctx, c.callKey())
-	if errors.Is(err, engine.ErrNotCleared) {
+	if errors.Is(err, engine.ErrNotAllowed) {
 		return nil // it has expired, and its labels were recorded before it ran
 	} else if err != nil {
 		return err

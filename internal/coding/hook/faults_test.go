@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 )
@@ -49,7 +50,7 @@ func (r *rig) atEachFault(story func(at func(string, object) *conversation, trip
 	g.engine = must(engine.New(engine.Config{Policy: g.engine.Policy(), Store: database, SessionTTL: sessionTTL}))
 	for nth := 0; nth == 0 || database.left < 0; nth++ {
 		database.left = -1
-		r.check(g.Clear(r.Context(), r.work, engine.Clearance{Reason: "read", Unfinished: true}))
+		r.check(g.Clear(r.Context(), r.work, flow.Clearance{Reason: "read", Unfinished: true}))
 		c := chat{r, fmt.Sprint("c", r.calls.Add(1))}
 		session := must(g.engine.NewSession(r.Context(), SessionName(r.host, c.id)))
 		database.left = nth

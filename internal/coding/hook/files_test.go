@@ -9,7 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
@@ -193,7 +193,7 @@ func TestStatusAndClear(t *testing.T) {
 	}
 
 	r.check(g.Clear(t.Context(), status.Workspace,
-		engine.Clearance{Reason: "read", Seen: status.Version, Unfinished: true}))
+		flow.Clearance{Reason: "read", Seen: status.Version, Unfinished: true}))
 	text, status = long()
 	r.expect(text, "No file in")
 	r.expect(c.post(), `"ask"`)
@@ -203,7 +203,7 @@ func TestStatusAndClear(t *testing.T) {
 	next := r.chat()
 	r.expect(next.shell(), "")
 	r.expect(next.post(), `"ask"`)
-	r.check(g.Clear(t.Context(), "", engine.Clearance{Reason: "read"}))
+	r.check(g.Clear(t.Context(), "", flow.Clearance{Reason: "read"}))
 	next = r.chat()
 	r.expect(next.shell()+next.post(), "")
 	r.expect(must(g.Status(t.Context(), r.work, "unknown")).Line(), "TOP")

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/internal/terminal"
@@ -23,8 +24,8 @@ type Status struct {
 	Session string        `json:"session,omitempty"`
 	Label   lattice.Label `json:"label"`
 	// Read lists the sources that are not clean.
-	Read    []engine.Influence `json:"read"`
-	Waiting []Waiting          `json:"waiting"`
+	Read    []flow.Influence `json:"read"`
+	Waiting []Waiting        `json:"waiting"`
 	// Files lists the tainted paths of the workspace, and Elsewhere the others.
 	Files     []engine.StoreEntry `json:"files"`
 	Elsewhere []engine.StoreEntry `json:"elsewhere"`
@@ -105,17 +106,17 @@ func (g *Guard) describeConversation(ctx context.Context, s *Status, conversatio
 			return err
 		}
 	}
-	s.Read = []engine.Influence{{Why: engine.UnknownSession}}
+	s.Read = []flow.Influence{{Why: engine.UnknownSession}}
 	return nil
 }
 
-func unclean(sources []engine.Influence) []engine.Influence {
-	return slices.DeleteFunc(sources, func(source engine.Influence) bool { return source.Label == lattice.Bottom() })
+func unclean(sources []flow.Influence) []flow.Influence {
+	return slices.DeleteFunc(sources, func(source flow.Influence) bool { return source.Label == lattice.Bottom() })
 }
 
 // Clear records the user's word that they have reviewed a workspace. With no
 // workspace, that is every file.
-func (g *Guard) Clear(ctx context.Context, workspace string, clearance engine.Clearance) error {
+func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clearance) error {
 	if workspace != "" {
 		clearance.Entries = entryNames([]string{workspace})
 	}
@@ -204,7 +205,7 @@ func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 }
 
 // origin is [cause] for a person, who may see names that a model chose.
-func origin(source engine.Influence) string {
+func origin(source flow.Influence) string {
 	text := source.Tool
 	switch {
 	case source.Why == engine.UnknownSession:

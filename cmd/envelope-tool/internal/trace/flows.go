@@ -41,7 +41,7 @@ func flowsOf(d *engine.Denial) (flows []flow) {
 			hops = append(hops, "read by the model in session "+d.Session)
 		}
 		flows = append(flows,
-			flow{source: o.String(), notes: []string{o.Offence(), "to lift: " + o.Remedy()}, hops: hops})
+			flow{source: o.String(), notes: []string{o.Offence(), "to lift: " + engine.Remedy(o)}, hops: hops})
 	}
 	if d.Omitted != 0 {
 		flows = append(flows, flow{source: fmt.Sprintf("%d more sources", d.Omitted)})

@@ -1,4 +1,4 @@
-package engine
+package rule
 
 import (
 	"errors"
@@ -42,7 +42,7 @@ func (s Store) validate() error {
 }
 
 func (p *Policy) validateStores() error {
-	named := p.storeNames()
+	named := p.StoreNames()
 	for name, described := range p.Stores {
 		err := errors.Join(names.CheckTag(name), described.validate())
 		if err == nil && !slices.Contains(named, name) {
@@ -89,10 +89,11 @@ func (p *Policy) sourceStoresOf(pattern string) []string {
 			stores = append(stores, stated.Store)
 		}
 	}
-	return distinctNames(stores...)
+	return names.Distinct(stores...)
 }
 
-func (p *Policy) storeNames() []string {
+// StoreNames returns the name of each store that a tool touches.
+func (p *Policy) StoreNames() []string {
 	var all []string
 	for _, sink := range p.Sinks {
 		all = append(all, touchedStores(&sink, "")...)
@@ -100,16 +101,11 @@ func (p *Policy) storeNames() []string {
 	for _, stated := range p.Sources {
 		all = append(all, stated.Store)
 	}
-	return distinctNames(all...)
-}
-
-func distinctNames(all ...string) []string {
-	slices.Sort(all)
-	return slices.DeleteFunc(slices.Compact(all), func(name string) bool { return name == "" })
+	return names.Distinct(all...)
 }
 
 func touchedStores(sink *Sink, sourceStore string) []string {
-	return distinctNames(sink.Store, sink.ReadsStore, sink.ActsOnStore, sourceStore)
+	return names.Distinct(sink.Store, sink.ReadsStore, sink.ActsOnStore, sourceStore)
 }
 
 // writtenStores names the stores that a tool writes. A store that Sources names
@@ -117,12 +113,13 @@ func touchedStores(sink *Sink, sourceStore string) []string {
 // not listed runs only in audit mode, and may be a writer that was forgotten.
 func (p *Policy) writtenStores(sink *Sink, listed bool, sourceStore string) []string {
 	if sourceStore == "" || sourceStore == sink.ReadsStore || listed && p.hasWriter(sourceStore) {
-		return distinctNames(sink.Store)
+		return names.Distinct(sink.Store)
 	}
-	return distinctNames(sink.Store, sourceStore)
+	return names.Distinct(sink.Store, sourceStore)
 }
 
-func (p *Policy) actsOnStore(tool string) bool {
+// ActsOnStore reports whether a tool runs or sends what a store holds.
+func (p *Policy) ActsOnStore(tool string) bool {
 	sink, _ := names.Lookup(p.Sinks, tool)
 	return sink.ActsOnStore != ""
 }
@@ -176,7 +173,7 @@ func (p Policy) Warnings() []string {
 					pattern, name))
 			}
 		}
-		touched := distinctNames(append(stores, touchedStores(&sink, "")...)...)
+		touched := names.Distinct(append(stores, touchedStores(&sink, "")...)...)
 		if len(sink.Entries) != 0 && len(touched) > 1 && p.storeOfEntries(touched) == "" {
 			warnings = append(warnings, fmt.Sprintf(
 				"the entries of sink %s could lie in any of the stores %q, so a call counts for all of each",

@@ -1,4 +1,4 @@
-package engine
+package flow
 
 import (
 	"fmt"
@@ -12,9 +12,9 @@ import (
 	"github.com/labelseal/labelseal/verify"
 )
 
-// A store outlives any number of releases, so its sources are folded into
-// coarser ones. Whatever would later raise one of the finer sources raises the
-// coarse one too.
+// A store outlives any number of deploys, so it would gather sources without end.
+// We fold them into coarser ones. Whatever would later raise one of the finer
+// sources raises the coarse one too.
 const (
 	// Past foldAbove sources, those that differ only in tool, key or revision become one.
 	foldAbove = 64
@@ -26,9 +26,9 @@ const (
 type folding struct {
 	// Tools holds what each key signed for.
 	Tools map[keys.ID][]string `json:"tools"`
-	// Revoked is the fingerprint of a set of revoked revisions that is known to
-	// hold none of these. Any other set may hold one. A count would not do, since
-	// a new root can withdraw revocations.
+	// Revoked is the fingerprint of the adapter's revoked revisions at the time of
+	// folding, when none of these was among them. Once the fingerprint changes, one
+	// may be. A count would not do, since a new root can withdraw revocations.
 	Revoked uint64 `json:"revoked"`
 }
 
@@ -39,30 +39,30 @@ func (f *folding) equal(other *folding) bool {
 	return f.Revoked == other.Revoked && maps.EqualFunc(f.Tools, other.Tools, slices.Equal)
 }
 
-func (s *source) isSigned() bool { return s.Origin.KeyID != keys.ID{} || s.Folded != nil }
+func (s *Source) isSigned() bool { return s.Origin.KeyID != keys.ID{} || s.Folded != nil }
 
 // signedTools returns the tools that each key signed for in a source.
-func (s *source) signedTools() map[keys.ID][]string {
+func (s *Source) signedTools() map[keys.ID][]string {
 	if s.Folded != nil {
 		return s.Folded.Tools
 	}
 	return map[keys.ID][]string{s.Origin.KeyID: {s.Origin.Tool}}
 }
 
-// statedTools returns the tools that an unsigned source stands for.
-func (s *source) statedTools() []string {
+// StatedTools returns the tools that an unsigned source stands for.
+func (s *Source) StatedTools() []string {
 	if len(s.Tools) != 0 {
 		return s.Tools
 	}
 	return []string{s.Origin.Tool}
 }
 
-// merge returns the union of sources that lie in a store. Unlike
-// [sources.with], it is never TOP for their number.
-func (m moment) merge(held, added sources) sources {
+// Merge returns the union of sources that lie in a store. Unlike
+// [Sources.With], it is never TOP for their number.
+func (m Moment) Merge(held, added Sources) Sources {
 	all := slices.Clip(held)
 	for i := range added {
-		if !all.covers(&added[i]) {
+		if !all.Covers(&added[i]) {
 			all = append(all, added[i])
 		}
 		if len(all) > len(held)+2*joinAbove {
@@ -73,9 +73,9 @@ func (m moment) merge(held, added sources) sources {
 	return m.fold(all)
 }
 
-func (m moment) fold(all sources) sources {
+func (m Moment) fold(all Sources) Sources {
 	// Once an adapter has been folded, keeping its new revisions apart gains nothing.
-	folded := func(s source) bool { return s.Folded != nil }
+	folded := func(s Source) bool { return s.Folded != nil }
 	if len(all) > foldAbove || len(all) > 1 && slices.ContainsFunc(all, folded) {
 		all = m.foldGroups(all, false)
 	}
@@ -93,7 +93,7 @@ type foldGroup struct {
 	revocations                                      uint64
 }
 
-func (m moment) groupOf(s *source, joinLabels bool) foldGroup {
+func (m Moment) groupOf(s *Source, joinLabels bool) foldGroup {
 	if s.Label.IsTop() && len(s.Declarations) == 0 {
 		return foldGroup{reason: string(s.Reason)} // it is TOP for good, so its origin does not matter
 	}
@@ -116,22 +116,22 @@ func (m moment) groupOf(s *source, joinLabels bool) foldGroup {
 	}
 	group.signer = s.Origin.Signer
 	for id := range s.signedTools() {
-		if key, enrolled := m.bundle.Key(id); enrolled {
+		if key, enrolled := m.Bundle().Key(id); enrolled {
 			group.signer = key.Name
 		}
 		group.revoked = group.revoked || m.revokes(s, id, group.signer)
 	}
 	switch {
-	case group.revoked: // only the empty set is known to hold none of them
+	case group.revoked: // it stays revoked for as long as any of the adapter's revisions is
 	case s.Folded != nil:
 		group.revocations = s.Folded.Revoked
 	default:
-		group.revocations = m.signers.built().revoked[group.signer]
+		group.revocations = m.keys.indexed().revoked[group.signer]
 	}
 	return group
 }
 
-func (m moment) foldGroups(all sources, joinLabels bool) (folded sources) {
+func (m Moment) foldGroups(all Sources, joinLabels bool) (folded Sources) {
 	places := map[foldGroup]int{}
 	for _, s := range all {
 		group := m.groupOf(&s, joinLabels)
@@ -142,7 +142,7 @@ func (m moment) foldGroups(all sources, joinLabels bool) (folded sources) {
 		}
 		into := &folded[place]
 		into.Label, into.Written = into.Label.Join(s.Label), min(into.Written, s.Written)
-		if !slices.EqualFunc(into.Declarations, s.Declarations, declarationRef.equal) {
+		if !slices.EqualFunc(into.Declarations, s.Declarations, Declaration.equal) {
 			into.Declarations = nil
 		}
 		into.widen(&s, group)
@@ -151,7 +151,7 @@ func (m moment) foldGroups(all sources, joinLabels bool) (folded sources) {
 }
 
 // widen makes a source stand for another of its group too.
-func (s *source) widen(other *source, group foldGroup) {
+func (s *Source) widen(other *Source, group foldGroup) {
 	if s.Label.IsTop() && s.Reason == "" {
 		s.Reason = verify.TooLarge
 	}
@@ -166,14 +166,26 @@ func (s *source) widen(other *source, group foldGroup) {
 		}
 	}
 	if s.Rule != "" {
-		s.Tools = distinctNames(slices.Concat(s.statedTools(), other.statedTools())...)
+		s.Tools = names.Distinct(slices.Concat(s.StatedTools(), other.StatedTools())...)
 	}
 	if group.signed {
 		tools := maps.Clone(s.signedTools())
 		for id, more := range other.signedTools() {
-			tools[id] = distinctNames(slices.Concat(tools[id], more)...)
+			tools[id] = names.Distinct(slices.Concat(tools[id], more)...)
 		}
 		s.Folded = &folding{Tools: tools, Revoked: group.revocations}
 	}
 	s.Origin = Origin{Tool: tool, Signer: group.signer, Path: s.Origin.Path, Stored: s.Origin.Stored}
+}
+
+// Signatures calls visit with each key that signed for the source, and each tool that it signed for.
+func (s *Source) Signatures(visit func(key keys.ID, tool string)) {
+	if !s.isSigned() {
+		return
+	}
+	for id, tools := range s.signedTools() {
+		for _, tool := range tools {
+			visit(id, tool)
+		}
+	}
 }

@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"errors"
@@ -25,27 +25,30 @@ type Condition struct {
 // absent or of another type, or that a tool could read as one that matches.
 type When map[string]Condition
 
-// A truth is whether a condition holds: no, undecided or yes. The minimum of two is their logical and.
-type truth int
+// A Truth is whether a condition holds. The minimum of two is their logical and.
+type Truth int
 
+// The truths. The zero Truth is undecided.
 const (
-	no truth = iota - 1
-	undecided
-	yes
+	No Truth = iota - 1
+	Undecided
+	Yes
 )
 
-func truthOf(holds bool) truth {
+func truthOf(holds bool) Truth {
 	if holds {
-		return yes
+		return Yes
 	}
-	return no
+	return No
 }
 
-func (c *Condition) isEmpty() bool {
+// IsEmpty reports whether the condition sets no limit.
+func (c *Condition) IsEmpty() bool {
 	return !c.OneOf.limited && !c.Path.limited && !c.Host.limited && c.Min.text == "" && c.Max.text == ""
 }
 
-func (c *Condition) validate() error {
+// Validate refuses limits that no value could meet together.
+func (c *Condition) Validate() error {
 	numeric := c.Min.text != "" || c.Max.text != ""
 	switch {
 	case c.Path.limited && c.Host.limited || numeric && (c.Path.limited || c.Host.limited):
@@ -56,57 +59,60 @@ func (c *Condition) validate() error {
 	return nil
 }
 
-func (c *Condition) holdsFor(it *item) truth {
+func (c *Condition) holdsFor(it *item) Truth {
 	return min(c.OneOf.include(it), c.Path.include(it), c.Host.include(it), c.Min.bounds(it, +1), c.Max.bounds(it, -1))
 }
 
 // holds is undecided unless the items all agree.
-func (c *Condition) holds(argument *selected) truth {
+func (c *Condition) holds(argument *selected) Truth {
 	if argument.fault != 0 || argument.attached || argument.absent || argument.emptyList {
-		return undecided
+		return Undecided
 	}
 	first := c.holdsFor(&argument.items[0])
-	for i := 1; i < len(argument.items) && first != undecided; i++ {
+	for i := 1; i < len(argument.items) && first != Undecided; i++ {
 		if c.holdsFor(&argument.items[i]) != first {
-			return undecided
+			return Undecided
 		}
 	}
 	return first
 }
 
-// A clause is one argument's condition in a [When].
-type clause struct {
-	argument pointer.Argument
+// A Clause is one argument's condition in a [When].
+type Clause struct {
+	Argument pointer.Argument
 	Condition
 }
 
-// clauses is a [When] in order, which is quicker to go through than a map.
-type clauses []clause
+// Clauses is a [When] in order, which is quicker to go through than a map.
+type Clauses []Clause
 
-func (w When) clauses() (all clauses) {
+// Clauses returns the conditions, by the names of their arguments.
+func (w When) Clauses() (all Clauses) {
 	for _, name := range slices.Sorted(maps.Keys(w)) {
-		all = append(all, clause{pointer.Argument(name), w[name]})
+		all = append(all, Clause{pointer.Argument(name), w[name]})
 	}
 	return all
 }
 
-func (w When) validate() error {
-	for _, c := range w.clauses() {
-		err := errors.Join(c.argument.Check(), c.validate())
-		if c.isEmpty() {
+// Validate refuses a bad name, and a condition that is empty or contradicts itself.
+func (w When) Validate() error {
+	for _, c := range w.Clauses() {
+		err := errors.Join(c.Argument.Check(), c.Validate())
+		if c.IsEmpty() {
 			err = errors.New("it has no condition; give it one_of, path, host, min or max")
 		}
 		if err != nil {
-			return fmt.Errorf("argument %s: %w", names.Quote(string(c.argument)), err)
+			return fmt.Errorf("argument %s: %w", names.Quote(string(c.Argument)), err)
 		}
 	}
 	return nil
 }
 
-func (all clauses) hold(arguments *inspection) truth {
-	holds := yes
-	for i := 0; i < len(all) && holds != no; i++ {
-		holds = min(holds, all[i].holds(arguments.of(all[i].argument)))
+// Hold returns whether a call meets all the conditions.
+func (all Clauses) Hold(arguments *Arguments) Truth {
+	holds := Yes
+	for i := 0; i < len(all) && holds != No; i++ {
+		holds = min(holds, all[i].holds(arguments.of(all[i].Argument)))
 	}
 	return holds
 }

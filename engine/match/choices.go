@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"fmt"
@@ -61,40 +61,40 @@ func OneOf(patterns ...string) (Choices, error) {
 func (c Choices) Patterns() []string { return slices.Clone(c.patterns) }
 
 // Allows reports whether a string is among the choices.
-func (c Choices) Allows(value string) bool { return c.include(&item{kind: '"', text: value}) == yes }
+func (c Choices) Allows(value string) bool { return c.include(&item{kind: '"', text: value}) == Yes }
 
 func (c *Choices) hasKind(kind jsontext.Kind) bool {
 	return slices.ContainsFunc(c.choices, func(one choice) bool { return one.kind == kind })
 }
 
-func (c *Choices) include(it *item) truth {
+func (c *Choices) include(it *item) Truth {
 	if !c.limited {
-		return yes
+		return Yes
 	}
-	found, sameKind := no, false
-	for i := 0; i < len(c.choices) && found != yes; i++ {
+	found, sameKind := No, false
+	for i := 0; i < len(c.choices) && found != Yes; i++ {
 		found, sameKind = max(found, c.choices[i].is(it)), sameKind || c.choices[i].kind == it.kind
 	}
 	if !sameKind {
-		return max(found, undecided)
+		return max(found, Undecided)
 	}
 	return found
 }
 
-func (c *choice) is(it *item) truth {
+func (c *choice) is(it *item) Truth {
 	switch {
 	case it.kind == '"' && matchChoice(c.pattern, it.text):
-		return yes
+		return Yes
 	case it.kind == '"' && c.kind == '"':
-		return min(undecided, truthOf(c.resembles(it)))
+		return min(Undecided, truthOf(c.resembles(it)))
 	case it.kind == '0' && c.kind == '0':
 		return c.number.bounds(it, 0)
 	case it.kind == 't' && c.kind == 't':
 		return truthOf(it.text == c.loose)
 	case c.open || c.kind == 't' || c.kind == '0' && (it.kind == 't' || strings.ContainsFunc(it.text, unicode.IsDigit)):
-		return undecided // many tools read "yes" as true, and "+1" as 1
+		return Undecided // many tools read "yes" as true, and "+1" as 1
 	}
-	return no
+	return No
 }
 
 func matchChoice(pattern, value string) bool {

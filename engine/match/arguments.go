@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"slices"
@@ -10,14 +10,13 @@ import (
 	"github.com/labelseal/labelseal/internal/storepath"
 )
 
-// An inspection is a look at a call's arguments. It reads each of them once,
-// however many conditions ask, and remembers which it read.
-type inspection struct {
-	byName     pointer.Object
-	attachedAs []string
-	// heldFields holds the places that a pointer into a held value filled.
-	heldFields []pointer.Pointer
-	paths      pathStyle
+// Arguments is what a call is given. It parses each argument once, however many
+// conditions ask, and remembers which it was asked about.
+type Arguments struct {
+	ByName pointer.Object
+	// AttachedAs names the argument that each attachment fills.
+	AttachedAs []string
+	Paths      PathStyle
 	read       []*selected
 }
 
@@ -32,21 +31,21 @@ type selected struct {
 	first [1]item
 }
 
-func (in *inspection) of(name pointer.Argument) *selected {
+func (in *Arguments) of(name pointer.Argument) *selected {
 	for _, known := range in.read {
 		if known.name == name {
 			return known
 		}
 	}
-	found := name.Select(in.byName)
+	found := name.Select(in.ByName)
 	values, emptyList := found.Items()
 	argument := &selected{
 		name: name, fault: found.Fault, absent: found.Absent, emptyList: emptyList,
-		attached: slices.ContainsFunc(in.attachedAs, func(as string) bool { return name.Touches(attachedPlace(as)) }),
+		attached: slices.ContainsFunc(in.AttachedAs, func(as string) bool { return name.Touches(pointer.Attached(as)) }),
 	}
 	argument.items = argument.first[:0]
 	for _, value := range values {
-		argument.items = append(argument.items, newItem(value, in.paths))
+		argument.items = append(argument.items, newItem(value, in.Paths))
 	}
 	if in.read == nil {
 		in.read = make([]*selected, 0, 4)
@@ -55,14 +54,8 @@ func (in *inspection) of(name pointer.Argument) *selected {
 	return argument
 }
 
-// attachedPlace returns the place that an [Attachment] says it fills.
-func attachedPlace(argument string) pointer.Pointer {
-	places := pointer.Argument(argument).Places()
-	return places[len(places)-1]
-}
-
-// touched reports whether a condition read any of the value at place.
-func (in *inspection) touched(place pointer.Pointer) bool {
+// Touched reports whether a condition read any of the value at place.
+func (in *Arguments) Touched(place pointer.Pointer) bool {
 	return slices.ContainsFunc(in.read, func(s *selected) bool { return s.name.Touches(place) })
 }
 
@@ -71,13 +64,13 @@ type item struct {
 	kind jsontext.Kind
 	// text is a string's content, or the JSON of any other value.
 	text   string
-	paths  pathStyle
+	paths  PathStyle
 	number Number
 
 	loose, path, foldedPath, host reading
 }
 
-func newItem(value jsontext.Value, paths pathStyle) item {
+func newItem(value jsontext.Value, paths PathStyle) item {
 	it := item{kind: value.Kind(), paths: paths}
 	switch it.kind {
 	case '"':
@@ -109,22 +102,22 @@ func (it *item) asPath() string {
 	return it.path.of(it.text, it.paths.clean)
 }
 
-// A pathStyle is how a tool reads paths.
-type pathStyle struct {
-	root    string
-	literal bool
+// A PathStyle is how a tool reads paths.
+type PathStyle struct {
+	// Root is where it resolves relative ones.
+	Root string
+	// Literal says that it expands no brackets or braces.
+	Literal bool
 }
 
-func pathStyleOf(sink *Sink) pathStyle { return pathStyle{root: sink.Root, literal: sink.LiteralPaths} }
-
-// A file that really has such an escape in its name shares an entry with the other, which lowers no label.
+// A file that is really named a%5B then counts as the same file as a[. Each gets both labels, so none is lowered.
 var bracketEscapes = strings.NewReplacer("[", "%5B", "]", "%5D", "{", "%7B", "}", "%7D")
 
 // clean returns nothing for a path that could be any.
-func (s pathStyle) clean(path string) string {
-	if s.literal {
+func (s PathStyle) clean(path string) string {
+	if s.Literal {
 		path = bracketEscapes.Replace(path)
 	}
-	cleaned, _ := storepath.Clean(path, s.root)
+	cleaned, _ := storepath.Clean(path, s.Root)
 	return cleaned
 }

@@ -1,4 +1,4 @@
-package engine
+package rule
 
 import (
 	"errors"
@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/jsonview"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
@@ -27,7 +29,7 @@ type Field struct {
 	// OneOf, if not nil, lists the exact values that it may have.
 	OneOf []string
 	// When must plainly hold of the members of the value, which is an object.
-	When When
+	When match.When
 	// Label holds some of the source's taints. The source's readers still apply.
 	Label lattice.Label
 }
@@ -88,13 +90,13 @@ func (f *Field) validate(labels []lattice.Label) error {
 			return fmt.Errorf("a field can only have fewer taints, so add %s to the source's label", names.Quote(tag))
 		}
 	}
-	return f.When.validate()
+	return f.When.Validate()
 }
 
-func (s *Source) validateFields() error {
-	rules, labels := []Source{*s}, []lattice.Label{s.Label}
+func (s *Statement) validateFields() error {
+	rules, labels := []Statement{*s}, []lattice.Label{s.Label}
 	for _, c := range s.Cases.All() {
-		rules, labels = append(rules, c.Source), append(labels, c.Source.Label)
+		rules, labels = append(rules, c.Statement), append(labels, c.Statement.Label)
 	}
 	for _, rule := range rules {
 		for i, field := range rule.Fields.All() {
@@ -128,10 +130,10 @@ func newFieldRules(fields List[Field]) (rules fieldRules) {
 }
 
 func (f *Field) test() func(jsontext.Value) bool {
-	when, hasType, choices := f.When.clauses(), fieldTypes[f.Is], slices.Clone(f.OneOf)
+	when, hasType, choices := f.When.Clauses(), fieldTypes[f.Is], slices.Clone(f.OneOf)
 	return func(value jsontext.Value) bool {
 		if hasType == nil && choices == nil {
-			return when == nil || when.holdOfMembers(value)
+			return when == nil || holdOfMembers(when, value)
 		}
 		if kind := value.Kind(); kind == '{' || kind == '[' {
 			return false
@@ -144,33 +146,39 @@ func (f *Field) test() func(jsontext.Value) bool {
 	}
 }
 
-func (all clauses) holdOfMembers(value jsontext.Value) bool {
-	return value.Kind() == '{' && all.hold(&inspection{byName: maps.Collect(pointer.Children(value))}) == yes
+func holdOfMembers(when match.Clauses, value jsontext.Value) bool {
+	return value.Kind() == '{' && when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value))}) == match.Yes
 }
 
-// view shows the fields whose labels pass visible. It is nil if there is none.
-func (rules fieldRules) view(document []byte, id string, limit int, visible func(lattice.Label) bool) (
-	view []byte, shown fieldRules,
-) {
+// view shows the fields that add no taint to known. It is nil if there is none.
+func (rules fieldRules) view(document []byte, id string, limit int, known lattice.Label) ([]byte, fieldRules) {
+	var shown fieldRules
 	fields := make([]jsonview.Field, len(rules))
 	for i, rule := range rules {
 		fields[i] = rule.Field
-		if fields[i].Visible = visible(rule.label); fields[i].Visible {
+		if fields[i].Visible = !flow.AddsTaint(rule.label, known); fields[i].Visible {
 			shown = append(shown, rule)
 		}
 	}
 	if len(shown) == 0 {
 		return nil, nil
 	}
-	return jsonview.Make(document, fields, ReferencePrefix+id, limit), shown
+	return jsonview.Make(document, fields, names.ReferencePrefix+id, limit), shown
 }
 
-// readersOf returns a label's readers, without its taints. Nobody may read TOP.
-func readersOf(label lattice.Label) lattice.Label {
-	readers, public := label.Readers()
-	if public {
-		return lattice.Bottom()
+// View returns the fields of a JSON result that add no taint to known, and their labels. The rest
+// is replaced by references into the value named id. It finds none if the policy has changed the
+// fields since the call went out.
+func (p *Loaded) View(stated *Stated, document []byte, id string, limit int, known lattice.Label) (
+	view []byte, labels []StatedLabel,
+) {
+	view, shown := p.fields[stated.Fields].view(document, id, limit, known)
+	for _, whole := range stated.Labels {
+		for _, field := range shown {
+			labels = append(labels, StatedLabel{
+				Label: flow.OfField(field.label, whole.Label), Rule: whole.Rule + fieldSeparator + field.name,
+			})
+		}
 	}
-	narrowed, _ := lattice.Bottom().OnlyFor(readers...) // on error it is TOP
-	return narrowed
+	return view, labels
 }

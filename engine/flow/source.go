@@ -1,23 +1,13 @@
-package engine
+package flow
 
 import (
 	"bytes"
 	"slices"
 
 	"github.com/labelseal/labelseal/capability"
-	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
-)
-
-// Why data is TOP, besides the reasons of the verify package.
-const (
-	// UnknownSession is the context of a session that was never made, has
-	// ended, or has expired.
-	UnknownSession verify.Reason = "unknown-session"
-	// UnknownValue is a reference to nothing that the session may use.
-	UnknownValue verify.Reason = "unknown-value"
 )
 
 const (
@@ -27,25 +17,10 @@ const (
 	maxHops         = 8
 )
 
-// An Origin is a result that some data came from.
-type Origin struct {
-	// Result is the id that the result was given on the way in.
-	Result string `json:"result,omitempty"`
-	Tool   string `json:"tool,omitempty"`
-	Peer   string `json:"peer,omitempty"`
-	// Signer, KeyID and Revision are set if the result was verified.
-	Signer   string  `json:"signer,omitempty"`
-	KeyID    keys.ID `json:"kid,omitzero"`
-	Revision string  `json:"revision,omitempty"`
-	// Path lists the latest tools, stores and sessions that the data crossed.
-	Path []string `json:"path,omitempty"`
-	// Stored is set if the data was read from a store.
-	Stored StoredAt `json:"stored,omitzero"`
-}
-
-// A source is an origin and the label that it came with. We keep sources, not
-// one joined label, so that a later revocation can find what a key signed.
-type source struct {
+// A Source is an origin and the label that it came with. We keep sources, not
+// one joined label, so that a later revocation can find what a key signed. Its
+// JSON is a stored format, and the zero Source is TOP.
+type Source struct {
 	Origin Origin        `json:"origin"`
 	Label  lattice.Label `json:"label"`
 	// Reason is set if Label is TOP.
@@ -53,7 +28,7 @@ type source struct {
 	// Rule names the entry, case or field of the policy that stated Label, if one did.
 	Rule string `json:"rule,omitempty"`
 	// Declarations holds those of the sanitizers that it passed, in order.
-	Declarations []declarationRef `json:"claims,omitempty"`
+	Declarations []Declaration `json:"claims,omitempty"`
 	// Folded takes the place of the origin's key and revision, if it stands for several.
 	Folded *folding `json:"folded,omitempty"`
 	// Tools is set if the source stands for several tools whose label Rule stated.
@@ -65,8 +40,8 @@ type source struct {
 	Written int64 `json:"written,omitzero"`
 }
 
-// A declarationRef is the declaration of a sanitizer that some data passed.
-type declarationRef struct {
+// A Declaration is that of a sanitizer which some data has passed.
+type Declaration struct {
 	ID      trust.ClaimID `json:"id"`
 	Lasting bool          `json:"lasting"`
 	Signed  []byte        `json:"signed"`
@@ -75,10 +50,12 @@ type declarationRef struct {
 	Refused capability.Reason `json:"refused,omitempty"`
 }
 
-func topSource(reason verify.Reason) source { return source{Reason: reason} }
+// TopSource returns a source that is TOP for this reason.
+func TopSource(reason verify.Reason) Source { return Source{Reason: reason} }
 
-func statedSource(origin Origin, label lattice.Label, rule string) source {
-	stated := source{Origin: origin, Label: label, Rule: rule}
+// StatedSource returns a source whose label the runtime or a rule of the policy has stated.
+func StatedSource(origin Origin, label lattice.Label, rule string) Source {
+	stated := Source{Origin: origin, Label: label, Rule: rule}
 	if label.IsTop() {
 		stated.Reason = verify.DeclaredTop
 	}
@@ -87,37 +64,38 @@ func statedSource(origin Origin, label lattice.Label, rule string) source {
 
 // sameFate reports whether every revocation or release that affects one source
 // also affects the other.
-func (s *source) sameFate(other *source) bool {
+func (s *Source) sameFate(other *Source) bool {
 	return s.Origin.KeyID == other.Origin.KeyID && s.Origin.Tool == other.Origin.Tool &&
 		s.Origin.Revision == other.Origin.Revision && s.Reason == other.Reason && s.Rule == other.Rule &&
 		s.Folded.equal(other.Folded) && slices.Equal(s.Tools, other.Tools) && slices.Equal(s.Waived, other.Waived) &&
-		slices.EqualFunc(s.Declarations, other.Declarations, declarationRef.equal)
+		slices.EqualFunc(s.Declarations, other.Declarations, Declaration.equal)
 }
 
-func (c declarationRef) equal(other declarationRef) bool { return bytes.Equal(c.Signed, other.Signed) }
+func (c Declaration) equal(other Declaration) bool { return bytes.Equal(c.Signed, other.Signed) }
 
-// sources is never changed in place, since sessions and values share it.
-type sources []source
+// Sources is all that went into some data. It is never changed in place, since
+// sessions and values share it.
+type Sources []Source
 
-// with returns the union. A source is left out if those of the same fate
-// already cover its label, so a context grows with its signers and taints, and
-// not with its results. The first of each fate is kept even if it is clean.
-func (ss sources) with(added ...source) sources {
+// With returns the union. It leaves out a source that [Sources.Covers], so a
+// context grows with its signers and taints, and not with its results.
+func (ss Sources) With(added ...Source) Sources {
 	ss = slices.Clip(ss)
 	for _, s := range added {
-		if len(ss) >= maxSources && !ss.covers(&s) {
-			s = topSource(verify.TooLarge)
+		if len(ss) >= maxSources && !ss.Covers(&s) {
+			s = TopSource(verify.TooLarge)
 		}
-		if !ss.covers(&s) {
+		if !ss.Covers(&s) {
 			ss = append(ss, s)
 		}
 	}
 	return ss
 }
 
-// covers reports whether s is at or below the join of those of the same fate.
-// It does not make that join, which would cost more, and could overflow.
-func (ss sources) covers(s *source) bool {
+// Covers reports whether s adds nothing, now or after any revocation: the sources
+// that share its fate already have all of its label. It does not join those,
+// which would cost more, and could overflow.
+func (ss Sources) Covers(s *Source) bool {
 	var kin []lattice.Label
 	for i := range ss {
 		if !ss[i].sameFate(s) || ss[i].Written > s.Written {
@@ -167,8 +145,8 @@ func readersCovered(kin []lattice.Label, label lattice.Label) bool {
 	return narrowed && !slices.ContainsFunc(common, hidden)
 }
 
-// label returns the join of the labels as they came in.
-func (ss sources) label() (label lattice.Label, why verify.Reason) {
+// Label returns the join of the labels as they came in.
+func (ss Sources) Label() (label lattice.Label, why verify.Reason) {
 	label = lattice.Bottom()
 	for i := range ss {
 		if ss[i].Label.IsTop() {
@@ -182,7 +160,8 @@ func (ss sources) label() (label lattice.Label, why verify.Reason) {
 	return label, why
 }
 
-func (ss sources) changed(change func(*source)) sources {
+// Changed returns a copy, with change applied to each source.
+func (ss Sources) Changed(change func(*Source)) Sources {
 	changed := slices.Clone(ss)
 	for i := range changed {
 		change(&changed[i])
@@ -190,29 +169,64 @@ func (ss sources) changed(change func(*source)) sources {
 	return changed
 }
 
-// reworked returns the sources of something made from the data, which is no
+// Reworked returns the sources of something made from the data, which is no
 // longer a sanitizer's exact output: only lasting declarations still hold.
-func (ss sources) reworked() sources {
-	return ss.changed(func(s *source) {
+func (ss Sources) Reworked() Sources {
+	return ss.Changed(func(s *Source) {
 		s.Declarations = slices.DeleteFunc(slices.Clone(s.Declarations),
-			func(c declarationRef) bool { return !c.Lasting })
+			func(c Declaration) bool { return !c.Lasting })
 	})
 }
 
-// declared returns the sources of a sanitizer's output.
-func (ss sources) declared(c declarationRef) sources {
-	return ss.changed(func(s *source) {
+// Declared returns the sources of a sanitizer's output.
+func (ss Sources) Declared(c Declaration) Sources {
+	return ss.Changed(func(s *Source) {
 		if !slices.ContainsFunc(s.Declarations, c.equal) {
 			s.Declarations = appendLatest(s.Declarations, c, maxDeclarations)
 		}
 	})
 }
 
-// through notes a hop, for explanations.
-func (ss sources) through(hop string) sources {
-	return ss.changed(func(s *source) { s.Origin.Path = appendLatest(s.Origin.Path, hop, maxHops) })
+// Through notes that the data has crossed a tool, a store or a session, for explanations.
+func (ss Sources) Through(hop string) Sources {
+	return ss.Changed(func(s *Source) { s.Origin = s.Origin.Through(hop) })
 }
 
-func appendLatest[T declarationRef | string](list []T, next T, limit int) []T {
+// Through adds a hop to the origin's path.
+func (o Origin) Through(hop string) Origin {
+	o.Path = appendLatest(o.Path, hop, maxHops)
+	return o
+}
+
+func appendLatest[T Declaration | string](list []T, next T, limit int) []T {
 	return append(slices.Clip(list[max(0, len(list)+1-limit):]), next)
+}
+
+// ReadersOf returns a label's readers, without its taints. Nobody may read TOP.
+func ReadersOf(label lattice.Label) lattice.Label {
+	readers, public := label.Readers()
+	if public {
+		return lattice.Bottom()
+	}
+	narrowed, _ := lattice.Bottom().OnlyFor(readers...) // on error it is TOP
+	return narrowed
+}
+
+// Lasting returns the label that the data will have at every sink from now on. It leaves
+// out what a declaration may release, or a changed trust file could lift.
+func (ss Sources) Lasting() lattice.Label {
+	joined := lattice.Bottom()
+	for i := range ss {
+		if len(ss[i].Declarations) == 0 {
+			joined = joined.Join(ss[i].Label)
+		}
+	}
+	return joined
+}
+
+// AddsTaint reports whether label has a taint that known lacks.
+func AddsTaint(label, known lattice.Label) bool {
+	tags, stated := label.Taints()
+	unknown := func(tag string) bool { return !known.HasTaint(tag) }
+	return !known.IsTop() && (!stated || slices.ContainsFunc(tags, unknown))
 }

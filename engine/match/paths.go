@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"fmt"
@@ -60,18 +60,18 @@ func (p Paths) Globs() (globs []string) {
 	return globs
 }
 
-func (p *Paths) include(it *item) truth {
+func (p *Paths) include(it *item) Truth {
 	switch {
 	case !p.limited:
-		return yes
+		return Yes
 	case it.kind != '"' || it.asPath() == "":
-		return undecided
+		return Undecided
 	case matchesAny(p.globs, it.asPath()):
-		return yes
+		return Yes
 	case matchesAny(p.folded, it.foldedPath.of(it.asPath(), storepath.Fold)):
-		return undecided
+		return Undecided
 	}
-	return no
+	return No
 }
 
 func matchesAny(globs []glob, cleaned string) bool {

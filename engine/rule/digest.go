@@ -1,4 +1,4 @@
-package engine
+package rule
 
 import (
 	"crypto/sha256"
@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -15,10 +16,10 @@ import (
 func (p Policy) Digest() string { return digestOf(&p) }
 
 // shortDigest names a case or a field in stored records, so its bytes must not change.
-func shortDigest[T When | Field | List[Field]](rule *T) string { return digestOf(rule)[:32] }
+func shortDigest[T match.When | Field | List[Field]](rule *T) string { return digestOf(rule)[:32] }
 
 // digestOf leaves out what is not set, so a key that a release adds changes no digest.
-func digestOf[T Policy | When | Field | List[Field]](value *T) string {
+func digestOf[T Policy | match.When | Field | List[Field]](value *T) string {
 	hash := sha256.New()
 	err := json.MarshalWrite(hash, value, json.Deterministic(true), json.OmitZeroStructFields(true),
 		jsontext.AllowInvalidUTF8(true), json.WithMarshalers(opaqueParts))
@@ -30,9 +31,9 @@ func digestOf[T Policy | When | Field | List[Field]](value *T) string {
 
 // opaqueParts writes the parts of a policy that have no exported fields.
 var opaqueParts = json.JoinMarshalers(
-	writtenAs(lattice.Ceiling.String), writtenAs(Number.canonical),
-	writtenAs(Choices.Patterns), writtenAs(Paths.Globs), writtenAs(Hosts.Patterns),
-	writtenAs(List[SourceCase].All), writtenAs(List[Field].All),
+	writtenAs(lattice.Ceiling.String), writtenAs(match.Number.Canonical),
+	writtenAs(match.Choices.Patterns), writtenAs(match.Paths.Globs), writtenAs(match.Hosts.Patterns),
+	writtenAs(List[StatementCase].All), writtenAs(List[Field].All),
 	writtenAs(func(a Audience) []string { return a.names }),
 	writtenAs(func(s Sink) sinkForDigest { return sinkForDigest{plainSink(s), s.Writes != nil} }),
 	writtenAs(func(Check) bool { return true }),

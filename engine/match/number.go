@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"cmp"
@@ -37,8 +37,8 @@ const notANumber = "NaN"
 // String returns the number as it was written.
 func (n Number) String() string { return n.text }
 
-// canonical is the same for 0.5 and 5e-1.
-func (n Number) canonical() string {
+// Canonical is the same for 0.5 and 5e-1.
+func (n Number) Canonical() string {
 	if exact, ok := new(big.Rat).SetString(n.text); ok {
 		return exact.RatString()
 	}
@@ -58,18 +58,18 @@ func (n Number) compare(other Number) int {
 
 // bounds reports whether the item is n, or lies on one side of it: above for +1,
 // below for -1, and neither for 0.
-func (n Number) bounds(it *item, side int) truth {
+func (n Number) bounds(it *item, side int) Truth {
 	if n.text == "" {
-		return yes
+		return Yes
 	}
 	if !n.valid() || !it.number.valid() {
-		return undecided
+		return Undecided
 	}
 	switch order := it.number.compare(n); {
 	case order == 0 || order == side:
-		return yes
+		return Yes
 	case it.number.rounded == n.rounded:
-		return undecided // a tool that reads it as a float sees n
+		return Undecided // a tool that reads it as a float sees n
 	}
-	return no
+	return No
 }

@@ -1,4 +1,4 @@
-package engine
+package match
 
 import (
 	"fmt"
@@ -40,20 +40,20 @@ func HostIn(patterns ...string) (Hosts, error) {
 // Patterns returns the patterns, in lower case.
 func (h Hosts) Patterns() []string { return slices.Clone(h.patterns) }
 
-func (h *Hosts) include(it *item) truth {
+func (h *Hosts) include(it *item) Truth {
 	if !h.limited {
-		return yes
+		return Yes
 	}
 	host := it.host.of(it.text, hostOf)
 	for _, pattern := range h.patterns {
 		if host == pattern || pattern[0] == '*' && strings.HasSuffix(host, pattern[1:]) {
-			return yes
+			return Yes
 		}
 	}
 	if host == "" || isAddress(host) { // an IP address could belong to any of the names
-		return undecided
+		return Undecided
 	}
-	return no
+	return No
 }
 
 // hostOf returns the host of a URL, or nothing if tools could disagree on it.

@@ -1,10 +1,11 @@
-package engine
+package rule
 
 import (
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -12,31 +13,31 @@ import (
 // that holds applies. If one before it is undecided, the call must fit every
 // case that might hold, and the entry too.
 type SinkCase struct {
-	When When
+	When match.When
 	// Sink is the whole rule, so begin with a copy of the entry. It must have
 	// the entry's stores, and no cases.
 	Sink Sink
 }
 
-// A SourceCase takes the place of a source's entry, for some calls. If it is
+// A StatementCase takes the place of a statement, for some calls. If it is
 // undecided, the result also has the labels of the entry and of each other case
 // that might hold.
-type SourceCase struct {
+type StatementCase struct {
 	// Name, if set, says that this is the same case after When has been edited.
 	// What was read under a case that is gone gets the entry's label too.
 	Name string
-	When When
-	// Source is the whole rule, so begin with a copy of the entry. It must have
+	When match.When
+	// Statement is the whole rule, so begin with a copy of the entry. It must have
 	// the entry's store, and no cases.
-	Source Source
+	Statement Statement `json:"Source"` // its name in [Policy.Digest]
 }
 
-// A List cannot be changed, which lets a [Source] be compared and copied. The
+// A List cannot be changed, which lets a [Statement] be compared and copied. The
 // zero List is empty.
-type List[T SourceCase | Field] struct{ items *[]T }
+type List[T StatementCase | Field] struct{ items *[]T }
 
 // ListOf returns the list of these items.
-func ListOf[T SourceCase | Field](items ...T) List[T] {
+func ListOf[T StatementCase | Field](items ...T) List[T] {
 	if len(items) == 0 {
 		return List[T]{}
 	}
@@ -55,23 +56,23 @@ func (l List[T]) All() []T {
 type branches[T any] struct {
 	// rules holds each case's rule, and then the entry's.
 	rules []*T
-	when  []clauses
+	when  []match.Clauses
 }
 
 func (b *branches[T]) entry() *T { return b.rules[len(b.when)] }
 
 // choose returns the rule that applies to a call. If that is undecided, it returns every rule that might apply.
-func (b *branches[T]) choose(arguments *inspection) []*T {
+func (b *branches[T]) choose(arguments *match.Arguments) []*T {
 	var possible []*T
 	for i, when := range b.when {
-		holds := when.hold(arguments)
-		if holds == yes && possible == nil {
+		holds := when.Hold(arguments)
+		if holds == match.Yes && possible == nil {
 			return b.rules[i : i+1 : i+1]
 		}
-		if holds != no {
+		if holds != match.No {
 			possible = append(possible, b.rules[i])
 		}
-		if holds == yes {
+		if holds == match.Yes {
 			break
 		}
 	}
@@ -81,7 +82,7 @@ func (b *branches[T]) choose(arguments *inspection) []*T {
 	return append(possible, b.entry())
 }
 
-func validateCase(when When, nested, sameStores bool) error {
+func validateCase(when match.When, nested, sameStores bool) error {
 	switch {
 	case len(when) == 0:
 		return errors.New("it needs a when")
@@ -90,7 +91,7 @@ func validateCase(when When, nested, sameStores bool) error {
 	case !sameStores:
 		return errors.New("it must have the stores of its entry")
 	}
-	return when.validate()
+	return when.Validate()
 }
 
 func (s *Sink) validateCases() error {
@@ -103,10 +104,10 @@ func (s *Sink) validateCases() error {
 	return nil
 }
 
-func (s *Source) validateCases() error {
+func (s *Statement) validateCases() error {
 	named := map[string]bool{}
 	for i, c := range s.Cases.All() {
-		err := validateCase(c.When, c.Source.Cases.items != nil, s.Store == c.Source.Store)
+		err := validateCase(c.When, c.Statement.Cases.items != nil, s.Store == c.Statement.Store)
 		if c.Name != "" {
 			err = errors.Join(err, names.CheckTag(c.Name))
 			if named[c.Name] {

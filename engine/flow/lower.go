@@ -1,0 +1,186 @@
+package flow
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
+)
+
+// This file has every way in which a label is lowered or waived on purpose, each
+// with its reason. Nothing else in the engine takes a taint off, adds a reader,
+// or leaves out a source that is not covered.
+//
+// Audit mode and a person's yes are not here. They let a denied call go out, and
+// change no label.
+
+// 1. Releases. A sanitizer has made the data safe for some sinks, and an authority
+// has signed for that. No release is stored: the declaration is checked at each use.
+
+// A released is what a source counts as at one sink.
+type released struct {
+	label lattice.Label
+	// why is set if label is TOP.
+	why verify.Reason
+	// by lists the declarations that lowered the label.
+	by      []trust.ClaimID
+	refused []RefusedClaim
+}
+
+func (m Moment) releaseAt(sink string, s *Source) (at released) {
+	at.label, at.why = m.LabelOf(s)
+	for _, c := range s.Declarations {
+		release, err := m.permit(sink, c)
+		if err != nil {
+			reason, _ := errors.AsType[capability.Reason](err)
+			at.refused = append(at.refused, RefusedClaim{ID: c.ID, Reason: reason})
+			continue
+		}
+		lowered := release.Apply(at.label)
+		if at.why == verify.Absent {
+			lowered = release.ApplyToAbsent()
+		}
+		if lowered != at.label {
+			at.label, at.why, at.by = lowered, "", append(at.by, c.ID)
+		}
+	}
+	return at
+}
+
+func (m Moment) permit(sink string, c Declaration) (capability.Release, error) {
+	if c.Refused != "" {
+		return capability.Release{}, c.Refused
+	}
+	declaration, err := m.Open(c.Signed)
+	if err != nil {
+		return capability.Release{}, err
+	}
+	return declaration.At(sink, m.Bundle(), m.Now)
+}
+
+// 2. Clears. A person has looked at the data in a store, and says that it is safe.
+
+// topTaint stands for TOP in a [Clearance].
+const topTaint = "top"
+
+// A Clearance is a person's word that they have looked at what a store holds.
+type Clearance struct {
+	// Reason says why the data can be trusted. It is required, and is kept.
+	Reason string `json:"reason"`
+	// Entries limits the clear to these absolute paths, and what lies below
+	// them. They keep what was written above them, or to the store as a whole.
+	Entries []string `json:"entries,omitempty"`
+	// Taints limits the clear to these taints; "top" stands for TOP. The data
+	// keeps its other taints and its readers.
+	Taints []string `json:"taints,omitempty"`
+	// Seen, if set, is the version of the store that the person looked at.
+	Seen string `json:"seen,omitempty"`
+	// Unfinished says that the calls that never finished have stopped, so that
+	// their labels are cleared too. One that does finish adds its label again.
+	Unfinished bool `json:"unfinished,omitzero"`
+}
+
+// Keeps returns what is left of some sources after the clear. A source that loses
+// a taint stays, so that a later revocation still finds it.
+func (c Clearance) Keeps(held Sources, m Moment) (kept Sources) {
+	if len(c.Taints) == 0 {
+		return nil
+	}
+	for _, s := range held {
+		label, why := m.LabelOf(&s)
+		if label.IsTop() && why != verify.StaleTrust && slices.Contains(c.Taints, topTaint) {
+			if s.Label.IsTop() {
+				continue
+			}
+			// Its signer or rule made it TOP. The label that it came with stays.
+			s = Source{Origin: Origin{Tool: s.Origin.Tool, Path: s.Origin.Path}, Label: s.Label, Written: s.Written}
+		}
+		for _, tag := range c.Taints {
+			if label, _ := m.LabelOf(&s); label.HasTaint(tag) && !s.Label.IsTop() {
+				s.Waived = names.Distinct(append(slices.Clone(s.Waived), tag)...)
+			}
+		}
+		s.Label = without(s.Label, s.Waived)
+		kept = append(kept, s)
+	}
+	return m.Merge(nil, kept)
+}
+
+// without returns a label less some taints. TOP stays TOP.
+func without(label lattice.Label, tags []string) lattice.Label {
+	if len(tags) == 0 || label.IsTop() {
+		return label
+	}
+	kept, _ := label.Taints()
+	kept = slices.DeleteFunc(kept, func(tag string) bool { return slices.Contains(tags, tag) })
+	// Removing taints cannot pass a limit. If this failed anyway, the label would be TOP.
+	label, _ = ReadersOf(label).WithTaints(kept...)
+	return label
+}
+
+// 3. Plans. The model chose the call before it read the tainted text, so that
+// text could steer only the arguments that were left open.
+
+// A Waiver is what a plan sets aside. The zero Waiver sets nothing aside.
+type Waiver struct {
+	// Mark is one more than the number of sources that the context had when the
+	// plan was made. A context is only appended to, so the rest came later.
+	Mark int
+	// Open holds the ceiling of each open argument.
+	Open []lattice.Ceiling
+}
+
+// anyTaint is what a plan with no open argument waives. It is not TOP.
+var anyTaint, _ = lattice.Tolerate("*")
+
+// Loads returns a context, ready to weigh against a sink's ceiling.
+func (w Waiver) Loads(context Sources, ceiling lattice.Ceiling) []Load {
+	if w.Mark < 1 || w.Mark > len(context) {
+		return []Load{{Sources: context, Ceiling: ceiling}}
+	}
+	waived := anyTaint
+	for _, open := range w.Open {
+		waived = waived.Narrow(open)
+	}
+	return []Load{
+		{Sources: context[:w.Mark-1], Ceiling: ceiling},
+		{Sources: context[w.Mark-1:], Ceiling: waived.Widen(ceiling)},
+	}
+}
+
+// 4. Fields. The policy says that some parts of a result cannot carry an outsider's
+// words, such as an id that is a number. They are as secret as the rest.
+
+// OfField returns the label of a field, given the field's taints and the label of the whole result.
+func OfField(taints, whole lattice.Label) lattice.Label { return taints.Join(ReadersOf(whole)) }
+
+// 5. Glimpses. A verdict says little, so it passes on secrets and not taints.
+
+// Glimpse returns what joins a context when the model is told something that depends on data
+// which it has not read. A yes or a no can leak a secret, but cannot carry instructions. So a
+// glimpse has the data's readers, and none of its taints.
+func (m Moment) Glimpse(unread Sources) (glimpse Sources) {
+	for _, s := range unread.Reworked() {
+		label, _ := m.LabelOf(&s)
+		if readers := ReadersOf(label); !readers.IsBottom() {
+			origin := Origin{Result: s.Origin.Result, Tool: s.Origin.Tool, Peer: s.Origin.Peer, Path: s.Origin.Path}
+			glimpse = glimpse.With(Source{Origin: origin, Label: readers, Declarations: s.Declarations})
+		}
+	}
+	return glimpse.Through("a check of its content")
+}
+
+// 6. Sparing. A write cannot have put anything in a file that is older than the write.
+
+// Spared leaves out the sources that were written after a time, unless that is zero.
+func (ss Sources) Spared(unchangedSince time.Time) Sources {
+	if unchangedSince.IsZero() {
+		return ss
+	}
+	return slices.DeleteFunc(slices.Clone(ss), func(s Source) bool { return s.Written > unchangedSince.UnixNano() })
+}

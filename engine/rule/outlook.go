@@ -1,0 +1,78 @@
+package rule
+
+import (
+	"slices"
+
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// An Outlook is what a model can be told of a tool before it calls it. All of it
+// comes from the policy and the trust file.
+type Outlook struct {
+	// Taints says that the tool's result has a taint, for some calls or for all.
+	Taints bool
+	// Held says that the policy keeps some results from the model.
+	Held      bool
+	Plannable bool
+	// Tolerant names the arguments that tolerate more than the sink does. They
+	// take tainted values by reference, and a plan can leave them open.
+	Tolerant []string
+}
+
+// Outlook returns what can be told of a tool.
+func (p *Loaded) Outlook(tool string, m flow.Moment) (outlook Outlook) {
+	if sinks, listed := names.Lookup(p.sinks, tool); listed {
+		outlook.addSinks(sinks.rules)
+	}
+	if stated, listed := names.Lookup(p.statements, tool); listed {
+		outlook.addStatements(stated.rules)
+	} else {
+		floor, _ := m.FloorsOf(tool).Label()
+		outlook.Taints = flow.AddsTaint(floor, lattice.Bottom())
+	}
+	return outlook
+}
+
+// OverallOutlook combines the outlooks of all the policy's tools.
+func (p *Loaded) OverallOutlook() Outlook {
+	overall := p.overall
+	overall.Tolerant = slices.Clone(overall.Tolerant)
+	return overall
+}
+
+func (p *Loaded) overallOutlook() Outlook {
+	outlook := Outlook{Held: p.Unlabeled == HoldForReview}
+	for _, sinks := range p.sinks {
+		outlook.addSinks(sinks.rules)
+	}
+	for _, stated := range p.statements {
+		outlook.addStatements(stated.rules)
+	}
+	return outlook
+}
+
+func (o *Outlook) addSinks(rules []*sinkRule) {
+	for _, one := range rules {
+		o.Held, o.Plannable = o.Held || one.Hold || one.HoldAuto, o.Plannable || one.Plannable
+		o.Tolerant = names.Distinct(append(o.Tolerant, one.Tolerant()...)...)
+	}
+}
+
+// Tolerant returns the arguments that tolerate more than the sink does.
+func (s *Sink) Tolerant() (arguments []string) {
+	for name := range s.Arguments {
+		if s.Tolerates.Widen(s.Arguments[name].Tolerates).String() != s.Tolerates.String() {
+			arguments = append(arguments, name)
+		}
+	}
+	return arguments
+}
+
+func (o *Outlook) addStatements(rules []*statementRule) {
+	for _, one := range rules {
+		o.Held = o.Held || one.Hold || one.HoldAuto || one.Fields.items != nil
+		o.Taints = o.Taints || flow.AddsTaint(one.Label, lattice.Bottom())
+	}
+}

@@ -1,0 +1,112 @@
+package rule
+
+import (
+	"slices"
+
+	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/storepath"
+	"github.com/labelseal/labelseal/lattice"
+)
+
+// maxEntries bounds the paths of one call. Past it, the call touches the whole store.
+const maxEntries = 256
+
+// Stores is the part of a rule that says what a call does with stores.
+type Stores struct {
+	// Reads holds every store that the call touches, as a tool that writes a
+	// store or acts on it can read it too.
+	Reads  []Place  `json:"reads,omitempty"`
+	Writes []string `json:"writes,omitempty"`
+	// PathLabels holds what the policy says of the paths that the call touches.
+	PathLabels flow.Sources `json:"path_labels,omitempty"`
+	NamesOnly  bool         `json:"names_only,omitzero"`
+	// Brings is what the tool writes of its own, if the policy states that.
+	Brings *flow.Source `json:"brings,omitempty"`
+}
+
+// A Place is the paths that a call touches in one store.
+type Place struct {
+	Store string   `json:"store"`
+	Paths []string `json:"paths"`
+	// Clears is how many clears the store had had when the call went out.
+	Clears int64 `json:"clears,omitzero"`
+}
+
+// WholeStore returns the paths of a call that may touch any.
+func WholeStore() []string { return []string{storepath.Root} }
+
+func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
+	touched := touchedStores(&r.Sink, sourceStore)
+	if len(touched) == 0 {
+		return Stores{}
+	}
+	stores := Stores{Writes: p.writtenStores(&r.Sink, r.Listed, sourceStore), NamesOnly: r.Sink.NamesOnly}
+	for _, name := range touched {
+		place := Place{Store: name, Paths: WholeStore()}
+		if len(r.Sink.Entries) != 0 && name == p.storeOfEntries(touched) {
+			place.Paths = r.entries()
+		}
+		stores.Reads = append(stores.Reads, place)
+		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
+	}
+	if r.Sink.Writes != nil {
+		pattern, _ := names.BestMatch(p.Sinks, r.call.Tool)
+		stores.Brings = new(flow.StatedSource(flow.Origin{Tool: r.call.Tool}, *r.Sink.Writes, pattern+" "+writesName))
+	}
+	return stores
+}
+
+// entries returns the paths that a call names, or the whole store if any of
+// them is in doubt.
+func (r *Rule) entries() (paths []string) {
+	given := &r.call.Arguments
+	if r.Sink.ActsOnStore == "" {
+		// The verdict does not depend on the paths, so read them without [Rule.Depends] noticing.
+		given = &match.Arguments{ByName: given.ByName, AttachedAs: given.AttachedAs, Paths: given.Paths}
+	}
+	for _, name := range r.Sink.Entries {
+		found := given.PathsIn(name)
+		if paths = append(paths, found...); found == nil || len(paths) > maxEntries {
+			return WholeStore()
+		}
+	}
+	return names.Distinct(paths...)
+}
+
+// PathLabels returns the labels that the policy gives to a place. Unless descends is
+// set, a path is not taken for a folder that a "**" reaches into.
+func (p *Policy) PathLabels(place Place, descends bool) flow.Sources {
+	var all flow.Sources
+	for _, labelled := range p.Stores[place.Store].Paths {
+		for _, pattern := range labelled.Patterns {
+			glob, _ := storepath.ParseGlob(pattern) // Validate has accepted it
+			if slices.ContainsFunc(place.Paths, func(path string) bool { return glob.Reaches(path, descends) }) {
+				origin := flow.Origin{Stored: flow.StoredAt{Store: place.Store, Pattern: pattern}}
+				all = all.With(flow.StatedSource(origin, labelled.Label, place.Store+" "+pathPrefix+pattern))
+			}
+		}
+	}
+	return all
+}
+
+// writesNow returns what the policy now says that a tool writes, or BOTTOM.
+func (p *Policy) writesNow(tool string) lattice.Label {
+	if sink, _ := names.Lookup(p.Sinks, tool); sink.Writes != nil {
+		return *sink.Writes
+	}
+	return lattice.Bottom()
+}
+
+// pathLabelNow returns what the policy says of a pattern now. It is BOTTOM if
+// the pattern is no longer listed.
+func (p *Policy) pathLabelNow(store, pattern string) lattice.Label {
+	label := lattice.Bottom()
+	for _, labelled := range p.Stores[store].Paths {
+		if slices.Contains(labelled.Patterns, pattern) {
+			label = label.Join(labelled.Label)
+		}
+	}
+	return label
+}
