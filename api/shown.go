@@ -52,7 +52,7 @@ func (l *library) shown(root string) (sightings, error) {
 // see notes those of some names that are the library's. A field or a method brings its type with it.
 func (l *library) see(seen sightings, file string, names []string) {
 	for _, name := range names {
-		if l.names[name] != nil {
+		if name = l.promisedAs(name); l.names[name] != nil {
 			seen[name] = file
 			if owner := strings.TrimSuffix(name, path.Ext(name)); l.names[owner] != nil {
 				seen[owner] = file
@@ -77,7 +77,7 @@ func (l *library) usedBy(code ast.Node, info *types.Info) (names []string) {
 			of = pointer.Elem()
 		}
 		if named, ok := types.Unalias(of).(*types.Named); ok {
-			names = append(names, l.promisedAs(qualified(named.Obj()))+"."+name.Name)
+			names = append(names, qualified(named.Obj())+"."+name.Name)
 		}
 	}
 	for node := range ast.Preorder(code) {
@@ -138,9 +138,7 @@ func (l *library) namedIn(page string) (names []string) {
 			return strings.HasSuffix(name, "."+match[1]) && (hasType || onTopic(name))
 		})
 		likely := func(name string) bool { return strings.Count(name, ".") == 1 || ofMentionedType(name) }
-		for _, name := range prefer(prefer(fits, onTopic), likely) {
-			names = append(names, l.promisedAs(name))
-		}
+		names = append(names, prefer(prefer(fits, onTopic), likely)...)
 	}
 	return names
 }

@@ -11,14 +11,7 @@ import (
 	"github.com/labelseal/labelseal/internal/names"
 )
 
-// AnswerSink is the sink that [Conversation.Answer] asks. Its arguments are "to",
-// the recipients, and "text", a list of the answer's pieces in which each reference
-// is a piece of its own. This entry lets an answer have any taint, and go only to
-// those who may read all that it drew on:
-//
-//	sinks:
-//	  answer: {tolerates: ["*"], recipients: [to]}
-const AnswerSink = "answer"
+const answerSink = "answer"
 
 // Answer checks the model's final text against those who will see it, and returns
 // it with each reference filled in. With nobody named, it is checked for everyone.
@@ -27,13 +20,21 @@ const AnswerSink = "answer"
 //
 // Values that are filled in join the context, as the answer will be in the
 // model's history on its next turn.
+//
+// It asks the sink "answer". That sink's arguments are "to", the recipients, and
+// "text", a list of the answer's pieces in which each reference is a piece of its
+// own. This entry lets an answer have any taint, and go only to those who may read
+// all that it drew on:
+//
+//	sinks:
+//	  answer: {tolerates: ["*"], recipients: [to]}
 func (c *Conversation) Answer(ctx context.Context, text string, to ...string) (string, error) {
 	text = strings.ToValidUTF8(text, "\uFFFD") // JSON could not carry it otherwise
 	arguments, err := json.Marshal(map[string][]string{"to": to, "text": piecesOf(text)})
 	if err != nil {
 		return "", err
 	}
-	step := Step{conversation: c, call: Call{Arguments: arguments}, tool: &Tool{Name: AnswerSink}}
+	step := Step{conversation: c, call: Call{Arguments: arguments}, tool: &Tool{Name: answerSink}}
 	step.verdict = c.session.EgressTurn(ctx, step.request())[0]
 	step.ask(ctx)
 	if denial := step.Denial(); denial != nil {

@@ -15,7 +15,7 @@ const (
 	bottomText = "BOTTOM"
 
 	// maxJSON leaves room for a full label with every byte escaped.
-	maxJSON = 8 * MaxBytes
+	maxJSON = 8 * maxBytes
 )
 
 var errShape = errors.New(`want "TOP", a list of taints, or {"taints": [...], "readers": "*" or [...]}`)

@@ -13,8 +13,8 @@ import (
 const (
 	MaxTaints  = 256
 	MaxReaders = 1024
-	// MaxBytes bounds the lengths of all tags and readers, added up.
-	MaxBytes = 64 << 10
+	// maxBytes bounds the lengths of all tags and readers, added up.
+	maxBytes = 64 << 10
 )
 
 // ErrInvalid reports a tag, reader, pattern or label that breaks the grammar
@@ -103,7 +103,7 @@ func (l Label) raise(other Label) (Label, error) {
 	}
 	if !joined.withinLimits() {
 		return Top(), fmt.Errorf("%w: more than %d taints, %d readers or %d bytes",
-			ErrInvalid, MaxTaints, MaxReaders, MaxBytes)
+			ErrInvalid, MaxTaints, MaxReaders, maxBytes)
 	}
 	return joined, nil
 }
@@ -116,7 +116,7 @@ func (l Label) withinLimits() bool {
 	if l.readers != everyone {
 		size += l.readers.bytes()
 	}
-	return l.taints.count() <= MaxTaints && l.readers.count() <= MaxReaders && size <= MaxBytes
+	return l.taints.count() <= MaxTaints && l.readers.count() <= MaxReaders && size <= maxBytes
 }
 
 // FlowsTo reports whether l is at or below other: other has all of l's taints

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/keys"
@@ -30,10 +31,10 @@ func (a *app) operatorCommands() []*cobra.Command {
 }
 
 // folderFlag gives cmd its --dir.
-func folderFlag(cmd *cobra.Command) *operator.Folder {
+func folderFlag(cmd *cobra.Command) *fleetdir.Folder {
 	dir := cmd.Flags().String("dir", "", "the operator's `FOLDER`")
 	requireFlags(cmd, "dir")
-	return (*operator.Folder)(dir)
+	return (*fleetdir.Folder)(dir)
 }
 
 func loadPublicKeys(paths []string) (list []keys.PublicKey, err error) {
@@ -47,10 +48,10 @@ func loadPublicKeys(paths []string) (list []keys.PublicKey, err error) {
 	return list, nil
 }
 
-// folderChores is [operator.Due], and says so if a command was cut off between
+// folderChores is [fleetdir.Due], and says so if a command was cut off between
 // signing a change and writing the file to publish.
-func folderChores(folder operator.Folder, fleet *operator.Fleet) []string {
-	chores := operator.Due(fleet.Bundle(), time.Now())
+func folderChores(folder fleetdir.Folder, fleet *operator.Fleet) []string {
+	chores := fleetdir.Due(fleet.Bundle(), time.Now())
 	if file, _ := textfile.Read(folder.TrustFile(), len(fleet.File())); !bytes.Equal(file, fleet.File()) {
 		chores = append(chores,
 			folder.TrustFile()+" is not the last file signed here; run trust renew before you publish it")
@@ -96,10 +97,10 @@ type changeReport struct {
 	Next    []string `json:"next"`
 }
 
-func (c *changeReport) complete(folder operator.Folder, bundle *trust.Bundle) {
+func (c *changeReport) complete(folder fleetdir.Folder, bundle *trust.Bundle) {
 	c.editionReport, c.Publish = editionOf(bundle), folder.TrustFile()
 	publish := fmt.Sprintf("publish %s (%s)", c.Publish, c.summary())
-	c.Next = slices.Concat([]string{publish}, c.Next, operator.Due(bundle, time.Now()))
+	c.Next = slices.Concat([]string{publish}, c.Next, fleetdir.Due(bundle, time.Now()))
 }
 
 func (c *changeReport) print(w io.Writer) {
@@ -107,7 +108,7 @@ func (c *changeReport) print(w io.Writer) {
 	printEach(w, "Next:", c.Next)
 }
 
-func (a *app) reportChange(folder operator.Folder, bundle *trust.Bundle, change changeReport) error {
+func (a *app) reportChange(folder fleetdir.Folder, bundle *trust.Bundle, change changeReport) error {
 	change.complete(folder, bundle)
 	return a.report(change, change.print)
 }

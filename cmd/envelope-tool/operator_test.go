@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
@@ -20,11 +21,11 @@ import (
 // An operatorDesk runs the real command on one folder.
 type operatorDesk struct {
 	t      *testing.T
-	folder operator.Folder
+	folder fleetdir.Folder
 }
 
 func newOperatorDesk(t *testing.T) *operatorDesk {
-	d := &operatorDesk{t: t, folder: operator.Folder(t.TempDir())}
+	d := &operatorDesk{t: t, folder: fleetdir.Folder(t.TempDir())}
 	_, err := d.folder.Init(t.Context(), nil, 0)
 	d.check(err)
 	return d

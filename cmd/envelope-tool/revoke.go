@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
@@ -77,7 +78,7 @@ it only stops that seal from verifying again.`,
 	return cmd
 }
 
-func (a *app) revokeDryRun(folder operator.Folder, f *revokeFlags) error {
+func (a *app) revokeDryRun(folder fleetdir.Folder, f *revokeFlags) error {
 	fleet, err := folder.Read()
 	if err != nil {
 		return err

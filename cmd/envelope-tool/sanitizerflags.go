@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/engine/sanitize"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/transport/gateway"
@@ -40,7 +39,7 @@ func (f *sanitizerFlags) load(a *app) (served []gateway.Sanitizer, err error) {
 	for _, setting := range f.settings {
 		path, kind, _ := strings.Cut(setting, "=")
 		one := gateway.Sanitizer{Sealer: sealer, Description: "Checks that a held text is of the kind " + kind + "."}
-		if one.Func, err = sanitize.Parse(kind); err != nil {
+		if one.Func, err = parseSanitizerKind(kind); err != nil {
 			return nil, fmt.Errorf("--sanitizer takes DECLARATION=KIND: %w", err)
 		}
 		if one.Declaration, err = a.readInput(path, cwt.MaxBytes); err != nil {

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
-	"github.com/labelseal/labelseal/keys/trust/operator"
 	"github.com/labelseal/labelseal/keys/trust/statedir"
 )
 
@@ -88,7 +88,7 @@ func (f *trustFlags) watchOnce(ctx context.Context) (*trust.Watcher, error) {
 
 func checkTrust(watcher *trust.Watcher, minValid time.Duration, wanted []keys.PublicKey) trustCheckReport {
 	bundle, now := watcher.Bundle(), time.Now()
-	report := trustCheckReport{editionReport: editionOf(bundle), Due: operator.Due(bundle, now)}
+	report := trustCheckReport{editionReport: editionOf(bundle), Due: fleetdir.Due(bundle, now)}
 	fail := func(format string, args ...any) {
 		report.Problems = append(report.Problems, fmt.Sprintf(format, args...))
 	}

@@ -42,7 +42,7 @@ type adapter struct {
 }
 
 func (a *adapter) configure(options []Option) error {
-	a.maxRequest, a.maxResponse = DefaultMaxRequestBytes, envelope.DefaultMaxBytes
+	a.maxRequest, a.maxResponse = defaultMaxRequestBytes, envelope.DefaultMaxBytes
 	for _, option := range options {
 		option(a)
 	}

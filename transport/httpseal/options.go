@@ -2,14 +2,14 @@ package httpseal
 
 import "log/slog"
 
-// DefaultMaxRequestBytes bounds the body of a request that carries a nonce.
-const DefaultMaxRequestBytes = 16 << 20
+// defaultMaxRequestBytes bounds the body of a request that carries a nonce.
+const defaultMaxRequestBytes = 16 << 20
 
 // An Option changes a default of [Fixed], [PerResponse] or [ServeAgent].
 type Option func(*adapter)
 
 // WithMaxRequestBytes bounds a request's body, which is read into memory before
-// the handler runs, in place of [DefaultMaxRequestBytes].
+// the handler runs, in place of 16 MiB.
 func WithMaxRequestBytes(limit int) Option { return func(a *adapter) { a.maxRequest = limit } }
 
 // WithMaxResponseBytes bounds a response's body, which is held in memory until

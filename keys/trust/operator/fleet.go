@@ -12,7 +12,7 @@
 //	...
 //	publish(fleet.File()) // verifiers are given fleet.Pin()
 //
-// A [Fleet] lives in memory. A [Folder] keeps one on disk, as envelope-tool does.
+// A [Fleet] lives in memory. To keep one, save its file, and give that to [Resume].
 package operator
 
 import (

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"reflect"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -201,25 +200,6 @@ func TestRenewalAfterExpiryKeepsTheLife(t *testing.T) {
 	fleet.Advance(30 * day)
 	if fleet.Must(fleet.Renew()); !fleet.Bundle().Expires().Equal(fleet.Now().Add(time.Hour)) {
 		t.Errorf("it expires at %s", fleet.Bundle().Expires())
-	}
-}
-
-func TestDue(t *testing.T) {
-	fleet := testfleet.New(t)
-	short := adapter("short")
-	short.NotAfter = fleet.Now().Add(8 * day)
-	fleet.Must(fleet.Enroll(adapter("web"), short))
-	for age, words := range map[time.Duration][]string{
-		3 * day:   nil,
-		4 * day:   {"bundle expires"},
-		7 * day:   {"bundle expired", "key of short expires"},
-		300 * day: {"bundle expired"},
-		340 * day: {"root expires", "bundle expired", "key of web expires"},
-	} {
-		chores := operator.Due(fleet.Bundle(), fleet.Now().Add(age))
-		if !slices.EqualFunc(chores, words, strings.Contains) {
-			t.Errorf("after %s: %q, want %q", age, chores, words)
-		}
 	}
 }
 

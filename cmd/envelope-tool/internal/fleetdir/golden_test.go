@@ -1,4 +1,4 @@
-package operator_test
+package fleetdir
 
 import (
 	"bytes"
@@ -15,11 +15,11 @@ import (
 	"github.com/labelseal/labelseal/keys/trust/statedir"
 )
 
-// The files in testdata/v1 were written by the first release, and every later
+// These files were written by the first release, and every later
 // one must open them. Never regenerate them. Their keys protect nothing.
 func TestFilesOfTheFirstRelease(t *testing.T) {
 	dir := t.TempDir()
-	must(0, os.CopyFS(dir, os.DirFS("testdata/v1")))
+	must(0, os.CopyFS(dir, os.DirFS("../../../../keys/trust/operator/testdata/v1")))
 	t.Chdir(dir)
 	synctest.Test(t, func(t *testing.T) {
 		time.Sleep(time.Until(time.Date(2026, 12, 26, 0, 0, 0, 0, time.UTC)))

@@ -1,4 +1,4 @@
-package operator
+package fleetdir
 
 import (
 	"context"
@@ -16,12 +16,13 @@ import (
 
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/keys/trust/operator"
 )
 
-// ProposeRoot is [Fleet.ProposeRoot], signed by the folder's own root key if
+// ProposeRoot is [operator.Fleet.ProposeRoot], signed by the folder's own root key if
 // it has one. With newPublisher, it makes the next publisher key and keeps it
 // in the folder; the present one signs until the proposal is applied.
-func (d Folder) ProposeRoot(change RootChange, newPublisher bool) (*Proposal, error) {
+func (d Folder) ProposeRoot(change operator.RootChange, newPublisher bool) (*operator.Proposal, error) {
 	fleet, err := d.Read()
 	if err != nil {
 		return nil, err
@@ -50,20 +51,22 @@ func (d Folder) ProposeRoot(change RootChange, newPublisher bool) (*Proposal, er
 	return proposal, nil
 }
 
-func (d Folder) signWithOwnRoot(proposal *Proposal) error {
+func (d Folder) signWithOwnRoot(proposal *operator.Proposal) error {
 	key, err := keys.Load(d.RootKeyFile())
 	if err == nil {
 		err = proposal.Sign(key)
 	}
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, ErrUnknownKey) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, operator.ErrUnknownKey) {
 		return nil // it has gone offline, or been replaced
 	}
 	return err
 }
 
-// ApplyRoot is [Fleet.ApplyRoot], with the folder's key for the new root.
-func (d Folder) ApplyRoot(ctx context.Context, proposal *Proposal) (*trust.Bundle, error) {
-	return d.Update(ctx, func(fleet *Fleet) error { return fleet.ApplyRoot(proposal, d.publisherFor(proposal.Root())) })
+// ApplyRoot is [operator.Fleet.ApplyRoot], with the folder's key for the new root.
+func (d Folder) ApplyRoot(ctx context.Context, proposal *operator.Proposal) (*trust.Bundle, error) {
+	return d.Update(ctx, func(fleet *operator.Fleet) error {
+		return fleet.ApplyRoot(proposal, d.publisherFor(proposal.Root()))
+	})
 }
 
 // publisherFor returns a key in the folder that may publish under root.
@@ -94,7 +97,7 @@ func (missingKey) Public() crypto.PublicKey { return nil }
 
 func (m missingKey) Sign(io.Reader, []byte, crypto.SignerOpts) ([]byte, error) { return nil, m.why }
 
-// loadOrGenerate takes up a key that is already there, so that none is lost.
+// loadOrGenerate reuses a key that an interrupted start left behind, so that none is lost.
 func loadOrGenerate(path string) (*keys.PrivateKey, error) {
 	key, err := keys.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -1,13 +1,12 @@
-package sanitize_test
+package main
 
 import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/engine/sanitize"
 )
 
-func TestParse(t *testing.T) {
+func TestSanitizerKinds(t *testing.T) {
 	for _, c := range [][4]string{
 		{" One-Of: low, urgent ", "URGENT", "urgent", "high"},
 		{"number:0,500", "42", "42", "4.2"},
@@ -15,7 +14,7 @@ func TestParse(t *testing.T) {
 		{"boolean", "yes", "true", "maybe"},
 		{"date:2027-01-01,2027-12-31", "2027-05-01", "2027-05-01", "2028-01-01"},
 	} {
-		clean, err := sanitize.Parse(c[0])
+		clean, err := parseSanitizerKind(c[0])
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -30,17 +29,17 @@ func TestParse(t *testing.T) {
 		"number:0,NaN", "number:0,1,x",
 		"date:2027-01-01", "date:1/1/2027,2/1/2027", "text",
 	} {
-		if _, err := sanitize.Parse(bad); err == nil {
+		if _, err := parseSanitizerKind(bad); err == nil {
 			t.Errorf("%q was accepted", bad)
 		}
 	}
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzSanitizerKind(f *testing.F) {
 	f.Add("number:0,500,2", "1.5")
 	f.Add("one-of:a,b", "A")
 	f.Fuzz(func(t *testing.T, setting, input string) {
-		clean, err := sanitize.Parse(setting)
+		clean, err := parseSanitizerKind(setting)
 		if err != nil {
 			return
 		}

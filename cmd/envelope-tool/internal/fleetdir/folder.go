@@ -1,4 +1,5 @@
-package operator
+// Package fleetdir keeps a fleet in a folder, for the "trust" and "keys" commands.
+package fleetdir
 
 import (
 	"bytes"
@@ -19,11 +20,12 @@ import (
 	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
+	"github.com/labelseal/labelseal/keys/trust/operator"
 )
 
-// ErrDiverged reports a folder whose trust.json is properly signed, yet is not
+// errDiverged reports a folder whose trust.json is properly signed, yet is not
 // a file that the folder made.
-var ErrDiverged = errors.New("the published trust file was not signed from this folder")
+var errDiverged = errors.New("the published trust file was not signed from this folder")
 
 // A Folder is the path of a fleet on disk:
 //
@@ -59,7 +61,7 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 		return nil, err
 	}
 	made := map[string]*keys.PrivateKey{d.private("publisher.jwk"): publisher}
-	setup := Setup{OfflineRootKeys: offlineRootKeys, Threshold: threshold, Publisher: publisher}
+	setup := operator.Setup{OfflineRootKeys: offlineRootKeys, Threshold: threshold, Publisher: publisher}
 	if len(offlineRootKeys) == 0 {
 		root, err := loadOrGenerate(d.RootKeyFile())
 		if err != nil {
@@ -67,7 +69,7 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 		}
 		made[d.RootKeyFile()], setup.RootSigners = root, []crypto.Signer{root}
 	}
-	fleet, err := New(setup)
+	fleet, err := operator.New(setup)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 	return fleet.Bundle(), nil
 }
 
-func (d Folder) create(fleet *Fleet, secrets map[string]*keys.PrivateKey) error {
+func (d Folder) create(fleet *operator.Fleet, secrets map[string]*keys.PrivateKey) error {
 	for _, path := range []string{d.TrustFile(), d.PinFile(), d.signedFile()} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s: %w; a new fleet needs a folder of its own", path, fs.ErrExist)
@@ -98,18 +100,17 @@ func (d Folder) create(fleet *Fleet, secrets map[string]*keys.PrivateKey) error 
 
 // Read returns the fleet as it stands. Changes to it stay in memory, which
 // makes it a dry run.
-func (d Folder) Read() (*Fleet, error) {
+func (d Folder) Read() (*operator.Fleet, error) {
 	file, err := textfile.Read(d.signedFile(), trustdoc.MaxBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, d.notAFleet(err)
 	} else if err != nil {
 		return nil, err
 	}
-	fleet, err := resumeOwn(file)
+	fleet, err := d.resume(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", d.signedFile(), err)
 	}
-	fleet.current.Load().publisher = d.publisherFor(fleet.Bundle().Root())
 	return fleet, nil
 }
 
@@ -120,33 +121,37 @@ func (d Folder) notAFleet(cause error) error {
 	return fmt.Errorf("%s holds no fleet; trust init makes one: %w", d, cause)
 }
 
-// resumeOwn resumes from a file that vouches for itself, since only the
-// operator can write where it is kept.
-func resumeOwn(file []byte) (*Fleet, error) {
+// resume takes the pin from the file itself, which is safe because only the operator can write there.
+func (d Folder) resume(file []byte) (*operator.Fleet, error) {
 	document, err := trustdoc.Parse(file)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", trust.ErrInvalid, err)
 	}
-	first, _ := document.Roots[0].Unverified() // Resume reports what does not decode
-	return Resume(file, sha256.Sum256(first), nil)
+	first, _ := document.Roots[0].Unverified() // Parse reports what does not decode
+	bundle, err := trust.Parse(file, sha256.Sum256(first))
+	if err != nil {
+		return nil, err
+	}
+	return operator.Resume(file, bundle.Pin(), d.publisherFor(bundle.Root()))
 }
 
 // Update locks the folder, lets change work on its fleet, and saves the result
 // unless change fails. It returns the bundle that is now to be published.
-func (d Folder) Update(ctx context.Context, change func(*Fleet) error) (bundle *trust.Bundle, err error) {
+func (d Folder) Update(ctx context.Context, change func(*operator.Fleet) error) (*trust.Bundle, error) {
 	if _, err := os.Stat(d.signedFile()); errors.Is(err, fs.ErrNotExist) {
 		return nil, d.notAFleet(err)
 	}
-	err = lockfile.With(ctx, d.private("lock"), func() error {
+	var bundle *trust.Bundle
+	err := lockfile.With(ctx, d.private("lock"), func() error {
 		fleet, err := d.Read()
 		if err != nil {
 			return err
 		}
-		before := fleet.current.Load()
+		fileBefore, before := fleet.File(), fleet.Bundle()
 		if err := change(fleet); err != nil {
 			return err
 		}
-		if err := d.checkPublished(before, fleet.Bundle()); err != nil {
+		if err := d.checkPublished(fileBefore, before, fleet.Bundle()); err != nil {
 			return err
 		}
 		bundle = fleet.Bundle()
@@ -160,14 +165,13 @@ func (d Folder) Update(ctx context.Context, change func(*Fleet) error) (bundle *
 
 // checkPublished refuses to save next if verifiers that have seen trust.json
 // would refuse it, or if it would silently undo what that file says.
-func (d Folder) checkPublished(before *edition, next *trust.Bundle) error {
+func (d Folder) checkPublished(ourFile []byte, ours, next *trust.Bundle) error {
 	file, _ := textfile.Read(d.TrustFile(), trustdoc.MaxBytes)
-	if bytes.Equal(file, before.file) {
+	if bytes.Equal(file, ourFile) {
 		return nil
 	}
 	// A file that no verifier accepts is nil here, and is simply replaced.
 	published, _ := trust.Parse(file, next.Pin())
-	ours := before.bundle
 	// Only a root that disowns the publishers may set aside what they signed.
 	stays := func(key keys.PublicKey) bool { return slices.Contains(next.Root().Publishers, key) }
 	if !slices.ContainsFunc(ours.Root().Publishers, stays) {
@@ -178,10 +182,10 @@ func (d Folder) checkPublished(before *edition, next *trust.Bundle) error {
 	}
 	return fmt.Errorf("%w: %s\nif it is your own and the folder is from a backup, copy it to %s\n"+
 		"if not, the publisher key is stolen: see trust root propose --new-publisher",
-		ErrDiverged, d.TrustFile(), d.signedFile())
+		errDiverged, d.TrustFile(), d.signedFile())
 }
 
-func (d Folder) write(fleet *Fleet) error {
+func (d Folder) write(fleet *operator.Fleet) error {
 	if err := replaceFile(d.signedFile(), fleet.File(), 0o600); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package operator_test
+package fleetdir
 
 import (
 	"bytes"
@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -19,7 +20,7 @@ import (
 )
 
 const (
-	folder        = operator.Folder("fleet")
+	folder        = Folder("fleet")
 	signedFile    = "fleet/private/signed.json"
 	publisherFile = "fleet/private/publisher.jwk"
 )
@@ -133,7 +134,7 @@ func TestAChangeNeverBuildsOnThePublishedFile(t *testing.T) {
 	must(folder.Update(t.Context(), func(fleet *operator.Fleet) error {
 		return fleet.RevokeClaim(trust.ClaimID{1}, "test")
 	}))
-	for _, published := range [][]byte{old, []byte("<html>"), newCouncil(t).File()} {
+	for _, published := range [][]byte{old, []byte("<html>"), testfleet.New(t).File()} {
 		write(folder.TrustFile(), published)
 		write(folder.PinFile(), nil)
 		must(0, renew(t))
@@ -147,7 +148,7 @@ func TestAChangeNeverBuildsOnThePublishedFile(t *testing.T) {
 		c.Version = trustdoc.MaxVersion
 	}))
 	thiefs := must(trust.Load(folder.TrustFile(), pin))
-	want(t, renew(t), operator.ErrDiverged, "--new-publisher")
+	want(t, renew(t), errDiverged, "--new-publisher")
 	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, true))))
 	must(0, errors.Join(renew(t), must(trust.Load(folder.TrustFile(), pin)).Follows(thiefs)))
 }
@@ -157,9 +158,9 @@ func TestAFolderFromABackupIsCaughtUp(t *testing.T) {
 	backup := read(signedFile)
 	must(0, renew(t))
 	write(signedFile, backup)
-	want(t, renew(t), operator.ErrDiverged, "backup")
+	want(t, renew(t), errDiverged, "backup")
 	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
-		operator.ErrDiverged, "backup")
+		errDiverged, "backup")
 	write(signedFile, backup[:100])
 	want(t, renew(t), trust.ErrInvalid, "signed.json")
 	must(0, os.Remove(signedFile))
