@@ -102,7 +102,7 @@ func isHidden(object types.Object) bool {
 			object = target.Obj()
 		}
 	}
-	return object.Pkg() != nil && !(object.Exported() && isPublic(object.Pkg().Path()))
+	return object.Pkg() != nil && (!object.Exported() || !isPublic(object.Pkg().Path()))
 }
 
 func qualified(object types.Object) string {

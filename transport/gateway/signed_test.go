@@ -281,7 +281,7 @@ func TestASanitizerServerReleasesUntilItIsRevoked(t *testing.T) {
 func TestTheGatewayServesAReadySanitizer(t *testing.T) {
 	r := newRig(t)
 	declaration, id := r.declare("checks", "text/amount")
-	amount, err := sanitize.Parse("number:0,500")
+	amount, err := sanitize.Number(0, 500, 0)
 	r.fleet.Must(err)
 	r.config.Sanitizers = []Sanitizer{
 		{Sealer: r.fleet.Adapter("checks", lattice.Bottom(), "text/*"), Declaration: declaration, Func: amount},
