@@ -13,6 +13,7 @@ import (
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/outage"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -115,7 +116,8 @@ func (d *Denial) Error() string {
 func (d *Denial) summary() string {
 	switch d.Reason {
 	case StoreFailed:
-		return "the database cannot be reached"
+		cause, _ := outage.Explain(d.cause)
+		return cause
 	case Canceled:
 		return "the request was given up before it had been checked"
 	case UnknownSink:

@@ -8,6 +8,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/sanitize"
+	"github.com/labelseal/labelseal/internal/outage"
 	"github.com/labelseal/labelseal/verify"
 )
 
@@ -19,7 +20,10 @@ const voice = "labelseal: "
 func Explain(ctx context.Context, session *engine.Session, request engine.Request, denial *engine.Denial) string {
 	text := voice + denial.Error() + ". The call was not made. "
 	switch denial.Reason {
-	case engine.StoreFailed, engine.LookupFailed, engine.Canceled:
+	case engine.StoreFailed:
+		_, wayOn := outage.Explain(denial)
+		return text + wayOn
+	case engine.LookupFailed, engine.Canceled:
 		return text + "Try again later."
 	default:
 	}
@@ -59,6 +63,10 @@ func ExplainError(err error) string {
 			return voice + known.text
 		}
 	}
+	if errors.Is(err, engine.StoreFailed) {
+		cause, wayOn := outage.Explain(err)
+		return voice + cause + ". Any call that you made may have had its effect. " + wayOn
+	}
 	return voice + "something failed, and there is no result. " +
 		"If you made a call, it may have had its effect. Tell the user."
 }
@@ -81,10 +89,6 @@ var explanations = []struct {
 	{verify.TooLarge, "the result is too large to hold. The call was made."},
 	{engine.ErrTooManyHeldTools, engine.ErrTooManyHeldTools.Error() + "."},
 	{engine.ErrNotAllowed, "the call was not made, as it had waited too long or been made already."},
-	{
-		engine.StoreFailed,
-		"the database cannot be reached. Any call that you made may have had its effect. Try again later.",
-	},
 	{ErrUnknownTool, ErrUnknownTool.Error() + "."},
 	{errBadArguments, errBadArguments.Error() + "."},
 	{errReaderFailed, errReaderFailed.Error() + "."},

@@ -29,14 +29,16 @@ func (s *Store) Batch(ctx context.Context, work func(context.Context) error) err
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
 	var outcome error
-	err := s.transact(ctx, 0, false, func(b *batch) { outcome = work(context.WithValue(ctx, batchKey{s}, b)) })
+	err := s.turn.with(ctx, func() error {
+		return s.transact(ctx, 0, false, func(b *batch) { outcome = work(context.WithValue(ctx, batchKey{s}, b)) })
+	})
 	if err != nil {
-		return errors.Join(s.writeFailure(err), outcome)
+		return errors.Join(s.writeFailure(ctx, err), outcome)
 	}
 	return outcome
 }
 
-type batchKey struct{ store *Store }
+type batchKey struct{ database *Store }
 
 func (s *Store) batchOf(ctx context.Context) *batch {
 	b, _ := ctx.Value(batchKey{s}).(*batch)
@@ -46,9 +48,10 @@ func (s *Store) batchOf(ctx context.Context) *batch {
 // A batch is a transaction of SQLite's.
 type batch struct {
 	tx *sql.Tx
+	// statements holds those that are prepared, by their text.
+	statements map[string]*sql.Stmt
 
 	mutex sync.Mutex
-	get   *sql.Stmt
 	// writes counts the statements that changed a record, and size their bytes.
 	writes, size int
 	// failure ends the batch. After an error SQLite may have rolled back by
@@ -66,31 +69,29 @@ func (b *batch) do(statement func() error) error {
 	return b.failure
 }
 
-func (b *batch) write(ctx context.Context, statement string, args []any, size int) (changed bool, err error) {
+func (b *batch) write(ctx context.Context, c change) (made bool, err error) {
 	err = b.do(func() error {
-		// The transaction has its own deadline, and a cancelled statement would undo all of it.
-		result, err := b.tx.ExecContext(context.WithoutCancel(ctx), statement, args...)
+		result, err := b.exec(ctx, c.statement, c.args...)
 		if err != nil {
 			return err
 		}
 		rows, err := result.RowsAffected()
-		if changed = rows != 0; changed {
-			b.writes, b.size = b.writes+1, b.size+size
+		if made = rows != 0; made {
+			b.writes, b.size = b.writes+1, b.size+c.size
 		}
 		return err
 	})
-	return changed, err
+	return made, err
 }
 
-// read runs query with the statement that gets a record.
-func (b *batch) read(ctx context.Context, query func(context.Context, *sql.Stmt) error) error {
-	return b.do(func() (err error) {
-		ctx = context.WithoutCancel(ctx)
-		if b.get == nil {
-			if b.get, err = b.tx.PrepareContext(ctx, getStatement); err != nil {
-				return err
-			}
-		}
-		return query(ctx, b.get)
-	})
+// exec and query ignore the end of ctx. The transaction has its own deadline,
+// and a cancelled statement would undo all of it.
+func (b *batch) exec(ctx context.Context, text string, args ...any) (sql.Result, error) {
+	ctx = context.WithoutCancel(ctx)
+	return b.tx.StmtContext(ctx, b.statements[text]).ExecContext(ctx, args...)
+}
+
+func (b *batch) query(ctx context.Context, text string, args []any) (*sql.Rows, error) {
+	ctx = context.WithoutCancel(ctx)
+	return b.tx.StmtContext(ctx, b.statements[text]).QueryContext(ctx, args...)
 }

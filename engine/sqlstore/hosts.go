@@ -18,7 +18,7 @@ import (
 // one by one, so that silent ones used up the time. Here each gets a head start,
 // and the next is then tried alongside it.
 type hosts struct {
-	connectors []driver.Connector
+	connectors []*host
 	headStart  time.Duration
 	// first is the host that answered last time.
 	first atomic.Int64
@@ -41,19 +41,19 @@ func addresses(config *pgx.ConnConfig) (all []string) {
 	return all
 }
 
-func newHosts(config *pgx.ConnConfig, timeout time.Duration, setUp func(context.Context, *pgx.Conn) error) *hosts {
+func newHosts(config *pgx.ConnConfig, timeout time.Duration) *hosts {
 	h := &hosts{}
-	for _, host := range addresses(config) {
-		own := slices.DeleteFunc(routes(config), func(r *pgconn.FallbackConfig) bool { return address(r) != host })
+	for _, name := range addresses(config) {
+		own := slices.DeleteFunc(routes(config), func(r *pgconn.FallbackConfig) bool { return address(r) != name })
 		one := config.Copy()
 		one.Host, one.Port, one.TLSConfig, one.Fallbacks = own[0].Host, own[0].Port, own[0].TLSConfig, own[1:]
-		h.connectors = append(h.connectors, stdlib.GetConnector(*one, stdlib.OptionAfterConnect(setUp)))
+		h.connectors = append(h.connectors, &host{config: *one})
 	}
 	h.headStart = min(500*time.Millisecond, timeout/time.Duration(4*len(h.connectors)))
 	return h
 }
 
-func (h *hosts) Driver() driver.Driver { return h.connectors[0].Driver() }
+func (h *hosts) Driver() driver.Driver { return stdlib.GetDefaultDriver() }
 
 type attempt struct {
 	host int
@@ -87,13 +87,51 @@ func (h *hosts) Connect(ctx context.Context) (driver.Conn, error) {
 	return nil, errors.Join(failures...)
 }
 
-func (h *hosts) try(ctx context.Context, host int, ended chan<- attempt) {
-	conn, err := h.connectors[host].Connect(ctx)
+func (h *hosts) try(ctx context.Context, index int, ended chan<- attempt) {
+	conn, err := h.connectors[index].connect(ctx)
 	select {
-	case ended <- attempt{host: host, conn: conn, err: err}:
+	case ended <- attempt{host: index, conn: conn, err: adviseOnTLS(err)}:
 	case <-ctx.Done():
 		if err == nil {
 			conn.Close()
 		}
 	}
+}
+
+// A host is a server, or a pooler in front of one.
+type host struct {
+	config pgx.ConnConfig
+	pooler atomic.Bool
+}
+
+var errPooler = errors.New("the host is a pooler")
+
+// connect names no prepared statement to a pooler, which may send each transaction to another server process.
+func (h *host) connect(ctx context.Context) (driver.Conn, error) {
+	config := h.config
+	if config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+		return stdlib.GetConnector(config).Connect(ctx)
+	}
+	if !h.pooler.Load() {
+		conn, err := stdlib.GetConnector(config, stdlib.OptionAfterConnect(requireOwnProcess)).Connect(ctx)
+		if !errors.Is(err, errPooler) {
+			return conn, err
+		}
+		h.pooler.Store(true)
+	}
+	config.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	return stdlib.GetConnector(config).Connect(ctx)
+}
+
+// requireOwnProcess tells a pooler by the process id that it gives a client, which is not the server's.
+func requireOwnProcess(ctx context.Context, conn *pgx.Conn) error {
+	var id int64
+	err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&id)
+	if err == nil && id != int64(conn.PgConn().PID()) {
+		err = errPooler
+	}
+	if err != nil {
+		conn.Close(ctx)
+	}
+	return err
 }

@@ -23,16 +23,17 @@ type identity struct {
 	ID string `json:"id"`
 	// Recovered is the time of the last recovery, in microseconds since 1970.
 	Recovered int64 `json:"recovered,omitzero"`
-	// Lost is set by the first process to miss a write, to stop the others.
+	// Lost is set by the first process to miss a write, to stop the others:
+	// in PostgreSQL's record, or in SQLite's mark.
 	Lost bool `json:"lost,omitzero"`
 }
 
 var identityKey = store.Key{Kind: "database", ID: "identity"}
 
-// write returns the statement that replaces the identity's record of version old.
-func (i identity) write(old int64) (statement string, args []any) {
+// replacing returns the change that puts i in place of the identity's record of version old.
+func (i identity) replacing(old int64) change {
 	data, _ := json.Marshal(i) // its fields always encode
-	return swapStatement(identityKey, old, store.NewRecord(data, time.Time{}))
+	return swap(identityKey, old, store.NewRecord(data, time.Time{}))
 }
 
 // A mark says how far a database had got. It is kept outside the database, so
@@ -62,34 +63,50 @@ func (m mark) encode() ([]byte, error) {
 	return append(data, bytes.Repeat([]byte{' '}, max(0, markBytes-len(data)))...), err
 }
 
-// loadMark reports whether there is a file, even a damaged one.
-func loadMark(path string) (m mark, found bool, err error) {
-	data, err := os.ReadFile(path)
+// A markFile holds the mark that the processes of one state folder share.
+type markFile struct {
+	path string
+	// last is the mark that data encodes. It spares decoding a file that no other process has changed.
+	last mark
+	data []byte
+}
+
+// load reports whether there is a file, even a damaged one.
+func (f *markFile) load() (m mark, found bool, err error) {
+	data, err := os.ReadFile(f.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return mark{}, false, nil
 	}
 	if err != nil {
 		return mark{}, true, err
 	}
-	m, ok := decodeMark(data)
-	if !ok {
-		return mark{}, true, rolledBack(path + " is damaged, so there is no telling how far the database had got")
+	if f.data == nil || !bytes.Equal(data, f.data) {
+		m, ok := decodeMark(data)
+		if !ok {
+			return mark{}, true, rolledBack(f.path + " is damaged, so there is no telling how far the database had got")
+		}
+		f.last, f.data = m, data
 	}
-	return m, true, nil
+	return f.last, true, nil
 }
 
-// overwrite does not sync. A mark is saved after the write that it counts, so a
-// power cut can only leave it behind the database, which is harmless.
-func (m mark) overwrite(path string) error {
+// save syncs only a report of loss. Any other mark is saved after the write that
+// it counts, so a power cut can only leave it behind the database, which is harmless.
+func (f *markFile) save(m mark) error {
 	data, err := m.encode()
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
-	if err != nil {
+	file, err := os.OpenFile(f.path, os.O_WRONLY, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m.create(f.path)
+	} else if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
+	f.last, f.data = m, data
+	if _, err = file.Write(data); err == nil && m.Database.Lost {
+		err = file.Sync()
+	}
 	return errors.Join(err, file.Close())
 }
 

@@ -56,9 +56,9 @@ func TestAMarkThatFellBehindCatchesUp(t *testing.T) {
 	db := newSQLite(t)
 	s := db.open(t)
 	check(put(t.Context(), s, someKey, "first"))
-	behind := must(os.ReadFile(s.markPath))
+	behind := must(os.ReadFile(s.markFile.path))
 	check(put(t.Context(), s, otherKey, "second"))
-	check(os.WriteFile(s.markPath, behind, 0o600)) // as a power cut would leave it
+	check(os.WriteFile(s.markFile.path, behind, 0o600)) // as a power cut would leave it
 	must(db.open(t).writer.Exec(`UPDATE labelseal_records SET version = 1 WHERE kind = 'writes/file'`))
 	_, err := db.try(t.Context())
 	wantRolledBack(t, err, "writes are missing")

@@ -6,13 +6,10 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -32,23 +29,28 @@ var postgresDialect = dialect{
 	lockSchema: `SELECT pg_advisory_xact_lock(hashtext('labelseal_schema'))`,
 	skipLocked: `FOR UPDATE SKIP LOCKED`,
 	tally:      postgresTally,
+	isStandby:  `pg_is_in_recovery()`,
+	settings:   postgresSettings,
 	write:      (*Store).writePostgres,
 }
 
-// postgresCount spreads writes over 32 counters, so that few wait for another's commit.
-var postgresCount = fmt.Sprintf(countStatement,
-	`SELECT `+postgresTally+`, (pg_backend_pid() % 32)::text, 1, '' FROM changed`)
-
-// sessionSettings overrides the server's defaults. Only remote_apply is
-// stronger than on, and a stricter isolation would turn a lost race into an error.
-const sessionSettings = `SELECT
-	set_config('synchronous_commit', CASE current_setting('synchronous_commit')
-		WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, false),
-	set_config('default_transaction_isolation', 'read committed', false),
-	set_config('statement_timeout', $1, false)`
+// postgresSettings overrides the server's defaults for one transaction, since a pooler
+// may give the connection to another client after it. A stricter isolation would
+// turn a lost race into an error, and only remote_apply is stronger than on.
+func postgresSettings(timeout time.Duration) []string {
+	return []string{
+		`SET TRANSACTION ISOLATION LEVEL READ COMMITTED`,
+		fmt.Sprintf(`SELECT set_config('statement_timeout', '%d', true), set_config('synchronous_commit',
+			CASE current_setting('synchronous_commit') WHEN 'remote_apply' THEN 'remote_apply' ELSE 'on' END, true)`,
+			timeout.Milliseconds()),
+	}
+}
 
 // OpenPostgres connects to a postgres:// URL. As with psql, the PG variables
 // and the password file supply what it leaves out. No error repeats the URL.
+//
+// Unless the URL or PGSSLMODE sets sslmode, a host that is not this machine must
+// show a valid certificate, as with verify-full. The host may be a pooler.
 //
 // A standby is refused, since it may not have seen the latest read. List
 // several hosts to follow a failover.
@@ -57,11 +59,15 @@ func OpenPostgres(ctx context.Context, url string, options ...Option) (*Store, e
 }
 
 func openPostgres(ctx context.Context, url string, options []Option, start starter) (*Store, error) {
-	s, err := newStore(&postgresDialect, options)
+	config, err := parsePostgresURL(url)
 	if err != nil {
 		return nil, err
 	}
-	config, err := parsePostgresURL(url)
+	return connectPostgres(ctx, config, options, start)
+}
+
+func connectPostgres(ctx context.Context, config *pgx.ConnConfig, options []Option, start starter) (*Store, error) {
+	s, err := newStore(&postgresDialect, options)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +76,7 @@ func openPostgres(ctx context.Context, url string, options []Option, start start
 	if err := s.placeMark(config); err != nil {
 		return nil, err
 	}
-	s.writer = limit(sql.OpenDB(newHosts(config, s.timeout, s.configure)), postgresConnections)
+	s.writer = limit(sql.OpenDB(newHosts(config, s.timeout)), postgresConnections)
 	s.writer.SetConnMaxIdleTime(5 * time.Minute)
 	s.reader = s.writer
 
@@ -81,8 +87,8 @@ func openPostgres(ctx context.Context, url string, options []Option, start start
 		err = s.turn.with(ctx, func() error { return start(s, ctx) })
 	}
 	if err != nil {
-		s.Close()
-		return nil, fmt.Errorf("opening the PostgreSQL database: %w", err)
+		s.closePools()
+		return nil, fmt.Errorf("opening the PostgreSQL database: %w", s.namingFullDisk(err))
 	}
 	return s, nil
 }
@@ -101,55 +107,6 @@ func (s *Store) placeMark(config *pgx.ConnConfig) error {
 		config.User, config.Database, config.RuntimeParams["search_path"], config.RuntimeParams["options"],
 	}))
 	path := filepath.Join(dir, hex.EncodeToString(place[:16]))
-	s.markPath, s.turn = path+".mark", newTurnstile(path)
-	return os.MkdirAll(dir, 0o700)
-}
-
-// writePostgres is one statement, and so one transaction.
-func (s *Store) writePostgres(ctx context.Context, statement string, args []any, size int) (bool, error) {
-	if err := s.confirm(ctx); err != nil {
-		return false, err
-	}
-	var r receipt
-	row := s.writer.QueryRowContext(ctx, "WITH changed AS ("+statement+" RETURNING 1) "+postgresCount, args...)
-	err := row.Scan(&r.tally, &r.counter, &r.count)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, s.confirm(ctx)
-	}
-	if err == nil {
-		err = s.turn.with(ctx, func() error { return s.advance(ctx, r) })
-	}
-	s.sweepIfDue(ctx, 1, size) // after a failure too, which may be for want of space
-	return err == nil, err
-}
-
-func (s *Store) configure(ctx context.Context, conn *pgx.Conn) error {
-	s.connections.Add(1)
-	_, err := conn.Exec(ctx, sessionSettings, fmt.Sprint(s.timeout.Milliseconds()))
-	if err != nil {
-		conn.Close(ctx)
-	}
-	return err
-}
-
-func parsePostgresURL(url string) (*pgx.ConnConfig, error) {
-	scheme, rest, found := strings.Cut(strings.TrimSpace(url), "://")
-	if scheme = strings.ToLower(scheme); !found || scheme != "postgres" && scheme != "postgresql" {
-		return nil, errors.New("the database's URL must begin with postgres://")
-	}
-	// Part of such a password would be taken for a host or a database, and printed as one.
-	if at := strings.LastIndex(rest, "@"); at >= 0 && strings.ContainsAny(rest[:at], "@/?") {
-		return nil, errors.New("the database's URL is ambiguous; " +
-			"in a name or a password, write @ as %40, / as %2F and ? as %3F")
-	}
-	config, err := pgx.ParseConfig(scheme + "://" + rest)
-	if unread, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("a file that the database's URL names: %w", unread)
-	}
-	if err != nil {
-		// pgx quotes the URL, and does not promise to mask the password of a bad one.
-		return nil, errors.New("the database's URL, or a PG variable, is not valid; " +
-			"expected postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE, with % written as %25")
-	}
-	return config, nil
+	s.markFile.path, s.turn = path+".mark", newTurnstile(path)
+	return s.namingFullDisk(os.MkdirAll(dir, 0o700))
 }

@@ -64,8 +64,14 @@ func TestAReplicaNeedsNoRightToCreateTables(t *testing.T) {
 	must(owner.writer.Exec(fmt.Sprintf(`CREATE ROLE %s LOGIN PASSWORD '%s'; GRANT USAGE ON SCHEMA %[1]s TO %[1]s;
 		GRANT SELECT ON labelseal_schema TO %[1]s; GRANT SELECT, INSERT, UPDATE, DELETE ON labelseal_records TO %[1]s`,
 		role, sharedServer.Password)))
-	limited := database(strings.Replace(string(db), "tester", role, 1)).open(t)
-	if err := put(t.Context(), limited, someKey, "text"); err != nil {
+	limited := database(strings.Replace(string(db), "tester", role, 1))
+
+	must(owner.writer.Exec(backToVersionOne))
+	if _, err := limited.try(t.Context()); !strings.Contains(fmt.Sprint(err), `database check" once as their owner`) {
+		t.Errorf("with a migration due, got %v", err)
+	}
+	db.open(t)
+	if err := put(t.Context(), limited.open(t), someKey, "text"); err != nil {
 		t.Error(err)
 	}
 }
@@ -79,9 +85,6 @@ func TestAWriteOutlivesACrashOfAServerTunedForSpeed(t *testing.T) {
 	check(server.Start(quickRecovery, "synchronous_commit=off", "wal_writer_delay=10s",
 		"default_transaction_isolation=serializable"))
 	s := db.open(t)
-	if level := query[string](s, "SHOW transaction_isolation"); level != "read committed" {
-		t.Errorf("the isolation is %s", level)
-	}
 	s.untilSweep.Store(sweepEvery) // so that the write is the last thing that the server does
 	check(put(t.Context(), s, someKey, "acknowledged"))
 	server.Crash()

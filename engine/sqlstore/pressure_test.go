@@ -54,18 +54,18 @@ func TestAFullSQLiteDatabaseRecoversAsRecordsExpire(t *testing.T) {
 }
 
 func TestSQLiteLeavesRoomOnItsDiskToDelete(t *testing.T) {
-	const disk = 4 << 20
+	const total = 4 << 20
 	db := newSQLite(t)
 	s := db.open(t)
-	s.freeSpace = func(string) (free, total uint64) {
-		return uint64(max(0, disk-query[int](s, "PRAGMA page_count")*4096)), disk
+	s.diskOf = func(string) disk {
+		return disk{free: uint64(max(0, total-query[int](s, "PRAGMA page_count")*4096)), total: total}
 	}
 	first, second := fill(t, s, "first"), fill(t, s, "second")
-	if size := query[int](s, "PRAGMA page_count") * 4096; first < 20 || second < first-1 || size > disk/2 {
+	if size := query[int](s, "PRAGMA page_count") * 4096; first < 20 || second < first-1 || size > total/2 {
 		t.Errorf("%d records fitted, and %d once they had expired, in %d bytes", first, second, size)
 	}
-	s.freeSpace = func(string) (free, total uint64) { return unknownSpace, unknownSpace }
-	if err := put(t.Context(), s, someKey, strings.Repeat("x", disk)); err != nil {
+	s.diskOf = func(string) disk { return unknownDisk }
+	if err := put(t.Context(), s, someKey, strings.Repeat("x", total)); err != nil {
 		t.Errorf("with space again: %v", err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"io/fs"
 	"os"
@@ -25,7 +26,7 @@ func RecoverSQLite(ctx context.Context, path string, options ...Option) error {
 }
 
 // RecoverPostgres is [RecoverSQLite] for PostgreSQL. One call serves all the
-// replicas, which resume by themselves. Its role must be able to update both tables.
+// replicas, which resume by themselves.
 func RecoverPostgres(ctx context.Context, url string, options ...Option) error {
 	return closeRecovered(openPostgres(ctx, url, options, (*Store).recover))
 }
@@ -34,7 +35,7 @@ func closeRecovered(s *Store, err error) error {
 	if err != nil {
 		return err
 	}
-	return s.Close()
+	return s.closePools()
 }
 
 func (s *Store) recoverSQLite(ctx context.Context) error {
@@ -53,7 +54,7 @@ func (s *Store) recoverSQLite(ctx context.Context) error {
 }
 
 func (s *Store) recover(ctx context.Context) error {
-	if err := s.prepare(ctx, migrations); err != nil {
+	if err := s.migrate(ctx, migrations); err != nil {
 		return err
 	}
 	saved, _, _ := s.savedMark() // a damaged one is replaced
@@ -65,30 +66,22 @@ func (s *Store) recover(ctx context.Context) error {
 		ID:        cmp.Or(now.identity.ID, rand.Text()),
 		Recovered: max(time.Now().UnixMicro(), now.identity.Recovered+1, saved.Database.Recovered+1),
 	}
-	if err := s.forget(ctx, recovered); err != nil || s.markPath == "" {
+	if err := s.forget(ctx, recovered); err != nil || s.markFile.path == "" {
 		return err
 	}
-	return mark{Database: recovered}.create(s.markPath)
+	return mark{Database: recovered}.create(s.markFile.path)
 }
 
 // forget deletes what a session could be resumed from, and records the loss, all or none.
 func (s *Store) forget(ctx context.Context, recovered identity) error {
-	tx, err := s.writer.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
-	const forget = `DELETE FROM labelseal_records WHERE expires IS NOT NULL OR kind IN ($1, $2)`
-	if _, err := tx.ExecContext(ctx, forget, identityKey.Kind, loss.Kind); err != nil {
-		return err
-	}
-	statement, args := recovered.write(0)
-	if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
-		return err
-	}
-	statement, args = swapStatement(store.Key{Kind: loss.Kind, ID: loss.ID}, 0, store.NewRecord(nil, time.Time{}))
-	if _, err := tx.ExecContext(ctx, statement, args...); err != nil {
-		return err
-	}
-	return tx.Commit()
+	return s.atomically(ctx, func(tx *sql.Tx) error {
+		const forget = `DELETE FROM labelseal_records WHERE expires IS NOT NULL OR kind = $1 OR kind = $2 AND id = $3`
+		if _, err := tx.ExecContext(ctx, forget, loss.Kind, identityKey.Kind, identityKey.ID); err != nil {
+			return err
+		}
+		if err := recovered.replacing(0).in(ctx, tx); err != nil {
+			return err
+		}
+		return swap(store.Key{Kind: loss.Kind, ID: loss.ID}, 0, store.NewRecord(nil, time.Time{})).in(ctx, tx)
+	})
 }

@@ -3,99 +3,122 @@ package sqlstore
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
 	"fmt"
-	"io/fs"
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/outage"
 )
 
 // ErrRolledBack reports a database that lacks writes which it had acknowledged,
 // or cannot show that it has them all. Its labels may be too low, so every call
 // fails until [RecoverSQLite] or [RecoverPostgres] has run.
-var ErrRolledBack = errors.New("the database may have lost labels")
+var ErrRolledBack = outage.ErrRolledBack
 
 func rolledBack(cause string) error {
 	return fmt.Errorf(`%w: %s; put back what is missing, or run "envelope-tool database recover", `+
 		`which ends every session and makes every store TOP`, ErrRolledBack, cause)
 }
 
+var (
+	errReportedLost = fmt.Errorf(`%w: another process found writes missing, as after a restore or a failover; `+
+		`run "envelope-tool database recover", which ends every session and makes every store TOP`, ErrRolledBack)
+	errServerChanged = errors.New("the server changed during the call")
+)
+
 // confirmEvery is how long a process goes without comparing the database with
-// its marks. A new connection, which may be to another server, cuts that short.
+// its marks. An answer from another server cuts that short.
 const confirmEvery = time.Second
 
-// A confirmation is a comparison that found nothing missing.
+// A confirmation is a comparison that found nothing missing, on the server that has this tally.
 type confirmation struct {
-	at          time.Time
-	connections int64
+	at    time.Time
+	tally string
 }
 
 // progress is what the database says of itself.
 type progress struct {
 	identity identity
 	version  int64 // of the identity's record
-	// tally is the one that writes now add to, if any has.
+	// tally is the one that writes now add to. It has no counts until the first of them.
 	tally  string
 	counts map[string]map[string]int64
 }
 
-// confirm returns an error if the database is behind a mark. It is cheap.
-func (s *Store) confirm(ctx context.Context) error {
-	if err := s.checkFile(); err != nil || s.isConfirmed() {
+// confirm returns an error if the server that has this tally is behind a mark. It is cheap.
+func (s *Store) confirm(ctx context.Context, tally string) error {
+	if err := s.checkFile(); err != nil || s.isConfirmed(tally) {
 		return err
 	}
 	return s.turn.with(ctx, func() error {
-		if s.isConfirmed() {
+		if s.isConfirmed(tally) {
 			return nil
 		}
-		return s.compare(ctx)
+		if err := s.compare(ctx); err != nil || s.confirmed.Load().tally == tally {
+			return err
+		}
+		return errServerChanged
 	})
 }
 
-func (s *Store) isConfirmed() bool {
+func (s *Store) isConfirmed(tally string) bool {
 	last := s.confirmed.Load()
-	return last != nil && last.connections == s.connections.Load() && time.Since(last.at) < confirmEvery
+	return last != nil && last.tally == tally && time.Since(last.at) < confirmEvery
 }
 
 // compare checks the database against this process's mark and the one on disk,
 // and then moves both up to it. The caller has the turn.
 func (s *Store) compare(ctx context.Context) error {
-	began := &confirmation{at: time.Now(), connections: s.connections.Load()}
-	if err := s.compareMarks(ctx); err != nil {
+	began := time.Now()
+	tally, err := s.compareMarks(ctx)
+	if err != nil {
 		s.confirmed.Store(nil)
 		return err
 	}
-	s.confirmed.Store(began)
+	s.confirmed.Store(&confirmation{at: began, tally: tally})
 	return nil
 }
 
-func (s *Store) compareMarks(ctx context.Context) error {
+func (s *Store) compareMarks(ctx context.Context) (tally string, err error) {
+	if err := s.checkFile(); err != nil {
+		return "", err
+	}
 	saved, found, err := s.savedMark()
 	if err != nil {
-		return err
+		return "", err
 	}
 	now, err := s.progress(ctx, s.seen.Tally, saved.Tally)
 	switch {
 	case err != nil:
-		return err
+		return "", err
 	case now.version == 0 && s.seen.blank() && saved.blank():
-		return s.identify(ctx, found)
-	case !found && s.file != "":
-		return rolledBack(s.markPath + " is missing, as when the database's file is copied or restored alone")
-	case now.identity.Lost:
-		return rolledBack("another process found writes missing, after a failover or a restore")
-	}
-	for _, m := range []mark{s.seen, saved} {
-		if err := s.holds(ctx, now, m); err != nil {
-			return err
+		if err := s.identify(ctx, found); err != nil {
+			return "", err
 		}
+		return s.compareMarks(ctx)
+	case !found && s.file != "":
+		return "", rolledBack(s.markFile.path + " is missing, as when the database's file is copied or restored alone")
+	case now.identity.Lost || saved.Database.Lost:
+		return "", errReportedLost
+	}
+	if err := s.holds(ctx, now, saved); err != nil {
+		return "", err
+	}
+	if err := s.holds(ctx, now, s.seen); err != nil {
+		if s.file != "" { // the mark on disk was restored too, so only this process knows
+			err = errors.Join(err, s.reportLossInMark())
+		}
+		return "", err
 	}
 	s.seen = now.mark(saved, s.seen)
 	if found && s.seen.equal(saved) {
-		return nil
+		return now.tally, nil
 	}
-	return s.saveMark()
+	return now.tally, s.saveMark()
 }
 
 // holds returns an error unless the database has all that m has seen.
@@ -128,8 +151,8 @@ func (s *Store) replaced() error {
 	switch {
 	case s.file != "":
 		return rolledBack(cause + ", or " + s.file + "-wal is lost")
-	case s.markPath != "":
-		return rolledBack(cause + " (if the URL is meant to lead to another now, delete " + s.markPath + ")")
+	case s.markFile.path != "":
+		return rolledBack(cause + " (if the URL is meant to lead to another now, delete " + s.markFile.path + ")")
 	}
 	return rolledBack(cause)
 }
@@ -141,8 +164,7 @@ func (s *Store) stopOthers(ctx context.Context, now progress, cause string) erro
 		return rolledBack(cause)
 	}
 	now.identity.Lost = true
-	statement, args := now.identity.write(now.version)
-	_, err := s.writer.ExecContext(ctx, statement, args...)
+	err := s.atomically(ctx, func(tx *sql.Tx) error { return now.identity.replacing(now.version).in(ctx, tx) })
 	return errors.Join(rolledBack(cause), err)
 }
 
@@ -153,103 +175,78 @@ func (s *Store) identify(ctx context.Context, hasMark bool) error {
 			return err
 		}
 	}
-	statement, args := identity{ID: rand.Text()}.write(0)
-	if _, err := s.writer.ExecContext(ctx, statement, args...); err != nil {
-		return err
-	}
-	return s.compareMarks(ctx)
+	return s.atomically(ctx, func(tx *sql.Tx) error { return identity{ID: rand.Text()}.replacing(0).in(ctx, tx) })
 }
 
 // mark returns the mark for a database that holds the earlier ones.
 func (p progress) mark(earlier ...mark) mark {
-	next := mark{Database: p.identity, Tally: p.tally}
-	for _, m := range earlier {
-		if next.Tally == "" { // nothing has been written since the server started
-			next.Tally = m.Tally
+	tallies := []string{p.tally}
+	for _, m := range earlier { // these serve if nothing has been written since the server started
+		tallies = append(tallies, m.Tally)
+	}
+	for _, tally := range tallies {
+		if counts := p.counts[tally]; counts != nil {
+			return mark{Database: p.identity, Tally: tally, Counts: counts}
 		}
 	}
-	next.Counts = p.counts[next.Tally]
-	return next
+	return mark{Database: p.identity}
 }
 
 // progress reads the identity, the current tally and two others, at one instant.
 func (s *Store) progress(ctx context.Context, tally, another string) (progress, error) {
-	rows, err := s.readProgress.QueryContext(ctx, identityKey.Kind, tally, another)
+	rows, err := s.query(ctx, s.writer, &s.readProgress, identityKey.Kind, tally, another)
 	if err != nil {
 		return progress{}, err
 	}
 	defer rows.Close()
 	now := progress{counts: map[string]map[string]int64{}}
 	for rows.Next() {
-		var kind, id string
-		var version int64
-		var data []byte
-		var current bool
-		if err := rows.Scan(&kind, &id, &version, &data, &current); err != nil {
+		var isStandby bool
+		var kind, id sql.NullString
+		var version sql.NullInt64
+		var data sql.RawBytes
+		if err := rows.Scan(&now.tally, &isStandby, &kind, &id, &version, &data); err != nil {
 			return progress{}, err
 		}
-		if kind == identityKey.Kind {
-			now.version = version
-			if err := json.Unmarshal(data, &now.identity, json.RejectUnknownMembers(true)); err != nil {
-				return progress{}, fmt.Errorf("the database's identity is damaged, or from a newer release: %w", err)
-			}
-			continue
+		if isStandby {
+			return progress{}, errors.New("the server is a standby, which may not have the latest writes")
 		}
-		if now.counts[kind] == nil {
-			now.counts[kind] = map[string]int64{}
-		}
-		if now.counts[kind][id] = version; current {
-			now.tally = kind
+		if err := now.add(store.Key{Kind: kind.String, ID: id.String}, version.Int64, data); err != nil {
+			return progress{}, err
 		}
 	}
 	return now, rows.Err()
 }
 
-// A receipt is the counter that a write added to, and its new value.
-type receipt struct {
-	tally, counter string
-	count          int64
-}
-
-// advance moves the marks up to a write, which may then be acknowledged. The caller has the turn.
-func (s *Store) advance(ctx context.Context, r receipt) error {
-	saved, _, err := s.savedMark()
-	if err != nil {
-		return err
-	}
-	if !s.isConfirmed() || saved.Database != s.seen.Database || s.seen.Tally != r.tally || saved.Tally != r.tally {
-		if err := s.compare(ctx); err != nil {
-			return err
+func (p *progress) add(key store.Key, version int64, data []byte) error {
+	switch key {
+	case store.Key{}: // no record matched
+	case schemaKey:
+		return checkSchema(version, len(migrations))
+	case identityKey:
+		p.version = version
+		if err := json.Unmarshal(data, &p.identity, json.RejectUnknownMembers(true)); err != nil {
+			return fmt.Errorf("the database's identity is damaged: %w", err)
 		}
-		saved = s.seen
-	}
-	if s.seen.Tally != r.tally {
-		return errors.New("the server changed during a write, which may be lost")
-	}
-	counts := map[string]int64{r.counter: r.count}
-	for _, m := range []mark{s.seen, saved} {
-		for counter, count := range m.Counts {
-			counts[counter] = max(counts[counter], count)
+	default:
+		if p.counts[key.Kind] == nil {
+			p.counts[key.Kind] = map[string]int64{}
 		}
+		p.counts[key.Kind][key.ID] = version
 	}
-	s.seen.Counts = counts
-	return s.saveMark()
+	return nil
 }
 
 func (s *Store) savedMark() (m mark, found bool, err error) {
-	if s.markPath == "" {
+	if s.markFile.path == "" {
 		return s.seen, true, nil
 	}
-	return loadMark(s.markPath)
+	return s.markFile.load()
 }
 
 func (s *Store) saveMark() error {
-	if s.markPath == "" {
+	if s.markFile.path == "" {
 		return nil
 	}
-	err := s.seen.overwrite(s.markPath)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s.seen.create(s.markPath)
-	}
-	return err
+	return s.markFile.save(s.seen)
 }

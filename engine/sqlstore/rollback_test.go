@@ -154,13 +154,14 @@ func TestAProcessStopsWhenItsFolderIsDeleted(t *testing.T) {
 	s := db.open(t)
 	must(engineOn(s).NewSession(t.Context(), "chat"))
 	check(os.RemoveAll(filepath.Dir(string(db))))
-	s.confirmed.Store(&confirmation{at: time.Now().Add(time.Hour)}) // so that no comparison is due
+	s.confirmed.Store(&confirmation{at: time.Now().Add(time.Hour), tally: sqliteTally}) // so that no comparison is due
 	_, err := s.Get(t.Context(), someKey)
 	wantRolledBack(t, err, "deleted or replaced")
 	for range 2 {
 		wantShell(t, s, "store-failed")
 		wantRolledBack(t, put(t.Context(), s, someKey, "text"), "deleted or replaced")
-		db.open(t) // another process starts a new database there
+		_, err = db.try(t.Context()) // a new database there would have clean stores
+		wantRolledBack(t, err, "another process")
 	}
 }
 
@@ -267,7 +268,7 @@ func TestAProcessThatOnlyReadsNoticesALoss(t *testing.T) {
 	s := newSQLite(t).open(t)
 	check(put(t.Context(), s, someKey, "lost"))
 	must(s.writer.Exec(`DELETE FROM labelseal_records WHERE kind <> 'database'`))
-	s.confirmed.Store(&confirmation{at: time.Now().Add(-confirmEvery)})
+	s.confirmed.Store(&confirmation{at: time.Now().Add(-confirmEvery), tally: sqliteTally})
 	_, err := s.Get(t.Context(), someKey)
 	wantRolledBack(t, err, "writes are missing")
 }

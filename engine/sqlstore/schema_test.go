@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/outage"
 )
 
 const (
@@ -57,9 +58,9 @@ func TestAMigrationRunsOnceAndKeepsTheRecords(t *testing.T) {
 		all.Wait()
 		version := query[int](stores[0], storedVersion)
 		note := query[string](stores[0], `SELECT note FROM labelseal_records`)
-		record := must(stores[1].Get(t.Context(), someKey))
-		if version != len(migrations)+2 || note != "migrated" || string(record.Data) != "old" {
-			t.Errorf("schema %d, note %q, data %q", version, note, record.Data)
+		data := query[string](stores[0], `SELECT data FROM labelseal_records WHERE kind = 'kind'`)
+		if version != len(migrations)+2 || note != "migrated" || data != "old" {
+			t.Errorf("schema %d, note %q, data %q", version, note, data)
 		}
 	})
 }
@@ -87,7 +88,7 @@ func TestANewerSchemaIsRefusedAndLeftAlone(t *testing.T) {
 		check(newer.migrate(t.Context(), withSteps(laterStep)))
 		_, err := db.try(t.Context())
 		want := fmt.Sprintf("version %d, and this release knows up to %d; upgrade", len(migrations)+1, len(migrations))
-		if !errors.Is(err, ErrNewerSchema) || !strings.Contains(err.Error(), want) {
+		if !errors.Is(err, outage.ErrNewerSchema) || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v", err)
 		}
 		if version := query[int](newer, storedVersion); version != len(migrations)+1 {
@@ -106,6 +107,30 @@ func TestALostVersionIsNotTakenForANewStore(t *testing.T) {
 			if _, err := db.try(t.Context()); err == nil {
 				t.Errorf("the store opened after %s", damage)
 			}
+		}
+	})
+}
+
+func TestAMigrationStopsAProcessThatIsRunning(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		running := db.open(t)
+		check(db.open(t).migrate(t.Context(), withSteps(`SELECT 1`)))
+		running.confirmed.Store(nil) // as a second later
+		if _, err := running.Get(t.Context(), someKey); !errors.Is(err, outage.ErrNewerSchema) {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+// backToVersionOne leaves a database as the earlier releases made it.
+const backToVersionOne = `UPDATE labelseal_schema SET version = 1; DELETE FROM labelseal_records WHERE id = 'schema'`
+
+// The earlier releases refuse a version above 2.
+func TestOpeningShutsOutTheEarlierReleases(t *testing.T) {
+	onBoth(t, func(t *testing.T, db database) {
+		must(db.open(t).writer.Exec(backToVersionOne))
+		if version := query[int](db.open(t), storedVersion); version <= 2 {
+			t.Errorf("the schema is version %d", version)
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
@@ -20,13 +21,15 @@ const sqliteReaders = 8
 var sqliteDialect = dialect{
 	types:             []string{"{ascii}", "TEXT", "{bytes}", "BLOB"},
 	countSchemaTables: `SELECT count(*) FROM sqlite_schema WHERE name = 'labelseal_schema'`,
-	tally:             `'writes/file'`,
+	tally:             "'" + sqliteTally + "'",
+	isStandby:         `false`,
+	settings:          func(time.Duration) []string { return nil },
 	write:             (*Store).writeSQLite,
 }
 
 // OpenSQLite opens the database file at path, which any number of processes
-// may share. A new file, and its folder, are private to the user. It must be
-// on a local disk, since SQLite's locks do not work over a network.
+// may share. A new file, and its folder, are private to the user. A network
+// file system is refused, since SQLite cannot be shared over one.
 //
 // Files whose names begin with path are part of the database: move or copy
 // them together. An empty file is [ErrRolledBack], and not a new database.
@@ -48,7 +51,7 @@ func openSQLite(ctx context.Context, path string, options []Option, start starte
 		if code := sqliteCode(err); code == sqlite3.SQLITE_NOTADB || code == sqlite3.SQLITE_CORRUPT {
 			err = fmt.Errorf(`%w; if it was the database, move it away and run "envelope-tool database recover"`, err)
 		}
-		return nil, fmt.Errorf("opening %s: %w", path, err)
+		return nil, fmt.Errorf("opening %s: %w", path, s.namingFullDisk(err))
 	}
 	return s, nil
 }
@@ -67,7 +70,10 @@ func (s *Store) connectSQLite(ctx context.Context, path string, start starter) (
 	if target, err := filepath.EvalSymlinks(s.file); err == nil {
 		s.file = target
 	}
-	s.markPath, s.turn = s.file+".mark", newTurnstile(s.file)
+	if err := s.requireLocalDisk(); err != nil {
+		return err
+	}
+	s.markFile.path, s.turn = s.file+".mark", newTurnstile(s.file)
 	connector, err := sqlite.NewConnector(s.sqliteURL(s.file))
 	if err != nil {
 		return err
@@ -75,7 +81,7 @@ func (s *Store) connectSQLite(ctx context.Context, path string, start starter) (
 	s.reader, s.writer = limit(sql.OpenDB(connector), sqliteReaders), limit(sql.OpenDB(connector), 1)
 	// One at a time: of two processes that switch to WAL at once, SQLite fails one without waiting.
 	if err = s.turn.with(ctx, func() error { return start(s, ctx) }); err != nil {
-		s.Close()
+		s.closePools()
 	}
 	return err
 }
@@ -99,6 +105,9 @@ func (s *Store) startSQLite(ctx context.Context) error {
 	saved, hasMark, err := s.savedMark()
 	if err != nil {
 		return err
+	}
+	if saved.Database.Lost {
+		return errReportedLost
 	}
 	if !exists(s.file) {
 		if !saved.blank() || exists(s.file+"-wal") {
@@ -154,6 +163,45 @@ func (s *Store) checkFile() error {
 		return fmt.Errorf("%w; then restart this process", rolledBack(s.file+" was deleted or replaced while in use"))
 	}
 	return err
+}
+
+// reportGone leaves word of a deleted or replaced file where the next process will look.
+func (s *Store) reportGone(ctx context.Context, gone error) error {
+	if !errors.Is(gone, ErrRolledBack) {
+		return gone
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout)
+	defer cancel()
+	err := os.MkdirAll(filepath.Dir(s.file), 0o700)
+	if err == nil {
+		err = s.turn.with(ctx, s.reportLossInMark)
+	}
+	return errors.Join(gone, err)
+}
+
+// reportLossInMark makes every process refuse the database until it is recovered. A count
+// would not do, since new writes could make up for the lost ones. The caller has the turn.
+func (s *Store) reportLossInMark() error {
+	saved, _, err := s.savedMark()
+	if err != nil || saved.Database.Lost || saved.Database.Recovered > s.seen.Database.Recovered {
+		return err
+	}
+	report := s.seen
+	report.Database.Lost = true
+	return s.markFile.save(report)
+}
+
+// lookBeforeClosing notices a folder that was restored while this process was
+// idle, as no other could. A folder that is gone is not made again for that.
+func (s *Store) lookBeforeClosing() {
+	if s.file == "" || !exists(s.file) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)
+	defer cancel()
+	if err := s.confirm(ctx, sqliteTally); err != nil {
+		_ = s.failed(ctx, err) // the next process to open the database says what is wrong
+	}
 }
 
 func limit(db *sql.DB, connections int) *sql.DB {

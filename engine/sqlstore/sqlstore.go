@@ -14,13 +14,12 @@
 // records as they go, so there is no job to schedule.
 //
 // A database that loses writes would lower labels. So it counts its writes, and
-// the count is also kept outside it. If it falls behind that mark, as after a
-// restore or a failover to a standby that lagged, every call fails with
-// [ErrRolledBack] until a person recovers it.
+// a copy of the count, called the mark, is kept outside it. If the database falls
+// behind the mark, as after a restore or a failover to a standby that lagged,
+// every call fails with [ErrRolledBack] until a person recovers it.
 package sqlstore
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -34,38 +33,36 @@ import (
 
 const defaultTimeout = 5 * time.Second
 
-// A Store is a [store.Store] in a database. It is safe for concurrent use, and
-// reconnects by itself.
+// A Store is an open database, as a [store.Store]. It is safe for concurrent use,
+// and reconnects by itself.
 type Store struct {
-	reader, writer *sql.DB
-	dialect        *dialect
-	timeout        time.Duration
-	// These are prepared, since every decision runs the first, and SQLite's writes the second.
-	// The first waits for its first use: a process that only runs a batch needs no reader.
-	get          atomic.Pointer[sql.Stmt]
-	readProgress *sql.Stmt
+	reader, writer          *sql.DB
+	dialect                 *dialect
+	timeout                 time.Duration
+	get, list, readProgress frequent
 	// untilSweep starts at zero, so even a process that writes once sweeps.
 	untilSweep atomic.Int64
-	// It is a pointer so that Store stays a comparable type.
-	*outside
-}
 
-// outside is what a Store knows besides the database's contents: its file, and its mark.
-type outside struct {
 	// file is SQLite's path, and opened the file that was there at the start.
-	file   string
-	opened os.FileInfo
-	// capped says that the file may not grow, for want of freeSpace.
-	capped    bool
-	freeSpace func(path string) (free, total uint64)
+	file         string
+	opened       os.FileInfo
+	diskOf       func(path string) disk
+	sqliteWrites *group[*sqliteWrite]
 
-	// folder is from [WithStateFolder]. With no markPath, only this process keeps a mark.
-	folder, markPath string
-	// turn guards seen, capped, the file at markPath and SQLite's writes.
-	turn        turnstile
-	seen        mark
-	confirmed   atomic.Pointer[confirmation]
-	connections atomic.Int64
+	// folder is from [WithStateFolder]. With no markFile, only this process keeps a mark.
+	folder    string
+	receipts  *group[receipt]
+	confirmed atomic.Pointer[confirmation]
+
+	// turn guards the fields below it, and SQLite's writes.
+	turn     turnstile
+	markFile markFile
+	// seen is this process's own mark.
+	seen mark
+	// statements holds those of a [batch], prepared, by their text.
+	statements map[string]*sql.Stmt
+	// capped says that SQLite's file may not grow, as its disk is nearly full.
+	capped bool
 }
 
 // A dialect is all the SQL that differs between the databases.
@@ -80,11 +77,15 @@ type dialect struct {
 	skipLocked string
 	// tally is an expression for the kind of the records that count writes.
 	tally string
-	// write runs a statement that changes one record or none, and counts the change.
-	write func(s *Store, ctx context.Context, statement string, args []any, size int) (changed bool, err error)
+	// isStandby is an expression that is true on a server which only follows another.
+	isStandby string
+	// settings are the statements with which each transaction that writes must begin.
+	settings func(timeout time.Duration) []string
+	// write makes a change, and counts it.
+	write func(*Store, context.Context, change) (made bool, err error)
 }
 
-// An Option changes how a store is opened.
+// An Option changes how a database is opened.
 type Option func(*Store)
 
 // WithTimeout sets how long a call may wait for the database, or for its turn.
@@ -97,27 +98,67 @@ func WithTimeout(timeout time.Duration) Option { return func(s *Store) { s.timeo
 func WithStateFolder(dir string) Option { return func(s *Store) { s.folder = dir } }
 
 func newStore(d *dialect, options []Option) (*Store, error) {
-	s := &Store{dialect: d, timeout: defaultTimeout, outside: &outside{freeSpace: freeSpace}}
+	s := &Store{
+		dialect: d, timeout: defaultTimeout, diskOf: diskOf,
+		sqliteWrites: newGroup[*sqliteWrite](), receipts: newGroup[receipt](),
+	}
+	s.get.text = d.selecting(`version, expires, data`, `kind = $1 AND id = $2`)
+	s.list.text = d.selecting(`id`, `kind = $1`)
+	s.readProgress.text = d.selecting(d.isStandby+`, kind, id, version, data`, `kind IN ($1, $2, $3, `+d.tally+`)`)
 	for _, option := range options {
 		option(s)
 	}
 	if s.timeout < time.Millisecond {
-		return nil, errors.New("a store's time-out must be a millisecond or more")
+		return nil, errors.New("the database's time-out must be a millisecond or more")
 	}
 	return s, nil
 }
 
-const getStatement = `SELECT version, expires, data FROM labelseal_records WHERE kind = $1 AND id = $2`
+// selecting returns a query whose first column is the current tally, even if no record
+// matches. That tells which server answered, as a pooler can change it between any two queries.
+func (d *dialect) selecting(columns, condition string) string {
+	return fmt.Sprintf(`SELECT %s, %s FROM (SELECT 1) AS one LEFT JOIN labelseal_records ON %s`,
+		d.tally, columns, condition)
+}
 
-// prepare readies a store whose pools are open.
-func (s *Store) prepare(ctx context.Context, steps []string) error {
-	err := s.migrate(ctx, steps)
-	if err == nil {
-		s.readProgress, err = s.writer.PrepareContext(ctx, fmt.Sprintf(
-			`SELECT kind, id, version, data, kind = %s FROM labelseal_records WHERE kind IN ($1, $2, $3, %[1]s)`,
-			s.dialect.tally))
+// A frequent query is prepared at its first use, on SQLite. PostgreSQL's driver does that by itself.
+type frequent struct {
+	text     string
+	prepared atomic.Pointer[sql.Stmt]
+}
+
+func (s *Store) query(ctx context.Context, pool *sql.DB, q *frequent, args ...any) (*sql.Rows, error) {
+	if s.file == "" {
+		return pool.QueryContext(ctx, q.text, args...)
 	}
-	return err
+	if q.prepared.Load() == nil {
+		statement, err := pool.PrepareContext(ctx, q.text)
+		if err != nil {
+			return nil, err
+		}
+		if !q.prepared.CompareAndSwap(nil, statement) {
+			statement.Close()
+		}
+	}
+	return q.prepared.Load().QueryContext(ctx, args...)
+}
+
+// atomically runs work in one transaction, which is not counted as a write.
+func (s *Store) atomically(ctx context.Context, work func(*sql.Tx) error) error {
+	tx, err := s.writer.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // it does nothing after Commit
+	for _, setting := range s.dialect.settings(s.timeout) {
+		if _, err := tx.ExecContext(ctx, setting); err != nil {
+			return err
+		}
+	}
+	if err := work(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
 }
 
 // A starter readies a database for use, or recovers it.
@@ -125,72 +166,91 @@ type starter func(*Store, context.Context) error
 
 // start is how a database is opened for use. The caller has the turn.
 func (s *Store) start(ctx context.Context) error {
-	if err := s.prepare(ctx, migrations[:usualSchema]); err != nil {
+	if err := s.migrate(ctx, migrations); err != nil {
 		return err
 	}
 	return s.compare(ctx)
 }
 
-// answer decides whether what a query has just read may be believed. It comes
-// after the query, which may have been the first on a connection to a new server.
-func (s *Store) answer(ctx context.Context, err error) error {
-	if err == nil {
-		return s.confirm(ctx)
-	}
-	return s.failed(err)
-}
-
-// failed names a better cause than err, if there is one.
-func (s *Store) failed(err error) error {
+// failed names the cause of err, where a better one is known.
+func (s *Store) failed(ctx context.Context, err error) error {
 	if s.file == "" && errors.Is(err, context.DeadlineExceeded) {
 		// The host may have gone silent, and each idle connection would cost another time-out.
 		s.writer.SetMaxIdleConns(0)
 		s.writer.SetMaxIdleConns(postgresConnections)
 	}
-	return cmp.Or(s.checkFile(), err)
+	if gone := s.checkFile(); gone != nil && s.batchOf(ctx) == nil {
+		return s.reportGone(ctx, gone)
+	}
+	return s.namingFullDisk(err)
 }
 
 // Close ends the connections. Every later call fails.
-func (s *Store) Close() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
+func (s *Store) Close() error {
+	s.lookBeforeClosing()
+	return s.closePools()
+}
+
+func (s *Store) closePools() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, err error) {
-	var expires sql.NullInt64
-	query := func(ctx context.Context, get *sql.Stmt) error {
-		err := get.QueryRowContext(ctx, key.Kind, key.ID).Scan(&record.Version, &expires, &record.Data)
-		if errors.Is(err, sql.ErrNoRows) {
-			return nil
-		}
-		return err
-	}
-	if b := s.batchOf(ctx); b != nil {
-		err = b.read(ctx, query)
-	} else {
-		ctx, cancel := context.WithTimeout(ctx, s.timeout)
-		defer cancel()
-		err = s.answer(ctx, s.read(ctx, query))
-	}
+	var version, expires sql.NullInt64
+	err = s.read(ctx, &s.get, []any{key.Kind, key.ID}, func(rows *sql.Rows, tally *string) error {
+		return rows.Scan(tally, &version, &expires, &record.Data)
+	})
 	if err != nil {
 		return store.Record{}, fmt.Errorf("reading the database: %w", err)
 	}
-	if expires.Valid {
+	if record.Version = version.Int64; expires.Valid {
 		record.Expires = time.UnixMicro(expires.Int64)
 	}
 	return record, nil
 }
 
-// read runs query with the statement that gets a record.
-func (s *Store) read(ctx context.Context, query func(context.Context, *sql.Stmt) error) error {
-	if s.get.Load() == nil {
-		get, err := s.reader.PrepareContext(ctx, getStatement)
+// List implements [store.Store].
+func (s *Store) List(ctx context.Context, kind string) (ids []string, err error) {
+	err = s.read(ctx, &s.list, []any{kind}, func(rows *sql.Rows, tally *string) error {
+		var id sql.NullString
+		err := rows.Scan(tally, &id)
+		if id.Valid {
+			ids = append(ids, id.String)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("listing the database: %w", err)
+	}
+	return ids, nil
+}
+
+// read gives scan each row of a query, and then confirms that the rows may be believed.
+func (s *Store) read(ctx context.Context, q *frequent, args []any, scan func(*sql.Rows, *string) error) (err error) {
+	var tally string
+	scanAll := func(rows *sql.Rows, err error) error {
 		if err != nil {
 			return err
 		}
-		if !s.get.CompareAndSwap(nil, get) {
-			defer get.Close()
+		defer rows.Close()
+		for rows.Next() {
+			if err := scan(rows, &tally); err != nil {
+				return err
+			}
 		}
+		return rows.Err()
 	}
-	return query(s.forReading(ctx), s.get.Load())
+	if b := s.batchOf(ctx); b != nil {
+		return s.namingFullDisk(b.do(func() error { return scanAll(b.query(ctx, q.text, args)) }))
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	if err = scanAll(s.query(s.forReading(ctx), s.reader, q, args...)); err == nil {
+		err = s.confirm(ctx, tally)
+	}
+	if err != nil {
+		return s.failed(ctx, err)
+	}
+	return nil
 }
 
 // forReading spares a read of SQLite the two goroutines that would watch ctx,
@@ -211,72 +271,52 @@ func (s *Store) Swap(ctx context.Context, key store.Key, old int64, next store.R
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	statement, args := swapStatement(key, old, next)
-	changed, err := s.dialect.write(s, ctx, statement, args, len(next.Data))
+	made, err := s.dialect.write(s, ctx, swap(key, old, next))
 	if err != nil {
-		return false, s.writeFailure(err)
+		return false, s.writeFailure(ctx, err)
 	}
-	return changed, nil
+	return made, nil
 }
 
-func (s *Store) writeFailure(err error) error {
-	return fmt.Errorf("writing to the database: %w", s.failed(err))
+func (s *Store) writeFailure(ctx context.Context, err error) error {
+	return fmt.Errorf("writing to the database: %w", s.failed(ctx, err))
 }
 
-func swapStatement(key store.Key, old int64, next store.Record) (statement string, args []any) {
+// A change is a statement that writes one record or none.
+type change struct {
+	statement string
+	args      []any
+	// size is that of the record's data.
+	size int
+}
+
+const (
+	insertStatement = `INSERT INTO labelseal_records (kind, id, version, expires, data) VALUES ($1, $2, $3, $4, $5)
+		ON CONFLICT DO NOTHING`
+	updateStatement = `UPDATE labelseal_records SET version = $3, expires = $4, data = $5
+		WHERE kind = $1 AND id = $2 AND version = $6`
+	deleteStatement = `DELETE FROM labelseal_records WHERE kind = $1 AND id = $2 AND version = $3`
+	// countStatement adds one to the counter that its query names.
+	countStatement = `INSERT INTO labelseal_records (kind, id, version, data) %s
+		ON CONFLICT (kind, id) DO UPDATE SET version = labelseal_records.version + 1`
+)
+
+func swap(key store.Key, old int64, next store.Record) change {
 	expires := sql.NullInt64{Int64: next.Expires.UnixMicro(), Valid: !next.Expires.IsZero()}
 	if next.Data == nil {
 		next.Data = []byte{} // nil would be NULL
 	}
 	switch {
 	case old == 0:
-		return `INSERT INTO labelseal_records (kind, id, version, expires, data) VALUES ($1, $2, $3, $4, $5)
-			ON CONFLICT DO NOTHING`, []any{key.Kind, key.ID, next.Version, expires, next.Data}
+		return change{insertStatement, []any{key.Kind, key.ID, next.Version, expires, next.Data}, len(next.Data)}
 	case next.Version == 0:
-		return `DELETE FROM labelseal_records WHERE kind = $1 AND id = $2 AND version = $3`,
-			[]any{key.Kind, key.ID, old}
+		return change{deleteStatement, []any{key.Kind, key.ID, old}, 0}
 	default:
-		return `UPDATE labelseal_records SET version = $1, expires = $2, data = $3
-			WHERE kind = $4 AND id = $5 AND version = $6`,
-			[]any{next.Version, expires, next.Data, key.Kind, key.ID, old}
+		return change{updateStatement, []any{key.Kind, key.ID, next.Version, expires, next.Data, old}, len(next.Data)}
 	}
 }
 
-// countStatement adds one to the counter that its query names, and gives a [receipt].
-const countStatement = `INSERT INTO labelseal_records (kind, id, version, data) %s
-	ON CONFLICT (kind, id) DO UPDATE SET version = labelseal_records.version + 1 RETURNING kind, id, version`
-
-// List implements [store.Store].
-func (s *Store) List(ctx context.Context, kind string) (ids []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	if b := s.batchOf(ctx); b != nil {
-		err = b.do(func() (err error) {
-			ids, err = list(context.WithoutCancel(ctx), b.tx, kind)
-			return err
-		})
-	} else {
-		ids, err = list(ctx, s.reader, kind)
-		err = s.answer(ctx, err)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("listing the database: %w", err)
-	}
-	return ids, nil
-}
-
-func list(ctx context.Context, db querier, kind string) (ids []string, err error) {
-	rows, err := db.QueryContext(ctx, `SELECT id FROM labelseal_records WHERE kind = $1`, kind)
-	if err != nil {
-		return nil, err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var id string
-		if err := rows.Scan(&id); err != nil {
-			return nil, err
-		}
-		ids = append(ids, id)
-	}
-	return ids, rows.Err()
+func (c change) in(ctx context.Context, tx *sql.Tx) error {
+	_, err := tx.ExecContext(ctx, c.statement, c.args...)
+	return err
 }

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"database/sql"
 	"fmt"
 	"time"
 )
@@ -40,11 +41,14 @@ func (s *Store) sweepIfDue(ctx context.Context, writes, size int) {
 
 // sweep reports whether it deleted anything.
 func (s *Store) sweep(ctx context.Context) bool {
-	statement := fmt.Sprintf(sweepStatement, sweepRows, s.dialect.skipLocked, sweepBytes)
-	result, err := s.writer.ExecContext(ctx, statement, time.Now().UnixMicro())
-	if err != nil {
-		return false
-	}
-	deleted, err := result.RowsAffected()
+	var deleted int64
+	err := s.atomically(ctx, func(tx *sql.Tx) error {
+		statement := fmt.Sprintf(sweepStatement, sweepRows, s.dialect.skipLocked, sweepBytes)
+		result, err := tx.ExecContext(ctx, statement, time.Now().UnixMicro())
+		if err == nil {
+			deleted, err = result.RowsAffected()
+		}
+		return err
+	})
 	return err == nil && deleted > 0
 }

@@ -34,6 +34,10 @@ func (t turnstile) with(ctx context.Context, run func() error) error {
 		lock.Close()
 		<-t.inside
 	}
+	if t.enterAtOnce(lock) {
+		defer leave()
+		return run()
+	}
 	go func() { locked <- t.queueFor(lock) }()
 	select {
 	case err := <-locked:
@@ -49,6 +53,16 @@ func (t turnstile) with(ctx context.Context, run func() error) error {
 		}()
 		return fmt.Errorf("another process holds %s: %w", lock.Path(), ctx.Err())
 	}
+}
+
+// enterAtOnce takes the lock if nobody holds it or waits for it, which spares a goroutine.
+func (t turnstile) enterAtOnce(lock *flock.Flock) (entered bool) {
+	queue := flock.New(t.path + ".queue")
+	defer queue.Close()
+	if first, _ := queue.TryLock(); first { // queueFor would meet any error again
+		entered, _ = lock.TryLock()
+	}
+	return entered
 }
 
 // queueFor holds a second lock while it waits, so that a process which has just

@@ -3,6 +3,7 @@
 package testpostgres
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -222,3 +223,17 @@ func (s *Server) Dump() error {
 
 // Restore puts back what [Server.Dump] saved.
 func (s *Server) Restore() error { return s.run("pg_restore", "-d", s.URL(), "--clean", "backup") }
+
+// ServeTLS restarts the server with a certificate and its key, as PEM.
+func (s *Server) ServeTLS(certificate, key []byte) error {
+	s.Crash()
+	for name, data := range map[string][]byte{"server.crt": certificate, "server.key": key} {
+		// The server wants to own its key, so a program with its account writes the file.
+		write := exec.Command("sh", "-c", `umask 077 && cat > "data/$0"`, name)
+		write.Dir, write.SysProcAttr, write.Stdin = s.dir, s.account, bytes.NewReader(data)
+		if err := write.Run(); err != nil {
+			return err
+		}
+	}
+	return s.Start("ssl=on", "fsync=off")
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/outage"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 )
@@ -67,7 +68,8 @@ func (g *Gateway) endSession(w http.ResponseWriter, r *http.Request) {
 // unavailable keeps the error, which may name hosts and paths, for the log.
 func (g *Gateway) unavailable(w http.ResponseWriter, err error) {
 	g.log.Warn("a session could not be started or ended", "error", err)
-	respond(w, http.StatusServiceUnavailable, "error", "the database cannot be reached")
+	cause, _ := outage.Explain(err)
+	respond(w, http.StatusServiceUnavailable, "error", cause)
 }
 
 func respond(w http.ResponseWriter, status int, member, text string) {

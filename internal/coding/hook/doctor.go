@@ -2,6 +2,7 @@ package hook
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
@@ -50,6 +52,9 @@ func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string
 		r.add(Broken, "policy", "every call is stopped: %v", err)
 	} else {
 		defer g.Close()
+		if err := g.engine.Health(ctx); errors.Is(err, engine.StoreFailed) {
+			r.add(Broken, "database", "every call is stopped: %v", err)
+		}
 		r.examinePolicy(g, h)
 		r.examineCommands(g, h)
 	}
