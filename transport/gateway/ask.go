@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,8 +38,7 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 	case !isCall || call.questions == maxQuestionsPerCall:
 		return failure(call.method, g.explain(ctx, request, call, denial))
 	case !request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)):
-		return failure(call.method, g.explain(ctx, request, call, denial)+
-			" The policy would ask the user, but this host cannot show a question.")
+		return g.askInTerminal(ctx, request, call, denial)
 	}
 	return request.Ask(mcpserve.Question{
 		Method: mcpwire.Elicit, Params: formFor(question), Patience: userPatience,
@@ -54,6 +54,30 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 			return again.fit(g.serve(ctx, again, call))
 		},
 	})
+}
+
+// askInTerminal is for a host that cannot show a question. The user answers it with a command.
+func (g *Gateway) askInTerminal(
+	ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial,
+) jsonrpc.Reply {
+	id, allowed, err := g.wait(ctx, denial.Question())
+	if err != nil {
+		g.log.Warn("a question could not be kept", "tool", call.tool, "error", err)
+		return failure(call.method, g.explain(ctx, request, call, denial))
+	}
+	if allowed {
+		call.consent = denial.Question().Yes()
+		call.questions++
+		return g.serve(ctx, request, call)
+	}
+	text := "labelseal: " + denial.Error() + ". The call was not made. "
+	if ways := request.session.WaysOn(ctx, engine.Request{Tool: call.tool, Arguments: call.arguments}); len(ways) != 0 {
+		text += "You can " + strings.Join(ways, "; or you can ") + ". "
+	} else {
+		text += "Do not look for another way to do it. "
+	}
+	return failure(call.method, text+`If the user wants it, they can run "envelope-tool mcp allow `+id+
+		`" in a terminal of their own; then repeat the call exactly.`)
 }
 
 // quotedLines finds the runs of a question's lines that hold what others wrote.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -124,12 +125,34 @@ func TestQuestionShowsTheCallAndItsCauseAsText(t *testing.T) {
 	})
 }
 
-func TestHostThatCannotAskGetsADenial(t *testing.T) {
-	host := newRig(t).pin(mock("disk"), mock("web")).start(askingPolicy)
+func TestInAHostThatCannotAskTheUserAnswersByCommand(t *testing.T) {
+	r := newRig(t).pin(mock("disk"), mock("web"))
+	host, other := r.start(askingPolicy), r.host("other")
 	host.Call("web__echo", "").Succeeds()
-	host.Call("disk__write", "").Has("denied (tainted)", "cannot show a question")
-	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+
-		`}`).Has("cannot show a question")
+	other.Call("web__echo", "").Succeeds()
+	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).Has("mcp allow")
+	answer := func(refusal error) error {
+		id := find(t, `mcp allow (\w+)`, host.Call("disk__write", "this").Has("denied (tainted)").Lacks(wasSent))
+		return Allow(t.Context(), r.config.Engine, id, func(question string) error {
+			if !strings.Contains(question, `"this"`) || !strings.Contains(question, "web/echo") {
+				t.Errorf("the question is %s", question)
+			}
+			return refusal
+		})
+	}
+	if err := answer(os.ErrClosed); !errors.Is(err, os.ErrClosed) {
+		t.Fatal(err)
+	}
+	r.fleet.Must(answer(nil))
+	host.Call("disk__write", "that").Has("denied")
+	other.Call("disk__write", "this").Has("denied")
+	host.Call("disk__write", "this").Has(wasSent)
+	r.fleet.Must(answer(nil))
+	host.Call("web__page", "").Succeeds()
+	host.Call("disk__write", "this").Has("denied")
+	if err := Allow(t.Context(), r.config.Engine, "no such id", nil); !errors.Is(err, ErrNotWaiting) {
+		t.Error(err)
+	}
 	if host.Unasked != nil {
 		t.Errorf("the host heard %s", host.Unasked)
 	}
