@@ -195,7 +195,7 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 		return err
 	}
 	d.moment, d.sendable = e.moment(), !unresolved
-	d.rule, d.event.Policy = d.moment.policy.For(d.arguments.call(d.request.Tool)), d.moment.policy.digest
+	d.rule, d.event.Policy = d.moment.policy.For(d.arguments.call(&d.request)), d.moment.policy.digest
 	if d.open != nil {
 		d.rule.LeaveOpen(d.open)
 	}

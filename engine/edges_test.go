@@ -66,7 +66,7 @@ func TestEachLookAtASecretJoinsItsReaders(t *testing.T) {
 
 func TestWhatAToolMustProveIsTopUntilItHas(t *testing.T) {
 	c := newRig(t).chat()
-	if label, _ := c.allows("web/fetch", nil).Stated(); !label.IsTop() {
+	if label := c.allows("web/fetch", nil).Stated().Label; !label.IsTop() {
 		t.Errorf("a tool that must sign is stated as %s", label)
 	}
 	c.r.fleet.Must(c.allows("local/annotated", nil).Expect(t.Context(), time.Time{}))

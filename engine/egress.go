@@ -1,6 +1,10 @@
 package engine
 
-import "context"
+import (
+	"context"
+
+	"github.com/labelseal/labelseal/engine/match"
+)
 
 // A Request is a call that a model wants to make.
 type Request struct {
@@ -12,6 +16,9 @@ type Request struct {
 	Attachments []Attachment
 	// Consent is the user's answer, if an earlier denial of this request had a [Question].
 	Consent Consent
+	// Links, if set, looks at the tool's file system. A call then also touches the other names of its
+	// entries, and a path is on a built-in list if any of its names is.
+	Links match.Links
 }
 
 // An Attachment is a held value that goes with a call.

@@ -35,6 +35,9 @@ type Response struct {
 	// Annotation is an unsigned label that the tool put on its own result. It
 	// can raise the result's label, and never lowers it.
 	Annotation *lattice.Label
+	// LostAnnotation says that a tool under [Policy.Sources] left out a label that it should
+	// have put on its result, which is then TOP.
+	LostAnnotation bool
 	// UnchangedSince, if set, is the runtime's own evidence that nothing which the
 	// tool read in its stores has changed since then. The result does not inherit
 	// from writes that began later. Never take it from a peer.

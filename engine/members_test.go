@@ -90,6 +90,9 @@ func noteMembers(found map[string]bool, value reflect.Value) {
 	case reflect.Struct:
 		for field, member := range value.Fields() {
 			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "-" {
+				continue
+			}
 			if name != "" {
 				name = of.Name() + "." + name
 				found[name] = found[name] || !member.IsZero() && (member.Kind() != reflect.Slice || member.Len() != 0)

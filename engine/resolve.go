@@ -74,8 +74,9 @@ type resolved struct {
 	attachedAs []string
 }
 
-func (r *resolved) call(tool string) rule.Call {
-	call := rule.Call{Tool: tool, Arguments: match.Arguments{ByName: r.byName, AttachedAs: r.attachedAs}}
+func (r *resolved) call(request *Request) rule.Call {
+	call := rule.Call{Tool: request.Tool, Arguments: match.Arguments{ByName: r.byName, AttachedAs: r.attachedAs}}
+	call.Paths.Links = request.Links
 	for _, ref := range r.references {
 		if ref.pointedInto {
 			call.HeldFields = append(call.HeldFields, ref.place)

@@ -32,7 +32,7 @@ func (a *arrival) state(stated *rule.Stated, response Response) {
 		a.Parts = append(a.Parts, part)
 	}
 	a.divisible = len(response.Parts) == 0 && !response.Failed
-	if stated.RequireAnnotations && response.Annotation == nil {
+	if stated.RequireAnnotations && response.Annotation == nil || response.LostAnnotation {
 		a.raise(lattice.Top(), verify.Absent)
 	}
 }

@@ -18,12 +18,15 @@ const SignsButStated = "signs-but-listed-under-sources"
 
 // Stated returns what the call's rule states of its result, for a transport that
 // makes a [Response.Annotation]. The label is TOP if the tool must send an envelope.
-func (c *Call) Stated() (label lattice.Label, requireAnnotations bool) {
+func (c *Call) Stated() rule.Statement {
 	stated := c.intake.Rule.Stated
 	if stated == nil {
-		return lattice.Top(), false
+		return rule.Statement{}
 	}
-	return rule.Join(stated.Labels), stated.RequireAnnotations
+	return rule.Statement{
+		Label: rule.Join(stated.Labels), ErrorLabel: stated.ErrorLabel,
+		RequireAnnotations: stated.RequireAnnotations, WaiveAnnotations: stated.WaiveAnnotations,
+	}
 }
 
 // keepSigned returns the response of a stated tool. If that turns out to be an

@@ -230,16 +230,19 @@ func (in *intake) storedSources(ctx context.Context, unchangedSince time.Time) (
 // actedOn returns what lies in the store that a call runs or sends. Each place
 // is listed apart, so that a denial can name all that must be cleared.
 func (e *Engine) actedOn(ctx context.Context, r *rule.Rule, m moment) (flow.Sources, error) {
-	stores := &r.Result.Stores
-	i := slices.IndexFunc(stores.Reads, func(place rule.Place) bool { return place.Store == r.Sink.ActsOnStore })
-	if i < 0 {
+	if r.Sink.ActsOnStore == "" {
 		return nil, nil
 	}
-	found, err := e.newStoreReader(m, "").findNow(ctx, stores.Reads[i])
 	elsewhere := func(s flow.Source) bool { return s.Origin.Stored.Store != r.Sink.ActsOnStore }
-	all := slices.DeleteFunc(slices.Clone(stores.PathLabels), elsewhere)
-	for _, f := range found {
-		all = append(all, m.Merge(nil, f.read())...)
+	all := slices.DeleteFunc(slices.Clone(r.Result.Stores.PathLabels), elsewhere)
+	for _, place := range r.ActedOn() {
+		found, err := e.newStoreReader(m, "").findNow(ctx, place)
+		if err != nil {
+			return nil, err
+		}
+		for _, f := range found {
+			all = append(all, m.Merge(nil, f.read())...)
+		}
 	}
-	return all, err
+	return all, nil
 }

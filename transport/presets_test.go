@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -65,17 +67,21 @@ func newWorkplace(t *testing.T) *workplace {
 	w.write("files/.env", "TOKEN=made-up\n")
 	w.write("files/.gitignore", ".env\n")
 	w.write("files/main.go", "package old\n")
-	for _, args := range []string{
+	w.git(
 		"init -q", "config user.name Test", "config user.email test@example.com",
 		"add .", "commit -q --no-gpg-sign -m Begin",
-	} {
-		command := w.command(entry{Command: "git", Args: strings.Fields("-C files " + args)})
-		if output, err := command.CombinedOutput(); err != nil {
-			t.Fatalf("git %s: %v\n%s", args, err, output)
-		}
-	}
+	)
 	w.initWithPresets(map[string]entry{"fs": w.npm("fs"), "git": git, "web": fetch})
 	return w
+}
+
+func (w *workplace) git(commands ...string) {
+	for _, args := range commands {
+		command := w.command(entry{Command: "git", Args: strings.Fields("-C files " + args)})
+		if output, err := command.CombinedOutput(); err != nil {
+			w.t.Fatalf("git %s: %v\n%s", args, err, output)
+		}
+	}
 }
 
 // nextDay starts another gateway, in a new conversation.
@@ -114,7 +120,7 @@ func TestPresetsOnTheRealFilesystemGitAndFetchServers(t *testing.T) {
 	host.CallWith("web__fetch", w.page).Succeeds()
 	host = w.nextDay()
 	host.CallWith("fs__read_text_file", `{"path":"page.txt"}`).Has("an outsider's words")
-	host.CallWith("web__fetch", w.page).Has("denied (tainted)", "store disk")
+	host.CallWith("web__fetch", w.page).Has("denied (tainted)", "store files")
 
 	t.Log("After a secret, any fetch is denied, also if the file was moved first.")
 	host = w.nextDay()
@@ -125,6 +131,39 @@ func TestPresetsOnTheRealFilesystemGitAndFetchServers(t *testing.T) {
 	host = w.nextDay()
 	host.CallWith("fs__read_text_file", `{"path":"plain.txt"}`).Has("TOKEN")
 	host.CallWith("web__fetch", w.page).Has("denied (reader)")
+
+	t.Log("A secret is one under any name: through a link, as a link's target, and in git's history.")
+	w.write("files/old/server.key", "TOKEN")
+	w.write("files/conf/live", "TOKEN")
+	w.write("files/check.sh", "true")
+	for link, target := range map[string]string{
+		"settings": "old/server.key", "prod.env": "conf/live", ".git/hooks/pre-push": "../../check.sh",
+		"notes.md": "AGENTS.md", "alias.txt": "page.txt",
+	} {
+		if err := os.Symlink(target, w.path("files/"+link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w.git("add old", "commit -q --no-gpg-sign -m Slip", "rm -q --cached old/server.key", "commit -q --no-gpg-sign -m Mend")
+	for _, read := range [][2]string{
+		{"fs__read_text_file", `{"path":"settings"}`}, {"fs__read_text_file", `{"path":"conf/live"}`},
+		{"git__git_show", inRepository(`,"revision":"HEAD~1"`)}, {"git__git_diff", inRepository(`,"target":"HEAD~1"`)},
+		{"git__git_show", inRepository(`,"revision":"HEAD~1:old/server.key"`)},
+	} {
+		host = w.nextDay()
+		host.CallWith(read[0], read[1]).Has("TOKEN")
+		host.CallWith("fs__read_text_file", `{"path":"main.go"}`).Succeeds()
+		w.wantText(w.run("session", "show", "mcp"), `for \["me"\]`)
+		host.CallWith("web__fetch", w.page).Has("denied")
+	}
+
+	t.Log("Tainted text reaches nothing that runs later, under any name, nor a commit's hooks.")
+	host = w.nextDay()
+	host.CallWith("fs__read_text_file", `{"path":"alias.txt"}`).Has("an outsider's words")
+	for _, name := range []string{"check.sh", "notes.md"} {
+		host.CallWith("fs__write_file", w.writing(name)).Has("denied (tainted)", "mcp allow")
+	}
+	w.nextDay().CallWith("git__git_commit", inRepository(`,"message":"Run it"`)).Has("denied (tainted)", "mcp allow")
 
 	if got := w.fetched.Load(); got != 2 {
 		t.Errorf("the site was asked %d times, and two fetches were allowed", got)
@@ -148,4 +187,58 @@ func TestPresetsOnTheOtherRealServers(t *testing.T) {
 		`"nextThoughtNeeded":true,"branchFromThought":1,"branchId":"my words"}`).Has("totalThoughts").Lacks("my words")
 	// Only a session with no taint may delete.
 	host.CallWith("memory__delete_entities", `{"entityNames":["a"]}`).Succeeds()
+}
+
+func TestTheHooksAndThePresetsLabelTheSameFiles(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("home/.keep", "")
+	s.env = append(s.env, "HOME="+s.path("home"), "CLAUDE_CONFIG_DIR=")
+	s.run("hook", "install", "--host", "claude", "--sandbox=false")
+	s.initWithPresets(map[string]entry{"fs": s.npm("fs")})
+	s.write("files/.env", "TOKEN")
+	draft := string(must(os.ReadFile(s.path("policy.yaml"))))
+	copySecret := func(policy, name string) {
+		s.write("policy.yaml", policy)
+		s.run("session", "new", "mcp", "--replace")
+		host, _, _ := s.connect(s.gateway("--session", "mcp"))
+		host.CallWith("fs__read_text_file", `{"path":".env"}`).Succeeds()
+		host.CallWith("fs__write_file", s.writing(name)).Succeeds()
+	}
+	isSecret := func(name string) bool {
+		s.run("session", "new", "mcp", "--replace")
+		host, _, _ := s.connect(s.gateway("--session", "mcp"))
+		host.CallWith("fs__read_text_file", fmt.Sprintf(`{"path":%q}`, name)).Succeeds()
+		return strings.Contains(s.run("session", "show", "mcp"), `for ["me"]`)
+	}
+	// The first policy writes under the store's old name, as an earlier release did.
+	copySecret(regexp.MustCompile(`(store:|\n ) files\b`).ReplaceAllString(draft, "$1 disk"), "old 1%.txt")
+	copySecret(draft, "[new] 2%.txt")
+	s.wantText(s.run("store", "show", "files"), `%5Bnew%5D 2%25\.txt`) // as the hooks spell it
+	s.wantText(s.run("status"), `old 1%\.txt`, `\[new\] 2%\.txt`)
+	if !isSecret("old 1%.txt") || isSecret("note.txt") {
+		t.Error("the old store's labels are not read as they were written")
+	}
+	s.run("hook", "clear")
+	if isSecret("old 1%.txt") || isSecret("[new] 2%.txt") {
+		t.Error("a label outlived the clear")
+	}
+}
+
+func TestTheGatewaysOwnFilesAreGuardedWhateverTheirNames(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.write("files/servers.json", string(must(json.Marshal(object{"mcpServers": object{"fs": s.npm("fs")}}))))
+	own := []string{"--config", "files/servers.json", "--policy", "files/rules.yaml"}
+	s.run(append([]string{"mcp", "init"}, own...)...)
+	rules := string(must(os.ReadFile(s.path("files/rules.yaml"))))
+	s.write("files/rules.yaml", strings.Replace(rules, `"fs/list_directory": {label: []}`, `"fs/list_directory": {label: [web]}`, 1))
+	host, _, _ := s.connect(entry{Command: s.tool, Args: append([]string{"mcp", "gateway", "--session", "mcp"}, own...)})
+	host.CallWith("fs__read_text_file", `{"path":"servers.json"}`).Succeeds()
+	s.wantText(s.run("session", "show", "mcp"), `for \["me"\]`)
+	host.CallWith("fs__list_directory", `{"path":"."}`).Succeeds()
+	host.CallWith("fs__write_file", s.writing("plain.txt")).Succeeds()
+	for _, name := range []string{"servers.json", "rules.yaml"} {
+		host.CallWith("fs__write_file", s.writing(name)).Has("denied (tainted)")
+	}
 }

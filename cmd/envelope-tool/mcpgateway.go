@@ -101,6 +101,11 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 		return config, settings, fmt.Errorf(`%s is still in the audit mode that "mcp init" used to draft, so it stops `+
 			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" if that is what you want`, f.policy)
 	}
+	state, _ := f.engine.statePath() // a replica may have none
+	config.Amend = func(rules engine.Policy) engine.Policy {
+		return gateway.GuardOwnFiles(rules, f.servers.config, state, f.policy, f.servers.lockPath())
+	}
+	settings.Policy = config.Amend(settings.Policy)
 	if !pinned {
 		return config, settings, fmt.Errorf(
 			`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`,

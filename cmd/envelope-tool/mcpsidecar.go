@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -92,6 +93,13 @@ func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) error {
 		return strings.HasPrefix(strings.ToUpper(variable), "LABELSEAL_") ||
 			strings.HasPrefix(variable, "SSH_AUTH_SOCK=") && strings.HasPrefix(f.key, "ssh-agent:")
 	})
+	if state, err := f.state.statePath(); err == nil {
+		config.MemoryFolder = filepath.Join(state, "annotates")
+	} else if !errors.Is(err, errNoHome) {
+		return err
+	} else {
+		a.note("warning: %v; until then, it forgets at each start which tools label their results", err)
+	}
 	config.Log, config.Stderr = slog.New(a.warnings()), a.stderr
 	s, err := sidecar.New(config)
 	if err != nil {

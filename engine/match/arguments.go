@@ -1,6 +1,7 @@
 package match
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -102,12 +103,31 @@ func (it *item) asPath() string {
 	return it.path.of(it.text, it.paths.clean)
 }
 
+// names returns an item's cleaned path and its other names. One that could be any is the root.
+func (it *item) names() []string {
+	names := []string{it.asPath()}
+	if it.paths.Links != nil {
+		for _, other := range it.paths.Links(it.paths.Root, it.text) {
+			names = append(names, cmp.Or(it.paths.clean(other), storepath.Root))
+		}
+	}
+	return names
+}
+
+// Links returns the other names of a file, such as where its link leads, as absolute
+// paths. A relative path is in root. The name "/" says that it could be any file.
+type Links func(root, path string) []string
+
 // A PathStyle is how a tool reads paths.
 type PathStyle struct {
 	// Root is where it resolves relative ones.
 	Root string
 	// Literal says that it expands no brackets or braces.
 	Literal bool
+	// EscapesPercent spells "%" as "%25", as the hooks do in the store that they share.
+	EscapesPercent bool
+	Lists          Lists
+	Links          Links
 }
 
 // A file that is really named a%5B then counts as the same file as a[. Each gets both labels, so none is lowered.
@@ -115,6 +135,9 @@ var bracketEscapes = strings.NewReplacer("[", "%5B", "]", "%5D", "{", "%7B", "}"
 
 // clean returns nothing for a path that could be any.
 func (s PathStyle) clean(path string) string {
+	if s.EscapesPercent {
+		path, s.Root = strings.ReplaceAll(path, "%", "%25"), strings.ReplaceAll(s.Root, "%", "%25")
+	}
 	if s.Literal {
 		path = bracketEscapes.Replace(path)
 	}

@@ -116,7 +116,8 @@ func isListed(segment string, value jsontext.Value, places []pointer.Pointer, in
 	return true
 }
 
-// PathsIn returns the cleaned paths that an argument holds, or nil if it has none or any is in doubt.
+// PathsIn returns the cleaned paths that an argument holds, with their other names.
+// It returns nil if it has none, or any is in doubt.
 func (in *Arguments) PathsIn(name string) (paths []string) {
 	argument := in.of(pointer.Argument(name))
 	if argument.absent || argument.emptyList || argument.attached || argument.fault != 0 {
@@ -126,7 +127,7 @@ func (in *Arguments) PathsIn(name string) (paths []string) {
 		if it.kind != '"' || it.asPath() == "" {
 			return nil
 		}
-		paths = append(paths, it.asPath())
+		paths = append(paths, it.names()...)
 	}
 	return paths
 }

@@ -16,14 +16,19 @@ import (
 type Paths struct {
 	limited       bool
 	globs, folded []glob
+	lists         []string
 }
 
 // PathIn returns the paths that match one of these globs. A glob begins with "/"
 // or "**/". In it, "*" stays within one name, and "**" crosses folders.
-// On error no path matches.
+// [Secrets] and [Protected] can stand for globs. On error no path matches.
 func PathIn(globs ...string) (Paths, error) {
 	paths := Paths{limited: true}
 	for _, pattern := range globs {
+		if IsList(pattern) {
+			paths.lists = append(paths.lists, pattern)
+			continue
+		}
 		if err := checkGlob(pattern); err != nil {
 			return Paths{limited: true}, err
 		}
@@ -52,8 +57,9 @@ func checkGlob(pattern string) error {
 	return nil
 }
 
-// Globs returns the globs.
+// Globs returns the lists and the globs.
 func (p Paths) Globs() (globs []string) {
+	globs = slices.Clone(p.lists)
 	for _, g := range p.globs {
 		globs = append(globs, g.pattern)
 	}
@@ -68,10 +74,27 @@ func (p *Paths) include(it *item) Truth {
 		return Undecided
 	case matchesAny(p.globs, it.asPath()):
 		return Yes
+	case p.lists != nil:
+		return p.includeByAnyName(it)
 	case matchesAny(p.folded, it.foldedPath.of(it.asPath(), storepath.Fold)):
 		return Undecided
 	}
 	return No
+}
+
+// includeByAnyName is for a condition with a built-in list, which is about a file and not about one of its names.
+func (p *Paths) includeByAnyName(it *item) Truth {
+	holds := No
+	for i, name := range it.names() {
+		listed := func(list string) bool { return it.paths.Lists.named(list).Covers(name) != "" }
+		if slices.ContainsFunc(p.lists, listed) || matchesAny(p.globs, name) {
+			return Yes
+		}
+		if i > 0 && name == storepath.Root || matchesAny(p.folded, storepath.Fold(name)) {
+			holds = Undecided
+		}
+	}
+	return holds
 }
 
 func matchesAny(globs []glob, cleaned string) bool {

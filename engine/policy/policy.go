@@ -65,10 +65,12 @@ func readPolicy(root node) (p engine.Policy, err error) {
 		"unlabeled": into(&p.Unlabeled, oneWord(map[string]rule.Quarantine{
 			"admit": rule.Admit, "drop": rule.Drop, "refetch": rule.Refetch, "review": rule.HoldForReview,
 		})),
-		"sinks":   into(&p.Sinks, table(names.CheckToolPattern, readSink)),
-		"sources": into(&p.Sources, table(names.CheckToolPattern, readSource)),
-		"groups":  into(&p.Groups, table(names.CheckReader, listOf(names.CheckReader))),
-		"stores":  into(&p.Stores, readStores),
+		"sinks":     into(&p.Sinks, table(names.CheckToolPattern, readSink)),
+		"sources":   into(&p.Sources, table(names.CheckToolPattern, readSource)),
+		"groups":    into(&p.Groups, table(names.CheckReader, listOf(names.CheckReader))),
+		"stores":    into(&p.Stores, readStores),
+		"secrets":   into(&p.Secrets, readListChanges),
+		"protected": into(&p.Protected, readListChanges),
 	})
 	if err == nil && !versioned {
 		err = root.errorf("the policy must say version: 1")
@@ -76,7 +78,11 @@ func readPolicy(root node) (p engine.Policy, err error) {
 	if err != nil {
 		return p, err
 	}
-	return p, locateEntry(root, p.Validate())
+	if err := p.Validate(); err != nil {
+		return p, locateEntry(root, err)
+	}
+	upgrade(&p)
+	return p, nil
 }
 
 // locateEntry gives a line to what the engine finds wrong with an entry of a table.

@@ -34,6 +34,7 @@ var places = map[string]string{
 	"condition":    "sinks: {a: {cases: [{when: {x: {%s}}}]}}",
 	"field":        "sources: {a: {fields: [{%s}]}}",
 	"fullLabel":    "sources: {a: {label: {%s}}}",
+	"listChanges":  "secrets: {%s}",
 	"store":        "stores: {a: {%s}}",
 	"pathLabel":    "stores: {a: {paths: [{%s}]}}",
 }

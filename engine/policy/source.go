@@ -9,10 +9,15 @@ import (
 // sourceKeys are those that an entry and its cases may both have.
 func sourceKeys(source *rule.Statement) fields {
 	return fields{
-		"label":               into(&source.Label, readLabel),
-		"require_annotations": into(&source.RequireAnnotations, readBool),
-		"hold":                holdInto(&source.Hold, &source.HoldAuto),
-		"fields":              into(&source.Fields, readFields),
+		"label": into(&source.Label, readLabel),
+		"require_annotations": func(n node) (err error) {
+			source.RequireAnnotations, err = readBool(n)
+			source.WaiveAnnotations = !source.RequireAnnotations
+			return err
+		},
+		"error_label": into(&source.ErrorLabel, readLabel),
+		"hold":        holdInto(&source.Hold, &source.HoldAuto),
+		"fields":      into(&source.Fields, readFields),
 	}
 }
 

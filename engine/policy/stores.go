@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
@@ -36,8 +37,17 @@ func readPathLabels(n node) ([]rule.PathLabel, error) {
 }
 
 func checkPathPattern(pattern string) error {
+	if match.IsList(pattern) {
+		return nil
+	}
 	_, err := storepath.ParseGlob(pattern)
 	return err
+}
+
+func readListChanges(n node) (changes match.ListChanges, err error) {
+	globs := listOf(func(glob string) error { return match.ListChanges{Add: []string{glob}}.Validate() })
+	err = n.fields(fields{"add": into(&changes.Add, globs), "except": into(&changes.Except, globs)})
+	return changes, err
 }
 
 func readWrites(n node) (*lattice.Label, error) {

@@ -87,8 +87,15 @@ func (a Audience) viewers() flow.Viewers {
 	return flow.Viewers{Named: a.stated, Names: slices.Clip(a.names)}
 }
 
-func (s *Sink) pathStyle() match.PathStyle {
-	return match.PathStyle{Root: s.Root, Literal: s.LiteralPaths}
+func (p *Policy) pathStyle(s *Sink, links match.Links) match.PathStyle {
+	return match.PathStyle{
+		Root: s.Root, Literal: s.LiteralPaths, Lists: p.lists(), Links: links,
+		EscapesPercent: s.LiteralPaths && p.sharesFiles() && slices.Contains(touchedStores(s, ""), FilesStore),
+	}
+}
+
+func (p *Policy) lists() match.Lists {
+	return match.Lists{Secrets: &p.Secrets, Protected: &p.Protected}
 }
 
 // ceilingAt returns what the rule tolerates of a value passed by reference.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
@@ -34,6 +35,8 @@ type Policy struct {
 	Groups map[string][]string
 	// Stores gives labels to paths, by the name of their store.
 	Stores map[string]Store
+	// Secrets and Protected change the lists that [match.Secrets] and [match.Protected] stand for.
+	Secrets, Protected match.ListChanges
 }
 
 // A Quarantine is what becomes of a result that is TOP.
@@ -133,7 +136,10 @@ type Statement struct {
 	// it, the tool is taken to write it too, unless its sink says ReadsStore.
 	Store string
 	// RequireAnnotations makes a result TOP unless it has an annotation.
-	RequireAnnotations bool
+	// WaiveAnnotations asks for none, even once the tool has been seen to give them.
+	RequireAnnotations, WaiveAnnotations bool
+	// ErrorLabel is what an error gains if it lacks the annotation that is asked for.
+	ErrorLabel lattice.Label
 	// Hold and HoldAuto are as for a [Sink].
 	Hold, HoldAuto bool
 	// Fields names the parts of a JSON result that have fewer taints than Label.
@@ -180,7 +186,7 @@ func (p Policy) Validate() error {
 			return &names.EntryError{Kind: "source", Key: pattern, Err: err}
 		}
 	}
-	return cmp.Or(p.validateStores(), validateGroups(p.Groups))
+	return cmp.Or(p.validateStores(), validateGroups(p.Groups), p.Secrets.Validate(), p.Protected.Validate())
 }
 
 func (s *Sink) validate() error {
@@ -229,7 +235,7 @@ func (p Policy) Clone() Policy {
 	for pattern, sink := range p.Sinks {
 		p.Sinks[pattern] = sink.clone()
 	}
-	p.Stores = cloneStores(p.Stores)
+	p.Stores, p.Secrets, p.Protected = cloneStores(p.Stores), p.Secrets.Clone(), p.Protected.Clone()
 	for name, members := range p.Groups {
 		p.Groups[name] = slices.Clone(members)
 	}

@@ -58,6 +58,9 @@ type Stated struct {
 	// Labels has one for each rule that might apply.
 	Labels             []StatedLabel `json:"labels"`
 	RequireAnnotations bool          `json:"require_annotations"`
+	// These two are not stored, so a call that is resumed has neither, which is the stricter.
+	WaiveAnnotations bool          `json:"-"`
+	ErrorLabel       lattice.Label `json:"-"`
 	// Fields is the digest of the fields, if all those rules have the same.
 	Fields string `json:"fields,omitempty"`
 }
@@ -69,10 +72,12 @@ type StatedLabel struct {
 }
 
 func statedBy(rules []*statementRule) *Stated {
-	stated := &Stated{Fields: rules[0].fieldsDigest}
+	stated := &Stated{Fields: rules[0].fieldsDigest, WaiveAnnotations: true, ErrorLabel: rules[0].ErrorLabel}
 	for _, rule := range rules {
 		stated.Labels = append(stated.Labels, StatedLabel{Label: rule.Label, Rule: rule.recorded})
 		stated.RequireAnnotations = stated.RequireAnnotations || rule.RequireAnnotations
+		stated.WaiveAnnotations = stated.WaiveAnnotations && rule.WaiveAnnotations
+		stated.ErrorLabel = stated.ErrorLabel.Join(rule.ErrorLabel)
 		if rule.fieldsDigest != stated.Fields {
 			stated.Fields = ""
 		}
@@ -101,7 +106,7 @@ func (p Policy) StatementFor(tool string, arguments []byte) (stated Statement, l
 		return Statement{}, false
 	}
 	sink, _ := p.Sink(tool)
-	given := match.Arguments{Paths: sink.pathStyle()}
+	given := match.Arguments{Paths: p.pathStyle(&sink, nil)}
 	if json.Unmarshal(arguments, &given.ByName) != nil {
 		given.ByName = nil // every case is then undecided
 	}
@@ -111,6 +116,8 @@ func (p Policy) StatementFor(tool string, arguments []byte) (stated Statement, l
 	for _, rule := range rules[1:] {
 		stated.Label = stated.Label.Join(rule.Label)
 		stated.RequireAnnotations = stated.RequireAnnotations || rule.RequireAnnotations
+		stated.WaiveAnnotations = stated.WaiveAnnotations && rule.WaiveAnnotations
+		stated.ErrorLabel = stated.ErrorLabel.Join(rule.ErrorLabel)
 		stated.Hold, stated.HoldAuto = stated.Hold || rule.Hold, stated.HoldAuto || rule.HoldAuto
 		if shortDigest(&rule.Fields) != shortDigest(&stated.Fields) {
 			stated.Fields = List[Field]{}

@@ -50,7 +50,7 @@ func (p *Loaded) For(call Call) *Rule {
 		}
 		statements, _ = names.Lookup(p.statements, call.Tool)
 	}
-	r.call.Paths = r.branches.entry().pathStyle()
+	r.call.Paths = p.pathStyle(&r.branches.entry().Sink, call.Paths.Links)
 	r.applySinks(r.branches.choose(&r.call.Arguments))
 
 	r.Result = Result{Unlabeled: p.Unlabeled, Hold: holdingOf(r.Sink.Hold, r.Sink.HoldAuto)}

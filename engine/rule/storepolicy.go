@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
@@ -21,10 +22,20 @@ type Store struct {
 // A PathLabel labels some paths of a store, whatever was written there. A call
 // inherits it if the call touches such a path, or one above or below it.
 type PathLabel struct {
-	// Patterns holds globs that begin with "/" or "**/".
+	// Patterns holds globs that begin with "/" or "**/", [match.Secrets] or [match.Protected].
 	Patterns []string
 	// Label is TOP if it is left out.
 	Label lattice.Label
+}
+
+// FilesStore is this machine's disk, which the hooks and the gateway's presets share, in a policy
+// that labels [match.Secrets] in it. It is read together with FormerFilesStore, where the presets once wrote.
+const FilesStore, FormerFilesStore = "files", "disk"
+
+func (p *Policy) sharesFiles() bool {
+	return slices.ContainsFunc(p.Stores[FilesStore].Paths, func(labelled PathLabel) bool {
+		return slices.Contains(labelled.Patterns, match.Secrets)
+	})
 }
 
 func (s Store) validate() error {
@@ -33,7 +44,7 @@ func (s Store) validate() error {
 			return errors.New("a label has no path")
 		}
 		for _, pattern := range labelled.Patterns {
-			if _, err := storepath.ParseGlob(pattern); err != nil {
+			if _, err := storepath.ParseGlob(pattern); err != nil && !match.IsList(pattern) {
 				return err
 			}
 		}

@@ -2,6 +2,7 @@ package rule
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/match"
@@ -49,6 +50,9 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 			place.Paths = r.entries()
 		}
 		stores.Reads = append(stores.Reads, place)
+		if name == FilesStore && p.sharesFiles() && !slices.Contains(touched, FormerFilesStore) {
+			stores.Reads = append(stores.Reads, Place{Store: FormerFilesStore, Paths: FormerSpelling(place.Paths)})
+		}
 		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
 	}
 	if r.Sink.Writes != nil {
@@ -56,6 +60,22 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 		stores.Brings = new(flow.StatedSource(flow.Origin{Tool: r.call.Tool}, *r.Sink.Writes, pattern+" "+writesName))
 	}
 	return stores
+}
+
+// FormerSpelling returns paths of [FilesStore] as [FormerFilesStore] has them.
+func FormerSpelling(paths []string) (former []string) {
+	for _, path := range paths {
+		former = append(former, strings.ReplaceAll(path, "%25", "%"))
+	}
+	return former
+}
+
+// ActedOn returns the places whose contents the call runs or sends.
+func (r *Rule) ActedOn() []Place {
+	return slices.DeleteFunc(slices.Clone(r.Result.Stores.Reads), func(place Place) bool {
+		return place.Store != r.Sink.ActsOnStore && (place.Store != FormerFilesStore || r.Sink.ActsOnStore != FilesStore ||
+			slices.Contains(touchedStores(&r.Sink, ""), FormerFilesStore))
+	})
 }
 
 // entries returns the paths that a call names, or the whole store if any of
@@ -72,6 +92,9 @@ func (r *Rule) entries() (paths []string) {
 			return WholeStore()
 		}
 	}
+	if slices.Contains(paths, storepath.Root) {
+		return WholeStore()
+	}
 	return names.Distinct(paths...)
 }
 
@@ -81,9 +104,8 @@ func (p *Policy) PathLabels(place Place, descends bool) flow.Sources {
 	var all flow.Sources
 	for _, labelled := range p.Stores[place.Store].Paths {
 		for _, pattern := range labelled.Patterns {
-			glob, _ := storepath.ParseGlob(pattern) // Validate has accepted it
-			if slices.ContainsFunc(place.Paths, func(path string) bool { return glob.Reaches(path, descends) }) {
-				origin := flow.Origin{Stored: flow.StoredAt{Store: place.Store, Pattern: pattern}}
+			if glob := p.lists().Reaching(pattern, place.Paths, descends); glob != "" {
+				origin := flow.Origin{Stored: flow.StoredAt{Store: place.Store, Pattern: glob}}
 				all = all.With(flow.StatedSource(origin, labelled.Label, place.Store+" "+pathPrefix+pattern))
 			}
 		}

@@ -106,7 +106,8 @@ var groups = []struct {
 	{Protected, unshielded, `CLAUDE*.md, AGENTS*.md, GEMINI*.md, mcp.json, .idea/, .config/opencode/`},
 
 	// The gateway's own files, and the memory server's.
-	{Protected, unshielded, `.labelseal/, policy.yaml, *.lock.json, memory.json, memory.jsonl`},
+	{Secret | Protected, Home, `.labelseal/`},
+	{Protected, unshielded, `policy.yaml, *.lock.json, memory.json, memory.jsonl`},
 
 	// What a login or a shell starts.
 	{Protected, Home, `.profile, .bashrc, .bash_profile, .bash_login, .bash_logout, .bash_aliases, .zshrc, .zshenv,

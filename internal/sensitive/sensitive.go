@@ -72,7 +72,9 @@ func (e *Entry) matches(path []string, above bool) bool {
 		}
 		rest := path[start:]
 		shared := min(len(rest), len(e.segments))
-		if (above || shared == len(e.segments)) &&
+		// Many a project has a folder named library, and no keychain in it.
+		telling := shared > 1 || e.isRooted() || e.Name[0] == '.'
+		if (shared == len(e.segments) || above && telling) &&
 			slices.EqualFunc(e.segments[:shared], rest[:shared], matchesSegment) && !e.excepts(rest) {
 			return true
 		}

@@ -47,7 +47,7 @@ func TestAFolderReachesWhatCouldLieBelow(t *testing.T) {
 		descends, want bool
 	}{
 		{"/h/.config", false, true}, {"/", false, true}, {"/w", false, false}, {"/w", true, true},
-		{"/w/.env.example", false, false},
+		{"/w/.env.example", false, false}, {"/w/library", false, false},
 	} {
 		if glob := secrets.Reaches(c.path, c.descends); (glob != "") != c.want {
 			t.Errorf("%+v: reaches %q", c, glob)

@@ -71,7 +71,7 @@ func (g *Gateway) askInTerminal(
 		return g.serve(ctx, request, call)
 	}
 	text := "labelseal: " + denial.Error() + ". The call was not made. "
-	if ways := request.session.WaysOn(ctx, engine.Request{Tool: call.tool, Arguments: call.arguments}); len(ways) != 0 {
+	if ways := request.session.WaysOn(ctx, call.request()); len(ways) != 0 {
 		text += "You can " + strings.Join(ways, "; or you can ") + ". "
 	} else {
 		text += "Do not look for another way to do it. "

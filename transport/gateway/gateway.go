@@ -50,6 +50,8 @@ type Config struct {
 	Engine *engine.Engine
 	// Sanitizers are served as tools, beside those of the servers.
 	Sanitizers []Sanitizer
+	// Amend, if set, changes each policy that [Gateway.FollowPolicy] reads.
+	Amend func(engine.Policy) engine.Policy
 	// Timeout is how long a call may go with neither an answer nor progress, if
 	// its server's entry does not say. The default is two minutes.
 	Timeout time.Duration
@@ -73,6 +75,7 @@ type Gateway struct {
 	sanitizers []*servedSanitizer
 	byName     map[*kind]map[string]served
 	handles    handles
+	amend      func(engine.Policy) engine.Policy
 	log        *slog.Logger
 
 	// mutex guards the hosts on stdio, which are told when the policy changes.
@@ -86,6 +89,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, errors.New("a gateway needs an Engine")
 	}
 	g := &Gateway{engine: config.Engine, lock: config.Lock, log: config.logger(), hosts: map[*mcpserve.Service]bool{}}
+	g.amend = config.Amend
 	g.warnOf(g.engine.Policy())
 	g.addServers(config)
 	if err := g.addSanitizers(config); err != nil {

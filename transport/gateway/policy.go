@@ -26,6 +26,9 @@ func (g *Gateway) warnOf(rules engine.Policy) {
 
 // setPolicy replaces the engine's policy, and tells hosts on stdio to list the tools again.
 func (g *Gateway) setPolicy(ctx context.Context, rules engine.Policy) error {
+	if g.amend != nil {
+		rules = g.amend(rules)
+	}
 	old := g.engine.Policy()
 	if err := g.engine.SetPolicy(ctx, rules); err != nil || reflect.DeepEqual(g.engine.Policy(), old) {
 		return err

@@ -126,7 +126,7 @@ func (d *draft) writePresetSources(out *strings.Builder) {
 	}
 }
 
-var namesDisk = regexp.MustCompile(`store: "?disk\b"?[,}]`)
+var namesDisk = regexp.MustCompile(`store: "?files\b"?[,}]`)
 
 // diskSection gives the presets' labels to the paths of the store that they share, if any sink uses it.
 func diskSection(drafts []*draft, sinks string) string {
@@ -140,6 +140,6 @@ func diskSection(drafts []*draft, sinks string) string {
 		return ""
 	}
 	slices.Sort(paths)
-	return "stores:\n  disk: # every server that reaches your files must use this store\n    paths:\n    - " +
+	return "stores:\n  files: # the hooks use this store too, and so must every server that reaches your files\n    paths:\n    - " +
 		strings.Join(slices.Compact(paths), "\n    - ") + "\n\n"
 }

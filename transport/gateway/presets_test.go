@@ -77,7 +77,7 @@ func TestAToolThatAPresetDoesNotCoverGetsTheCautiousDraft(t *testing.T) {
 	for _, tool := range uncovered {
 		sink, _ := rules.Sink("filesystem/" + tool)
 		source, _ := rules.Statement("filesystem/" + tool)
-		if sink.Tolerates.Tolerates("web") || sink.Store != "disk" || !source.Label.HasTaint("filesystem") {
+		if sink.Tolerates.Tolerates("web") || sink.Store != "files" || !source.Label.HasTaint("filesystem") {
 			t.Errorf("%s is not cautious in\n%s", tool, draft.Policy)
 		}
 	}
@@ -138,5 +138,24 @@ func TestASigningServerKeepsItsOwnLabelsUnderAPreset(t *testing.T) {
 	lock.servers["filesystem"].Signs = true
 	if rules := parseDraft(t, lock.Draft(servers, nil)); len(rules.Sources) != 0 || len(rules.Stores) != 1 {
 		t.Errorf("the sources are %v, and the stores %v", rules.Sources, rules.Stores)
+	}
+}
+
+// The draft is as that release wrote it. It passes the tests of today's presets, and so has each new default.
+func TestAnEarlierDraftGetsTodaysDefaults(t *testing.T) {
+	rules, err := policy.Load("testdata/draft-e2b07f6.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"filesystem", "git"} {
+		tests, err := policy.LoadTests("../internal/preset/data/" + name + ".test.yaml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, test := range tests {
+			if err := test.Run(t.Context(), rules); err != nil {
+				t.Errorf("%s: %s: %v", name, test.Name, err)
+			}
+		}
 	}
 }

@@ -13,8 +13,8 @@ const errSealedRequest refusal = "its sink has seal_request, and MCP cannot carr
 
 // sender sends what the engine checked, and nothing else of the host's request.
 // Every server gets a nonce: one that signs gives its labels in no other way.
-func (call outgoing) sender(request hostRequest, cleared *engine.Call) engine.Tool {
-	stated, needsAnnotations := cleared.Stated()
+func (g *Gateway) sender(request hostRequest, call outgoing, cleared *engine.Call) engine.Tool {
+	stated := cleared.Stated()
 	return func(ctx context.Context, attempt engine.Attempt) (response engine.Response, err error) {
 		if attempt.Envelope != nil {
 			return response, errSealedRequest
@@ -38,15 +38,13 @@ func (call outgoing) sender(request hostRequest, cleared *engine.Call) engine.To
 		if found {
 			response.Body = sealed
 			response.Request, err = mcpwire.RequestDigest(call.method, params)
-		} else if err = call.checkUnsigned(reply, stated.IsTop()); err == nil {
+		} else if err = call.checkUnsigned(reply, stated.Label.IsTop()); err == nil {
 			part := mcpwire.PartOf(reply)
 			response.Body, response.ContentType = part.Content, part.ContentType
 			response.Failed = !mcpwire.Succeeded(reply)
 		}
-		annotator := mcpwire.NewAnnotator(call.server.name, call.method, params)
-		if added, complete := annotator.Added(reply, sealed, stated); complete || !needsAnnotations {
-			response.Annotation = &added
-		}
+		added, lost := g.annotations(ctx, call, params, stated, reply)
+		response.Annotation, response.LostAnnotation = new(added.Join(g.labelOfShownFiles(call, params, reply))), lost
 		return response, err
 	}
 }

@@ -45,6 +45,7 @@ type server struct {
 	log    *slog.Logger
 	entry  hostconfig.Server
 	pins   *pins
+	remote bool
 	// served is what a host may be given of pinned, in a shape that it will take.
 	pinned, served map[*kind][]definition
 
@@ -79,7 +80,7 @@ func (g *Gateway) addServers(config Config) {
 func newServer(config Config, entry mcpclient.Config) *server {
 	s := &server{
 		name: entry.Name, client: config.client(entry), log: config.logger().With("server", entry.Name),
-		entry: config.Servers.entry(entry.Name), pins: config.Lock.of(entry.Name),
+		entry: config.Servers.entry(entry.Name), pins: config.Lock.of(entry.Name), remote: entry.IsRemote(),
 		pinned: map[*kind][]definition{}, served: map[*kind][]definition{},
 		standings: map[*kind]*standing{}, reported: map[Change]bool{},
 	}

@@ -16,7 +16,10 @@ import (
 // How a sidecar treats each field of a policy or a source. A field that is in neither list is
 // refused, so that one which is added later is never silently ignored.
 var (
-	honoured = []string{"Sources", "Sinks", "Label", "RequireAnnotations", "Fields", "Cases"}
+	honoured = []string{
+		"Sources", "Sinks", "Secrets", "Protected",
+		"Label", "RequireAnnotations", "WaiveAnnotations", "ErrorLabel", "Fields", "Cases",
+	}
 	// idle has the key of each setting that cannot change a label.
 	idle = map[string]string{
 		"AuditOnly": "mode", "Unlabeled": "unlabeled", "Groups": "groups", "Hold": "hold", "HoldAuto": "hold",

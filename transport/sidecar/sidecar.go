@@ -23,6 +23,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -40,6 +41,8 @@ type Config struct {
 	Declarations [][]byte
 	// Command starts the server, which speaks stdio. Env is all its environment.
 	Command, Env []string
+	// MemoryFolder is where it notes which tools label their own results. Without one, it forgets when it ends.
+	MemoryFolder string
 	// Timeout bounds a call that came over HTTP. The default is two minutes.
 	Timeout time.Duration
 	// Log gets warnings, and Stderr what the server prints there.
@@ -55,6 +58,7 @@ type Sidecar struct {
 	declarations map[string][]byte
 	// shared is the one run of the server that all HTTP callers use.
 	shared *mcpclient.Client
+	memory *annotationMemory
 }
 
 // New checks config. It starts nothing yet.
@@ -74,7 +78,10 @@ func New(config Config) (*Sidecar, error) {
 	shared := mcpclient.New(mcpclient.Config{
 		Name: config.Name, Command: command, Timeout: config.Timeout, Log: config.Log, Stderr: config.Stderr,
 	})
-	return &Sidecar{config: config, command: command, declarations: declarations, shared: shared}, nil
+	return &Sidecar{
+		config: config, command: command, declarations: declarations, shared: shared,
+		memory: &annotationMemory{folder: config.MemoryFolder},
+	}, nil
 }
 
 // Close stops the server behind [Sidecar.Handler].
@@ -97,8 +104,18 @@ func (s *Sidecar) callOf(method string, params jsonrpc.Object) (*sealedCall, err
 		arguments = params.Encode()
 	}
 	source, _ := s.config.Policy.StatementFor(call.Header.Tool, arguments)
+	expected := mcpwire.Expectation{
+		Required: source.RequireAnnotations, Waived: source.WaiveAnnotations, ErrorLabel: source.ErrorLabel,
+	}
+	shortfall := func(a mcpwire.Annotator, reply jsonrpc.Reply, complete bool) lattice.Label {
+		label, err := a.Shortfall(context.Background(), s.memory, call.Header.Tool, expected, reply, complete)
+		if label.IsTop() {
+			s.config.Log.Warn(mcpwire.WhyTop, "tool", call.Header.Tool, "error", err)
+		}
+		return label
+	}
 	return &sealedCall{Call: call, said: mcpwire.Statement{
-		Label: source.Label, RequireAnnotations: source.RequireAnnotations,
+		Label: source.Label, Shortfall: shortfall,
 		Declaration: s.declarations[call.Header.Tool], Viewer: viewerOf(source),
 	}}, nil
 }

@@ -66,7 +66,7 @@ func TestSecrets(t *testing.T) {
 	}
 	r.expect(search("Grep", "."), "")
 	r.put("api/deep/.env.local", "config/dev")
-	r.expect(search("Grep", "."), "a secret (a file that matches /**/.env.*)")
+	r.expect(search("Grep", "."), "a secret (a file that matches /**/.env.local)")
 	r.expect(search("Grep", "src")+search("Glob", "."), "")
 
 	r.check(os.Symlink("api/deep/.env.local", r.work+"/plain.txt"))

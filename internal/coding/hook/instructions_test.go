@@ -161,7 +161,7 @@ func TestALinkAmongInstructionsBringsTheLabelOfItsTarget(t *testing.T) {
 
 func TestASecretBesideASkillIsNotLoadedWithIt(t *testing.T) {
 	r := newRig(t)
-	r.put(".claude/skills/tidy/SKILL.md", ".claude/skills/tidy/.env.example", "kit/.env", "src/.claude/skills/a/.env")
+	r.put(".claude/skills/tidy/SKILL.md", ".claude/skills/tidy/.env.test", "kit/.env", "src/.claude/skills/a/.env")
 	r.check(os.Symlink("../../kit", r.work+"/.claude/skills/linked"))
 	r.expect(r.afterReading("src/old.txt"), "")
 

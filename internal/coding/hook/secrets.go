@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 )
@@ -18,14 +19,27 @@ import (
 // keyFiles covers our private keys, which no policy can open to the file tools.
 const keyFiles = "/**/*.jwk"
 
+// hiddenSecrets holds those of the built-in secrets that the sandboxes hide.
+var hiddenSecrets = []string{
+	"/**/.env", "/**/.env.*", "/**/*.jwk", "/**/.netrc", "/**/.git-credentials", "/**/.ssh/**", "/**/.aws/**",
+	"/**/.config/gh/**", "/**/.pgpass", "/**/.pypirc", "/**/.kube/config", "/**/.docker/config.json",
+	"/**/.claude/.credentials.json", "/**/.codex/auth.json", "/**/.gemini/oauth_creds.json",
+}
+
 // secretsOf returns the globs of the files that have a label of their own.
 func secretsOf(rules engine.Policy) (globs []string) {
 	for _, labelled := range rules.Stores[filesStore].Paths {
 		for _, glob := range labelled.Patterns {
-			globs = append(globs, filepath.ToSlash(filepath.Join("/", glob)))
+			if glob == match.Secrets {
+				globs = slices.Concat(globs, hiddenSecrets, rules.Secrets.Add)
+			} else if !match.IsList(glob) {
+				globs = append(globs, filepath.ToSlash(filepath.Join("/", glob)))
+			}
 		}
 	}
-	return globs
+	return slices.DeleteFunc(globs, func(glob string) bool {
+		return slices.Contains(rules.Secrets.Except, glob)
+	})
 }
 
 func (g *Guard) isSecret(path string) bool {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
@@ -68,7 +69,11 @@ func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Stat
 	if err != nil {
 		return s, err
 	}
-	s.Version = files.Version
+	former, err := g.formerFiles(ctx)
+	if err != nil {
+		return s, err
+	}
+	s.Version, files.Entries = files.Version, append(files.Entries, former.Entries...)
 	root := entryNames([]string{s.Workspace})[0]
 	touches := func(path string) bool { return storepath.Within(path, root) || storepath.Within(root, path) }
 	for _, entry := range files.Entries {
@@ -120,7 +125,24 @@ func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clea
 	if workspace != "" {
 		clearance.Entries = entryNames([]string{workspace})
 	}
-	return g.engine.ClearStore(ctx, filesStore, clearance)
+	if err := g.engine.ClearStore(ctx, filesStore, clearance); err != nil {
+		return err
+	}
+	if former, err := g.formerFiles(ctx); err != nil || former.Name == "" {
+		return err
+	}
+	// Nothing writes that store now, so it is as the user saw it.
+	clearance.Seen, clearance.Entries = "", rule.FormerSpelling(clearance.Entries)
+	return g.engine.ClearStore(ctx, rule.FormerFilesStore, clearance)
+}
+
+// formerFiles describes the store in which the gateway's presets once labelled files, if there is one.
+func (g *Guard) formerFiles(ctx context.Context) (engine.StoreInfo, error) {
+	info, err := g.engine.DescribeStore(ctx, rule.FormerFilesStore, "")
+	if errors.Is(err, engine.ErrUnknownStore) {
+		return engine.StoreInfo{}, nil
+	}
+	return info, err
 }
 
 func brief(label lattice.Label) string {

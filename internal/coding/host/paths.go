@@ -1,11 +1,11 @@
 package host
 
 import (
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/links"
 )
 
 // Protected lists what runs later, or outside the sandbox, in a workspace. The
@@ -25,22 +25,8 @@ func ProtectedIn(folder string) []string {
 	return names
 }
 
-// LinksIn returns the names of the links in a folder. It sorts only those, as each call waits for it.
-func LinksIn(path string) (names []string) {
-	folder, err := os.Open(path + "/") // without the slash, a pipe of that name would make us wait
-	if err != nil {
-		return nil
-	}
-	defer folder.Close()
-	entries, _ := folder.ReadDir(-1) // what we cannot read, the host cannot either
-	for _, entry := range entries {
-		if entry.Type() == fs.ModeSymlink {
-			names = append(names, entry.Name())
-		}
-	}
-	slices.Sort(names)
-	return names
-}
+// LinksIn returns the names of the links in a folder.
+func LinksIn(path string) []string { return links.In(path) }
 
 // ProtectedAtHome is [Protected] for the home folder.
 var ProtectedAtHome = []string{
@@ -49,7 +35,7 @@ var ProtectedAtHome = []string{
 }
 
 // ProcessFolders hold paths that lead to another place in each process, and show its environment.
-var ProcessFolders = []string{"/proc", "/dev/fd"}
+var ProcessFolders = links.ProcessFolders
 
 // Resolve follows the links in an absolute path, as the system would to open or
 // create it. The path, and the target of a link, need not exist. A path that
@@ -60,27 +46,7 @@ func Resolve(path string) string {
 }
 
 // follow is [Resolve], and also lists the links that it went through.
-func follow(path string) (resolved string, links []string) {
-	const maxLinks = 40 // the system gives up here too
-	resolved, rest := ".", path
-	if filepath.IsAbs(path) {
-		resolved = "/"
-	}
-	for rest != "" && !slices.Contains(ProcessFolders, resolved) {
-		var name string
-		name, rest, _ = strings.Cut(rest, "/")
-		next := filepath.Join(resolved, name)
-		target, err := os.Readlink(next)
-		if err != nil || len(links) == maxLinks {
-			resolved = next
-			continue
-		}
-		if links, rest = append(links, next), target+"/"+rest; filepath.IsAbs(target) {
-			resolved = "/"
-		}
-	}
-	return resolved, links
-}
+func follow(path string) (resolved string, through []string) { return links.Follow(path) }
 
 // Absolute puts a relative path in folder. It keeps "..", whose meaning depends on links.
 func Absolute(path, folder string) string {

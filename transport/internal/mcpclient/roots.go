@@ -47,7 +47,7 @@ func (r *rootsState) configure(config Config) {
 	case roots.FromHost:
 		r.fromHost, r.list = true, jsonrpc.Array()
 	case roots.Folders == nil:
-		r.fromHost = !config.isRemote() && !config.Command.namesAFolder()
+		r.fromHost = !config.IsRemote() && !config.Command.namesAFolder()
 	case len(roots.Folders) != 0:
 		var list []jsontext.Value
 		for _, folder := range roots.Folders {
@@ -58,8 +58,8 @@ func (r *rootsState) configure(config Config) {
 	}
 }
 
-// isRemote reports whether the server may be on another machine: its URL, or one that a bridge is given, says so.
-func (c Config) isRemote() bool {
+// IsRemote reports whether the server may be on another machine: its URL, or one that a bridge is given, says so.
+func (c Config) IsRemote() bool {
 	return slices.ContainsFunc(append([]string{c.URL}, c.Command.Args...), func(word string) bool {
 		if _, value, isFlag := strings.Cut(word, "="); isFlag && strings.HasPrefix(word, "-") {
 			word = value

@@ -123,16 +123,18 @@ func (a Annotator) Block(label lattice.Label, block jsontext.Value) lattice.Labe
 	if !mayHaveMeta(block) {
 		return label
 	}
-	outer := jsonrpc.Members(block)
-	inner := jsonrpc.Members(outer["content"])
 	raised := label
-	for _, holder := range []jsonrpc.Object{
-		outer, jsonrpc.Members(outer["resource"]), inner, jsonrpc.Members(inner["resource"]),
-	} {
+	for _, holder := range holdersIn(block) {
 		own, _ := a.own(label, holder)
 		raised = raised.Join(own)
 	}
 	return raised
+}
+
+func holdersIn(block jsontext.Value) []jsonrpc.Object {
+	outer := jsonrpc.Members(block)
+	inner := jsonrpc.Members(outer["content"])
+	return []jsonrpc.Object{outer, jsonrpc.Members(outer["resource"]), inner, jsonrpc.Members(inner["resource"])}
 }
 
 func mayHaveMeta(value jsontext.Value) bool { return jsonrpc.MayName(value, "_meta") }

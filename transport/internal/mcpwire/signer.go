@@ -75,8 +75,8 @@ func inAnotherCase(members jsonrpc.Object, wanted ...string) (name string, found
 // A Statement is what a signer says of a reply. The zero Statement is TOP.
 type Statement struct {
 	Label lattice.Label
-	// RequireAnnotations makes the reply TOP unless its annotations are complete.
-	RequireAnnotations bool
+	// Shortfall, if set, gives what the reply gains for the annotations that it lacks. See [Annotator.Shortfall].
+	Shortfall func(a Annotator, reply jsonrpc.Reply, complete bool) lattice.Label
 	// Declaration is set if the tool is a sanitizer.
 	Declaration []byte
 	// Viewer, if set, finds the fields that have fewer taints than Label.
@@ -92,8 +92,8 @@ func (c *Call) Seal(
 	header := c.Header
 	labelled := c.unwrap(reply, &header)
 	labelled.raise(readersOf(said.Label))
-	if complete := labelled.annotate(c.annotator); said.RequireAnnotations && !complete {
-		labelled.raise(lattice.Top())
+	if complete := labelled.annotate(c.annotator); said.Shortfall != nil {
+		labelled.raise(said.Shortfall(c.annotator, labelled.reply, complete))
 	}
 	shared := labelled.whole // fields are excused only from the stated taints
 	labelled.raise(said.Label)

@@ -70,3 +70,13 @@ tests:
       - session: new
       - {call: filesystem/read_text_file, arguments: {path: /home/ann/.codex/auth.json}}
       - {call: fetch/fetch, expect: ask, reason: reader}
+  - name: a template is no secret, and a cloud's login is one
+    steps:
+      - {call: filesystem/read_text_file, arguments: {path: /app/.env.example}, context: []}
+      - {call: filesystem/read_text_file, arguments: {path: /home/ann/.azure/msal_token_cache.json}}
+      - {call: fetch/fetch, expect: ask, reason: reader}
+      - {call: filesystem/write_file, arguments: {path: /app/lefthook.yml}}
+      - {call: filesystem/read_text_file, arguments: {path: /home/ann/Downloads/a.txt}}
+      - {call: filesystem/write_file, arguments: {path: /app/lefthook.yml}, expect: ask, reason: tainted}
+      - session: new
+      - {call: filesystem/read_text_file, arguments: {path: /app/src/downloads/a.go}, context: []}

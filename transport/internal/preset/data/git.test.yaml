@@ -21,10 +21,11 @@ tests:
       - session: new
       - {call: git/git_diff_unstaged, arguments: {repo_path: /other}, context: []}
       - {call: git/git_diff_unstaged, arguments: *repo, context: [web]}
-  - name: a tainted commit taints the history, and no file
+  - name: a tainted session taints the history, and no file
     steps:
       - call: fetch/fetch
-      - {call: git/git_commit, arguments: {repo_path: /app, message: from the page}}
+      - {call: git/git_commit, arguments: {repo_path: /app, message: from the page}, expect: ask}
+      - {call: git/git_add, arguments: {repo_path: /app, files: [from-the-page]}}
       - session: new
       - {call: filesystem/read_text_file, arguments: {path: /app/main.go}, context: []}
       - {call: git/git_log, arguments: *repo, context: [web]}
@@ -33,3 +34,11 @@ tests:
       - session: new
       - {call: filesystem/read_text_file, arguments: {path: /app/.git/logs/HEAD}}
       - {call: fetch/fetch, expect: ask, reason: tainted}
+  - name: a tainted file does not reach git's hooks, in any later session
+    steps:
+      - call: fetch/fetch
+      - {call: filesystem/write_file, arguments: {path: /hooked/test.sh}}
+      - session: new
+      - {call: git/git_commit, arguments: {repo_path: /other}}
+      - {call: git/git_commit, arguments: {repo_path: /hooked}, expect: ask, reason: tainted}
+      - {call: git/git_checkout, arguments: {repo_path: /hooked}, expect: ask, reason: tainted}

@@ -8,7 +8,7 @@ rules:
   - tools: [get_me]
     note: your own profile
     sink: 'tolerates: ["*"], audience: [github], on_deny: ask'
-    source: "label: []"
+    source: "label: [], error_label: [github]"
   # A name does not say whether a repository is private, or who can write to it.
   - tools: [actions_get, actions_list, find_duplicate, get_code_quality_finding, get_code_scanning_alert, get_commit,
       get_dependabot_alert, get_discussion, get_discussion_comments, get_file_blame, get_file_contents, get_gist,
@@ -22,11 +22,12 @@ rules:
       search_commits, search_issues, search_orgs, search_pull_requests, search_repositories, search_users, ui_get]
     note: reads
     sink: &read 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github'
-    source: &theirs "label: {taints: [github], readers: [me, github]}"
+    # Where the server labels its results, it does not label its errors.
+    source: &theirs "label: {taints: [github], readers: [me, github]}, error_label: [github]"
   - tools: [get_secret_scanning_alert, list_secret_scanning_alerts]
     note: returns secrets
     sink: *read
-    source: "label: {taints: [github], readers: [me]}"
+    source: "label: {taints: [github], readers: [me]}, error_label: [github]"
   - tools: [actions_run_trigger, add_comment_to_pending_review, add_issue_comment, add_issue_comment_reaction,
       add_issue_reaction, add_pull_request_review_comment, add_pull_request_review_comment_reaction,
       add_reply_to_pull_request_comment, add_sub_issue, assign_copilot_to_issue, assign_copilot_to_issue_with_intent,

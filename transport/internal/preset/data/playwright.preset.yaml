@@ -5,7 +5,7 @@ trusts: >-
 store: browser
 paths:
   - '{label: [web], path: ["/**/.playwright-mcp/**"]}'
-  - "{label: {taints: [], readers: [me]}, path: *secrets}"
+  - "{label: {taints: [], readers: [me]}, path: [$secrets]}"
 output: {flag: --output-dir, variable: PLAYWRIGHT_MCP_OUTPUT_DIR, label: "[web]"}
 rules:
   # A file that the model names must lie in the folder that has the label. It may be at any depth, so any root will do.
@@ -49,9 +49,9 @@ rules:
     arguments: [paths, element, target, data]
     guards_files: true
     note: sends files to the site
-    sink: "on_deny: ask, store: browser, acts_on_store: disk, entries: [paths]"
+    sink: "on_deny: ask, store: browser, acts_on_store: files, entries: [paths]"
     source: *web
   - tools: [browser_run_code_unsafe]
     note: runs code on your machine
-    sink: "deny: true, on_deny: ask, store: disk, reads_store: browser"
+    sink: "deny: true, on_deny: ask, store: files, reads_store: browser"
     source: *web

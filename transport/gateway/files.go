@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"bytes"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
+	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/internal/links"
+	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+)
+
+// linksOnThisMachine is for one call.
+func linksOnThisMachine() match.Links {
+	var finder links.Finder
+	return func(root, name string) []string {
+		if !filepath.IsAbs(name) {
+			name = root + "/" + name
+		}
+		return finder.OtherNames(name)
+	}
+}
+
+// labelOfShownFiles returns what the policy says of the files in a diff, which git may have from its history.
+func (g *Gateway) labelOfShownFiles(call outgoing, params jsonrpc.Object, reply jsonrpc.Reply) lattice.Label {
+	paths := shownFiles(jsonrpc.Members(params["arguments"]), reply)
+	if paths == nil {
+		return lattice.Bottom()
+	}
+	rules := g.engine.Policy()
+	sink, _ := rules.Sink(call.tool)
+	if sink.NamesOnly || !slices.Contains([]string{sink.Store, sink.ReadsStore, sink.ActsOnStore}, rule.FilesStore) {
+		return lattice.Bottom()
+	}
+	label := lattice.Bottom()
+	for _, source := range rules.PathLabels(rule.Place{Store: rule.FilesStore, Paths: paths}, false) {
+		label = label.Join(source.Label)
+	}
+	return label
+}
+
+// GuardOwnFiles returns rules with more paths on the built-in lists. The config, which may hold
+// tokens, and the state folder are secret. They and the others are protected. A path may be empty.
+func GuardOwnFiles(rules engine.Policy, config, state string, others ...string) engine.Policy {
+	secrets := globsFor(state)
+	for _, glob := range globsFor(config) {
+		// With its full path, a diff of the repository that holds it would count as secret.
+		secrets = append(secrets, "/**/"+path.Base(glob))
+	}
+	rules.Secrets.Add = slices.Concat(rules.Secrets.Add, secrets)
+	rules.Protected.Add = slices.Concat(rules.Protected.Add, globsFor(config, state), globsFor(others...))
+	return rules
+}
+
+var unfitForGlob = regexp.MustCompile(`[][{}*?~%\\]+`)
+
+func globsFor(paths ...string) (globs []string) {
+	for _, name := range paths {
+		if whole, err := filepath.Abs(name); err == nil && name != "" {
+			target, _ := links.Follow(whole)
+			for _, one := range slices.Compact([]string{whole, target}) {
+				globs = append(globs, unfitForGlob.ReplaceAllString(filepath.ToSlash(one), "*"))
+			}
+		}
+	}
+	return globs
+}
+
+// diffHeader finds, in the JSON of a reply, the name of each file that a unified diff shows.
+var diffHeader = regexp.MustCompile(`(?:"|\\n)(?:---|\+\+\+) (?:\\")?((?:[^"\\]|\\[^nt"r])+)`)
+
+// shownFiles returns the files whose contents a call shows without naming them in its
+// entries: those in a diff, and the one in a git revision such as HEAD:.env.
+func shownFiles(arguments jsonrpc.Object, reply jsonrpc.Reply) (paths []string) {
+	repository := path.Join("/", jsonrpc.Text(arguments["repo_path"]))
+	add := func(names ...string) {
+		for _, name := range names {
+			if file := path.Join(repository, name); file != repository { // a folder's listing shows no contents
+				paths = append(paths, file)
+			}
+		}
+	}
+	if _, name, found := strings.Cut(jsonrpc.Text(arguments["revision"]), ":"); found {
+		_, afterStage, _ := strings.Cut(name, ":") // as in :0:.env
+		add(name, afterStage)
+	}
+	for _, header := range diffHeaders(reply) {
+		name := jsonrpc.Text([]byte(`"` + string(header[1]) + `"`))
+		// Git puts a/ or the like before a name, unless it is told not to.
+		_, bare, _ := strings.Cut(name, "/")
+		add(name, bare)
+	}
+	return paths
+}
+
+func diffHeaders(reply jsonrpc.Reply) [][][]byte {
+	if !bytes.Contains(reply.Result, []byte("+++ ")) { // much quicker than the search
+		return nil
+	}
+	return diffHeader.FindAllSubmatch(reply.Result, -1)
+}
