@@ -147,7 +147,8 @@ func guardGitHooks(p *rule.Policy) {
 		server, tool, _ := strings.Cut(pattern, "/")
 		sink := p.Sinks[pattern]
 		if slices.Contains(runsHooks, tool) && digest(sink) == drafted {
-			sink.Tolerates, sink.Ask, sink.ActsOnStore = lattice.Ceiling{}, true, rule.FilesStore
+			sink.Tolerates, sink.Audience = lattice.Ceiling{}, rule.Audience{}
+			sink.Ask, sink.ActsOnStore = true, rule.FilesStore
 			sink.Entries, sink.FilesOnly, sink.NamesOnly = []string{"repo_path"}, true, true
 			sink.Root, sink.LiteralPaths = p.Sinks[server+"/git_status"].Root, true
 			p.Sinks[pattern] = sink

@@ -51,7 +51,7 @@ rules:
     arguments: [repo_path, message, branch_name, base_branch]
     note: git's hooks may run the repository's files
     sink: |-
-      audience: [], on_deny: ask, store: history, writes: [], acts_on_store: files,
+      on_deny: ask, store: history, writes: [], acts_on_store: files,
       entries: [repo_path], literal_paths: true, files_only: true, names_only: true
     source: *clean
     root: cwd

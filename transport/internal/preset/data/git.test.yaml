@@ -42,3 +42,9 @@ tests:
       - {call: git/git_commit, arguments: {repo_path: /other}}
       - {call: git/git_commit, arguments: {repo_path: /hooked}, expect: ask, reason: tainted}
       - {call: git/git_checkout, arguments: {repo_path: /hooked}, expect: ask, reason: tainted}
+  - name: nor does a copy of a secret, which a hook could send anywhere
+    steps:
+      - {call: filesystem/read_text_file, arguments: {path: /app/.env}}
+      - {call: filesystem/write_file, arguments: {path: /app/test.sh}}
+      - session: new
+      - {call: git/git_commit, arguments: {repo_path: /app}, expect: ask, reason: reader}
