@@ -48,6 +48,7 @@ func (f *hookFlags) site() (site host.Site, err error) {
 		return site, err
 	}
 	site.Program, err = filepath.Abs(site.Program)
+	site.Program = host.BehindLink(site.State, site.Program)
 	return site, err
 }
 

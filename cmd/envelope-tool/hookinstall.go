@@ -17,6 +17,7 @@ import (
 type installFlags struct {
 	hookFlags
 	sandbox, tolerateShell, attended bool
+	print                            bool
 	gateways                         []string
 	audit                            string
 }
@@ -41,10 +42,18 @@ out keeps the choice of the last install.`,
 	flags.StringSliceVar(&f.gateways, "gateway", nil,
 		`the host's `+"`NAME`"+` for a server that is "mcp gateway --hook"`)
 	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
+	flags.BoolVar(&f.print, "print", false, "leave the host's settings alone, and show what to add to them by hand")
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
 		wanted, err := f.installation(site)
 		if err != nil {
 			return err
+		}
+		if f.print {
+			additions, err := hook.Additions(cmd.Context(), h, site, wanted)
+			if err != nil {
+				return err
+			}
+			return a.reportAdditions(additions)
 		}
 		folder, err := os.Getwd()
 		if err != nil {
@@ -59,6 +68,16 @@ out keeps the choice of the last install.`,
 			printChanged(w, h, changed)
 			printFindings(w, report)
 		})
+	})
+}
+
+// reportAdditions keeps the files' names off standard output, which can then be piped to a file.
+func (a *app) reportAdditions(additions []host.Addition) error {
+	return a.report(map[string][]host.Addition{"additions": additions}, func(w io.Writer) {
+		for _, addition := range additions {
+			fmt.Fprintf(a.stderr, "Merge this into %s, ahead of what it holds:\n", terminal.Escape(addition.File))
+			fmt.Fprint(w, addition.Text)
+		}
 	})
 }
 
@@ -100,15 +119,21 @@ func (a *app) hookUninstallCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "uninstall --host HOST",
 		Short: "Take back all that install added to a coding agent's settings",
-		Long: `Take back all that install added to a coding agent's settings. The policy and
-the labels stay in the state folder.`,
+		Long: `Take back all that install added to a coding agent's settings, and say what
+stays. The policy and the labels stay in the state folder.`,
 	}
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
 		changed, err := h.Uninstall(site)
 		if err != nil {
 			return err
 		}
-		return a.report(map[string][]string{"changed": changed}, func(w io.Writer) { printChanged(w, h, changed) })
+		remains := h.Remains(site)
+		return a.report(map[string][]string{"changed": changed, "remains": remains}, func(w io.Writer) {
+			printChanged(w, h, changed)
+			for _, remain := range remains {
+				fmt.Fprintln(w, terminal.Escape(remain))
+			}
+		})
 	})
 }
 

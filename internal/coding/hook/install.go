@@ -2,6 +2,7 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -75,23 +76,44 @@ type Installation struct {
 // Install writes the preset, unless there is a policy already, and adds the
 // hooks to the host's settings. It returns the files that it changed.
 func Install(ctx context.Context, h *host.Host, site host.Site, wanted Installation) (changed []string, err error) {
-	if err := wanted.check(h); err != nil {
+	setup, changed, err := prepare(ctx, h, site, wanted)
+	if err != nil {
+		return changed, err
+	}
+	settings, err := h.Install(site, setup)
+	return append(changed, settings...), err
+}
+
+// Additions is Install for settings that the user changes by hand. It returns what to add to them.
+func Additions(ctx context.Context, h *host.Host, site host.Site, wanted Installation) ([]host.Addition, error) {
+	setup, _, err := prepare(ctx, h, site, wanted)
+	if err != nil {
 		return nil, err
+	}
+	return h.Additions(site, setup)
+}
+
+// prepare makes the state folder ready for the hooks.
+func prepare(
+	ctx context.Context, h *host.Host, site host.Site, wanted Installation,
+) (setup host.Setup, changed []string, err error) {
+	if err := cmp.Or(wanted.check(h), checkLasts(site.Program)); err != nil {
+		return setup, nil, err
 	}
 	text, err := policyText(site.State, wanted.TolerateShell)
 	if err != nil {
-		return nil, err
+		return setup, nil, err
 	}
 	rules, err := policy.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", PolicyFile(site.State), err)
+		return setup, nil, fmt.Errorf("%s: %w", PolicyFile(site.State), err)
 	}
 	if err := tryOut(ctx, site, wanted.Options, rules); err != nil {
-		return nil, err
+		return setup, nil, err
 	}
 	options, err := json.Marshal(wanted.Options, jsontext.Multiline(true))
 	if err != nil {
-		return nil, err
+		return setup, nil, err
 	}
 	for _, file := range []struct {
 		path string
@@ -101,12 +123,23 @@ func Install(ctx context.Context, h *host.Host, site host.Site, wanted Installat
 			continue
 		}
 		if err := writePrivate(file.path, file.data); err != nil {
-			return changed, err
+			return setup, changed, err
 		}
 		changed = append(changed, file.path)
 	}
-	settings, err := h.Install(site, host.Setup{Sandbox: wanted.Sandbox, Secrets: secretsOf(rules)})
-	return append(changed, settings...), err
+	return host.Setup{Sandbox: wanted.Sandbox, Secrets: secretsOf(rules)}, changed, nil
+}
+
+// runnerCache matches where "go run", npx, pnpm dlx, uvx and pipx run keep a program until they tidy up.
+var runnerCache = regexp.MustCompile(
+	`/(go-build\d*|[0-9a-f]{64}-d|_npx|pnpm/dlx|uv/archive-v\d+|\.cache/pipx|pipx/\.cache)/`)
+
+func checkLasts(program string) error {
+	if runnerCache.MatchString(program) {
+		return fmt.Errorf(`%s lies in a cache, and once it is gone the hooks would stop every call; `+
+			`install envelope-tool for good, as with "go install", and run that copy`, program)
+	}
+	return nil
 }
 
 // tryOut checks that the hook can start. It runs before any settings change, since a broken hook stops every call.

@@ -40,7 +40,8 @@ var claude = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds, OnFailure: "block"}
 	},
-	asks: true,
+	dialect: dialect{byteOrderMark: true, lastWins: true, check: checkClaudeSettings},
+	asks:    true,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
 	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,

@@ -39,6 +39,7 @@ var codex = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
+	dialect:      dialect{check: checkCodexHooks},
 	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras, overlooked: codexOverlooked,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,

@@ -60,7 +60,7 @@ func codexOverrides(h *Host, site Site) []string {
 	var own codexConfig
 	text, _ := readSettings(codexConfigFile(h, site))
 	if !bytes.Contains(text, []byte(codexApprovals+ownLine)) ||
-		toml.Unmarshal(ownLines.ReplaceAll(text, nil), &own) != nil {
+		toml.Unmarshal(withoutOwnKeys(text, nil), &own) != nil {
 		return nil
 	}
 	if chosen, _ := own.choosesApprovals(site); !chosen {

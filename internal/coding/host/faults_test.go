@@ -122,7 +122,7 @@ func TestTheUsersOwnHooksAreNotTakenForOurs(t *testing.T) {
 	r.edit(file, `"block"}`, `"block"},`+theirs)
 	r.edit(file, "failIfUnavailable", "renamed")
 	must(claude.Uninstall(r.site))
-	if got := r.text(file); strings.Count(got, theirs) != 2 || strings.Contains(got, ownCommand) {
+	if got := r.text(file); strings.Count(got, theirs) != 2 || strings.Contains(got, " hook run ") {
 		t.Errorf("what is left is %s", got)
 	}
 }

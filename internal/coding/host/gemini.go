@@ -40,6 +40,7 @@ var gemini = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Name: geminiHookName, Command: command, Timeout: timeoutSeconds * 1000}
 	},
+	dialect: dialect{comments: true, lastWins: true},
 	// A question hangs it when it is headless, and the payload does not say whether it is.
 	mayAsk: true,
 

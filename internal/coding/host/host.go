@@ -39,6 +39,7 @@ type Host struct {
 	imports *regexp.Regexp
 	events  []hookEvent
 	tools   map[string]builtin
+	dialect dialect
 	// handler returns the settings that run a command as a hook.
 	handler func(command string) handler
 	// asks says that the host can put a question to its user, and never hangs on

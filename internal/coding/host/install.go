@@ -6,29 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
+	"reflect"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/moby/sys/atomicwriter"
-	"github.com/tailscale/hujson"
 
 	"github.com/labelseal/labelseal/internal/textfile"
-)
-
-const (
-	// launcher turns any failure of our program, such as being missing or
-	// killed, into the one answer that stops a call in every host. It takes
-	// no shell from the PATH, where a confined command may have put one.
-	launcher = `/bin/sh -c '"$0" "$@" || ` +
-		`{ echo "labelseal: the hook failed; run envelope-tool hook doctor" >&2; exit 2; }' `
-	// ownCommand marks our hooks among the user's, and ownLine our lines of TOML.
-	ownCommand = " hook run --host "
-	ownLine    = " # labelseal"
 )
 
 // A Setup says what to add to a host's settings.
@@ -37,12 +25,6 @@ type Setup struct {
 	// nil, the earlier choice stands.
 	Sandbox *bool
 	Secrets []string
-}
-
-// A receipt records an installation, so that it can be taken back.
-type receipt struct {
-	Sandbox bool    `json:"sandbox"`
-	Files   []*file `json:"files"`
 }
 
 // A file is one file of settings that we change.
@@ -59,24 +41,25 @@ type file struct {
 	document      *document
 }
 
-// changes holds the files that are being changed, with our earlier changes taken back.
+func (f *file) isTOML() bool { return filepath.Ext(f.Path) == ".toml" }
+
+// changes holds the files of one profile that are being changed, with our earlier changes taken back.
 type changes struct {
 	host    *Host
 	earlier receipt
 	files   []*file
+	// sandbox is the choice that this installation makes.
+	sandbox bool
 }
 
-func (h *Host) receiptFile(site Site) string {
-	return filepath.Join(site.State, "hook", h.Name+".json")
-}
-
+// begin opens every file that we could have changed, since another machine may have, and left no receipt here.
 func (h *Host) begin(site Site) (*changes, error) {
 	c := &changes{host: h}
 	if err := readJSON(h.receiptFile(site), &c.earlier); err != nil {
 		return nil, err
 	}
-	for _, earlier := range c.earlier.Files {
-		if _, err := c.text(earlier.Path); err != nil {
+	for _, name := range []string{h.HooksName, h.SettingsName} {
+		if _, err := c.text(filepath.Join(h.Folder(site), name)); err != nil {
 			return nil, err
 		}
 	}
@@ -84,21 +67,22 @@ func (h *Host) begin(site Site) (*changes, error) {
 }
 
 func (c *changes) text(path string) (*file, error) {
-	if i := slices.IndexFunc(c.files, func(f *file) bool { return f.Path == path }); i >= 0 {
+	isIt := func(f *file) bool { return Resolve(f.Path) == Resolve(path) }
+	if i := slices.IndexFunc(c.files, isIt); i >= 0 {
 		return c.files[i], nil
 	}
 	onDisk, err := textfile.Read(path, maxSettingsBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	f := &file{Path: path, onDisk: onDisk, Original: onDisk, Existed: err == nil}
+	f := &file{Path: path, onDisk: onDisk, Existed: err == nil}
 	earlier := &file{}
-	if i := slices.IndexFunc(c.earlier.Files, func(f *file) bool { return f.Path == path }); i >= 0 {
+	if i := slices.IndexFunc(c.earlier.Files, isIt); i >= 0 {
 		earlier = c.earlier.Files[i]
 	}
 	if f.Existed && earlier.Path != "" && bytes.Equal(onDisk, earlier.Installed) {
 		f.Original, f.Existed = earlier.Original, earlier.Existed
-	} else if f.Original, err = c.host.withoutOurs(path, onDisk, earlier.Edits); err != nil {
+	} else if f.Original, err = f.withoutOurs(earlier); err != nil {
 		return nil, fmt.Errorf("%s: %w; nothing was changed", path, err)
 	}
 	f.after, err = textfile.Decode(f.Original)
@@ -106,58 +90,60 @@ func (c *changes) text(path string) (*file, error) {
 	return f, err
 }
 
+// json refuses a file that the host would not load, since nothing that we added would hold.
 func (c *changes) json(path string) (*document, error) {
 	f, err := c.text(path)
-	if err == nil && f.document == nil {
-		f.document, err = parseDocument(f.after)
-	}
 	if err != nil {
 		return nil, err
+	} else if f.document != nil {
+		return f.document, nil
+	}
+	text, err := textfile.Decode(f.onDisk)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := c.host.dialect.parse(text, c.host.dialect.lastWins); err != nil {
+		return nil, fmt.Errorf("%w; nothing was changed", c.host.rejects(path, err))
+	}
+	if f.document, err = c.host.dialect.parse(f.after, false); err != nil {
+		return nil, fmt.Errorf("%s: %w; nothing was changed", path, err)
 	}
 	return f.document, nil
 }
 
-// ownLines matches only the keys that we set, as a user may write the same comment.
-var ownLines = regexp.MustCompile(`(?m)^[\x{feff} \t]*(default_permissions *= *"` + codexProfile + `"|permissions\.` +
-	codexProfile + `(-worktree)?\..*|` + regexp.QuoteMeta(codexApprovals) + `) *` + ownLine + `\r?\n`)
-
-// withoutOurs takes our changes out of a file that others have changed too.
-func (h *Host) withoutOurs(path string, data []byte, edits []edit) ([]byte, error) {
-	if filepath.Ext(path) == ".toml" {
-		return ownLines.ReplaceAll(data, nil), nil
-	}
-	text, err := textfile.Decode(data)
+// withoutOurs takes our changes out of a file that others have changed too, or that came from another machine.
+func (f *file) withoutOurs(earlier *file) ([]byte, error) {
+	text, err := textfile.Decode(f.onDisk)
 	if err != nil {
 		return nil, err
 	}
-	d, err := parseDocument(text)
-	if err != nil {
-		return nil, err
-	}
-	before := d.root.Pack()
-	// Our hooks are known by their command too, in case the receipt is lost.
-	for _, event := range h.events {
-		at := "/hooks/" + event.name
-		d.removeItems(at, func(group hujson.Value) bool {
-			return isOwnHook(group.Find("/hooks/0")) && group.Find("/hooks/1") == nil
-		})
-		for i := 0; d.root.Find(fmt.Sprint(at, "/", i)) != nil; i++ {
-			d.removeItems(fmt.Sprint(at, "/", i, "/hooks"), func(hook hujson.Value) bool { return isOwnHook(&hook) })
+	var left []byte
+	if f.isTOML() {
+		left = withoutOwnKeys(text, earlier.Original)
+	} else {
+		d, err := parseDocument(text)
+		if err != nil {
+			return nil, err
 		}
+		text = d.root.Pack()
+		edits := d.takeLog()
+		if edits == nil {
+			edits = earlier.Edits
+		}
+		d.removeOwnHooks()
+		if d.undo(edits); d.err != nil {
+			return nil, d.err
+		}
+		left = d.root.Pack()
 	}
-	if d.undo(edits); bytes.Equal(before, d.root.Pack()) {
-		return data, d.err
+	if bytes.Equal(left, text) {
+		return f.onDisk, nil
 	}
-	return d.root.Pack(), d.err
+	return left, nil
 }
 
-func isOwnHook(hook *hujson.Value) bool {
-	return hook != nil && hook.Find("/command") != nil && strings.Contains(hook.Find("/command").String(), ownCommand)
-}
-
-// Install adds our hooks to the user's settings, in place of any that we added
-// before. It returns the files that it changed.
-func (h *Host) Install(site Site, setup Setup) (changed []string, err error) {
+// plan works out each file's text with our entries. It changes nothing.
+func (h *Host) plan(site Site, setup Setup) (*changes, error) {
 	c, err := h.begin(site)
 	if err != nil {
 		return nil, err
@@ -166,160 +152,176 @@ func (h *Host) Install(site Site, setup Setup) (changed []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	words := []string{site.Program, "hook", "run", "--host", h.Name, "--state", site.State}
-	group, err := json.Marshal(map[string][]handler{"hooks": {h.handler(launcher + shellWords(words))}})
-	if err != nil {
-		return nil, err
-	}
-	for _, event := range h.events {
-		settings.add("/hooks/"+event.name, string(group))
-	}
-	sandbox := *cmp.Or(setup.Sandbox, &c.earlier.Sandbox)
-	if sandbox {
+	earlier, _ := h.installed(site) // without them, ours go last
+	h.addHooks(site, settings, earlier)
+	if c.sandbox = *cmp.Or(setup.Sandbox, &c.earlier.Sandbox); c.sandbox {
 		if err := h.tighten(h, site, setup.Secrets, c); err != nil {
 			return nil, err
 		}
 	}
 	for _, f := range c.files {
 		if f.Installed = f.after; f.document != nil {
-			if f.document.err != nil {
+			if f.document.logEdits(); f.document.err != nil {
 				return nil, fmt.Errorf("%s: %w; nothing was changed", f.Path, f.document.err)
 			}
 			f.Installed, f.Edits = f.document.root.Pack(), f.document.edits
 		}
-	}
-	// The receipt comes first, so that no change is ever without one.
-	written, err := json.Marshal(receipt{Sandbox: sandbox, Files: c.files}, jsontext.Multiline(true))
-	if err == nil {
-		err = writeSettings(h.receiptFile(site), written)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return c.write(func(f *file) []byte { return f.Installed })
-}
-
-// Uninstall takes back what Install did, and keeps what others have changed
-// since. It returns the files that it changed.
-func (h *Host) Uninstall(site Site) (changed []string, err error) {
-	c, err := h.begin(site)
-	if err != nil {
-		return nil, err
-	}
-	if _, err := c.text(h.HooksFile(site)); err != nil {
-		return nil, err
-	}
-	if changed, err = c.write(func(f *file) []byte { return f.Original }); err != nil {
-		return changed, err
-	}
-	return changed, os.RemoveAll(h.receiptFile(site))
-}
-
-func (c *changes) write(contents func(*file) []byte) (changed []string, err error) {
-	for _, f := range c.files {
-		switch data := contents(f); {
-		case bytes.Equal(data, f.onDisk):
-			continue
-		case len(data) == 0 && !f.Existed:
-			err = os.Remove(Resolve(f.Path))
-		default:
-			err = writeSettings(f.Path, data)
+		if f.alreadySays(f.Installed) {
+			f.Installed = f.onDisk
 		}
-		if err != nil {
-			return changed, err
+	}
+	return c, nil
+}
+
+// alreadySays reports whether the file has these settings, in whatever layout a person or a program gave them.
+func (f *file) alreadySays(text []byte) bool {
+	if f.isTOML() {
+		old, _ := textfile.Decode(f.onDisk) // it has been decoded before
+		settings := decodeTOML(text)
+		return settings != nil && reflect.DeepEqual(decodeTOML(old), settings)
+	}
+	return meaning(f.onDisk) == meaning(text)
+}
+
+// prepare writes our own files. They come first, so that no change is ever without its receipt.
+func (c *changes) prepare(site Site) (changed []string, err error) {
+	written, err := json.Marshal(receipt{Sandbox: c.sandbox, Files: c.files}, jsontext.Multiline(true))
+	if err == nil {
+		err = writeSettings(c.host.receiptFile(site), written, 0o600)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return linkProgram(site)
+}
+
+// Install adds our hooks to the user's settings, in place of any that we added
+// before. It returns the files that it changed.
+func (h *Host) Install(site Site, setup Setup) (changed []string, err error) {
+	c, err := h.plan(site, setup)
+	if err != nil {
+		return nil, err
+	}
+	byHand := func(f *file, cause error) error {
+		return fmt.Errorf(`we cannot change %s: %w; "%s --print" shows what to add to it by hand`,
+			f.Path, cause, h.InstallCommand(site))
+	}
+	files := slices.DeleteFunc(slices.Clone(c.files), func(f *file) bool { return bytes.Equal(f.Installed, f.onDisk) })
+	for _, f := range files {
+		if err := checkWritable(f.Path); err != nil {
+			return nil, byHand(f, err)
+		}
+	}
+	if changed, err = c.prepare(site); err != nil {
+		return nil, err
+	}
+	for _, f := range files {
+		if err := f.write(f.Installed); err != nil {
+			return changed, byHand(f, err)
 		}
 		changed = append(changed, f.Path)
 	}
 	return changed, nil
 }
 
-// writeSettings keeps a file's mode, and the link that a dotfile manager made.
-func writeSettings(path string, data []byte) error {
-	path = Resolve(path)
-	mode := fs.FileMode(0o600)
-	if info, err := os.Stat(path); err == nil {
-		mode = info.Mode().Perm()
-	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return atomicwriter.WriteFile(path, data, mode)
+// An Addition is what we add to one file of settings, in that file's own format.
+type Addition struct {
+	File string `json:"file"`
+	Text string `json:"text"`
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:=@+-]+$`)
-
-func shellWords(words []string) string {
-	words = slices.Clone(words)
-	for i, word := range words {
-		if !plainWord.MatchString(word) {
-			words[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(words, " ")
-}
-
-// An installedHook is one of ours, and its place in the settings.
-type installedHook struct {
-	handler
-	event        string
-	group, index int
-}
-
-func (h *Host) installed(site Site) (found []installedHook, err error) {
-	var settings struct {
-		Hooks map[string]jsontext.Value `json:"hooks"`
-	}
-	if err := readJSON(h.HooksFile(site), &settings); err != nil {
+// Additions is Install for settings that the user changes by hand. It shows none of the user's own, which may
+// hold secrets.
+func (h *Host) Additions(site Site, setup Setup) (additions []Addition, err error) {
+	c, err := h.plan(site, setup)
+	if err != nil {
 		return nil, err
 	}
-	for _, event := range h.events {
-		var groups []struct {
-			Matcher string           `json:"matcher"`
-			Hooks   []jsontext.Value `json:"hooks"`
+	for _, f := range c.files {
+		var text strings.Builder
+		if f.document != nil {
+			ours, _ := parseDocument(nil) // an empty one is sound
+			if f.Path == h.HooksFile(site) {
+				h.addHooks(site, ours, nil)
+			}
+			ours.redo(f.Edits)
+			text.Write(ours.root.Pack())
 		}
-		_ = json.Unmarshal(settings.Hooks[event.name], &groups) // then it has none of ours
-		for g, group := range groups {
-			for i, text := range group.Hooks {
-				hook := installedHook{event: event.name, group: g, index: i}
-				ours := json.Unmarshal(text, &hook.handler) == nil && strings.Contains(hook.Command, ownCommand)
-				if ours && cmp.Or(group.Matcher, "*") == "*" {
-					found = append(found, hook)
-				}
+		for _, s := range statements(f.after) {
+			if s.marked && !bytes.Contains(f.Original, f.after[s.start:s.end]) {
+				text.Write(f.after[s.start:s.end])
 			}
 		}
-	}
-	return found, nil
-}
-
-var commandWords = regexp.MustCompile(`exit 2; }' (.+)` + ownCommand + `\w+ --state (.+)$`)
-
-// Command returns the program and the state folder of the installed hook, if there is one.
-func (h *Host) Command(site Site) (program, state string) {
-	installed, _ := h.installed(site) // Obstacles reports a fault
-	unquote := strings.NewReplacer(`'\''`, "'", "'", "").Replace
-	for _, hook := range installed {
-		if words := commandWords.FindStringSubmatch(hook.Command); words != nil {
-			return unquote(words[1]), unquote(words[2])
+		if text.Len() != 0 {
+			additions = append(additions, Addition{f.Path, text.String()})
 		}
 	}
-	return "", ""
+	_, err = c.prepare(site)
+	return additions, err
 }
 
-// Obstacles lists what keeps the host from running our hooks in a workspace.
-func (h *Host) Obstacles(site Site, workspace string) []string {
-	installed, err := h.installed(site)
+// Uninstall takes back what Install did to this profile, and keeps what others have changed since. It returns the
+// files that it changed.
+func (h *Host) Uninstall(site Site) (changed []string, err error) {
+	c, err := h.begin(site)
 	if err != nil {
-		return []string{err.Error()}
+		return nil, err
 	}
-	var missing []string
-	for _, event := range h.events {
-		if !slices.ContainsFunc(installed, func(hook installedHook) bool { return hook.event == event.name }) {
-			missing = append(missing, event.name)
+	for _, f := range c.files {
+		if bytes.Equal(f.Original, f.onDisk) {
+			continue
+		}
+		cause := checkWritable(f.Path)
+		if cause == nil {
+			cause = f.write(f.Original)
+		}
+		if cause != nil {
+			err = errors.Join(err, fmt.Errorf(`our entries stay in %s: %w; take out by hand what "%s --print" shows`,
+				f.Path, cause, h.InstallCommand(site)))
+		} else {
+			changed = append(changed, f.Path)
 		}
 	}
-	if missing != nil {
-		return []string{fmt.Sprintf(`%s lacks our hook for %s; run "envelope-tool hook install --host %s"`,
-			h.HooksFile(site), strings.Join(missing, ", "), h.Name)}
+	if err != nil {
+		return changed, err
 	}
-	return h.obstacles(h, site, workspace)
+	return changed, os.RemoveAll(h.receiptFile(site))
+}
+
+func (f *file) write(data []byte) error {
+	if len(data) == 0 && !f.Existed {
+		return os.Remove(Resolve(f.Path))
+	}
+	return writeSettings(f.Path, data, 0o600)
+}
+
+// Remains says what is left of us in the host's settings after Uninstall.
+func (h *Host) Remains(site Site) (remains []string) {
+	for _, name := range slices.Compact([]string{h.HooksName, h.SettingsName}) {
+		path := filepath.Join(h.Folder(site), name)
+		text, _ := readSettings(path) // Uninstall has reported a fault
+		var lines []string
+		for i, line := range strings.Split(string(text), "\n") {
+			if slices.ContainsFunc([]string{"/.labelseal", site.State, "envelope-tool", "permissions." + codexProfile},
+				func(trace string) bool { return strings.Contains(line, trace) }) {
+				lines = append(lines, fmt.Sprint(i+1))
+			}
+		}
+		if lines != nil {
+			remains = append(remains, fmt.Sprintf("%s still names us on line %s. Nothing shows that we added that, or "+
+				"the settings around it, so take out by hand what you do not want.", path, some(lines)))
+		}
+	}
+	for _, folder := range slices.Sorted(maps.Keys(h.receipts(site))) {
+		if hooks, _ := h.installedIn(filepath.Join(folder, h.HooksName)); folder == "" || len(hooks) == 0 {
+			continue
+		}
+		moved := folder
+		if h.VariableIsHome {
+			moved = filepath.Dir(folder)
+		}
+		remains = append(remains, fmt.Sprintf(`The profile in %s keeps its hooks. To take them out, run "%s=%s %s".`,
+			folder, h.FolderVariable, ShellWord(moved), strings.Replace(h.InstallCommand(site), " install", " uninstall", 1)))
+	}
+	return remains
 }

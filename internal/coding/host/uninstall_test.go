@@ -22,7 +22,7 @@ func TestUninstallTakesOurHookOutOfASharedGroup(t *testing.T) {
 	r.install(claude)
 	r.put(file, strings.Replace(r.text(file), `{"hooks":[`, `{"hooks":[{"type":"command","command":"mine"},`, 1))
 	must(claude.Uninstall(r.site))
-	if got := r.text(file); strings.Contains(got, ownCommand) || !strings.Contains(got, "mine") {
+	if got := r.text(file); strings.Contains(got, " hook run ") || !strings.Contains(got, "mine") {
 		t.Errorf("left %s", got)
 	}
 }
