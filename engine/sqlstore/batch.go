@@ -45,11 +45,9 @@ func (s *Store) batchOf(ctx context.Context) *batch {
 	return b
 }
 
-// A batch is a transaction of SQLite's.
+// A batch is a transaction of SQLite's. It is not a [sql.Tx], which starts a goroutine for each.
 type batch struct {
-	tx *sql.Tx
-	// statements holds those that are prepared, by their text.
-	statements map[string]*sql.Stmt
+	conn *sql.Conn
 
 	mutex sync.Mutex
 	// writes counts the statements that changed a record, and size their bytes.
@@ -70,13 +68,8 @@ func (b *batch) do(statement func() error) error {
 }
 
 func (b *batch) write(ctx context.Context, c change) (made bool, err error) {
-	err = b.do(func() error {
-		result, err := b.exec(ctx, c.statement, c.args...)
-		if err != nil {
-			return err
-		}
-		rows, err := result.RowsAffected()
-		if made = rows != 0; made {
+	err = b.do(func() (err error) {
+		if made, err = b.exec(ctx, c); made {
 			b.writes, b.size = b.writes+1, b.size+c.size
 		}
 		return err
@@ -84,14 +77,33 @@ func (b *batch) write(ctx context.Context, c change) (made bool, err error) {
 	return made, err
 }
 
-// exec and query ignore the end of ctx. The transaction has its own deadline,
-// and a cancelled statement would undo all of it.
-func (b *batch) exec(ctx context.Context, text string, args ...any) (sql.Result, error) {
-	ctx = context.WithoutCancel(ctx)
-	return b.tx.StmtContext(ctx, b.statements[text]).ExecContext(ctx, args...)
+// exec and query ignore the end of ctx, since a cancelled statement would undo the whole batch.
+func (b *batch) exec(ctx context.Context, c change) (made bool, err error) {
+	result, err := b.conn.ExecContext(context.WithoutCancel(ctx), c.statement, c.args...)
+	if err != nil {
+		return false, err
+	}
+	rows, err := result.RowsAffected()
+	return rows != 0, err
 }
 
-func (b *batch) query(ctx context.Context, text string, args []any) (*sql.Rows, error) {
-	ctx = context.WithoutCancel(ctx)
-	return b.tx.StmtContext(ctx, b.statements[text]).QueryContext(ctx, args...)
+func (b *batch) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
+	return b.conn.QueryContext(context.WithoutCancel(ctx), query, args...)
+}
+
+// end commits the batch if last succeeds, and otherwise undoes it. No statement runs after it.
+func (b *batch) end(ctx context.Context, last func() error) (err error) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if err, b.failure = b.failure, sql.ErrTxDone; err == nil {
+		err = last()
+	}
+	if err == nil {
+		_, err = b.exec(ctx, change{statement: `COMMIT`})
+	}
+	if err != nil {
+		_, _ = b.exec(ctx, change{statement: `ROLLBACK`}) // SQLite may have done so by itself
+	}
+	b.conn.Close()
+	return err
 }

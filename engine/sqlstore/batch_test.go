@@ -93,3 +93,20 @@ func TestABatchThatFindsTheDiskFullMakesRoomAndDoesNotRunTwice(t *testing.T) {
 	}
 	check(s.Batch(t.Context(), work))
 }
+
+func TestNothingOfABatchIsKeptIfItPanicsOrRunsOutOfTime(t *testing.T) {
+	s := newSQLite(t).open(t)
+	func() {
+		defer func() { _ = recover() }()
+		_ = s.Batch(t.Context(), func(ctx context.Context) error { panic(put(ctx, s, someKey, "panicked")) })
+	}()
+	ctx, cancel := context.WithCancel(t.Context())
+	err := s.Batch(ctx, func(ctx context.Context) error {
+		defer cancel()
+		return put(ctx, s, someKey, "late")
+	})
+	check(put(t.Context(), s, otherKey, "text"))
+	if ids := must(s.List(t.Context(), someKey.Kind)); !errors.Is(err, context.Canceled) || len(ids) != 1 {
+		t.Errorf("got %v, and the records %q", err, ids)
+	}
+}

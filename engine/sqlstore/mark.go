@@ -3,6 +3,7 @@ package sqlstore
 import (
 	"bytes"
 	"errors"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -73,7 +74,7 @@ type markFile struct {
 
 // load reports whether there is a file, even a damaged one.
 func (f *markFile) load() (m mark, found bool, err error) {
-	data, err := os.ReadFile(f.path)
+	data, err := f.read()
 	if errors.Is(err, fs.ErrNotExist) {
 		return mark{}, false, nil
 	}
@@ -88,6 +89,17 @@ func (f *markFile) load() (m mark, found bool, err error) {
 		f.last, f.data = m, data
 	}
 	return f.last, true, nil
+}
+
+// read avoids os.ReadFile, which asks for the file's status. Linux would then stamp
+// the next write with a finer time, and each commit would have to sync the log's inode too.
+func (f *markFile) read() ([]byte, error) {
+	file, err := os.Open(f.path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
 }
 
 // save syncs only a report of loss. Any other mark is saved after the write that

@@ -5,6 +5,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 )
 
 // goldenMark is a stored format. Never change it.
@@ -69,5 +70,17 @@ func TestAMarkOutlastsAServerThatHasNotYetWritten(t *testing.T) {
 	restarted := progress{counts: map[string]map[string]int64{before.Tally: before.Counts}}
 	if got := restarted.mark(before); !got.equal(before) {
 		t.Errorf("the mark is now %v", got)
+	}
+}
+
+// A process can be killed between its commit and the saving of the mark.
+func TestAWriteThatNoMarkCountsIsNotInTheWay(t *testing.T) {
+	s := newSQLite(t).open(t)
+	check(put(t.Context(), s, someKey, "first"))
+	must(s.writer.Exec(`UPDATE labelseal_records SET version = 2 WHERE kind = 'writes/file'`))
+	s.confirmed.Store(&confirmation{at: time.Now().Add(time.Hour), tally: sqliteTally}) // so that no comparison is due
+	err := put(t.Context(), s, otherKey, "third")
+	if saved, _, _ := s.savedMark(); err != nil || saved.Counts["0"] != 3 {
+		t.Errorf("got %v, and the mark %v", err, saved)
 	}
 }

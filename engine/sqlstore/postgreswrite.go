@@ -3,7 +3,6 @@ package sqlstore
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 
 	"github.com/jackc/pgx/v5"
@@ -17,8 +16,9 @@ type receipt struct {
 }
 
 // postgresCount spreads writes over 32 counters, so that few wait for another's commit.
-var postgresCount = fmt.Sprintf(countStatement,
-	`SELECT `+postgresTally+`, (pg_backend_pid() % 32)::text, 1, '' FROM changed`)
+const postgresCount = `INSERT INTO labelseal_records (kind, id, version, data)
+	SELECT ` + postgresTally + `, (pg_backend_pid() % 32)::text, 1, '' FROM changed
+	ON CONFLICT (kind, id) DO UPDATE SET version = labelseal_records.version + 1 RETURNING id, version`
 
 func (s *Store) writePostgres(ctx context.Context, c change) (made bool, err error) {
 	if last := s.confirmed.Load(); last == nil || !s.isConfirmed(last.tally) {
@@ -48,7 +48,7 @@ func (s *Store) commitPostgres(ctx context.Context, c change) (r receipt, err er
 	for _, setting := range postgresSettings(s.timeout) {
 		transaction.Queue(setting)
 	}
-	transaction.Queue(`WITH changed AS (`+c.statement+` RETURNING 1), counted AS (`+postgresCount+` RETURNING id, version)
+	transaction.Queue(`WITH changed AS (`+c.statement+` RETURNING 1), counted AS (`+postgresCount+`)
 		SELECT `+postgresTally+`, coalesce(max(id), ''), coalesce(max(version), 0) FROM counted`, c.args...).
 		QueryRow(func(row pgx.Row) error { return row.Scan(&r.tally, &r.counter, &r.count) })
 	transaction.Queue(`COMMIT`)

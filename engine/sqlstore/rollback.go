@@ -194,7 +194,7 @@ func (p progress) mark(earlier ...mark) mark {
 
 // progress reads the identity, the current tally and two others, at one instant.
 func (s *Store) progress(ctx context.Context, tally, another string) (progress, error) {
-	rows, err := s.query(ctx, s.writer, &s.readProgress, identityKey.Kind, tally, another)
+	rows, err := s.writer.QueryContext(ctx, s.progressQuery, identityKey.Kind, tally, another)
 	if err != nil {
 		return progress{}, err
 	}

@@ -78,7 +78,8 @@ func (s *Store) connectSQLite(ctx context.Context, path string, start starter) (
 	if err != nil {
 		return err
 	}
-	s.reader, s.writer = limit(sql.OpenDB(connector), sqliteReaders), limit(sql.OpenDB(connector), 1)
+	s.reader = limit(sql.OpenDB(sqliteConnector{connector}), sqliteReaders)
+	s.writer = limit(sql.OpenDB(sqliteConnector{connector}), 1)
 	// One at a time: of two processes that switch to WAL at once, SQLite fails one without waiting.
 	if err = s.turn.with(ctx, func() error { return start(s, ctx) }); err != nil {
 		s.closePools()

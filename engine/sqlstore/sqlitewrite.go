@@ -1,13 +1,14 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
-	"database/sql"
 	"errors"
-	"fmt"
 
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/labelseal/labelseal/engine/store"
 )
 
 // largestShared bounds a write that shares its commit. A larger one goes alone,
@@ -45,22 +46,27 @@ func (s *Store) writeSQLite(ctx context.Context, c change) (made bool, err error
 	return err == nil && w.made, err
 }
 
-// transact compares before each commit, since SQLite has one tally, and a new
-// write would otherwise stand in for a lost one. Work that is repeatable runs
-// again if the disk was full and a sweep has made room. The caller has the turn.
+// transact commits work, and moves the marks up to it. Work that is repeatable may run
+// again: after a comparison, or once a sweep has made room. The caller has the turn.
 func (s *Store) transact(ctx context.Context, size int, repeatable bool, work func(*batch)) error {
-	if err := s.compare(ctx); err != nil {
-		return err
+	if !repeatable || !s.isOnlyWriter() {
+		if err := s.compare(ctx); err != nil {
+			return err
+		}
 	}
 	b, err := s.commitSQLite(ctx, size, work)
+	if errors.Is(err, errMiscounted) && repeatable {
+		if err = s.compare(ctx); err == nil {
+			b, err = s.commitSQLite(ctx, size, work)
+		}
+	}
 	for sqliteCode(err) == sqlite3.SQLITE_FULL && s.sweep(ctx) && repeatable {
 		b, err = s.commitSQLite(ctx, size, work)
 	}
 	if err != nil || b.writes == 0 {
 		return err
 	}
-	// Nobody else has had a turn since the comparison, so this commit is all that the mark lacks.
-	s.seen.Tally, s.seen.Counts = sqliteTally, map[string]int64{"0": s.seen.Counts["0"] + 1}
+	s.seen.Tally, s.seen.Counts = sqliteTally, map[string]int64{sqliteCounter.ID: s.seen.Counts[sqliteCounter.ID] + 1}
 	if err := s.saveMark(); err != nil {
 		return err
 	}
@@ -68,46 +74,53 @@ func (s *Store) transact(ctx context.Context, size int, repeatable bool, work fu
 	return nil
 }
 
-const sqliteTally = "writes/file"
-
-var sqliteCount = fmt.Sprintf(countStatement, `VALUES ('`+sqliteTally+`', '0', 1, x'')`)
-
-func (s *Store) commitSQLite(ctx context.Context, size int, work func(*batch)) (b *batch, err error) {
-	if err := errors.Join(s.keepReserve(ctx, size), s.prepareBatches(ctx)); err != nil {
-		return nil, err
-	}
-	b = &batch{statements: s.statements}
-	if b.tx, err = s.writer.BeginTx(ctx, nil); err != nil {
-		return nil, err
-	}
-	defer b.tx.Rollback() //nolint:errcheck // it does nothing after Commit
-	work(b)
-	return b, b.do(func() error {
-		if b.writes == 0 {
-			return nil
-		}
-		if _, err := b.exec(ctx, sqliteCount); err != nil {
-			return err
-		}
-		return b.tx.Commit()
-	})
+// isOnlyWriter reports whether the database was compared lately, and no other process has moved the mark since.
+func (s *Store) isOnlyWriter() bool {
+	saved, found, _ := s.savedMark() // a comparison would meet any error again
+	return found && saved.equal(s.seen) && s.isConfirmed(sqliteTally) && s.checkFile() == nil
 }
 
-// prepareBatches comes before a transaction, which takes the writer's only connection.
-func (s *Store) prepareBatches(ctx context.Context) error {
-	if s.statements != nil {
+const sqliteTally = "writes/file"
+
+var (
+	sqliteCounter = store.Key{Kind: sqliteTally, ID: "0"}
+	errMiscounted = errors.New("the database's count of writes is not the one last seen")
+)
+
+func (s *Store) commitSQLite(ctx context.Context, size int, work func(*batch)) (b *batch, err error) {
+	if err := s.keepReserve(ctx, size); err != nil {
+		return nil, err
+	}
+	b = &batch{}
+	if b.conn, err = s.writer.Conn(ctx); err != nil {
+		return nil, err
+	}
+	returned := false
+	defer func() {
+		err = b.end(ctx, func() error {
+			if !returned {
+				return errors.New("the work panicked")
+			}
+			return cmp.Or(ctx.Err(), s.count(ctx, b))
+		})
+	}()
+	if _, b.failure = b.exec(ctx, change{statement: `BEGIN IMMEDIATE`}); b.failure == nil {
+		work(b)
+	}
+	returned = true
+	return b, nil
+}
+
+// count lets a batch commit only on top of the count in this process's mark. SQLite
+// has one tally, so a new write could otherwise stand in for a lost one.
+func (s *Store) count(ctx context.Context, b *batch) error {
+	if b.writes == 0 {
 		return nil
 	}
-	prepared := map[string]*sql.Stmt{}
-	texts := []string{insertStatement, updateStatement, deleteStatement, sqliteCount, s.get.text, s.list.text}
-	for _, text := range texts {
-		statement, err := s.writer.PrepareContext(ctx, text)
-		if err != nil {
-			return err
-		}
-		prepared[text] = statement
+	count := s.seen.Counts[sqliteCounter.ID]
+	if counted, err := b.exec(ctx, swap(sqliteCounter, count, store.Record{Version: count + 1})); !counted {
+		return cmp.Or(err, errMiscounted)
 	}
-	s.statements = prepared
 	return nil
 }
 

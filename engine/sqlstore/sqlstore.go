@@ -36,10 +36,10 @@ const defaultTimeout = 5 * time.Second
 // A Store is an open database, as a [store.Store]. It is safe for concurrent use,
 // and reconnects by itself.
 type Store struct {
-	reader, writer          *sql.DB
-	dialect                 *dialect
-	timeout                 time.Duration
-	get, list, readProgress frequent
+	reader, writer                     *sql.DB
+	dialect                            *dialect
+	timeout                            time.Duration
+	getQuery, listQuery, progressQuery string
 	// untilSweep starts at zero, so even a process that writes once sweeps.
 	untilSweep atomic.Int64
 
@@ -59,8 +59,6 @@ type Store struct {
 	markFile markFile
 	// seen is this process's own mark.
 	seen mark
-	// statements holds those of a [batch], prepared, by their text.
-	statements map[string]*sql.Stmt
 	// capped says that SQLite's file may not grow, as its disk is nearly full.
 	capped bool
 }
@@ -102,9 +100,9 @@ func newStore(d *dialect, options []Option) (*Store, error) {
 		dialect: d, timeout: defaultTimeout, diskOf: diskOf,
 		sqliteWrites: newGroup[*sqliteWrite](), receipts: newGroup[receipt](),
 	}
-	s.get.text = d.selecting(`version, expires, data`, `kind = $1 AND id = $2`)
-	s.list.text = d.selecting(`id`, `kind = $1`)
-	s.readProgress.text = d.selecting(d.isStandby+`, kind, id, version, data`, `kind IN ($1, $2, $3, `+d.tally+`)`)
+	s.getQuery = d.selecting(`version, expires, data`, `kind = $1 AND id = $2`)
+	s.listQuery = d.selecting(`id`, `kind = $1`)
+	s.progressQuery = d.selecting(d.isStandby+`, kind, id, version, data`, `kind IN ($1, $2, $3, `+d.tally+`)`)
 	for _, option := range options {
 		option(s)
 	}
@@ -119,28 +117,6 @@ func newStore(d *dialect, options []Option) (*Store, error) {
 func (d *dialect) selecting(columns, condition string) string {
 	return fmt.Sprintf(`SELECT %s, %s FROM (SELECT 1) AS one LEFT JOIN labelseal_records ON %s`,
 		d.tally, columns, condition)
-}
-
-// A frequent query is prepared at its first use, on SQLite. PostgreSQL's driver does that by itself.
-type frequent struct {
-	text     string
-	prepared atomic.Pointer[sql.Stmt]
-}
-
-func (s *Store) query(ctx context.Context, pool *sql.DB, q *frequent, args ...any) (*sql.Rows, error) {
-	if s.file == "" {
-		return pool.QueryContext(ctx, q.text, args...)
-	}
-	if q.prepared.Load() == nil {
-		statement, err := pool.PrepareContext(ctx, q.text)
-		if err != nil {
-			return nil, err
-		}
-		if !q.prepared.CompareAndSwap(nil, statement) {
-			statement.Close()
-		}
-	}
-	return q.prepared.Load().QueryContext(ctx, args...)
 }
 
 // atomically runs work in one transaction, which is not counted as a write.
@@ -196,7 +172,7 @@ func (s *Store) closePools() error { return errors.Join(s.reader.Close(), s.writ
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, err error) {
 	var version, expires sql.NullInt64
-	err = s.read(ctx, &s.get, []any{key.Kind, key.ID}, func(rows *sql.Rows, tally *string) error {
+	err = s.read(ctx, s.getQuery, []any{key.Kind, key.ID}, func(rows *sql.Rows, tally *string) error {
 		return rows.Scan(tally, &version, &expires, &record.Data)
 	})
 	if err != nil {
@@ -210,7 +186,7 @@ func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, er
 
 // List implements [store.Store].
 func (s *Store) List(ctx context.Context, kind string) (ids []string, err error) {
-	err = s.read(ctx, &s.list, []any{kind}, func(rows *sql.Rows, tally *string) error {
+	err = s.read(ctx, s.listQuery, []any{kind}, func(rows *sql.Rows, tally *string) error {
 		var id sql.NullString
 		err := rows.Scan(tally, &id)
 		if id.Valid {
@@ -225,7 +201,7 @@ func (s *Store) List(ctx context.Context, kind string) (ids []string, err error)
 }
 
 // read gives scan each row of a query, and then confirms that the rows may be believed.
-func (s *Store) read(ctx context.Context, q *frequent, args []any, scan func(*sql.Rows, *string) error) (err error) {
+func (s *Store) read(ctx context.Context, query string, args []any, scan func(*sql.Rows, *string) error) (err error) {
 	var tally string
 	scanAll := func(rows *sql.Rows, err error) error {
 		if err != nil {
@@ -240,17 +216,28 @@ func (s *Store) read(ctx context.Context, q *frequent, args []any, scan func(*sq
 		return rows.Err()
 	}
 	if b := s.batchOf(ctx); b != nil {
-		return s.namingFullDisk(b.do(func() error { return scanAll(b.query(ctx, q.text, args)) }))
+		return s.namingFullDisk(b.do(func() error { return scanAll(b.query(ctx, query, args)) }))
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if err = scanAll(s.query(s.forReading(ctx), s.reader, q, args...)); err == nil {
+	if err = s.readRows(ctx, query, args, scanAll); err == nil {
 		err = s.confirm(ctx, tally)
 	}
 	if err != nil {
 		return s.failed(ctx, err)
 	}
 	return nil
+}
+
+// readRows gets a record through SQLite's writer if that is idle. Each commit
+// empties the readers' caches, and leaves the writer's full.
+func (s *Store) readRows(ctx context.Context, query string, args []any, scan func(*sql.Rows, error) error) error {
+	pool := s.reader
+	if s.file != "" && query == s.getQuery && s.turn.tryInProcess() {
+		defer s.turn.leaveInProcess()
+		pool = s.writer
+	}
+	return scan(pool.QueryContext(s.forReading(ctx), query, args...))
 }
 
 // forReading spares a read of SQLite the two goroutines that would watch ctx,
@@ -296,9 +283,6 @@ const (
 	updateStatement = `UPDATE labelseal_records SET version = $3, expires = $4, data = $5
 		WHERE kind = $1 AND id = $2 AND version = $6`
 	deleteStatement = `DELETE FROM labelseal_records WHERE kind = $1 AND id = $2 AND version = $3`
-	// countStatement adds one to the counter that its query names.
-	countStatement = `INSERT INTO labelseal_records (kind, id, version, data) %s
-		ON CONFLICT (kind, id) DO UPDATE SET version = labelseal_records.version + 1`
 )
 
 func swap(key store.Key, old int64, next store.Record) change {

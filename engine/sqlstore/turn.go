@@ -26,13 +26,13 @@ func (t turnstile) with(ctx context.Context, run func() error) error {
 		return fmt.Errorf("waiting for a turn: %w", ctx.Err())
 	}
 	if t.path == "" {
-		defer func() { <-t.inside }()
+		defer t.leaveInProcess()
 		return run()
 	}
 	lock, locked := flock.New(t.path+".lock"), make(chan error, 1)
 	leave := func() {
 		lock.Close()
-		<-t.inside
+		t.leaveInProcess()
 	}
 	if t.enterAtOnce(lock) {
 		defer leave()
@@ -54,6 +54,18 @@ func (t turnstile) with(ctx context.Context, run func() error) error {
 		return fmt.Errorf("another process holds %s: %w", lock.Path(), ctx.Err())
 	}
 }
+
+// tryInProcess keeps out this process's other callers, if none is inside, until leaveInProcess.
+func (t turnstile) tryInProcess() bool {
+	select {
+	case t.inside <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t turnstile) leaveInProcess() { <-t.inside }
 
 // enterAtOnce takes the lock if nobody holds it or waits for it, which spares a goroutine.
 func (t turnstile) enterAtOnce(lock *flock.Flock) (entered bool) {
