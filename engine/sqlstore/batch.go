@@ -77,7 +77,7 @@ func (b *batch) write(ctx context.Context, c change) (made bool, err error) {
 	return made, err
 }
 
-// exec and query ignore the end of ctx, since a cancelled statement would undo the whole batch.
+// exec ignores the end of ctx, since a cancelled statement would undo the whole batch.
 func (b *batch) exec(ctx context.Context, c change) (made bool, err error) {
 	result, err := b.conn.ExecContext(context.WithoutCancel(ctx), c.statement, c.args...)
 	if err != nil {
@@ -85,10 +85,6 @@ func (b *batch) exec(ctx context.Context, c change) (made bool, err error) {
 	}
 	rows, err := result.RowsAffected()
 	return rows != 0, err
-}
-
-func (b *batch) query(ctx context.Context, query string, args []any) (*sql.Rows, error) {
-	return b.conn.QueryContext(context.WithoutCancel(ctx), query, args...)
 }
 
 // end commits the batch if last succeeds, and otherwise undoes it. No statement runs after it.

@@ -87,7 +87,7 @@ func connectPostgres(ctx context.Context, config *pgx.ConnConfig, options []Opti
 		err = s.turn.with(ctx, func() error { return start(s, ctx) })
 	}
 	if err != nil {
-		s.closePools()
+		s.Close()
 		return nil, fmt.Errorf("opening the PostgreSQL database: %w", s.namingFullDisk(err))
 	}
 	return s, nil

@@ -59,7 +59,7 @@ func (s *Store) commitPostgres(ctx context.Context, c change) (r receipt, err er
 	}
 	defer pooled.Close()
 	err = pooled.Raw(func(driverConn any) error {
-		conn := driverConn.(*stdlib.Conn).Conn() //nolint:errcheck,forcetypeassert // the pool makes no others
+		conn := driverConn.(*stdlib.Conn).Conn()
 		err := conn.SendBatch(ctx, &transaction).Close()
 		if err != nil && !conn.IsClosed() && conn.PgConn().TxStatus() != 'I' {
 			_, failure := conn.Exec(ctx, `ROLLBACK`)

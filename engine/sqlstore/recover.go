@@ -35,7 +35,7 @@ func closeRecovered(s *Store, err error) error {
 	if err != nil {
 		return err
 	}
-	return s.closePools()
+	return s.Close()
 }
 
 func (s *Store) recoverSQLite(ctx context.Context) error {

@@ -37,8 +37,9 @@ var migrations = []string{`
 // the identity, so that a migration also stops the processes that are running.
 var schemaKey = store.Key{Kind: identityKey.Kind, ID: "schema"}
 
-// A querier is a pool of connections, or a transaction.
+// A querier is a connection, a pool of them, or a transaction.
 type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 

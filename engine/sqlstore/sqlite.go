@@ -82,7 +82,7 @@ func (s *Store) connectSQLite(ctx context.Context, path string, start starter) (
 	s.writer = limit(sql.OpenDB(sqliteConnector{connector}), 1)
 	// One at a time: of two processes that switch to WAL at once, SQLite fails one without waiting.
 	if err = s.turn.with(ctx, func() error { return start(s, ctx) }); err != nil {
-		s.closePools()
+		s.Close()
 	}
 	return err
 }
@@ -129,7 +129,9 @@ func (s *Store) startSQLite(ctx context.Context) error {
 	if beingMade := hasMark && saved.blank(); tables == 0 && !beingMade {
 		return rolledBack(fmt.Sprintf("%s is empty, or %[1]s-wal is lost", s.file))
 	}
-	return s.start(ctx)
+	err = s.start(ctx)
+	s.started = err == nil
+	return err
 }
 
 func exists(path string) bool {
@@ -195,7 +197,7 @@ func (s *Store) reportLossInMark() error {
 // lookBeforeClosing notices a folder that was restored while this process was
 // idle, as no other could. A folder that is gone is not made again for that.
 func (s *Store) lookBeforeClosing() {
-	if s.file == "" || !exists(s.file) {
+	if s.file == "" || !s.started || !exists(s.file) {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), s.timeout)

@@ -44,8 +44,10 @@ type Store struct {
 	untilSweep atomic.Int64
 
 	// file is SQLite's path, and opened the file that was there at the start.
-	file         string
-	opened       os.FileInfo
+	file   string
+	opened os.FileInfo
+	// started says that the file was found fit for use.
+	started      bool
 	diskOf       func(path string) disk
 	sqliteWrites *group[*sqliteWrite]
 
@@ -164,10 +166,8 @@ func (s *Store) failed(ctx context.Context, err error) error {
 // Close ends the connections. Every later call fails.
 func (s *Store) Close() error {
 	s.lookBeforeClosing()
-	return s.closePools()
+	return errors.Join(s.reader.Close(), s.writer.Close())
 }
-
-func (s *Store) closePools() error { return errors.Join(s.reader.Close(), s.writer.Close()) }
 
 // Get implements [store.Store].
 func (s *Store) Get(ctx context.Context, key store.Key) (record store.Record, err error) {
@@ -203,7 +203,8 @@ func (s *Store) List(ctx context.Context, kind string) (ids []string, err error)
 // read gives scan each row of a query, and then confirms that the rows may be believed.
 func (s *Store) read(ctx context.Context, query string, args []any, scan func(*sql.Rows, *string) error) (err error) {
 	var tally string
-	scanAll := func(rows *sql.Rows, err error) error {
+	readFrom := func(ctx context.Context, db querier) error {
+		rows, err := db.QueryContext(ctx, query, args...)
 		if err != nil {
 			return err
 		}
@@ -216,11 +217,11 @@ func (s *Store) read(ctx context.Context, query string, args []any, scan func(*s
 		return rows.Err()
 	}
 	if b := s.batchOf(ctx); b != nil {
-		return s.namingFullDisk(b.do(func() error { return scanAll(b.query(ctx, query, args)) }))
+		return s.namingFullDisk(b.do(func() error { return readFrom(context.WithoutCancel(ctx), b.conn) }))
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	if err = s.readRows(ctx, query, args, scanAll); err == nil {
+	if err = s.withReader(query, func(db querier) error { return readFrom(s.forReading(ctx), db) }); err == nil {
 		err = s.confirm(ctx, tally)
 	}
 	if err != nil {
@@ -229,15 +230,14 @@ func (s *Store) read(ctx context.Context, query string, args []any, scan func(*s
 	return nil
 }
 
-// readRows gets a record through SQLite's writer if that is idle. Each commit
+// withReader gets a record through SQLite's writer if that is idle. Each commit
 // empties the readers' caches, and leaves the writer's full.
-func (s *Store) readRows(ctx context.Context, query string, args []any, scan func(*sql.Rows, error) error) error {
-	pool := s.reader
+func (s *Store) withReader(query string, read func(querier) error) error {
 	if s.file != "" && query == s.getQuery && s.turn.tryInProcess() {
 		defer s.turn.leaveInProcess()
-		pool = s.writer
+		return read(s.writer)
 	}
-	return scan(pool.QueryContext(s.forReading(ctx), query, args...))
+	return read(s.reader)
 }
 
 // forReading spares a read of SQLite the two goroutines that would watch ctx,

@@ -109,7 +109,7 @@ func consents(r *rig) {
 		r.wantVerdict(allowed, "asker", "make/test", "")
 		r.wantVerdict(allowed, "asker", "disk/build", at("/web"))
 	}
-	if r.wantVerdict(engine.Tainted, "asker", "mail/send", `{"to":"eve"}`).Review {
+	if r.wantVerdict(engine.Tainted, "asker", "mail/send", `{"to":"eve"}`) {
 		r.Error("a rejected call waits for review again")
 	}
 	r.wantVerdict(allowed, "runner", "disk/run", at("/downloads"))

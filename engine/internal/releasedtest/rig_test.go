@@ -75,14 +75,15 @@ func (r *rig) restart(trustFile string) {
 
 const allowed engine.Reason = ""
 
-func (r *rig) wantVerdict(want engine.Reason, session, tool, arguments string) *engine.Denial {
+// wantVerdict reports whether the call now waits for review.
+func (r *rig) wantVerdict(want engine.Reason, session, tool, arguments string) (waits bool) {
 	r.Helper()
 	_, err := r.Session(session).Egress(r.Context(), engine.Request{Tool: tool, Arguments: []byte(arguments)})
 	if (err == nil) != (want == allowed) || err != nil && !errors.Is(err, want) {
 		r.Errorf("%s calling %s %s: got %v, want %q", session, tool, arguments, err, want)
 	}
 	denial, _ := errors.AsType[*engine.Denial](err)
-	return denial
+	return denial != nil && denial.Review
 }
 
 func (r *rig) wantSessions(want map[string]lattice.Label) {
