@@ -122,8 +122,9 @@ func (a *app) hookDoctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor --host HOST",
 		Short: "Say what is and is not protected in this workspace, and why",
-		Long: `Say what is and is not protected in this workspace, and why. It exits 1 if the
-hooks do not run, or stop every call.`,
+		Long: `Say what is and is not protected in this workspace, and why. It runs the hook
+as the host would, on a trial call that changes no label. It exits 1 if the hooks
+do not run, or stop every call.`,
 		Example: "  envelope-tool hook doctor --host claude",
 	}
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {

@@ -17,7 +17,7 @@ import (
 type installFlags struct {
 	hookFlags
 	sandbox, tolerateShell, attended bool
-	print                            bool
+	print, managed                   bool
 	gateways                         []string
 	audit                            string
 }
@@ -42,6 +42,8 @@ out keeps the choice of the last install.`,
 	flags.StringSliceVar(&f.gateways, "gateway", nil,
 		`the host's `+"`NAME`"+` for a server that is "mcp gateway --hook"`)
 	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
+	flags.BoolVar(&f.managed, "managed", false,
+		"also put the hooks in this machine's settings for Claude Code, where no project can switch them off")
 	flags.BoolVar(&f.print, "print", false, "leave the host's settings alone, and show what to add to them by hand")
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
 		wanted, err := f.installation(site)
@@ -85,6 +87,7 @@ func (f *installFlags) installation(site host.Site) (wanted hook.Installation, e
 	if wanted.Options, err = hook.LoadOptions(site.State); err != nil {
 		return wanted, err
 	}
+	wanted.Managed = f.managed
 	given, options := f.cmd.Flags().Changed, &wanted.Options
 	if given("sandbox") {
 		wanted.Sandbox = &f.sandbox

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -47,7 +46,7 @@ func (r *Report) add(grade Grade, topic, format string, args ...any) {
 // Examine reports on a host in a workspace.
 func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string) Report {
 	r := Report{Host: h.Name, Workspace: workspace}
-	r.examineHooks(h, site)
+	r.examineHooks(ctx, h, site)
 	if g, err := Open(ctx, site, func(error) {}); err != nil {
 		r.add(Broken, "policy", "every call is stopped: %v", err)
 	} else {
@@ -73,8 +72,15 @@ func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string
 	return r
 }
 
-func (r *Report) examineHooks(h *host.Host, site host.Site) {
+func (r *Report) examineHooks(ctx context.Context, h *host.Host, site host.Site) {
 	obstacles := h.Obstacles(site, r.Workspace)
+	if obstacles == nil {
+		if err := h.Verdict(ctx, site); errors.Is(err, host.ErrNoVerdict) {
+			r.add(Limit, "settings", "%v", err)
+		} else if err != nil {
+			obstacles = []string{err.Error()}
+		}
+	}
 	for _, obstacle := range obstacles {
 		r.add(Broken, "hooks", "nothing is protected: %s", obstacle)
 	}
@@ -82,13 +88,21 @@ func (r *Report) examineHooks(h *host.Host, site host.Site) {
 		r.add(Weak, "settings", "%s", override)
 	}
 	program, state := h.Command(site)
-	if _, err := exec.LookPath(program); program != "" && err != nil {
-		r.add(Broken, "hooks", `every call is stopped: %s cannot be run; run "envelope-tool hook install" again`,
-			program)
-	} else if state != "" && host.Resolve(state) != host.Resolve(site.State) {
-		r.add(Broken, "hooks", "they use the state folder %s, and not this one; give it to --state", state)
+	if state != "" && host.Resolve(state) != host.Resolve(site.State) {
+		r.add(Broken, "hooks", `they use another state folder; run "envelope-tool hook doctor --host %s --state %s"`,
+			h.Name, host.ShellWord(state))
+	} else if err := h.Try(ctx, site, r.Workspace); err != nil {
+		r.add(Broken, "hooks", "%v", err)
 	} else if obstacles == nil {
-		r.add(Sound, "hooks", "%s runs them before each tool, from %s", h.Title, h.HooksFile(site))
+		r.add(Sound, "hooks", "%s runs them before each tool, from %s, and they stopped a trial call",
+			h.Title, h.HooksFile(site))
+		if host.Resolve(program) != host.Resolve(site.Program) && program != "" {
+			r.add(Weak, "hooks", `they run %s, and not this program; to change that, run "%s"`,
+				program, h.InstallCommand(site))
+		}
+		if exposure := h.Exposure(site); exposure != "" {
+			r.add(Limit, "hooks", "%s", exposure)
+		}
 	}
 }
 

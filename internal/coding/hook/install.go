@@ -71,6 +71,8 @@ func readText(path string) ([]byte, error) {
 type Installation struct {
 	Options                Options
 	Sandbox, TolerateShell *bool
+	// Managed puts the hooks in the machine's settings too.
+	Managed bool
 }
 
 // Install writes the preset, unless there is a policy already, and adds the
@@ -81,16 +83,26 @@ func Install(ctx context.Context, h *host.Host, site host.Site, wanted Installat
 		return changed, err
 	}
 	settings, err := h.Install(site, setup)
+	if changed = append(changed, settings...); err != nil || !wanted.Managed {
+		return changed, err
+	}
+	settings, err = h.InstallManaged(site)
 	return append(changed, settings...), err
 }
 
-// Additions is Install for settings that the user changes by hand. It returns what to add to them.
+// Additions is Install for settings that the user changes by hand. It returns what to add to them or,
+// if they are Managed, only the file for the machine's settings.
 func Additions(ctx context.Context, h *host.Host, site host.Site, wanted Installation) ([]host.Addition, error) {
 	setup, _, err := prepare(ctx, h, site, wanted)
 	if err != nil {
 		return nil, err
 	}
-	return h.Additions(site, setup)
+	additions, err := h.Additions(site, setup)
+	if err != nil || !wanted.Managed {
+		return additions, err
+	}
+	managed, err := h.Managed(site)
+	return []host.Addition{managed}, err
 }
 
 // prepare makes the state folder ready for the hooks.
@@ -98,6 +110,9 @@ func prepare(
 	ctx context.Context, h *host.Host, site host.Site, wanted Installation,
 ) (setup host.Setup, changed []string, err error) {
 	if err := cmp.Or(wanted.check(h), checkLasts(site.Program)); err != nil {
+		return setup, nil, err
+	}
+	if _, err := h.Managed(site); wanted.Managed && err != nil {
 		return setup, nil, err
 	}
 	text, err := policyText(site.State, wanted.TolerateShell)

@@ -55,6 +55,9 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	if err != nil {
 		return nil, fmt.Errorf("the payload: %w", err)
 	}
+	if h.Borrowed(site, data) {
+		return nil, nil
+	}
 	event, err := h.Parse(site, data)
 	if err != nil {
 		return nil, err
@@ -70,6 +73,9 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 	}
 	if err := g.startEngine(ctx, warn); err != nil {
 		return nil, err
+	}
+	if event.Conversation == host.TrialConversation {
+		return h.Deny(event, host.TrialReason)
 	}
 	c.session = g.engine.Session(SessionName(h, event.Conversation))
 	return c.answer(ctx)

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/internal/terminal"

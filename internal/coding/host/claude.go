@@ -1,8 +1,11 @@
 package host
 
 import (
+	"errors"
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
 )
@@ -41,7 +44,9 @@ var claude = &Host{
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds, OnFailure: "block"}
 	},
 	dialect: dialect{byteOrderMark: true, lastWins: true, check: checkClaudeSettings},
-	asks:    true,
+	shell:   func(Site) string { return "/bin/sh" },
+	verdict: claudeVerdict, managedFile: claudeManagedFile,
+	asks: true,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
 	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,
@@ -91,18 +96,37 @@ func claudeOuterFiles(site Site, workspace string) (files []string) {
 }
 
 func claudeObstacles(h *Host, site Site, workspace string) (obstacles []string) {
-	for _, file := range append(claudeFiles(h, site, workspace), claudeOuterFiles(site, workspace)...) {
+	managed := h.lacking(h.managedHooks(site)) == nil
+	useManaged := fmt.Sprintf(`run "%s --managed"`, h.InstallCommand(site))
+	// The strongest file comes last. We do not know how strong an outer one is, so it can only switch the hooks off.
+	files, outer := claudeFiles(h, site, workspace), claudeOuterFiles(site, workspace)
+	var disabled string
+	for _, file := range append(files, outer...) {
 		var settings struct {
-			Disabled    bool `json:"disableAllHooks"`
-			ManagedOnly bool `json:"allowManagedHooksOnly"`
+			Disabled    *bool `json:"disableAllHooks"`
+			ManagedOnly bool  `json:"allowManagedHooksOnly"`
 		}
-		if err := readJSON(file, &settings); err != nil {
+		err := h.readJSON(file, &settings)
+		ofMachine := strings.Contains(strings.TrimPrefix(file, workspace+"/"), "/managed-settings")
+		if err != nil && (ofMachine || !errors.Is(err, errRejected)) {
 			obstacles = append(obstacles, err.Error())
-		} else if settings.Disabled {
-			obstacles = append(obstacles, file+" sets disableAllHooks")
-		} else if settings.ManagedOnly {
-			obstacles = append(obstacles, file+" sets allowManagedHooksOnly")
 		}
+		if settings.ManagedOnly && ofMachine && !managed {
+			obstacles = append(obstacles, file+" sets allowManagedHooksOnly; "+useManaged)
+		}
+		switch {
+		case settings.Disabled == nil || managed && !ofMachine:
+		case *settings.Disabled && (ofMachine || file == h.HooksFile(site)):
+			disabled = file + " sets disableAllHooks; take that out"
+		case *settings.Disabled:
+			disabled = file + " sets disableAllHooks; take that out, or " + useManaged +
+				", which leaves the project's own hooks off"
+		case !slices.Contains(outer, file):
+			disabled = ""
+		}
+	}
+	if disabled != "" {
+		obstacles = append(obstacles, disabled)
 	}
 	return obstacles
 }

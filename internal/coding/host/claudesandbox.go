@@ -233,6 +233,10 @@ func claudeInForce(h *Host, site Site, event *Event) sandbox {
 	if !Within(Resolve(event.Cwd), event.Workspace) {
 		return noSandbox("the command runs outside the workspace")
 	}
+	if h.unloaded(site) {
+		return noSandbox(`Claude Code has not loaded our sandbox from %s; "envelope-tool hook doctor" says why`,
+			h.HooksFile(site))
+	}
 	// Only Linux shows how Claude Code was started.
 	if _, err := os.Stat(filepath.Join(site.Root, "proc/self")); err == nil {
 		if gap := claudeStarted(site, event.Workspace); gap != "" {

@@ -1,11 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -40,6 +42,7 @@ var codex = &Host{
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
 	dialect:      dialect{check: checkCodexHooks},
+	shell:        func(site Site) string { return cmp.Or(site.Getenv("SHELL"), "/bin/sh") },
 	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras, overlooked: codexOverlooked,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
@@ -141,7 +144,11 @@ func codexObstacles(h *Host, site Site, workspace string) []string {
 		return []string{err.Error()}
 	}
 	if config.Features.Hooks != nil && !*config.Features.Hooks {
-		return []string{"config.toml sets features.hooks = false"}
+		files := slices.DeleteFunc(codexFiles(h, site, workspace), func(file string) bool {
+			text, _ := readSettings(file) // it has just been read
+			return !holds(text, "features.hooks = false")
+		})
+		return []string{"features.hooks is false in " + strings.Join(files, " and ") + "; take that out"}
 	}
 	installed, _ := h.installed(site) // the caller has reported a fault in it
 	var skipped []string

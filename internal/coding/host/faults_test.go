@@ -34,7 +34,12 @@ func TestAProjectsSettingsThatCannotBeReadMayUndoOurs(t *testing.T) {
 			r := newRig(t)
 			r.install(h)
 			r.put(r.work+"/"+h.FolderName+"/"+file, text)
-			if r.expect(h.Obstacles(r.site, r.work), file); h.CanConfine() {
+			if h == claude && text == "{" { // it drops that file, and still runs the user's hooks
+				r.expect(h.Obstacles(r.site, r.work), "")
+			} else {
+				r.expect(h.Obstacles(r.site, r.work), file)
+			}
+			if h.CanConfine() {
 				r.expect(h.Gaps(r.site, r.work, testSecrets), file)
 			}
 		}

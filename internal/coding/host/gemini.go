@@ -41,6 +41,7 @@ var gemini = &Host{
 		return handler{Type: "command", Name: geminiHookName, Command: command, Timeout: timeoutSeconds * 1000}
 	},
 	dialect: dialect{comments: true, lastWins: true},
+	shell:   func(Site) string { return "bash" },
 	// A question hangs it when it is headless, and the payload does not say whether it is.
 	mayAsk: true,
 
@@ -137,13 +138,13 @@ func geminiObstacles(h *Host, site Site, workspace string) (obstacles []string) 
 				} `json:"folderTrust"`
 			} `json:"security"`
 		}
-		switch err := readJSON(file, &settings); {
+		switch err := h.readJSON(file, &settings); {
 		case err != nil:
 			obstacles = append(obstacles, err.Error())
 		case settings.Hooks.Enabled != nil && !*settings.Hooks.Enabled:
-			obstacles = append(obstacles, file+" sets hooksConfig.enabled to false")
+			obstacles = append(obstacles, file+" sets hooksConfig.enabled to false; take that out")
 		case slices.Contains(settings.Hooks.Disabled, geminiHookName):
-			obstacles = append(obstacles, file+" lists "+geminiHookName+" under hooksConfig.disabled")
+			obstacles = append(obstacles, file+" lists "+geminiHookName+" under hooksConfig.disabled; take it out")
 		}
 		if !Within(file, workspace) { // a folder cannot vouch for itself
 			override(&checksTrust, settings.Security.Trust.Enabled)

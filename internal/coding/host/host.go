@@ -40,6 +40,11 @@ type Host struct {
 	events  []hookEvent
 	tools   map[string]builtin
 	dialect dialect
+	// shell returns the one in which the host runs a hook's command.
+	shell func(Site) string
+	// verdict and managedFile are nil for a host that we cannot ask about its settings, or put in the machine's.
+	verdict     func(ctx context.Context, h *Host, site Site) error
+	managedFile func(Site) string
 	// handler returns the settings that run a command as a hook.
 	handler func(command string) handler
 	// asks says that the host can put a question to its user, and never hangs on

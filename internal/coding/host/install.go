@@ -158,6 +158,7 @@ func (h *Host) plan(site Site, setup Setup) (*changes, error) {
 		if err := h.tighten(h, site, setup.Secrets, c); err != nil {
 			return nil, err
 		}
+		h.markLoaded(settings)
 	}
 	for _, f := range c.files {
 		if f.Installed = f.after; f.document != nil {
@@ -323,5 +324,5 @@ func (h *Host) Remains(site Site) (remains []string) {
 		remains = append(remains, fmt.Sprintf(`The profile in %s keeps its hooks. To take them out, run "%s=%s %s".`,
 			folder, h.FolderVariable, ShellWord(moved), strings.Replace(h.InstallCommand(site), " install", " uninstall", 1)))
 	}
-	return remains
+	return append(remains, h.managedRemains(site)...)
 }

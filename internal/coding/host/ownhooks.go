@@ -182,7 +182,7 @@ func (h *Host) Obstacles(site Site, workspace string) []string {
 	if err != nil {
 		return []string{err.Error()}
 	}
-	if missing := h.lacking(installed); missing != nil {
+	if missing := h.lacking(append(installed, h.managedHooks(site)...)); missing != nil {
 		return []string{fmt.Sprintf(`%s lacks our hook for %s; run "%s"`,
 			h.HooksFile(site), strings.Join(missing, ", "), h.InstallCommand(site))}
 	}
