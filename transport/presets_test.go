@@ -132,6 +132,16 @@ func TestPresetsOnTheRealFilesystemGitAndFetchServers(t *testing.T) {
 	host.CallWith("fs__read_text_file", `{"path":"plain.txt"}`).Has("TOKEN")
 	host.CallWith("web__fetch", w.page).Has("denied (reader)")
 
+	if got := w.fetched.Load(); got != 2 {
+		t.Errorf("the site was asked %d times, and two fetches were allowed", got)
+	}
+}
+
+func TestPresetsSeeThroughLinksDiffsAndGitHooks(t *testing.T) {
+	t.Parallel()
+	w := newWorkplace(t)
+	inRepository := func(more string) string { return fmt.Sprintf(`{"repo_path":%q%s}`, w.path("files"), more) }
+
 	t.Log("A secret is one under any name: through a link, as a link's target, and in git's history.")
 	w.write("files/old/server.key", "TOKEN")
 	w.write("files/conf/live", "TOKEN")
@@ -150,24 +160,22 @@ func TestPresetsOnTheRealFilesystemGitAndFetchServers(t *testing.T) {
 		{"git__git_show", inRepository(`,"revision":"HEAD~1"`)}, {"git__git_diff", inRepository(`,"target":"HEAD~1"`)},
 		{"git__git_show", inRepository(`,"revision":"HEAD~1:old/server.key"`)},
 	} {
-		host = w.nextDay()
+		host := w.nextDay()
 		host.CallWith(read[0], read[1]).Has("TOKEN")
-		host.CallWith("fs__read_text_file", `{"path":"main.go"}`).Succeeds()
-		w.wantText(w.run("session", "show", "mcp"), `for \["me"\]`)
-		host.CallWith("web__fetch", w.page).Has("denied")
+		host.CallWith("web__fetch", w.page).Has("denied (reader)")
 	}
 
 	t.Log("Tainted text reaches nothing that runs later, under any name, nor a commit's hooks.")
+	host := w.nextDay()
+	host.CallWith("git__git_show", inRepository(`,"revision":"HEAD~2"`)).Has("package old")
+	host.CallWith("web__fetch", w.page).Succeeds() // that diff showed no secret
+	host.CallWith("fs__write_file", `{"path":"page.txt","content":"an outsider's words"}`).Succeeds()
 	host = w.nextDay()
 	host.CallWith("fs__read_text_file", `{"path":"alias.txt"}`).Has("an outsider's words")
 	for _, name := range []string{"check.sh", "notes.md"} {
 		host.CallWith("fs__write_file", w.writing(name)).Has("denied (tainted)", "mcp allow")
 	}
 	w.nextDay().CallWith("git__git_commit", inRepository(`,"message":"Run it"`)).Has("denied (tainted)", "mcp allow")
-
-	if got := w.fetched.Load(); got != 2 {
-		t.Errorf("the site was asked %d times, and two fetches were allowed", got)
-	}
 }
 
 // Playwright's server is only asked for its tools, since a call would need a browser.

@@ -52,12 +52,28 @@ func (w writtenList) missingFrom(globs []string) (missing []string, isThis bool)
 	return missing, 2*len(missing) < len(w.globs)
 }
 
-// upgrade reads a valid policy that "mcp init" or "hook install" once wrote as they would write it now.
-func upgrade(p *rule.Policy) {
-	isDraft := slices.ContainsFunc(p.Stores[rule.FormerFilesStore].Paths, func(labelled rule.PathLabel) bool {
-		_, found := presetSecrets.missingFrom(labelled.Patterns)
+func (w writtenList) labels(store rule.Store) bool {
+	return slices.ContainsFunc(store.Paths, func(labelled rule.PathLabel) bool {
+		_, found := w.missingFrom(labelled.Patterns)
 		return found
 	})
+}
+
+// serversFiles labels the files in which the presets' servers keep what they have seen.
+func serversFiles() []rule.PathLabel {
+	memory := lattice.Must(lattice.Must(lattice.New("memory")).OnlyFor("me"))
+	return []rule.PathLabel{
+		{Patterns: []string{"/**/.playwright-mcp/**"}, Label: lattice.Must(lattice.New("web"))},
+		{Patterns: []string{"/**/memory.jsonl"}, Label: memory},
+	}
+}
+
+// upgrade reads a valid policy that "mcp init" or "hook install" once wrote as they would write it now.
+func upgrade(p *rule.Policy) {
+	isDraft := presetSecrets.labels(p.Stores[rule.FormerFilesStore])
+	if files := p.Stores[rule.FilesStore]; hookSecrets.labels(files) {
+		p.Stores[rule.FilesStore] = rule.Store{Paths: append(files.Paths, serversFiles()...)}
+	}
 	for _, store := range p.Stores {
 		for i := range store.Paths {
 			store.Paths[i].Patterns, _ = withBuiltInList(p, store.Paths[i].Patterns)

@@ -48,6 +48,9 @@ func (g *Gateway) labelOfShownFiles(call outgoing, params jsonrpc.Object, reply 
 // GuardOwnFiles returns rules with more paths on the built-in lists. The config, which may hold
 // tokens, and the state folder are secret. They and the others are protected. A path may be empty.
 func GuardOwnFiles(rules engine.Policy, config, state string, others ...string) engine.Policy {
+	if rules.Stores[rule.FilesStore].Paths == nil {
+		return rules // no server reaches the files, and replicas keep one digest
+	}
 	secrets := globsFor(state)
 	for _, glob := range globsFor(config) {
 		// With its full path, a diff of the repository that holds it would count as secret.

@@ -61,3 +61,8 @@ tests:
       - {call: host/fetch, arguments: {url: "https://a.example/"}, expect: ask}
       - {session: new}
       - {call: host/read, arguments: {paths: [/w/main.go]}, context: [shell]}
+
+  - name: what a gateway's servers save keeps its label
+    steps:
+      - {call: host/read, arguments: {paths: [/w/.playwright-mcp/page.yml]}, context: [web]}
+      - {call: host/read, arguments: {paths: [/w/memory.jsonl]}, context: {taints: [memory, web], readers: [me]}}
