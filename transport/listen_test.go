@@ -71,16 +71,21 @@ func TestAListenerThatIsGivenNoTokenMakesOne(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	s.deploy(map[string]entry{"s": s.npm("memory")}, "")
-	s.env = slices.DeleteFunc(s.env, func(variable string) bool { return strings.HasPrefix(variable, "LABELSEAL_TOKEN=") })
+	s.env = slices.DeleteFunc(s.env, func(variable string) bool { return variable == "LABELSEAL_TOKEN="+token })
 	var earlier string
-	for _, e := range []entry{s.gateway("--listen", "0"), s.behindSidecar("s", "[]", s.npm("memory"), "--listen", "0")} {
+	sidecar := s.behindSidecar("s", "[]", s.npm("memory"), "--listen", "0")
+	for _, e := range []entry{s.gateway("--listen", "0"), sidecar} {
 		log := s.start(s.command(e))
 		url := s.await(log, `listening at (\S+)`)
 		made := strings.TrimSpace(string(must(os.ReadFile(s.await(log, `token in (.+)`)))))
 		for given, want := range map[string]int{"": 401, earlier: 401, made: 200} {
-			ping := must(http.NewRequest(http.MethodPost, url, strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)))
+			body := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+			ping := must(http.NewRequest(http.MethodPost, url, body))
 			ping.Header = http.Header{"Content-Type": {"application/json"}, "Authorization": {"Bearer " + given}}
-			response := must(http.DefaultClient.Do(ping))
+			response, err := http.DefaultClient.Do(ping)
+			if err != nil {
+				t.Fatal(err)
+			}
 			if response.Body.Close(); response.StatusCode != want || made == earlier {
 				t.Errorf("%s gave %d to the token %q", e.Args[1], response.StatusCode, given)
 			}
@@ -115,7 +120,8 @@ func stall(b *testing.B, url, session string, length int, text string) {
 		b.Cleanup(func() { conn.Close() })
 		go func() {
 			fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"+
-				"Authorization: Bearer "+token+"\r\nLabelseal-Session: %s\r\nContent-Length: %d\r\n\r\n", session, length)
+				"Authorization: Bearer %s\r\nLabelseal-Session: %s\r\nContent-Length: %d\r\n\r\n",
+				token, session, length)
 			_, _ = io.WriteString(conn, text) // it is to be cut off
 		}()
 	}

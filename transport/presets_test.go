@@ -154,7 +154,8 @@ func TestPresetsSeeThroughLinksDiffsAndGitHooks(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	w.git("add old", "commit -q --no-gpg-sign -m Slip", "rm -q --cached old/server.key", "commit -q --no-gpg-sign -m Mend")
+	w.git("add old", "commit -q --no-gpg-sign -m Slip",
+		"rm -q --cached old/server.key", "commit -q --no-gpg-sign -m Mend")
 	for _, read := range [][2]string{
 		{"fs__read_text_file", `{"path":"settings"}`}, {"fs__read_text_file", `{"path":"conf/live"}`},
 		{"git__git_show", inRepository(`,"revision":"HEAD~1"`)}, {"git__git_diff", inRepository(`,"target":"HEAD~1"`)},
@@ -240,8 +241,10 @@ func TestTheGatewaysOwnFilesAreGuardedWhateverTheirNames(t *testing.T) {
 	own := []string{"--config", "files/servers.json", "--policy", "files/rules.yaml"}
 	s.run(append([]string{"mcp", "init"}, own...)...)
 	rules := string(must(os.ReadFile(s.path("files/rules.yaml"))))
-	s.write("files/rules.yaml", strings.Replace(rules, `"fs/list_directory": {label: []}`, `"fs/list_directory": {label: [web]}`, 1))
-	host, _, _ := s.connect(entry{Command: s.tool, Args: append([]string{"mcp", "gateway", "--session", "mcp"}, own...)})
+	const listing = `"fs/list_directory": {label: [`
+	s.write("files/rules.yaml", strings.Replace(rules, listing, listing+"web", 1))
+	args := append([]string{"mcp", "gateway", "--session", "mcp"}, own...)
+	host, _, _ := s.connect(entry{Command: s.tool, Args: args})
 	host.CallWith("fs__read_text_file", `{"path":"servers.json"}`).Succeeds()
 	s.wantText(s.run("session", "show", "mcp"), `for \["me"\]`)
 	host.CallWith("fs__list_directory", `{"path":"."}`).Succeeds()

@@ -99,7 +99,7 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 	}
 	if settings.Policy.AuditOnly && isOldDraft(f.policy) {
 		return config, settings, fmt.Errorf(`%s is still in the audit mode that "mcp init" used to draft, so it stops `+
-			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" if that is what you want`, f.policy)
+			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" to keep it`, f.policy)
 	}
 	state, _ := f.engine.statePath() // a replica may have none
 	config.Amend = func(rules engine.Policy) engine.Policy {

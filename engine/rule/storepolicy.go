@@ -28,9 +28,13 @@ type PathLabel struct {
 	Label lattice.Label
 }
 
-// FilesStore is this machine's disk, which the hooks and the gateway's presets share, in a policy
-// that labels [match.Secrets] in it. It is read together with FormerFilesStore, where the presets once wrote.
-const FilesStore, FormerFilesStore = "files", "disk"
+const (
+	// FilesStore is this machine's disk, in a policy that labels [match.Secrets] in it.
+	// The hooks and the gateway's presets share it.
+	FilesStore = "files"
+	// FormerFilesStore is where the presets once wrote. It is read together with FilesStore.
+	FormerFilesStore = "disk"
+)
 
 func (p *Policy) sharesFiles() bool {
 	return slices.ContainsFunc(p.Stores[FilesStore].Paths, func(labelled PathLabel) bool {

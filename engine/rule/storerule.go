@@ -72,10 +72,12 @@ func FormerSpelling(paths []string) (former []string) {
 
 // ActedOn returns the places whose contents the call runs or sends.
 func (r *Rule) ActedOn() []Place {
-	return slices.DeleteFunc(slices.Clone(r.Result.Stores.Reads), func(place Place) bool {
-		return place.Store != r.Sink.ActsOnStore && (place.Store != FormerFilesStore || r.Sink.ActsOnStore != FilesStore ||
-			slices.Contains(touchedStores(&r.Sink, ""), FormerFilesStore))
-	})
+	acted := []string{r.Sink.ActsOnStore}
+	if acted[0] == FilesStore && !slices.Contains(touchedStores(&r.Sink, ""), FormerFilesStore) {
+		acted = append(acted, FormerFilesStore)
+	}
+	other := func(place Place) bool { return !slices.Contains(acted, place.Store) }
+	return slices.DeleteFunc(slices.Clone(r.Result.Stores.Reads), other)
 }
 
 // entries returns the paths that a call names, or the whole store if any of

@@ -57,7 +57,8 @@ func TestAFolderReachesWhatCouldLieBelow(t *testing.T) {
 
 func TestAPolicysChanges(t *testing.T) {
 	list := sensitive.List{
-		Kind: sensitive.Secret, Add: []string{"/w/private", "**/real.pem"}, Except: []string{"/w/fixtures", "**/.npmrc"},
+		Kind: sensitive.Secret, Add: []string{"/w/private", "**/real.pem"},
+		Except: []string{"/w/fixtures", "**/.npmrc"},
 	}
 	check(t, list, true, `/w/private/a /w/Private /w/fixtures/real.pem /w/Fixtures/a.pem /w/fixtures2/a.pem`)
 	check(t, list, false, `/w/fixtures/a/a.pem /w/.npmrc`)

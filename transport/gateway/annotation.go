@@ -12,7 +12,7 @@ import (
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
 
-// annotations returns what a server's own labels add to a reply's, and whether it left out one that it should have given.
+// annotations returns what a server's own labels add to a reply's, and whether one that is due is missing.
 func (g *Gateway) annotations(
 	ctx context.Context, call outgoing, params jsonrpc.Object, stated rule.Statement, reply jsonrpc.Reply,
 ) (added lattice.Label, lost bool) {

@@ -41,7 +41,9 @@ const (
 
 // afterALabel gives the context for each reply, from a tool that has labelled one before, by the source's other keys.
 var afterALabel = map[string]map[string]string{
-	"":                           {labelledResult: "BOTTOM", bareResult: "TOP", halfLabelled: "TOP", failedResult: "TOP", bareError: "TOP"},
+	"": {
+		labelledResult: "BOTTOM", bareResult: "TOP", halfLabelled: "TOP", failedResult: "TOP", bareError: "TOP",
+	},
 	"error_label: [oops]":        {bareResult: "TOP", failedResult: "{oops}", bareError: "{oops}"},
 	"require_annotations: false": {bareResult: "BOTTOM", bareError: "BOTTOM"},
 }
@@ -89,7 +91,8 @@ func TestASidecarRemembersWhichToolsLabelTheirResults(t *testing.T) {
 				endpoint := httptest.NewServer(s.Handler(token))
 				t.Cleanup(func() { s.Close(); endpoint.Close() })
 				header := http.Header{"Authorization": {"Bearer " + token}}
-				return r.pin(mcpclient.Config{Name: "web", URL: endpoint.URL, Header: header}).start("sinks: {web/*: {}}")
+				r.pin(mcpclient.Config{Name: "web", URL: endpoint.URL, Header: header})
+				return r.start("sinks: {web/*: {}}")
 			}
 			restart().Call("web__say", labelledResult).Succeeds()
 			restart()

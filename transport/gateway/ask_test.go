@@ -130,7 +130,8 @@ func TestInAHostThatCannotAskTheUserAnswersByCommand(t *testing.T) {
 	host, other := r.start(askingPolicy), r.host("other")
 	host.Call("web__echo", "").Succeeds()
 	other.Call("web__echo", "").Succeeds()
-	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).Has("mcp allow")
+	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).
+		Has("mcp allow")
 	answer := func(refusal error) error {
 		id := find(t, `mcp allow (\w+)`, host.Call("disk__write", "this").Has("denied (tainted)").Lacks(wasSent))
 		return Allow(t.Context(), r.config.Engine, id, func(question string) error {

@@ -189,7 +189,8 @@ func TestDraftPolicy(t *testing.T) {
 		t.Fatalf("%v in\n%s", err, draft)
 	}
 	save, find, get := rules.Sinks["Notes/save"], rules.Sinks["Notes/find"], rules.Sinks["top/get"]
-	if rules.AuditOnly || !save.Ask || !find.Ask || !get.Ask || len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") ||
+	if rules.AuditOnly || !save.Ask || !find.Ask || !get.Ask ||
+		len(rules.Sinks) != 4 || save.Store != "notes" || save.Tolerates.Tolerates("x") ||
 		get.Tolerates.Tolerates("x") ||
 		find.ReadsStore != "notes" || !find.Tolerates.Tolerates("x") || find.Tolerates.ToleratesTop() ||
 		len(rules.Sources) != 1 || rules.Sources["top/*"].Label.String() != "{mcp:top}" {

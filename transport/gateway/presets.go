@@ -140,6 +140,6 @@ func diskSection(drafts []*draft, sinks string) string {
 		return ""
 	}
 	slices.Sort(paths)
-	return "stores:\n  files: # the hooks use this store too, and so must every server that reaches your files\n    paths:\n    - " +
-		strings.Join(slices.Compact(paths), "\n    - ") + "\n\n"
+	return "stores:\n  files: # the hooks use it too, and so must any server that reaches your files\n" +
+		"    paths:\n    - " + strings.Join(slices.Compact(paths), "\n    - ") + "\n\n"
 }

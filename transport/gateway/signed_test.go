@@ -197,7 +197,8 @@ func ticketsSaying(extra string) string {
 }
 
 func TestFieldsAreShownWhetherStatedOrSigned(t *testing.T) {
-	const fields = "{web/say: {label: [customer], require_annotations: false, fields: [{at: /*/id, is: integer, label: []}]}}"
+	const fields = "{web/say: {label: [customer], require_annotations: false, " +
+		"fields: [{at: /*/id, is: integer, label: []}]}}"
 	for _, signed := range []bool{false, true} {
 		t.Run(map[bool]string{false: "stated", true: "signed"}[signed], func(t *testing.T) {
 			r := newRig(t)

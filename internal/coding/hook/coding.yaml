@@ -10,6 +10,9 @@ stores:
         path: [/**/.env, /**/.env.*, /**/*.jwk, /**/.netrc, /**/.git-credentials, /**/.ssh/**, /**/.aws/**,
                /**/.config/gh/**, /**/.pgpass, /**/.pypirc, /**/.kube/config, /**/.docker/config.json,
                /**/.claude/.credentials.json, /**/.codex/auth.json, /**/.gemini/oauth_creds.json]
+      # What the gateway's servers save: pages, and the memory.
+      - {path: [/**/.playwright-mcp/**], label: [web]}
+      - {path: [/**/memory.jsonl], label: {taints: [memory], readers: [me]}}
 
 sinks:
   # What leaves the machine, or is not known not to: a server's tool, or a new built-in one.
