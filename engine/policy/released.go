@@ -61,10 +61,9 @@ func (w writtenList) labels(store rule.Store) bool {
 
 // serversFiles labels the files in which the presets' servers keep what they have seen.
 func serversFiles() []rule.PathLabel {
-	memory := lattice.Must(lattice.Must(lattice.New("memory")).OnlyFor("me"))
 	return []rule.PathLabel{
 		{Patterns: []string{"/**/.playwright-mcp/**"}, Label: lattice.Must(lattice.New("web"))},
-		{Patterns: []string{"/**/memory.jsonl"}, Label: memory},
+		{Patterns: []string{"/**/memory.jsonl"}, Label: lattice.Must(lattice.New("memory"))},
 	}
 }
 

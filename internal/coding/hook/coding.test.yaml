@@ -65,4 +65,4 @@ tests:
   - name: what a gateway's servers save keeps its label
     steps:
       - {call: host/read, arguments: {paths: [/w/.playwright-mcp/page.yml]}, context: [web]}
-      - {call: host/read, arguments: {paths: [/w/memory.jsonl]}, context: {taints: [memory, web], readers: [me]}}
+      - {call: host/read, arguments: {paths: [/w/memory.jsonl]}, context: [memory, web]}

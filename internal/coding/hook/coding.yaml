@@ -12,7 +12,7 @@ stores:
                /**/.claude/.credentials.json, /**/.codex/auth.json, /**/.gemini/oauth_creds.json]
       # What the gateway's servers save: pages, and the memory.
       - {path: [/**/.playwright-mcp/**], label: [web]}
-      - {path: [/**/memory.jsonl], label: {taints: [memory], readers: [me]}}
+      - {path: [/**/memory.jsonl], label: [memory]}
 
 sinks:
   # What leaves the machine, or is not known not to: a server's tool, or a new built-in one.

@@ -29,6 +29,9 @@ var hiddenSecrets = []string{
 // secretsOf returns the globs of the files that have a label of their own.
 func secretsOf(rules engine.Policy) (globs []string) {
 	for _, labelled := range rules.Stores[filesStore].Paths {
+		if labelled.Patterns[0] == "/**/.playwright-mcp/**" || labelled.Patterns[0] == "/**/memory.jsonl" {
+			continue // an install's sandbox does not hide these
+		}
 		for _, glob := range labelled.Patterns {
 			if glob == match.Secrets {
 				globs = slices.Concat(globs, hiddenSecrets, rules.Secrets.Add)
