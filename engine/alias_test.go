@@ -23,7 +23,7 @@ func (p printed) String() string { return fmt.Sprint(p()) }
 func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 	for name, setUp := range map[string]func() (kept any, change func()){
 		"a question's arguments": func() (any, func()) {
-			q := &Question{arguments: []byte(`{}`)}
+			q := &Question{review: Review{Arguments: []byte(`{}`)}}
 			return q, func() { clear(q.Arguments()) }
 		},
 		"a list": func() (any, func()) {
@@ -67,18 +67,8 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 			return held, func() { held.Reworked() }
 		},
 		"what a store holds": func() (any, func()) {
-			held := flow.Sources{{Written: 2, Origin: flow.Origin{Stored: flow.StoredAt{Store: "disk"}}}}
-			return held, func() {
-				moment{}.inherit([]finding{{sources: held}}, time.Unix(0, 1))
-				notFromStores(held)
-			}
-		},
-		"what a write reads": func() (any, func()) {
-			reading := func(path string) storeWrite {
-				return storeWrite{Reads: []rule.Place{{Store: "disk", Paths: []string{path}}}}
-			}
-			first := reading("/a")
-			return first, func() { first.joined(reading("/b")) }
+			held := flow.Sources{{Stamp: flow.Stamp{Clock: "disk", Time: 2}}}
+			return held, func() { held.Spared(flow.Stamp{Clock: "disk", Time: 1}); held.Stamped(flow.Stamp{}) }
 		},
 		"the taints waived in a store": func() (any, func()) {
 			held := flow.Sources{{Label: lattice.Must(lattice.New("mail")), Waived: slices.Grow([]string{"web"}, 1)}}

@@ -48,7 +48,8 @@ type Call struct {
 	handoff    handoff
 	label      lattice.Label
 	overridden *Denial
-	expires    time.Time
+	// expires is when the check grows too stale, and kept how long the call waits if it is suspended.
+	expires, kept time.Time
 	// acting is the decision, if the call acts on a store.
 	acting *decision
 	// sent is the nonce of a call that was sent before it was resumed.
@@ -111,7 +112,8 @@ func (c *Call) start() error {
 	if c == nil || c.intake.session == nil || c.started.Swap(true) {
 		return ErrNotAllowed
 	}
-	if !c.intake.session.engine.config.Now().Before(c.expires) {
+	// A call that was sent has written what it wrote, however late its answer comes.
+	if c.sent == nil && !c.intake.session.engine.config.Now().Before(c.expires) {
 		return ErrNotAllowed
 	}
 	return nil
@@ -133,42 +135,55 @@ func (c *Call) newAttempt(ctx context.Context) (_ Attempt, err error) {
 	return attempt, nil
 }
 
-// finish calls the tool until quarantine has a result to rule on.
+// finish calls the tool, and tells its stores how that ended.
 func (c *Call) finish(ctx context.Context, tool Tool) (*held, error) {
+	result, err := c.attemptAll(ctx, tool)
+	if err != nil {
+		_ = c.intake.endWrites(ctx, false) // on error, a reader does the same once the call is overdue
+		return nil, err
+	}
+	err = c.intake.settle(ctx, result)
+	return result.held, cmp.Or(c.intake.endWrites(ctx, true), err)
+}
+
+// attemptAll calls the tool until quarantine has a result to rule on.
+func (c *Call) attemptAll(ctx context.Context, tool Tool) (arrival, error) {
 	in := &c.intake
 	for number := 1; ; number++ {
 		attempt, err := c.newAttempt(ctx)
 		if err != nil {
-			return nil, err
+			return arrival{}, err
 		}
 		response, err := tool(ctx, attempt)
 		if err != nil {
 			in.session.engine.emit(ctx, Event{
-				Kind:    IngestEvent,
-				Outcome: OutcomeFailed,
-				Session: in.session.name,
-				Call:    in.Call,
-				Tool:    in.Tool,
+				Kind: IngestEvent, Outcome: OutcomeFailed, Session: in.session.name, Call: in.Call, Tool: in.Tool,
 				Attempt: number,
 			})
-			return nil, toolFailure{err}
+			return arrival{}, toolFailure{err}
 		}
 		// A store needs the result's label even if the caller no longer waits.
 		result, err := in.take(context.WithoutCancel(ctx), response, attempt.Nonce)
 		if err != nil {
-			return nil, err
+			return arrival{}, err
 		}
-		result.event.Attempt = number
-		if !in.shouldRefetch(result) {
-			if err := in.settle(ctx, result); err != nil {
-				return nil, cmp.Or(in.finishWrites(ctx, nil), err)
-			}
-			return result.held, in.finishWrites(ctx, result.held)
+		in.answered(result.held)
+		if result.event.Attempt = number; !in.shouldRefetch(result) {
+			return result, nil
 		}
 		if err := in.record(ctx, result, OutcomeRefetched); err != nil {
-			return nil, err
+			return arrival{}, err
 		}
 	}
+}
+
+// Withdraw is for a call whose tool is known never to have run, as when a user has refused it.
+// Its stores then keep nothing of it.
+func (c *Call) Withdraw(ctx context.Context) error {
+	if c == nil || c.intake.session == nil || c.started.Swap(true) {
+		return ErrNotAllowed
+	}
+	return c.intake.withdrawWrites(ctx)
 }
 
 type toolFailure struct{ cause error }

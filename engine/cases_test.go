@@ -150,7 +150,7 @@ sources:
 		"web/* case:mine field:30ece62bde6e84c4f0d81ee9b8ab6c6b",
 		"web/* case:223CB7D426CD234EAA40EB41425785C5 field:30ece62bde6e84c4f0d81ee9b8ab6c6b",
 	} {
-		if !strings.Contains(string(record.Data), `"rule":"`+name+`"`) {
+		if !strings.Contains(string(record.Data), `"rule":"default|`+name+`"`) {
 			t.Errorf("no source has the rule %s: %s", name, record.Data)
 		}
 	}

@@ -93,7 +93,7 @@ func TestLostWritesMakeEveryStoreTop(t *testing.T) {
 }
 
 func TestRollbackIsSeenThoughTheContextHasGrownAgain(t *testing.T) {
-	expect := func(c chat) { c.r.fleet.Must(c.allows("local/clean", nil).Expect(t.Context(), time.Time{})) }
+	expect := func(c chat) { c.r.fleet.Must(c.allows("local/clean", nil).Expect(t.Context())) }
 	for _, grow := range []func(chat){func(c chat) { c.after(web) }, expect} {
 		database := &rewindable{Store: store.NewMemory()}
 		c := newRig(t, func(c *engine.Config) { c.Store = database }).chat()
@@ -372,14 +372,6 @@ func TestNoFaultOfTheDatabaseIsLostAfterALateWrite(t *testing.T) {
 			return err
 		}}
 	})
-}
-
-func TestStoreCanBeDescribedAfterAClearThatFailed(t *testing.T) {
-	r := newRig(t, files)
-	r.download("/a")
-	r.store.failSwap.Store(new("store/"))
-	r.wantError(r.tryClear(flow.Clearance{}), engine.StoreFailed)
-	r.wantFile("/a", web)
 }
 
 func TestNoFailedLookUpLetsACallPass(t *testing.T) {

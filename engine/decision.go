@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/ledger"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
@@ -34,6 +35,8 @@ type decision struct {
 	glimpse flow.Sources
 	// actedOn is what the call would run or send from a store.
 	actedOn flow.Sources
+	// version is that of the paths acted on, if the call has been put to a person.
+	version *ledger.Version
 	plans   []matchedPlan
 
 	event  Event
@@ -94,10 +97,17 @@ func (d *decision) allow(ctx context.Context) (*Call, error) {
 		return nil, err
 	}
 	call := d.newCall()
-	if err := d.session.engine.noteClears(ctx, call.intake.Rule.Stores.Reads); err != nil {
+	in, program := &call.intake, d.request.Program
+	in.Rule.Stores.AlsoReads(program.Reads)
+	if err := d.session.engine.ledger.Open(ctx, d.moment.Moment, in.Rule.Stores.Reads); err != nil {
 		return nil, err
 	}
-	if err := call.intake.beginWrites(ctx, d.current.Context, d.moment, call.expires); err != nil {
+	err := in.beginWrites(ctx, d.moment, d.current.Context, program.Began, call.expires)
+	if err == nil && d.version != nil && in.Write.ID != "" {
+		d.version, err = d.watch(ctx) // the call's own write must not void the yes that let it out
+	}
+	if err != nil {
+		_ = in.withdrawWrites(ctx) // on error it stays listed, which lowers no label
 		return nil, err
 	}
 	return call, nil
@@ -217,7 +227,7 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 	if d.sendable && err != nil {
 		return err
 	}
-	d.actedOn, err = e.actedOn(ctx, d.rule, d.moment)
+	d.actedOn, err = e.actedOn(ctx, d.moment, d.rule, "")
 	return err
 }
 
@@ -245,61 +255,11 @@ func (d *decision) consult(ctx context.Context) (consulted bool, err error) {
 	return consulted || stated, nil
 }
 
-// appeal records a denial, and sets the outcome. Audit mode, an approver or the
-// user may override the denial, but only if there are arguments to send.
-func (d *decision) appeal(ctx context.Context) (overridden bool, err error) {
-	switch {
-	case d.denial.Audited:
-		d.event.Outcome = OutcomeAudited
-	case d.goesToApprover():
-		return d.appealToApprover(ctx)
-	case d.goesToUser():
-		return d.appealToUser(ctx)
-	default:
-		d.event.Outcome = OutcomeDenied
-	}
-	return d.denial.Audited, d.session.engine.keep(ctx, d.denial)
-}
-
-func (d *decision) goesToApprover() bool {
-	return d.sendable && d.rule.Sink.Review && !d.current.lost()
-}
-
-func (d *decision) goesToUser() bool { return d.sendable && d.rule.Sink.Ask }
-
-func (d *decision) newReview() *reviewRecord {
-	review := newReviewRecord(d.denial, d.current.Epoch, d.arguments)
-	review.AsWritten = d.asWritten()
-	return review
-}
-
-func (d *decision) queueReview(ctx context.Context, review *reviewRecord) error {
-	err := d.session.engine.queue(ctx, d.denial, review)
-	if d.event.Outcome = OutcomeDenied; d.denial.Review {
-		d.event.Outcome = OutcomeReview
-	}
-	return err
-}
-
-func (d *decision) appealToApprover(ctx context.Context) (approved bool, err error) {
-	review := d.newReview()
-	approval, spent, err := d.session.engine.spend(ctx, review, d.moment)
-	if err != nil {
-		return false, err
-	}
-	if !spent {
-		return false, d.queueReview(ctx, review)
-	}
-	d.event.Outcome, d.event.Claim, d.event.Signer = OutcomeApproved, approval.ID(), approval.Approver()
-	d.denial.ID = approval.Subject().Denial
-	return true, nil
-}
-
 func (d *decision) newCall() *Call {
 	call := &Call{
 		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.Result},
 		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial,
-		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL),
+		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL), kept: d.moment.Now.Add(d.session.engine.config.SessionTTL),
 	}
 	for _, ref := range d.arguments.references {
 		call.inputs = append(call.inputs, ref.value)
@@ -310,17 +270,6 @@ func (d *decision) newCall() *Call {
 		call.acting = d
 	}
 	return call
-}
-
-// asWritten returns a digest of the request with its references unresolved, if it passes a value
-// that not everyone may read. Review ids and questions cover it. Otherwise a model could send a
-// guess at the value, and see whether the two calls count as the same.
-func (d *decision) asWritten() string {
-	secret := func(ref reference) bool { return len(d.moment.Glimpse(ref.value.sources())) != 0 }
-	if !slices.ContainsFunc(d.arguments.references, secret) {
-		return ""
-	}
-	return record.Hash(fmt.Sprintf("%x %q", argumentsDigest(d.request.Arguments, nil, nil), d.request.Attachments))
 }
 
 // fail denies a call for which no verdict could be reached or recorded.

@@ -61,6 +61,8 @@ type Denial struct {
 	Audited bool `json:"audited,omitzero"`
 	// Review says that a person may approve it.
 	Review bool `json:"review,omitzero"`
+	// Asks says that its user may let it through, with no key.
+	Asks bool `json:"asks,omitzero"`
 	// Value is set if what waits is no call, but this quarantined result of Sink.
 	Value string `json:"value,omitempty"`
 

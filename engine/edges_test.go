@@ -7,7 +7,6 @@ import (
 	"maps"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/rule"
@@ -69,7 +68,7 @@ func TestWhatAToolMustProveIsTopUntilItHas(t *testing.T) {
 	if label := c.allows("web/fetch", nil).Stated().Label; !label.IsTop() {
 		t.Errorf("a tool that must sign is stated as %s", label)
 	}
-	c.r.fleet.Must(c.allows("local/annotated", nil).Expect(t.Context(), time.Time{}))
+	c.r.fleet.Must(c.allows("local/annotated", nil).Expect(t.Context()))
 	c.wantContext("TOP")
 }
 
@@ -80,7 +79,7 @@ func TestSeenCallRunsOnlyOnce(t *testing.T) {
 		if _, err := spent.RunSeen(t.Context(), bare); !errors.Is(err, engine.ErrNotAllowed) {
 			t.Errorf("got %v", err)
 		}
-		if spent != call && !errors.Is(spent.Expect(t.Context(), time.Time{}), engine.ErrNotAllowed) {
+		if spent != call && !errors.Is(spent.Expect(t.Context()), engine.ErrNotAllowed) {
 			t.Error("a call that was never cleared is expected")
 		}
 	}

@@ -14,6 +14,8 @@ type Request struct {
 	Arguments []byte
 	// Attachments passes values by reference outside the JSON, as for an upload.
 	Attachments []Attachment
+	// Program is for a call that runs one.
+	Program Program
 	// Consent is the user's answer, if an earlier denial of this request had a [Question].
 	Consent Consent
 	// Links, if set, looks at the tool's file system. A call then also touches the other names of its

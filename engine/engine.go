@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/ledger"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
@@ -45,11 +46,8 @@ type Config struct {
 	// The default is 256 MiB, or 16 times MaxBytes if that is more.
 	MaxHeldBytes int64
 
-	// Render turns a held part into the JSON that replaces a reference to it.
-	// The default is [RenderPart].
-	Render func(Part) ([]byte, error)
-	// RenderParts does that for all the parts of a value at once. The default
-	// gives one part to Render, and makes a list of several.
+	// RenderParts turns a held value into the JSON that replaces a reference to it. The
+	// default gives one part to [RenderPart], and makes a list of several.
 	RenderParts func([]Part) ([]byte, error)
 	// Now replaces [time.Now].
 	Now func() time.Time
@@ -66,7 +64,7 @@ type Engine struct {
 	db         record.DB
 	verifier   *verify.Verifier
 	keys       atomic.Pointer[flow.Keys]
-	lastHead   atomic.Pointer[decodedHead]
+	ledger     *ledger.Ledger
 	seen       seenState
 	unreported unreportedUsage
 }
@@ -99,6 +97,7 @@ func New(config Config) (*Engine, error) {
 	}
 	e := &Engine{config: config, verifier: verifier}
 	e.db = record.DB{Store: config.Store, Now: config.Now, Failure: databaseFailure}
+	e.ledger = ledger.New(e.db)
 	e.policy.Store(policy)
 	return e, nil
 }
@@ -112,11 +111,8 @@ func (c Config) withDefaults() Config {
 	if c.Trust == nil {
 		c.Trust = (*trust.Bundle)(nil)
 	}
-	if c.Render == nil {
-		c.Render = RenderPart
-	}
 	if c.RenderParts == nil {
-		c.RenderParts = renderEach(c.Render)
+		c.RenderParts = renderEach
 	}
 	if c.Now == nil {
 		c.Now = time.Now

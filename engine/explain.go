@@ -34,6 +34,9 @@ func (d *Denial) Explain() string {
 		lines = append(lines,
 			"  to let this call through once: envelope-tool review show "+d.ID+", and then approve it")
 	}
+	if d.Asks {
+		lines = append(lines, "  to let this call through once: envelope-tool approve "+d.ID)
+	}
 	for i, line := range lines {
 		lines[i] = terminal.Escape(line)
 	}

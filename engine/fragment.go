@@ -38,20 +38,18 @@ func (e *Engine) render(value *held) jsontext.Value {
 }
 
 // renderEach renders one part as itself, and several as a list.
-func renderEach(render func(Part) ([]byte, error)) func([]Part) ([]byte, error) {
-	return func(parts []Part) ([]byte, error) {
-		rendered := make([][]byte, len(parts))
-		for i, part := range parts {
-			text, err := render(part)
-			if err != nil || len(parts) == 1 {
-				return text, err
-			}
-			if rendered[i] = text; !jsontext.Value(text).IsValid() {
-				return nil, errNotText
-			}
+func renderEach(parts []Part) ([]byte, error) {
+	rendered := make([][]byte, len(parts))
+	for i, part := range parts {
+		text, err := RenderPart(part)
+		if err != nil || len(parts) == 1 {
+			return text, err
 		}
-		return fmt.Appendf(nil, "[%s]", bytes.Join(rendered, []byte{','})), nil
+		if rendered[i] = text; !jsontext.Value(text).IsValid() {
+			return nil, errNotText
+		}
 	}
+	return fmt.Appendf(nil, "[%s]", bytes.Join(rendered, []byte{','})), nil
 }
 
 // documentOf returns the text that fields and pointers look into: what a tool

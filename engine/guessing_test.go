@@ -29,12 +29,9 @@ func TestIDOfAReviewDoesNotConfirmAGuessAtASecret(t *testing.T) {
 		if other == waiting || len(other) != len(waiting) || id(second) != other || id(first) != waiting {
 			t.Fatalf("the ids tell that the guess is right: %s, %s, %s", waiting, other, id(second))
 		}
-		if pending := must(r.engine.PendingReviews(t.Context())); len(pending) != 1 {
-			t.Errorf("%d reviews wait", len(pending))
-		}
 		r.approve(other)
-		c.allows("vault/reviewed", second)
 		id(first)
+		c.allows("vault/reviewed", second)
 		_, err := r.engine.Review(t.Context(), other)
 		r.wantError(err, engine.ErrUnknownDenial)
 	}

@@ -3,12 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/ledger"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
@@ -38,10 +38,10 @@ type Response struct {
 	// LostAnnotation says that a tool under [Policy.Sources] left out a label that it should
 	// have put on its result, which is then TOP.
 	LostAnnotation bool
-	// UnchangedSince, if set, is the runtime's own evidence that nothing which the
-	// tool read in its stores has changed since then. The result does not inherit
-	// from writes that began later. Never take it from a peer.
-	UnchangedSince time.Time
+	// Changed, if set, is when anything that the tool read in its stores last changed, by the
+	// file system's own account. The result does not inherit from a [Program] that began later.
+	// Never take it from a peer.
+	Changed flow.Stamp
 }
 
 // content returns the parts of a response that has no envelope. A Body has no label of its own to add.
@@ -84,9 +84,10 @@ func (s *Session) newIntake(ctx context.Context, tool string) (*intake, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := s.engine.moment().policy.For(rule.Call{Tool: tool})
+	m := s.engine.moment()
+	r := m.policy.For(rule.Call{Tool: tool})
 	in := &intake{session: s, Epoch: current.Epoch, Tool: tool, Rule: r.Result}
-	return in, s.engine.noteClears(ctx, in.Rule.Stores.Reads)
+	return in, s.engine.ledger.Open(ctx, m.Moment, in.Rule.Stores.Reads)
 }
 
 func (in *intake) takeUnbound(ctx context.Context, response Response) (*held, error) {
@@ -111,7 +112,7 @@ type intake struct {
 	Passed flow.Sources      `json:"passed"`
 	Inputs []envelope.Digest `json:"inputs"`
 	// Write is set if the call writes to stores.
-	Write storeWrite `json:"write,omitzero"`
+	Write ledger.Write `json:"write,omitzero"`
 }
 
 func (in *intake) addInput(input *held) {
@@ -156,7 +157,7 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 	if response.Annotation != nil && !response.Annotation.IsBottom() {
 		a.raise(*response.Annotation, verify.DeclaredTop)
 	}
-	stored, err := in.storedSources(ctx, response.UnchangedSince)
+	stored, err := in.storedSources(ctx, response.Changed)
 	a.Inherited = a.Inherited.With(stored...)
 	return a, err
 }

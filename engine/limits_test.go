@@ -8,12 +8,10 @@ import (
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
-	"github.com/labelseal/labelseal/lattice"
 )
 
 func numbered(prefix string, count int) (all []string) {
@@ -103,34 +101,4 @@ func TestQuotaHoldsForSessionsThatTakeTurns(t *testing.T) {
 
 func (r *rig) sizeOf(kind, id string) int {
 	return len(must(r.store.Get(r.Context(), store.Key{Kind: kind, ID: id})).Data)
-}
-
-func TestCallsThatNeverFinishDoNotGrowAStoresRecord(t *testing.T) {
-	r := newRig(t, files)
-	c := r.chat()
-	for _, prefix := range []string{"/a", "/b"} {
-		c.allows("fs/write", args{"path": numbered(prefix, 200)})
-	}
-	c.leaveRunning(129)
-	before := r.sizeOf("store", "disk")
-	if c.leaveRunning(10); r.sizeOf("store", "disk") > before {
-		t.Errorf("it grew from %d to %d bytes", before, r.sizeOf("store", "disk"))
-	}
-	if paths := must(r.engine.Stores(t.Context()))[0].Unfinished[0].Paths; len(paths) > 256 {
-		t.Errorf("the oldest calls are listed with %d paths", len(paths))
-	}
-}
-
-func TestClearOfManyEntriesCountsAsOneOfTheWholeStoreForARunningRead(t *testing.T) {
-	for count, want := range map[int]lattice.Label{128: clean, 129: web} {
-		r := newRig(t, files)
-		for _, prefix := range []string{"/a", "/b"} {
-			r.chat().hold("fs/download", args{"path": numbered(prefix, count)}, bare)
-		}
-		running := r.chat().allows("fs/read", at("/c"))
-		r.clear(flow.Clearance{})
-		if got := must(running.Run(t.Context(), bare)).Label; got != want {
-			t.Errorf("after a clear of %d entries, it is %s", 2*count, got)
-		}
-	}
 }

@@ -95,7 +95,7 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		Value:     value.ID,
 		Offenders: []flow.Offender{{Influence: flow.Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
 	}
-	if err := e.queue(ctx, denial, newReviewRecord(denial, in.Epoch, resolved{attached: a.parts()})); err != nil {
+	if _, err := e.queue(ctx, newPending(denial, in.Epoch, resolved{attached: a.parts()})); err != nil {
 		return err
 	}
 	if !denial.Review {

@@ -130,7 +130,7 @@ func TestReviewHoldsAResultForAPerson(t *testing.T) {
 	r.fleet.Advance(2 * time.Hour) // a person can take longer than a value lasts
 	r.approve(first.Review)
 	wantWithheld(second.Value)
-	if reviews := must(r.engine.Reviews(t.Context())); len(reviews) != 1 {
+	if reviews := must(r.engine.PendingReviews(t.Context())); len(reviews) != 1 {
 		t.Errorf("%d reviews wait", len(reviews))
 	}
 	c.read(engine.Value{ID: first.Value})

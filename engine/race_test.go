@@ -80,16 +80,6 @@ func TestClearWhileAWriteFinishesKeepsItsLabel(t *testing.T) {
 	}
 }
 
-func TestWriteMayFinishWhileAnotherCallMovesIt(t *testing.T) {
-	database := &overtaken{kind: "store/*"}
-	r := newRig(t, files, database.under)
-	c := r.chat()
-	oldest := c.allows("fs/download", at("/a"))
-	database.other = func() { must(oldest.Run(t.Context(), bare)) }
-	c.leaveRunning(64)
-	r.wantFile("/a", web)
-}
-
 func TestCallThatIsOvertakenDoesNotMakeTheEngineForgetWhatWasRead(t *testing.T) {
 	for _, reborn := range []bool{false, true} {
 		past := &rewindable{Store: store.NewMemory()}

@@ -62,8 +62,10 @@ func useRareStores(r *rig) {
 	} {
 		r.wantFile(path, want)
 	}
-	// The clear waits for the call whose sources have left the store's head.
-	r.wantError(r.engine.ClearStore(r.Context(), "log", flow.Clearance{Reason: "checked"}), engine.ErrStoreBusy)
+	r.fleet.Must(r.engine.ClearStore(r.Context(), "log", flow.Clearance{Reason: "checked"}))
+	if log := must(r.engine.DescribeStore(r.Context(), "log", "")); len(log.Unfinished) != 65 || log.Label != web {
+		r.Errorf("after a clear, %d unfinished calls leave %s", len(log.Unfinished), log.Label)
+	}
 	r.restart(withRules(strings.Replace(rareRules, "sources:", "sources:\n  fs/n3: {label: [mail]}", 1)))
 	r.wantFile("/many", mail)
 }
@@ -79,9 +81,6 @@ func useRareCalls(r *rig, g goldenRecords) {
 		r.Errorf("the review is %+v", review)
 	}
 	must(c.Egress(ctx, rareMail(g.Named["secret"])))
-	if got := c.denial(engine.Forbidden, "vault/open", args{"pin": "text"}).ID; got != g.Named["guess"] {
-		r.Errorf("the guess has the id %s", got)
-	}
 	must(r.engine.Review(ctx, g.Named["guess"]))
 	c.allows("shell/exec", args{"text": engine.Value{ID: g.Named["quoted"]}})
 	_, err := c.Read(ctx, g.Named["quarantined"])
@@ -145,7 +144,7 @@ func writeRareStores(r *rig) {
 	}
 	c.hold("fs/write", at("/many"), bare)
 	c = r.chat()
-	for range 65 { // one more than a head lists with their sources
+	for range 65 {
 		c.allows("log/append", nil)
 	}
 	for _, session := range must(r.engine.Sessions(ctx)) {

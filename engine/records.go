@@ -10,8 +10,7 @@ import (
 // The kinds of record. Their JSON is a stored format: add fields, change none.
 const (
 	sessionKind  = "session"
-	valueKind    = "value/" // followed by the session's epoch
-	storeKind    = "store"
+	valueKind    = "value/"   // followed by the session's epoch
 	callKind     = "call/"    // likewise
 	consentKind  = "consent/" // likewise
 	plansKind    = "plans"

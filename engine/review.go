@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -37,6 +38,8 @@ type Review struct {
 	// ProblemIDs gives what is signed in place of each of the denial's Problems,
 	// so that a release that rewords one does not void the approval.
 	ProblemIDs map[string]string `json:",omitempty"`
+	// Scope is what else a yes depends on, such as the version of the store that the call acts on.
+	Scope string `json:",omitempty"`
 }
 
 // Subject returns what an approver must sign. It is worked out from the
@@ -45,7 +48,7 @@ func (r Review) Subject() capability.Subject {
 	return capability.Subject{
 		Denial: r.Denial.ID, Session: r.Denial.Session, Sink: r.Denial.Sink, Reason: string(r.Denial.Reason),
 		Arguments: argumentsDigest(r.Arguments, r.Parts, r.AttachedAs),
-		Sources:   sourcesDigest(r.Denial, r.Epoch, r.ProblemIDs),
+		Sources:   sourcesDigest(r.Denial, r.Epoch, r.ProblemIDs, r.Scope),
 	}
 }
 
@@ -56,35 +59,22 @@ type PendingReview struct {
 }
 
 // PendingReviews lists what waits for a person, oldest first. A review waits
-// for a day, or until its session ends.
+// for a day and a question for [Config.ValueTTL], or until the session ends.
 func (e *Engine) PendingReviews(ctx context.Context) ([]PendingReview, error) {
-	var pending []PendingReview
-	err := e.eachReview(ctx, func(r Review) { pending = append(pending, PendingReview{r.Denial, r.Approved}) })
-	slices.SortFunc(pending, func(a, b PendingReview) int { return compareAge(a.Denial, b.Denial) })
-	return pending, err
-}
-
-// Reviews is [Engine.PendingReviews] with the content of each, which can take
-// much memory. To read them one at a time, use [Engine.Review].
-func (e *Engine) Reviews(ctx context.Context) ([]Review, error) {
-	reviews := []Review{}
-	err := e.eachReview(ctx, func(r Review) { reviews = append(reviews, r) })
-	slices.SortFunc(reviews, func(a, b Review) int { return compareAge(a.Denial, b.Denial) })
-	return reviews, err
-}
-
-func compareAge(a, b *Denial) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID)) }
-
-func (e *Engine) eachReview(ctx context.Context, visit func(Review)) error {
+	var all []PendingReview
 	m := e.moment()
-	return record.Each(ctx, e.db, reviewKind, func(stored *reviewRecord) error {
-		review := stored.checked(m)
+	err := record.Each(ctx, e.db, reviewKind, func(waiting *pending) error {
+		review := waiting.checked(m)
 		epoch, err := e.liveEpoch(ctx, review.Denial.Session)
-		if err == nil && epoch == stored.Epoch {
-			visit(review)
+		if err == nil && epoch == waiting.Epoch {
+			all = append(all, PendingReview{review.Denial, review.Approved})
 		}
 		return err
 	})
+	slices.SortFunc(all, func(a, b PendingReview) int {
+		return cmp.Or(a.Denial.Time.Compare(b.Denial.Time), cmp.Compare(a.Denial.ID, b.Denial.ID))
+	})
+	return all, err
 }
 
 // Review returns the review of one denial, or [ErrUnknownDenial] if it does
@@ -95,6 +85,30 @@ func (e *Engine) Review(ctx context.Context, id string) (Review, error) {
 		return Review{}, err
 	}
 	return stored.checked(e.moment()), nil
+}
+
+// ErrNeedsApprover reports a plain yes to a call whose sink wants an approver's signature.
+var ErrNeedsApprover = errors.New("only an approver can let this through")
+
+// Allow gives the user's yes to a call whose sink asks, from any process. The call
+// then passes once, if it is made again within [Config.ValueTTL].
+func (e *Engine) Allow(ctx context.Context, review Review) error {
+	if review.Denial == nil {
+		return ErrUnknownDenial
+	}
+	waiting, err := e.changeReview(ctx, review.Subject(), review.Epoch, func(r *pending, expires time.Time) (store.Record, error) {
+		if r.Allowed = r.Asks; r.Asks {
+			expires = e.config.Now().Add(e.config.ValueTTL)
+		}
+		return record.New(r, expires)
+	})
+	if err != nil {
+		return err
+	} else if !waiting.Asks {
+		return ErrNeedsApprover
+	}
+	e.emit(ctx, Event{Kind: ApprovalEvent, Session: review.Denial.Session, ID: review.Denial.ID, Tool: review.Denial.Sink})
+	return nil
 }
 
 // Approve signs an approval of review that is good for ttl, and submits it.
@@ -133,7 +147,7 @@ func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	if err != nil {
 		return err
 	}
-	waiting, err := e.changeReview(ctx, subject, epoch, func(r *reviewRecord, expires time.Time) (store.Record, error) {
+	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
 		r.Approval = bytes.Clone(signed)
 		return record.New(r, expires)
 	})
@@ -163,7 +177,7 @@ func (e *Engine) Reject(ctx context.Context, id string) error {
 	}
 	subject := waiting.review().Subject()
 	// An approval may be spent meanwhile, and the caller must then be told.
-	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*reviewRecord, time.Time) (store.Record, error) {
+	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*pending, time.Time) (store.Record, error) {
 		return store.Record{}, nil
 	})
 	if err != nil {

@@ -125,7 +125,7 @@ func TestApprovalIsCheckedAgainWhenUsed(t *testing.T) {
 		c, claim := approvedChat(t)
 		change(c.r, claim)
 		c.denies(engine.Tainted, "shell/reviewed", command)
-		if review := must(c.r.engine.Reviews(t.Context()))[0]; review.Approved {
+		if review := must(c.r.engine.PendingReviews(t.Context()))[0]; review.Approved {
 			t.Error("it is still listed as approved")
 		}
 	}
@@ -150,7 +150,7 @@ func TestWhatCanBeApproved(t *testing.T) {
 	}
 	denial := c.denial(engine.Tainted, "shell/reviewed", args{"x": page})
 	again := c.denial(engine.Tainted, "shell/reviewed", args{"x": page})
-	if again.ID != denial.ID || len(must(r.engine.Reviews(t.Context()))) != 1 {
+	if again.ID != denial.ID || len(must(r.engine.PendingReviews(t.Context()))) != 1 {
 		t.Error("a retry made a second review")
 	}
 	review := must(r.engine.Review(t.Context(), denial.ID))
@@ -256,7 +256,7 @@ func TestReviewEndsWithItsSession(t *testing.T) {
 		_, err := r.engine.Review(t.Context(), review.Denial.ID)
 		r.wantError(err, engine.ErrUnknownDenial)
 		r.wantError(r.engine.Submit(t.Context(), r.signApproval(review.Subject())), engine.ErrUnknownDenial)
-		if len(must(r.engine.Reviews(t.Context()))) != 0 {
+		if len(must(r.engine.PendingReviews(t.Context()))) != 0 {
 			t.Error("it is still listed")
 		}
 	}

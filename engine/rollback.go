@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine/flow"
-	"github.com/labelseal/labelseal/verify"
+	"github.com/labelseal/labelseal/engine/internal/ledger"
 )
 
 // RolledBack is why a context or a store is TOP once the database has given an
 // older record than one that it gave before, as after a restore or a failover.
-const RolledBack verify.Reason = "rolled-back"
+const RolledBack = ledger.RolledBack
 
 // rememberedSessions bounds each of the two generations of sightings. A session
 // that has been forgotten is still guarded by the sighting in each of its handles.
@@ -66,7 +66,6 @@ func (v *snapshot) isBehind(seen sighting) bool {
 type seenState struct {
 	mutex         sync.Mutex
 	recent, older map[string]sighting
-	serials       map[string]int64
 }
 
 func (s *seenState) sighting(session string) sighting {
@@ -90,19 +89,4 @@ func (s *seenState) restart(session string) {
 	defer s.mutex.Unlock()
 	delete(s.recent, session)
 	delete(s.older, session)
-}
-
-func (s *seenState) serial(store string) int64 {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return s.serials[store]
-}
-
-func (s *seenState) noteSerial(store string, serial int64) {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if s.serials == nil {
-		s.serials = map[string]int64{}
-	}
-	s.serials[store] = max(s.serials[store], serial)
 }

@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/rule"
@@ -20,9 +19,8 @@ const Unrecorded verify.Reason = "unrecorded"
 
 // Expect adds to the context, before the tool runs, all that the result is
 // known to carry: its stated label, the values passed and the stores read. The
-// result of a tool that must sign or annotate counts as TOP. unchangedSince is
-// as in [Response.UnchangedSince].
-func (c *Call) Expect(ctx context.Context, unchangedSince time.Time) error {
+// result of a tool that must sign or annotate counts as TOP.
+func (c *Call) Expect(ctx context.Context) error {
 	if c == nil || c.intake.session == nil {
 		return ErrNotAllowed
 	}
@@ -31,7 +29,7 @@ func (c *Call) Expect(ctx context.Context, unchangedSince time.Time) error {
 	if in.Rule.Stated != nil && !in.Rule.Stated.RequireAnnotations {
 		expected = in.statedSources()
 	}
-	stored, err := in.storedSources(ctx, unchangedSince)
+	stored, err := in.storedSources(ctx, flow.Stamp{})
 	if err != nil {
 		return err
 	}
@@ -56,7 +54,7 @@ func (c *Call) RunSeen(ctx context.Context, tool Tool) (Content, error) {
 			return s.see(lasting, c.intake.Tool, result, err)
 		}
 	}
-	if failure := c.Expect(lasting, time.Time{}); failure != nil {
+	if failure := c.Expect(lasting); failure != nil {
 		return s.see(lasting, c.intake.Tool, nil, errors.Join(err, failure))
 	}
 	return Content{}, err

@@ -64,6 +64,9 @@ func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if parent.lost() {
+		return s.engine.create(ctx, name, "", parent.Context)
+	}
 	return s.engine.create(ctx, name, s.name, parent.Context.Through("session "+s.name))
 }
 

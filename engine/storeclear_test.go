@@ -87,21 +87,22 @@ func TestClearKeepsUnfinishedCalls(t *testing.T) {
 	r.wantFile("/running", web)
 
 	r.fleet.Advance(time.Hour)
-	r.wantFile("/crashed", web)
 	r.clear(flow.Clearance{})
+	r.wantFile("/crashed", web) // it may only be slow
+	r.clear(flow.Clearance{Unfinished: true})
 	r.wantFile("/crashed", clean)
 }
 
-func TestClearWaitsForMoreCallsThanItCanKeepApart(t *testing.T) {
+func TestClearKeepsAnyNumberOfRunningCalls(t *testing.T) {
 	r := newRig(t, files)
 	r.download("/other")
 	c := r.chat()
 	var calls []*engine.Call
-	for n := range 70 {
+	for n := range 300 {
 		calls = append(calls, c.allows("fs/download", at(fmt.Sprint("/a/", n))))
 	}
-	r.wantError(r.tryClear(flow.Clearance{}), engine.ErrStoreBusy)
-	r.clear(flow.Clearance{Entries: []string{"/other"}})
+	r.clear(flow.Clearance{})
+	r.wantFile("/other", clean)
 	r.wantFile("/a/0", web)
 	for _, call := range calls {
 		must(call.Run(t.Context(), bare))
@@ -122,9 +123,8 @@ func TestClearRefusesIfAnythingWasWrittenSinceItWasSeen(t *testing.T) {
 	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 	r.wantFile("/a", web)
 
-	r.chat().allows("fs/download", at("/a")) // which writes after the person has looked, and crashes
 	seen = r.version()
-	r.fleet.Advance(time.Hour)
+	r.save("/a", clean)
 	r.wantError(r.tryClear(flow.Clearance{Seen: seen}), engine.ErrStoreChanged)
 
 	r.chat().allows("fs/download", at("/a"))

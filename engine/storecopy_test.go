@@ -75,64 +75,16 @@ func TestApprovalDoesNotCoverAnotherEntry(t *testing.T) {
 	c.denies(engine.Tainted, "fs/run_reviewed", both)
 }
 
-// leaveRunning starts writes that never finish.
-func (c chat) leaveRunning(count int) {
-	for range count {
-		c.allows("fs/write", at("/other"))
-	}
-}
-
-func TestWritesThatAreListedAsOneKeepTheReadsAndExpiryOfEach(t *testing.T) {
-	r := newRig(t, moreStores)
-	c := r.chat()
-	c.allows("fs/write", at("/first"))
-	r.fleet.Advance(30 * time.Minute)
-	c.allows("fs/save_memory", at("/a"))
-	c.leaveRunning(127)
-	r.save("/a", mail)
-	r.wantFile("/first", mail) // the one write may copy between any of its paths
-	r.fleet.Advance(31 * time.Minute)
-	c.hold("fs/write", at("/other"), bare) // which retires the calls that have expired
-	c.hold("fs/remember", nil, bare)
-	r.wantFile("/a", web.Join(mail))
-}
-
-func TestWritesThatAreListedAsOneLastAsLongAsAnEarlierOne(t *testing.T) {
-	r := newRig(t, moreStores)
-	r.chat().allows("fs/save_memory", at("/a"))
-	r.restart(func(c *engine.Config) { c.ValueTTL = time.Minute })
-	r.chat().leaveRunning(128)
-	r.fleet.Advance(2 * time.Minute)
-	r.save("/other", clean)
-	r.chat().hold("fs/remember", nil, bare)
-	r.wantFile("/a", web)
-}
-
-func TestWriteThatCouldNotBeMovedIsNotListedAsOneWithAnother(t *testing.T) {
-	r := newRig(t, files)
-	c := r.chat()
-	c.leaveRunning(1)
-	c.allows("fs/download", at("/a"))
-	c.leaveRunning(63) // which moves the first write, and no other
-	r.store.failSwap.Store(new("store/"))
-	for range 64 {
-		c.denies(engine.StoreFailed, "fs/write", at("/other"))
-	}
-	r.wantFile("/a", web)
-}
-
 func TestCopyCountsFromWhenItBeganThoughALaterOneReadsTheSame(t *testing.T) {
 	r := newRig(t, moreStores, func(c *engine.Config) { c.Policy.Stores = nil })
-	early := r.chat().allows("fs/save_memory", at("/a"))
-	r.clear(flow.Clearance{Unfinished: true}) // the call runs on, and is no longer listed
+	early := r.chat().startProgram(stamp(1), "fs/save_memory", at("/a"))
 	r.chat().hold("fs/remember", nil, bare)
-	unchanged := responding(engine.Response{UnchangedSince: r.fleet.Now()})
-	r.fleet.Advance(time.Minute)
-	late := r.chat().allows("fs/save_memory", nil)
-	must(early.Run(t.Context(), bare))
-	must(late.Run(t.Context(), bare))
-	if got := r.chat().hold("fs/read", at("/a"), unchanged).Label; got != web {
-		t.Errorf("it is %s", got)
+	late := r.chat().startProgram(stamp(3), "fs/save_memory", nil)
+	for _, call := range []*engine.Call{late, early} {
+		if got := r.labelIfChanged("/a", stamp(2)); got != web {
+			t.Errorf("it is %s", got)
+		}
+		must(call.Run(t.Context(), bare))
 	}
 }
 
@@ -152,7 +104,7 @@ func TestOnePathInDoubtMeansTheWholeStore(t *testing.T) {
 		`{"path": "c"}`: false, `{}`: true, `{"path": []}`: true, `{"path": 7}`: true, `{"path": "/[a]"}`: true,
 	} {
 		c := r.chat()
-		r.fleet.Must(c.allows("fs/copy", `{"files": [{"path": "b"}, `+other+`]}`).Expect(t.Context(), time.Time{}))
+		r.fleet.Must(c.allows("fs/copy", `{"files": [{"path": "b"}, `+other+`]}`).Expect(t.Context()))
 		if c.context().HasTaint("web") != want {
 			t.Errorf("with %s, the context is %s", other, c.context())
 		}
@@ -370,13 +322,10 @@ func TestVerdictOnAHeldPathJoinsItsReaders(t *testing.T) {
 
 func TestWriteCountsFromWhenItBeganThoughALaterOneFinishedFirst(t *testing.T) {
 	r := newRig(t, plainFiles)
-	slow := r.chat().allows("fs/download", at("/a"))
-	r.fleet.Advance(time.Minute)
-	unchanged := responding(engine.Response{UnchangedSince: r.fleet.Now()})
-	r.fleet.Advance(time.Minute)
-	r.download("/a")
+	slow := r.chat().startProgram(stamp(1), "fs/download", at("/a"))
+	must(r.chat().startProgram(stamp(3), "fs/download", at("/a")).Run(t.Context(), bare))
 	must(slow.Run(t.Context(), bare))
-	if got := r.chat().hold("fs/read", at("/a"), unchanged).Label; got != web {
+	if got := r.labelIfChanged("/a", stamp(2)); got != web {
 		t.Errorf("it is %s", got)
 	}
 }

@@ -1,6 +1,7 @@
 package engine_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"os"
@@ -15,6 +16,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/loss"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -39,6 +41,8 @@ type goldenRecords struct {
 type goldenRecord struct {
 	Kind, ID, Data string
 	Expires        time.Time `json:",omitzero"`
+	// Version is kept only where another record refers to it.
+	Version int64 `json:",omitzero"`
 }
 
 func goldenConfig(c *engine.Config) {
@@ -65,7 +69,9 @@ func eachGoldenFile(t *testing.T, folder string, config func(*engine.Config), us
 			r.fleet.Must(json.Unmarshal(must(os.ReadFile(filepath.Join("testdata", folder, file.Name()))), &g))
 			for _, record := range g.Records {
 				key := store.Key{Kind: record.Kind, ID: record.ID}
-				must(r.store.Swap(t.Context(), key, 0, store.NewRecord([]byte(record.Data), record.Expires)))
+				stored := store.NewRecord([]byte(record.Data), record.Expires)
+				stored.Version = cmp.Or(record.Version, stored.Version)
+				must(r.store.Swap(t.Context(), key, 0, stored))
 			}
 			trusting := func(file string) func(*engine.Config) {
 				return func(c *engine.Config) {
@@ -150,7 +156,11 @@ func (j *journal) save(r *rig, path string, g goldenRecords) {
 	g.Revoked = string(r.fleet.File())
 	for _, key := range j.keys {
 		if record := must(j.Get(r.Context(), key)); record.Version != 0 {
-			g.Records = append(g.Records, goldenRecord{key.Kind, key.ID, string(record.Data), record.Expires.UTC()})
+			if key.Kind != loss.Kind {
+				record.Version = 0
+			}
+			g.Records = append(g.Records,
+				goldenRecord{key.Kind, key.ID, string(record.Data), record.Expires.UTC(), record.Version})
 		}
 	}
 	file := must(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644))

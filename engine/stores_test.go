@@ -92,7 +92,7 @@ func TestPathInDoubtMeansTheWholeStore(t *testing.T) {
 	for _, arguments := range []string{
 		`{}`, `{"path": null}`, `{"path": 7}`, `{"path": []}`, `{"path": {"a": "/b"}}`, `{"path": ["/b", 7]}`, `{"path": "b"}`,
 		`{"path": "/b/../c"}`, `{"path": "~/b"}`, `{"path": "/b*"}`, `{"path": "\\b"}`, `{"path": "file:///b"}`, `{"path": "/b "}`,
-		`{"path": "/b", "Path": "/a"}`, `{"path": ["/b"` + strings.Repeat(`, "/b"`, 256) + `]}`,
+		`{"path": "/b", "Path": "/a"}`,
 	} {
 		r := newRig(t, files)
 		r.download("/a")
@@ -162,8 +162,7 @@ func TestCallThatActsOnAStoreIsJudgedAfterTheWritesOfItsTurn(t *testing.T) {
 }
 
 func TestUnfinishedCopyCarriesWhatLandsInItsSource(t *testing.T) {
-	// Many later calls push the copy off the list of those that are kept whole.
-	for _, later := range []int{0, 70, 135} {
+	for _, later := range []int{0, 300} {
 		r := newRig(t, files)
 		c := r.chat()
 		c.read(c.hold("fs/read", at("/x"), bare))
@@ -184,26 +183,64 @@ func TestUnfinishedCopyCarriesWhatLandsInItsSource(t *testing.T) {
 
 		r.fleet.Advance(2 * time.Hour)
 		r.save("/elsewhere", clean)
-		if r.wantFile("/b", web); len(must(r.engine.Stores(t.Context()))[0].Unfinished) != 0 {
-			t.Error("a call is still unfinished after it has expired")
+		r.wantFile("/b", web)
+	}
+}
+
+func stamp(time int64) flow.Stamp { return flow.Stamp{Clock: "disk", Time: time} }
+
+// startProgram lets out a call that began at this time, by the file system's clock.
+func (c chat) startProgram(began flow.Stamp, tool string, arguments any) *engine.Call {
+	program := request(tool, arguments)
+	program.Program.Began = began
+	return must(c.Egress(c.r.Context(), program))
+}
+
+func (r *rig) labelIfChanged(path string, changed flow.Stamp) lattice.Label {
+	return r.chat().hold("fs/read", at(path), responding(engine.Response{Changed: changed})).Label
+}
+
+func TestFileThatHasNotChangedEscapesLaterPrograms(t *testing.T) {
+	r := newRig(t, plainFiles)
+	must(r.chat().after(mail).startProgram(stamp(10), "fs/write", nil).Run(t.Context(), bare))
+	must(r.chat().startProgram(stamp(30), "fs/download", nil).Run(t.Context(), bare))
+	r.chat().startProgram(stamp(40), "fs/download", at("/")) // and never finished
+	both := mail.Join(web)
+	for changed, want := range map[flow.Stamp]lattice.Label{
+		stamp(9): clean, stamp(10): mail, stamp(29): mail, stamp(30): both, {}: both, {Clock: "another", Time: 1}: both,
+	} {
+		if got := r.labelIfChanged("/a", changed); got != want {
+			t.Errorf("if it last changed at %v, it is %s", changed, got)
 		}
 	}
 }
 
-func TestFileThatHasNotChangedEscapesLaterWrites(t *testing.T) {
-	r := newRig(t, plainFiles)
-	r.save("", mail)
-	r.fleet.Advance(time.Minute)
-	changed := r.fleet.Now()
-	r.fleet.Advance(time.Minute)
-	r.download("")
-	r.save("", mail)
-	r.chat().allows("fs/download", at("")) // and never finished
-	for since, want := range map[time.Time]lattice.Label{changed: mail, r.fleet.Now(): mail.Join(web), {}: mail.Join(web)} {
-		if got := r.chat().hold("fs/read", at("/a"), responding(engine.Response{UnchangedSince: since})).Label; got != want {
-			t.Errorf("unchanged since %v, it is %s", since, got)
+func TestOnlyAProgramOnTheSameClockSparesAFile(t *testing.T) {
+	for name, other := range map[string]flow.Stamp{"a named path": {}, "another clock": {Clock: "before", Time: 99}} {
+		for _, order := range [][]flow.Stamp{{stamp(50), other}, {other, stamp(50)}} {
+			r := newRig(t, plainFiles)
+			for _, began := range order {
+				must(r.chat().startProgram(began, "fs/download", at("/a")).Run(t.Context(), bare))
+			}
+			if got := r.labelIfChanged("/a", stamp(1)); got != web {
+				t.Errorf("after a write with %s, the file is %s", name, got)
+			}
 		}
 	}
+}
+
+func TestProgramCopiesWhatElseItMayRead(t *testing.T) {
+	r := newRig(t, plainFiles)
+	r.download("/before")
+	command := request("fs/write", at("/work"))
+	command.Program.Reads = []string{"/before", "/during"}
+	running := must(r.chat().Egress(t.Context(), command))
+	r.save("/during", mail)
+	r.save("/unread", onlyFor("ann"))
+	r.wantFile("/work/copy", web.Join(mail))
+	must(running.Run(t.Context(), bare))
+	r.wantFile("/work/copy", web.Join(mail))
+	r.wantFile("/during", mail)
 }
 
 func TestWriteThatCannotBeRecordedIsNotSent(t *testing.T) {

@@ -41,7 +41,7 @@ func argumentsDigest(arguments []byte, attached []Part, attachedAs []string) [sh
 
 // sourcesDigest covers all that is wrong with a call, and not only the first
 // reason, so that anything new or worse voids an approval.
-func sourcesDigest(denial *Denial, epoch string, problemIDs map[string]string) [sha256.Size]byte {
+func sourcesDigest(denial *Denial, epoch string, problemIDs map[string]string, scope string) [sha256.Size]byte {
 	var faults []string
 	for _, o := range denial.Offenders {
 		faults = append(faults, fmt.Sprintf("%q %t", []string{
@@ -60,7 +60,11 @@ func sourcesDigest(denial *Denial, epoch string, problemIDs map[string]string) [
 	for _, text := range denial.Problems {
 		problems = append(problems, cmp.Or(problemIDs[text], text))
 	}
-	return sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", epoch, denial.Value, slices.Compact(faults), problems))
+	summary := fmt.Appendf(nil, "%q %q %q %q", epoch, denial.Value, slices.Compact(faults), problems)
+	if scope != "" {
+		summary = fmt.Appendf(summary, " in %q", scope)
+	}
+	return sha256.Sum256(summary)
 }
 
 // offenceID encodes what does not fit about a source. It reads like English

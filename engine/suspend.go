@@ -25,7 +25,8 @@ func callKey(epoch, key string) store.Key {
 
 // Suspend is for a call that another process will finish. It stores the call
 // under a key of the caller's choice, and returns the attempt to send. The call
-// can then be finished only through [Session.Resume]. A key that names a
+// can then be finished only through [Session.Resume], for as long as an idle session lasts.
+// A key that names a
 // waiting call of the same session is an error. Unlike [Call.Run], it does not
 // look again at a store that the call acts on, so use it straight after the check.
 func (c *Call) Suspend(ctx context.Context, key string) (Attempt, error) {
@@ -38,7 +39,7 @@ func (c *Call) Suspend(ctx context.Context, key string) (Attempt, error) {
 	}
 	waiting := callRecord{Intake: c.intake, Nonce: attempt.Nonce, Label: c.label, Expires: c.expires}
 	waiting.Intake.Rule.ForbidRefetch()
-	stored, err := record.New(&waiting, c.expires)
+	stored, err := record.New(&waiting, c.kept)
 	if err == nil {
 		err = c.intake.session.engine.db.Insert(ctx, callKey(c.intake.Epoch, key), stored)
 	}

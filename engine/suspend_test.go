@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"testing"
-	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/rule"
@@ -40,26 +39,23 @@ func TestAnotherProcessFinishesASuspendedCallOnce(t *testing.T) {
 	}
 }
 
-func TestSuspendedWriteIsTrackedUntilItFinishesOrExpires(t *testing.T) {
+func TestSuspendedWriteIsTrackedUntilItFinishes(t *testing.T) {
 	r := newRig(t, files)
 	c := r.chat()
-	for _, key := range []string{"/finishes", "/expires"} {
+	for _, key := range []string{"/finishes", "/waits"} {
 		must(c.allows("fs/download", at(key)).Suspend(t.Context(), key))
 		r.wantFile(key, web)
 	}
-	if _, err := c.allows("fs/read", nil).Suspend(t.Context(), "/expires"); err == nil {
+	if _, err := c.allows("fs/read", nil).Suspend(t.Context(), "/waits"); err == nil {
 		t.Error("two calls wait under one key")
 	}
 	must(must(c.elsewhere().Resume(t.Context(), "/finishes")).Run(t.Context(), bare))
 	must(r.engine.Stores(t.Context()))[0].Unfinished[0].Paths[0] = "/the/caller's/own"
 	waiting := must(r.engine.Stores(t.Context()))[0].Unfinished
-	if len(waiting) != 1 || waiting[0].Paths[0] != "/expires" {
+	if len(waiting) != 1 || waiting[0].Paths[0] != "/waits" {
 		t.Errorf("unfinished: %+v", waiting)
 	}
-	r.fleet.Advance(time.Hour)
-	_, err := c.Resume(t.Context(), "/expires")
-	r.wantError(err, engine.ErrNotAllowed)
-	r.wantFile("/expires", web)
+	r.wantFile("/waits", web)
 }
 
 func TestDryRunSpendsQueuesAndTaintsNothing(t *testing.T) {
@@ -87,10 +83,10 @@ func TestResultThatTheModelHasSeenAlwaysRaisesTheContext(t *testing.T) {
 			want lattice.Label
 		}{
 			"expected": {
-				func(c chat) error { return c.allows("fs/read", at("/a")).Expect(t.Context(), time.Time{}) }, web,
+				func(c chat) error { return c.allows("fs/read", at("/a")).Expect(t.Context()) }, web,
 			},
 			"expected, and must be signed": {func(c chat) error {
-				return c.allows("web/fetch", nil).Expect(t.Context(), time.Time{})
+				return c.allows("web/fetch", nil).Expect(t.Context())
 			}, lattice.Top()},
 			"run": {
 				func(c chat) error { _, err := c.allows("web/fetch", nil).RunSeen(t.Context(), bare); return err },

@@ -391,14 +391,6 @@ func TestArgumentsCannotBeAReferenceAsAWhole(t *testing.T) {
 	c.denies(engine.Argument, "shell/exec", written)
 }
 
-func TestPartsCannotSpliceIntoOneJSONValue(t *testing.T) {
-	r := newRig(t, func(c *engine.Config) {
-		c.Render = func(part engine.Part) ([]byte, error) { return append(part.Content, ",1"...), nil }
-	})
-	c := r.chat()
-	c.denies(engine.Argument, "shell/exec", args{"x": c.hold("web/fetch", nil, signing(r.tools, "1", clean, clean))})
-}
-
 func TestSourceOnlyReadsAStoreThatASinkWrites(t *testing.T) {
 	r := newRig(t)
 	c := r.chat()
@@ -417,4 +409,11 @@ func TestOtherContentTypesAreKept(t *testing.T) {
 	if content.Parts[0].ContentType != "text/plain" {
 		t.Errorf("got %q", content.Parts[0].ContentType)
 	}
+}
+
+func TestPartsCannotSpliceIntoOneJSONValue(t *testing.T) {
+	c := newRig(t).chat()
+	half := envelope.Part{Label: clean, ContentType: engine.JSONValueType, Content: []byte("1,1")}
+	halves := c.hold("local/clean", nil, responding(engine.Response{Parts: []envelope.Part{half, half}}))
+	c.denies(engine.Argument, "shell/exec", args{"x": halves})
 }

@@ -58,7 +58,8 @@ type Step struct {
 
 // Check is the first half of [Conversation.Turn], for a runtime that runs the
 // calls itself, perhaps at once. The model wrote them all before it saw any
-// result, so they are checked, and the user is asked, before any is run.
+// result, so they are checked, and the user is asked, before any is run. About a
+// call that acts on a store, they are asked just before it runs.
 func (c *Conversation) Check(ctx context.Context, calls ...Call) []Step {
 	steps, requests := make([]Step, len(calls)), make([]engine.Request, 0, len(calls))
 	for i, call := range calls {
@@ -78,25 +79,21 @@ func (c *Conversation) Check(ctx context.Context, calls ...Call) []Step {
 			steps[i].verdict, verdicts = verdicts[0], verdicts[1:]
 		}
 	}
-	c.ask(ctx, steps)
+	for i := range steps {
+		if !steps[i].asksLate() {
+			steps[i].ask(ctx)
+		}
+	}
 	return steps
 }
 
-// ask puts each question of a turn to the user. A call that gets a yes may write
-// to a store, which voids the later questions about it, so those are made anew.
-func (c *Conversation) ask(ctx context.Context, steps []Step) {
-	agreed := false
-	for i := range steps {
-		step := &steps[i]
-		if agreed && step.Question() != nil {
-			step.verdict = c.session.EgressTurn(ctx, step.request())[0]
-		}
-		agreed = step.ask(ctx) || agreed
-	}
+// asksLate reports whether the step's question waits for its turn, since an earlier call could void a yes.
+func (s *Step) asksLate() bool {
+	return s.conversation.guard.config.Ask != nil && s.Question() != nil && s.Question().ActsOnStore()
 }
 
 // ask puts the step's question, if it has one, to [Config.Ask], if that is set. It reports whether
-// the answer has cleared the call.
+// the answer has let the call through.
 func (s *Step) ask(ctx context.Context) bool {
 	ask, question := s.conversation.guard.config.Ask, s.Question()
 	if ask == nil || question == nil {
@@ -144,7 +141,11 @@ func (s *Step) Run(ctx context.Context) Reply {
 		return c.consult(ctx, s.call.Arguments)
 	case s.tool == nil:
 		return c.guard.advisor.Serve(ctx, c.session, s.call)
-	case s.verdict.Denial != nil:
+	case s.asksLate():
+		s.verdict = c.session.EgressTurn(ctx, s.request())[0]
+		s.ask(ctx)
+	}
+	if s.verdict.Denial != nil {
 		return s.denied(ctx)
 	}
 	reply := s.send(ctx)
@@ -157,7 +158,7 @@ func (s *Step) Run(ctx context.Context) Reply {
 	return reply
 }
 
-// send runs the cleared call. If the engine denies it after all, that becomes the step's verdict.
+// send runs the call that was allowed. If the engine denies it after all, that becomes the step's verdict.
 func (s *Step) send(ctx context.Context) Reply {
 	failed := false
 	tool := func(ctx context.Context, attempt engine.Attempt) (engine.Response, error) {

@@ -174,9 +174,9 @@ func TestPresetsSeeThroughLinksDiffsAndGitHooks(t *testing.T) {
 	host = w.nextDay()
 	host.CallWith("fs__read_text_file", `{"path":"alias.txt"}`).Has("an outsider's words")
 	for _, name := range []string{"check.sh", "notes.md"} {
-		host.CallWith("fs__write_file", w.writing(name)).Has("denied (tainted)", "mcp allow")
+		host.CallWith("fs__write_file", w.writing(name)).Has("denied (tainted)", "approve")
 	}
-	w.nextDay().CallWith("git__git_commit", inRepository(`,"message":"Run it"`)).Has("denied (tainted)", "mcp allow")
+	w.nextDay().CallWith("git__git_commit", inRepository(`,"message":"Run it"`)).Has("denied (tainted)", "approve")
 }
 
 // Playwright's server is only asked for its tools, since a call would need a browser.

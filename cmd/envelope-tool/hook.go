@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -157,23 +154,10 @@ func (a *app) hookAllowCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&yes, "yes", false, "do not ask")
 	return f.withGuard(cmd, func(g *hook.Guard, _ string) error {
 		id := cmd.Flags().Arg(0)
-		err := g.Allow(cmd.Context(), id, func(call hook.Waiting) error {
-			fmt.Fprintln(a.stderr, call.Question)
-			if yes {
-				return nil
-			}
-			fmt.Fprint(a.stderr, "Allow it once? [y/N] ")
-			answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
-			if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
-				return errors.New("the call was not allowed")
-			}
-			return nil
-		})
-		if err != nil {
+		confirm := func(call hook.Waiting) error { return a.confirm(call.Question, yes) }
+		if err := g.Allow(cmd.Context(), id, confirm); err != nil {
 			return err
 		}
-		return a.report(map[string]string{"allowed": id}, func(w io.Writer) {
-			fmt.Fprintln(w, "Allowed once. Tell the agent to repeat the call, within an hour.")
-		})
+		return a.reportAllowed(id)
 	})
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -108,6 +110,8 @@ func printReview(w io.Writer, review engine.Review, ascii bool) {
 		fmt.Fprintln(w, "Approved, and not yet used.")
 	case d.Value != "":
 		printEscaped(w, "To let the model read it, as TOP: envelope-tool approve %s --key K.jwk", d.ID)
+	case d.Asks:
+		printEscaped(w, "To let this exact call through once: envelope-tool approve %s", d.ID)
 	default:
 		printEscaped(w, "To let this exact call through once: envelope-tool approve %s --key K.jwk", d.ID)
 	}
@@ -140,19 +144,28 @@ type approvalReport struct {
 
 func (a *app) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approve ID --key K.jwk",
+		Use:   "approve ID [--key K.jwk]",
 		Short: "Let a denied call through once, or a quarantined result in",
 		Long: `Sign an approval of exactly what "review show ID" prints. The call passes once,
-when the model next makes it, unless a new or worse source has come in since.
-A quarantined result becomes readable, and is still TOP.`,
+when the model next makes it, unless a new or worse source has come in since, or
+what the call acts on has been written. A quarantined result becomes readable,
+and is still TOP.
+
+A call whose sink has "on_deny: ask" needs no key. You are shown it, and asked.`,
 		Example: "  envelope-tool approve d3f1c09a7be52d84c6a10 --key alice.jwk",
 		Args:    cobra.ExactArgs(1),
 	}
 	key := cmd.Flags().String("key", "", signerUsage+", enrolled as an approver")
 	ttl := cmd.Flags().Duration("ttl", 15*time.Minute, "how long the approval waits to be used")
-	requireFlags(cmd, "key")
+	yes := cmd.Flags().Bool("yes", false, "with no key, do not ask")
 	var f engineFlags
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, id string) error {
+		if *key == "" {
+			if cmd.Flags().Changed("ttl") {
+				return errors.New("--ttl is for an approval that is signed; give --key too")
+			}
+			return a.allow(ctx, eng, id, *yes)
+		}
 		if !f.configured() {
 			return errors.New("an approval is checked against the trust file; " +
 				"give --trust and --pin, or set LABELSEAL_TRUST and LABELSEAL_PIN")
@@ -184,5 +197,40 @@ A quarantined result becomes readable, and is still TOP.`,
 			printEscaped(w, "Approved %s in session %s, as claim %s. %s",
 				trace.Subject(review.Denial), review.Denial.Session, claim, effect)
 		})
+	})
+}
+
+// allow gives the user's own yes.
+func (a *app) allow(ctx context.Context, eng *engine.Engine, id string, yes bool) error {
+	review, err := eng.Review(ctx, id)
+	if err != nil {
+		return err
+	} else if !review.Denial.Asks {
+		return fmt.Errorf("%w; give their key to --key", engine.ErrNeedsApprover)
+	}
+	if err := a.confirm(review.Text(), yes); err != nil {
+		return err
+	}
+	if err := eng.Allow(ctx, review); err != nil {
+		return err
+	}
+	return a.reportAllowed(id)
+}
+
+func (a *app) confirm(question string, yes bool) error {
+	if fmt.Fprintln(a.stderr, question); yes {
+		return nil
+	}
+	fmt.Fprint(a.stderr, "Allow it once? [y/N] ")
+	answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
+	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		return errors.New("the call was not allowed")
+	}
+	return nil
+}
+
+func (a *app) reportAllowed(id string) error {
+	return a.report(map[string]string{"allowed": id}, func(w io.Writer) {
+		fmt.Fprintln(w, "Allowed once. Tell the agent to repeat the call, within an hour.")
 	})
 }

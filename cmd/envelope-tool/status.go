@@ -38,6 +38,9 @@ func (a *app) statusCommand() *cobra.Command {
 			conversation, folder = sent.Session, cmp.Or(sent.Cwd, folder)
 		}
 		status, err := g.Status(cmd.Context(), folder, conversation)
+		if err == nil && !line {
+			err = g.LookElsewhere(cmd.Context(), &status)
+		}
 		if err != nil {
 			return err
 		}
@@ -78,11 +81,18 @@ conversation that has read them stays tainted, so begin a new one.`,
 			return err
 		}
 		left, err := g.Status(cmd.Context(), folder, "")
+		if err == nil {
+			err = g.LookElsewhere(cmd.Context(), &left)
+		}
 		if err != nil {
 			return err
 		}
 		return a.report(left, func(w io.Writer) {
-			fmt.Fprintln(w, "Cleared. A conversation that has read those files stays tainted, so begin a new one.")
+			if len(left.Files) == 0 {
+				fmt.Fprintln(w, "Cleared. A conversation that has read those files stays tainted, so begin a new one.")
+			} else {
+				fmt.Fprintln(w, "Not all was cleared.")
+			}
 			left.PrintFiles(w)
 		})
 	})

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strconv"
@@ -145,8 +144,8 @@ func printStore(w io.Writer, info engine.StoreInfo, entry string) {
 	}
 	printRows(w, "Nothing that has a label was written there.", []string{"PATH", "LABEL", "SOURCE"}, rows)
 	for _, call := range info.Unfinished {
-		printEscaped(w, "Unfinished: %s began to write %s at %s. A clear keeps its label, %s, until %s.",
-			call.Tool, strings.Join(call.Paths, " and "), stamp(call.Began), call.Label, stamp(call.Expires))
+		printEscaped(w, "Unfinished: %s began to write %s at %s. Its label is %s, which only --unfinished clears.",
+			call.Tool, strings.Join(call.Paths, " and "), stamp(call.Began), call.Label)
 	}
 	for _, past := range info.Clears {
 		printEscaped(w, "Cleared at %s, of %s: %s", stamp(past.Time), clearScope(past.Clearance), past.Reason)
@@ -190,9 +189,7 @@ have not finished. It prints what is left.`,
 	var f storeFlags
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, name string) error {
 		c.Seen = strings.TrimSpace(c.Seen)
-		if err := eng.ClearStore(ctx, name, c); errors.Is(err, engine.ErrStoreBusy) {
-			return fmt.Errorf("%w with --unfinished", err)
-		} else if err != nil {
+		if err := eng.ClearStore(ctx, name, c); err != nil {
 			return err
 		}
 		left, err := eng.DescribeStore(ctx, name, "")

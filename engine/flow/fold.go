@@ -39,7 +39,8 @@ func (f *folding) equal(other *folding) bool {
 	return f.Revoked == other.Revoked && maps.EqualFunc(f.Tools, other.Tools, slices.Equal)
 }
 
-func (s *Source) isSigned() bool { return s.Origin.KeyID != keys.ID{} || s.Folded != nil }
+// Signed reports whether a revocation could reach the source.
+func (s *Source) Signed() bool { return s.Origin.KeyID != keys.ID{} || s.Folded != nil }
 
 // signedTools returns the tools that each key signed for in a source.
 func (s *Source) signedTools() map[keys.ID][]string {
@@ -101,7 +102,7 @@ func (m Moment) groupOf(s *Source, joinLabels bool) foldGroup {
 		rule:   s.Rule,
 		reason: string(s.Reason),
 		waived: strings.Join(s.Waived, " "),
-		signed: s.isSigned(),
+		signed: s.Signed(),
 	}
 	if !joinLabels {
 		if group.label = s.Label; s.Rule != "" {
@@ -141,7 +142,7 @@ func (m Moment) foldGroups(all Sources, joinLabels bool) (folded Sources) {
 			continue
 		}
 		into := &folded[place]
-		into.Label, into.Written = into.Label.Join(s.Label), min(into.Written, s.Written)
+		into.Label, into.Stamp = into.Label.Join(s.Label), into.Stamp.earliest(s.Stamp)
 		if !slices.EqualFunc(into.Declarations, s.Declarations, Declaration.equal) {
 			into.Declarations = nil
 		}
@@ -161,8 +162,8 @@ func (s *Source) widen(other *Source, group foldGroup) {
 	tool := s.Origin.Tool
 	if tool != other.Origin.Tool {
 		tool = names.Wildcard
-		if pattern, _, stated := strings.Cut(s.Rule, " "); stated {
-			tool = pattern
+		if s.Rule != "" {
+			tool = s.StatedBy().Owner
 		}
 	}
 	if s.Rule != "" {
@@ -180,7 +181,7 @@ func (s *Source) widen(other *Source, group foldGroup) {
 
 // Signatures calls visit with each key that signed for the source, and each tool that it signed for.
 func (s *Source) Signatures(visit func(key keys.ID, tool string)) {
-	if !s.isSigned() {
+	if !s.Signed() {
 		return
 	}
 	for id, tools := range s.signedTools() {

@@ -85,6 +85,12 @@ type Clearance struct {
 	Unfinished bool `json:"unfinished,omitzero"`
 }
 
+// A PastClear is a clear that was made.
+type PastClear struct {
+	Clearance
+	Time time.Time `json:"time"`
+}
+
 // Keeps returns what is left of some sources after the clear. A source that loses
 // a taint stays, so that a later revocation still finds it.
 func (c Clearance) Keeps(held Sources, m Moment) (kept Sources) {
@@ -98,7 +104,7 @@ func (c Clearance) Keeps(held Sources, m Moment) (kept Sources) {
 				continue
 			}
 			// Its signer or rule made it TOP. The label that it came with stays.
-			s = Source{Origin: Origin{Tool: s.Origin.Tool, Path: s.Origin.Path}, Label: s.Label, Written: s.Written}
+			s = Source{Origin: Origin{Tool: s.Origin.Tool, Path: s.Origin.Path}, Label: s.Label, Stamp: s.Stamp}
 		}
 		for _, tag := range c.Taints {
 			if label, _ := m.LabelOf(&s); label.HasTaint(tag) && !s.Label.IsTop() {
@@ -175,12 +181,41 @@ func (m Moment) Glimpse(unread Sources) (glimpse Sources) {
 	return glimpse.Through("a check of its content")
 }
 
-// 6. Sparing. A write cannot have put anything in a file that is older than the write.
+// 6. Sparing. A program may write anywhere in a folder, but it did not write a file that
+// has not changed since before it began. A write to a named path spares nothing.
 
-// Spared leaves out the sources that were written after a time, unless that is zero.
-func (ss Sources) Spared(unchangedSince time.Time) Sources {
-	if unchangedSince.IsZero() {
+// A Stamp is a time as a file system tells it. The zero Stamp spares nothing.
+type Stamp struct {
+	// Clock must differ between file systems, and whenever time may have stepped back.
+	Clock string `json:"clock,omitempty"`
+	Time  int64  `json:"written,omitzero"`
+}
+
+// earliest returns a stamp that spares no more than either.
+func (s Stamp) earliest(other Stamp) Stamp {
+	if s.Clock != other.Clock {
+		return Stamp{}
+	}
+	return Stamp{Clock: s.Clock, Time: min(s.Time, other.Time)}
+}
+
+// Stamped returns the sources as written by a program that began at this time.
+func (ss Sources) Stamped(began Stamp) Sources {
+	return ss.Changed(func(s *Source) { s.Stamp = began })
+}
+
+// Spared leaves out what programs wrote that began after a file last changed.
+func (ss Sources) Spared(changed Stamp) Sources {
+	if changed.Clock == "" {
 		return ss
 	}
-	return slices.DeleteFunc(slices.Clone(ss), func(s Source) bool { return s.Written > unchangedSince.UnixNano() })
+	later := func(s Source) bool { return s.Stamp.Clock == changed.Clock && s.Stamp.Time > changed.Time }
+	return slices.DeleteFunc(slices.Clone(ss), later)
 }
+
+// 7. Calls that never ran. The runtime knows that the tool was not called, so it wrote nothing.
+// The ledger's Withdraw then takes the call out of the journal.
+
+// 8. Calls that were given up long ago. Once a store has hundreds of unfinished calls, the ledger's
+// sweep takes those that are clean and overdue to have stopped copying. No other use of the clock
+// can keep a label from rising.

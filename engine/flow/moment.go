@@ -42,7 +42,7 @@ func (m Moment) LabelOf(s *Source) (label lattice.Label, why verify.Reason) {
 	}
 	added := lattice.Bottom()
 	switch {
-	case !s.isSigned():
+	case !s.Signed():
 		added = m.policy.States(s)
 	case !m.fresh:
 		return lattice.Top(), verify.StaleTrust

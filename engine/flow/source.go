@@ -3,6 +3,7 @@ package flow
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -25,7 +26,7 @@ type Source struct {
 	Label  lattice.Label `json:"label"`
 	// Reason is set if Label is TOP.
 	Reason verify.Reason `json:"reason,omitempty"`
-	// Rule names the entry, case or field of the policy that stated Label, if one did.
+	// Rule is set if a policy stated Label: see [RuleName].
 	Rule string `json:"rule,omitempty"`
 	// Declarations holds those of the sanitizers that it passed, in order.
 	Declarations []Declaration `json:"claims,omitempty"`
@@ -35,9 +36,9 @@ type Source struct {
 	Tools []string `json:"tools,omitempty"`
 	// Waived lists the taints that a person cleared, which no floor or rule brings back.
 	Waived []string `json:"waived,omitempty"`
-	// Written is set only in a store. It is when the earliest write of this source
-	// began, in nanoseconds since 1970.
-	Written int64 `json:"written,omitzero"`
+	// Stamp is set only in a store, and only if programs alone wrote this source there. It is
+	// when the first of them began.
+	Stamp
 }
 
 // A Declaration is that of a sanitizer which some data has passed.
@@ -60,6 +61,26 @@ func StatedSource(origin Origin, label lattice.Label, rule string) Source {
 		stated.Reason = verify.DeclaredTop
 	}
 	return stated
+}
+
+// A RuleName says which rule stated a label.
+type RuleName struct {
+	// Policy is the name of the policy. It is empty in what earlier releases stored, which any may have stated.
+	Policy string
+	// Owner is the pattern of an entry, or the name of a store, and Part a case or a field of that.
+	Owner, Part string
+}
+
+// String returns the name as a source stores it.
+func (n RuleName) String() string { return n.Policy + "|" + n.Owner + " " + n.Part }
+
+// StatedBy returns the name of the source's rule.
+func (s *Source) StatedBy() (n RuleName) {
+	n.Owner, n.Part, _ = strings.Cut(s.Rule, " ")
+	if policy, owner, named := strings.Cut(n.Owner, "|"); named {
+		n.Policy, n.Owner = policy, owner
+	}
+	return n
 }
 
 // sameFate reports whether every revocation or release that affects one source
@@ -98,7 +119,7 @@ func (ss Sources) With(added ...Source) Sources {
 func (ss Sources) Covers(s *Source) bool {
 	var kin []lattice.Label
 	for i := range ss {
-		if !ss[i].sameFate(s) || ss[i].Written > s.Written {
+		if !ss[i].sameFate(s) || ss[i].Stamp.earliest(s.Stamp) != ss[i].Stamp {
 			continue
 		}
 		if ss[i].Label == s.Label {

@@ -92,7 +92,7 @@ func (s *scale) hiddenFrom(source *Source, label lattice.Label) []string {
 		return []string{capability.Everyone}
 	}
 	outsiders := s.groups.outsiders(s.gate.SeenBy, label)
-	if len(outsiders) == 0 || source.isSigned() {
+	if len(outsiders) == 0 || source.Signed() {
 		return outsiders
 	}
 	// The label joins what a rule said then with what it says now. A join compares only names,

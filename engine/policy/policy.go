@@ -61,6 +61,7 @@ func readPolicy(root node) (p engine.Policy, err error) {
 	versioned := false
 	err = root.fields(fields{
 		"version": into(&versioned, oneWord(map[string]bool{"1": true})),
+		"name":    into(&p.Name, readTag),
 		"mode":    into(&p.AuditOnly, oneWord(map[string]bool{"enforce": false, "audit": true})),
 		"unlabeled": into(&p.Unlabeled, oneWord(map[string]rule.Quarantine{
 			"admit": rule.Admit, "drop": rule.Drop, "refetch": rule.Refetch, "review": rule.HoldForReview,

@@ -33,14 +33,13 @@ type statementRule struct {
 	name, recorded, fieldsDigest string
 }
 
-// A source records the rule that stated its label, as "web/* case:docs field:1f…":
-// the entry's pattern, entryName or a case's name, and perhaps a field's. This
-// is a stored format.
+// The parts of a [flow.RuleName], such as "case:docs field:1f…": entryName or a case's
+// name, and perhaps a field's. They are a stored format.
 const (
 	entryName      = "entry"
 	casePrefix     = "case:"
 	fieldSeparator = " field:"
-	// A sink's writes is "PATTERN writes", and a label of paths "STORE path:GLOB".
+	// These are for a sink's writes, and for a store's label of some paths.
 	writesName = "writes"
 	pathPrefix = "path:"
 )
@@ -69,6 +68,12 @@ func Load(p Policy) (*Loaded, error) {
 	return loaded, nil
 }
 
+func (p *Policy) name() string { return cmp.Or(p.Name, "default") }
+
+func (p *Policy) ruleName(owner, part string) string {
+	return flow.RuleName{Policy: p.name(), Owner: owner, Part: part}.String()
+}
+
 func branchesOf(stated Statement) (b branches[statementRule]) {
 	for _, c := range stated.Cases.All() {
 		// A case's own name is in lower case, so a digest in upper case cannot collide with one.
@@ -89,7 +94,7 @@ func (p *Loaded) loadStatement(pattern string, stated Statement) *statementRules
 	}
 	for _, rule := range loaded.rules {
 		state(rule.name, rule.Label)
-		rule.recorded = pattern + " " + rule.name
+		rule.recorded = p.ruleName(pattern, rule.name)
 		if rule.Fields.items == nil || rule.Label.IsTop() {
 			continue
 		}
@@ -103,28 +108,26 @@ func (p *Loaded) loadStatement(pattern string, stated Statement) *statementRules
 }
 
 // States returns the label that the policy now gives for the rule that labelled a source. If that
-// field or case is gone, the rule that enclosed it applies. If the whole entry is gone, nothing is
-// added.
+// field or case is gone, the rule that enclosed it applies. If the whole entry is gone, or the
+// rule was another policy's, nothing is added.
 func (p *Loaded) States(s *flow.Source) lattice.Label {
 	label := lattice.Bottom()
-	if s.Rule != "" {
+	if by := s.StatedBy(); s.Rule != "" && (by.Policy == "" || by.Policy == p.name()) {
 		for _, tool := range s.StatedTools() {
-			label = label.Join(p.statesOf(tool, s.Rule))
+			label = label.Join(p.statesOf(tool, by.Owner, by.Part))
 		}
 	}
 	return label
 }
 
-func (p *Loaded) statesOf(tool, rule string) lattice.Label {
-	// The tool may have moved to an entry with another pattern.
-	owner, stated, _ := strings.Cut(rule, " ")
+func (p *Loaded) statesOf(tool, owner, stated string) lattice.Label {
 	if pattern, ofPaths := strings.CutPrefix(stated, pathPrefix); ofPaths {
 		return p.pathLabelNow(owner, pattern)
 	}
 	if stated == writesName {
 		return p.writesNow(tool)
 	}
-	rules, listed := names.Lookup(p.statements, tool)
+	rules, listed := names.Lookup(p.statements, tool) // it may have moved to an entry with another pattern
 	if !listed {
 		return lattice.Bottom()
 	}

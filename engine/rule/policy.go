@@ -21,6 +21,9 @@ import (
 // The keys of Sinks and Sources are patterns: a tool's name, or a prefix that
 // ends in "*". An exact name wins, then the longest prefix; nothing is merged.
 type Policy struct {
+	// Name tells this policy from others that share its database. If a rule's label is raised,
+	// that reaches only what was read under a policy of the same name.
+	Name string
 	// AuditOnly records the policy's denials, but lets the calls through.
 	AuditOnly bool
 	// Unlabeled says what to do with a result that is TOP.
@@ -167,6 +170,9 @@ func (p Policy) Statement(tool string) (stated Statement, listed bool) {
 
 // Validate reports an entry that breaks the grammar of names, or contradicts itself.
 func (p Policy) Validate() error {
+	if err := checkName(p.Name); err != nil {
+		return fmt.Errorf("name: %w", err)
+	}
 	if p.Unlabeled < Admit || p.Unlabeled > HoldForReview {
 		return fmt.Errorf("%d is not a way to quarantine", p.Unlabeled)
 	}
@@ -180,7 +186,7 @@ func (p Policy) Validate() error {
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sources)) {
 		stated := p.Sources[pattern]
-		err := cmp.Or(names.CheckToolPattern(pattern), checkStoreName(stated.Store),
+		err := cmp.Or(names.CheckToolPattern(pattern), checkName(stated.Store),
 			stated.validateCases(), stated.validateFields())
 		if err != nil {
 			return &names.EntryError{Kind: "source", Key: pattern, Err: err}
@@ -203,7 +209,7 @@ func (s *Sink) validate() error {
 			names.Quote(s.Root))
 	}
 	return cmp.Or(names.CheckAll(s.Audience.names, names.CheckReader), checkArgumentNames(s.listedArguments()),
-		checkStoreName(s.Store), checkStoreName(s.ReadsStore), checkStoreName(s.ActsOnStore))
+		checkName(s.Store), checkName(s.ReadsStore), checkName(s.ActsOnStore))
 }
 
 // listedArguments returns the arguments that a closed sink accepts, in order.
@@ -221,8 +227,8 @@ func (s *Sink) sameStores(other *Sink) bool {
 		s.NamesOnly == other.NamesOnly && s.FilesOnly == other.FilesOnly && s.LiteralPaths == other.LiteralPaths
 }
 
-// A store's name is a tag, so that "Disk" and "disk" cannot be two stores.
-func checkStoreName(name string) error {
+// The name of a store or a policy is a tag, so that "Disk" and "disk" cannot be two.
+func checkName(name string) error {
 	if name == "" {
 		return nil
 	}

@@ -42,6 +42,9 @@ func (p *Policy) sharesFiles() bool {
 	})
 }
 
+// ReadsFormer reports whether name is [FormerFilesStore], and the policy reads that without naming it.
+func (p *Policy) ReadsFormer(name string) bool { return name == FormerFilesStore && p.sharesFiles() }
+
 func (s Store) validate() error {
 	for _, labelled := range s.Paths {
 		if len(labelled.Patterns) == 0 {

@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -11,8 +12,8 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// maxEntries bounds the paths of one call. Past it, the call touches the whole store.
-const maxEntries = 256
+// maxEntries bounds the paths of one call. Past it, some are replaced by their nearest common folder.
+const maxEntries = 4096
 
 // Stores is the part of a rule that says what a call does with stores.
 type Stores struct {
@@ -49,15 +50,16 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 		if len(r.Sink.Entries) != 0 && name == p.storeOfEntries(touched) {
 			place.Paths = r.entries()
 		}
+		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
+		place.Paths = names.Distinct(storepath.Coarsen(place.Paths, maxEntries)...)
 		stores.Reads = append(stores.Reads, place)
 		if name == FilesStore && p.sharesFiles() && !slices.Contains(touched, FormerFilesStore) {
 			stores.Reads = append(stores.Reads, Place{Store: FormerFilesStore, Paths: FormerSpelling(place.Paths)})
 		}
-		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
 	}
 	if r.Sink.Writes != nil {
 		pattern, _ := names.BestMatch(p.Sinks, r.call.Tool)
-		stores.Brings = new(flow.StatedSource(flow.Origin{Tool: r.call.Tool}, *r.Sink.Writes, pattern+" "+writesName))
+		stores.Brings = new(flow.StatedSource(flow.Origin{Tool: r.call.Tool}, *r.Sink.Writes, p.ruleName(pattern, writesName)))
 	}
 	return stores
 }
@@ -90,7 +92,7 @@ func (r *Rule) entries() (paths []string) {
 	}
 	for _, name := range r.Sink.Entries {
 		found := given.PathsIn(name)
-		if paths = append(paths, found...); found == nil || len(paths) > maxEntries {
+		if paths = append(paths, found...); found == nil {
 			return WholeStore()
 		}
 	}
@@ -108,7 +110,7 @@ func (p *Policy) PathLabels(place Place, descends bool) flow.Sources {
 		for _, pattern := range labelled.Patterns {
 			if glob := p.lists().Reaching(pattern, place.Paths, descends); glob != "" {
 				origin := flow.Origin{Stored: flow.StoredAt{Store: place.Store, Pattern: glob}}
-				all = all.With(flow.StatedSource(origin, labelled.Label, place.Store+" "+pathPrefix+pattern))
+				all = all.With(flow.StatedSource(origin, labelled.Label, p.ruleName(place.Store, pathPrefix+pattern)))
 			}
 		}
 	}
@@ -133,4 +135,23 @@ func (p *Policy) pathLabelNow(store, pattern string) lattice.Label {
 		}
 	}
 	return label
+}
+
+// In returns the place that the call's arguments name in a store which it touches.
+func (s *Stores) In(store string) Place {
+	return s.Reads[slices.IndexFunc(s.Reads, func(place Place) bool { return place.Store == store })]
+}
+
+// AlsoReads lets the call read more paths of each store that it writes. One that is in doubt stands for all.
+func (s *Stores) AlsoReads(paths []string) {
+	var cleaned []string
+	for _, path := range paths {
+		path, _ = storepath.Clean(path, "")
+		cleaned = append(cleaned, cmp.Or(path, storepath.Root))
+	}
+	for _, name := range s.Writes {
+		if cleaned != nil {
+			s.Reads = append(s.Reads, Place{Store: name, Paths: storepath.Coarsen(cleaned, maxEntries)})
+		}
+	}
 }

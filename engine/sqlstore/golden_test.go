@@ -45,7 +45,10 @@ type golden struct {
 }
 
 func (g *golden) look(ctx context.Context, eng *engine.Engine, denial string) {
-	g.Sessions, g.Reviews, g.Incidents = must(eng.Sessions(ctx)), must(eng.Reviews(ctx)), must(eng.Incidents(ctx))
+	g.Sessions, g.Reviews, g.Incidents = must(eng.Sessions(ctx)), nil, must(eng.Incidents(ctx))
+	for _, pending := range must(eng.PendingReviews(ctx)) {
+		g.Reviews = append(g.Reviews, must(eng.Review(ctx, pending.Denial.ID)))
+	}
 	g.Denial = must(eng.Denial(ctx, denial))
 	for i := range g.Reviews {
 		g.Reviews[i].Epoch = "" // the first release did not show it

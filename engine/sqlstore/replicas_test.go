@@ -164,12 +164,12 @@ func TestOneOfFiftyRacingUsesOfAnApprovalWins(t *testing.T) {
 			name := fmt.Sprint("chat-", round)
 			c.taintedSession(name)
 			c.expectOfAll("tainted", "call", name, "mail/send")
-			waiting := slices.DeleteFunc(must(c.operator.Reviews(t.Context())),
-				func(r engine.Review) bool { return r.Denial.Session != name })
+			waiting := slices.DeleteFunc(must(c.operator.PendingReviews(t.Context())),
+				func(r engine.PendingReview) bool { return r.Denial.Session != name })
 			if len(waiting) != 1 {
 				t.Fatalf("%d reviews wait for one call", len(waiting))
 			}
-			must(c.operator.Approve(t.Context(), waiting[0], c.approver, time.Hour))
+			must(c.operator.Approve(t.Context(), must(c.operator.Review(t.Context(), waiting[0].Denial.ID)), c.approver, time.Hour))
 
 			for i, uses := range []string{"17", "17", "16"} {
 				c.replicas[i].send("call", name, "mail/send", uses)

@@ -43,7 +43,7 @@ func TestTenantsShareNothing(t *testing.T) {
 		page, vouchErr := chat.Vouch(ctx, "web/fetch", label, engine.Part{Content: []byte("page")})
 		_, readErr := chat.Read(ctx, page.ID)
 		_, denial := chat.Egress(ctx, engine.Request{Tool: "shell/exec"})
-		reviews, listErr := eng.Reviews(ctx)
+		reviews, listErr := eng.PendingReviews(ctx)
 		if err := errors.Join(vouchErr, readErr, listErr); err != nil || len(reviews) != 1 {
 			t.Errorf("%d reviews after %v; error %v", len(reviews), denial, err)
 		}

@@ -58,9 +58,10 @@ type Store interface {
 }
 
 // Update replaces a record with what change makes of it, and tries again if
-// another writer came first. To leave it alone, change returns it as it is.
+// another writer came first, after a pause that grows. To leave it alone, change returns it as it is.
 func Update(ctx context.Context, s Store, key Key, change func(Record) (Record, error)) error {
-	for ctx.Err() == nil {
+	for lost := 0; ctx.Err() == nil; lost++ {
+		backOff(ctx, lost)
 		old, err := s.Get(ctx, key)
 		if err != nil {
 			return err
@@ -74,4 +75,15 @@ func Update(ctx context.Context, s Store, key Key, change func(Record) (Record, 
 		}
 	}
 	return ctx.Err()
+}
+
+// backOff keeps writers who have lost several races for one record from spoiling each other's next try.
+func backOff(ctx context.Context, lost int) {
+	if lost < 2 {
+		return
+	}
+	select {
+	case <-time.After(rand.N(50 * time.Microsecond << min(lost, 10))):
+	case <-ctx.Done():
+	}
 }

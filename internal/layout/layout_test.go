@@ -27,8 +27,10 @@ var core = map[string][]string{
 	"engine/flow":            signed,
 	"engine/rule":            append(signed, "engine/flow", "engine/match"),
 	"engine/internal/record": {"lattice", "keys", "keys/trust", "engine/store"},
-	"engine": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
+	"engine/internal/ledger": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
 		"engine/internal/record"),
+	"engine": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
+		"engine/internal/record", "engine/internal/ledger"),
 }
 
 var signed = []string{"lattice", "keys", "keys/trust", "envelope", "verify", "capability"}

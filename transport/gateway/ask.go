@@ -60,15 +60,8 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 func (g *Gateway) askInTerminal(
 	ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial,
 ) jsonrpc.Reply {
-	id, allowed, err := g.wait(ctx, denial.Question())
-	if err != nil {
-		g.log.Warn("a question could not be kept", "tool", call.tool, "error", err)
+	if !denial.Asks {
 		return failure(call.method, g.explain(ctx, request, call, denial))
-	}
-	if allowed {
-		call.consent = denial.Question().Yes()
-		call.questions++
-		return g.serve(ctx, request, call)
 	}
 	text := "labelseal: " + denial.Error() + ". The call was not made. "
 	if ways := request.session.WaysOn(ctx, call.request()); len(ways) != 0 {
@@ -76,7 +69,7 @@ func (g *Gateway) askInTerminal(
 	} else {
 		text += "Do not look for another way to do it. "
 	}
-	return failure(call.method, text+`If the user wants it, they can run "envelope-tool mcp allow `+id+
+	return failure(call.method, text+`If the user wants it, they can run "envelope-tool approve `+denial.ID+
 		`" in a terminal of their own; then repeat the call exactly.`)
 }
 

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -130,30 +129,22 @@ func TestInAHostThatCannotAskTheUserAnswersByCommand(t *testing.T) {
 	host, other := r.start(askingPolicy), r.host("other")
 	host.Call("web__echo", "").Succeeds()
 	other.Call("web__echo", "").Succeeds()
-	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).
-		Has("mcp allow")
-	answer := func(refusal error) error {
-		id := find(t, `mcp allow (\w+)`, host.Call("disk__write", "this").Has("denied (tainted)").Lacks(wasSent))
-		return Allow(t.Context(), r.config.Engine, id, func(question string) error {
-			if !strings.Contains(question, `"this"`) || !strings.Contains(question, "web/echo") {
-				t.Errorf("the question is %s", question)
-			}
-			return refusal
-		})
+	host.Ask("tools/call", `{"name":"disk__write",`+mcptest.Stateless(`{"elicitation":{"url":{}}}`)+`}`).Has("envelope-tool approve")
+	answer := func() error {
+		id := find(t, `envelope-tool approve (\w+)`, host.Call("disk__write", "this").Has("denied (tainted)").Lacks(wasSent))
+		review, err := r.config.Engine.Review(t.Context(), id)
+		if text := review.Text(); err != nil || !strings.Contains(text, `"this"`) || !strings.Contains(text, "web/echo") {
+			t.Errorf("the question is %s (%v)", text, err)
+		}
+		return r.config.Engine.Allow(t.Context(), review)
 	}
-	if err := answer(os.ErrClosed); !errors.Is(err, os.ErrClosed) {
-		t.Fatal(err)
-	}
-	r.fleet.Must(answer(nil))
+	r.fleet.Must(answer())
 	host.Call("disk__write", "that").Has("denied")
 	other.Call("disk__write", "this").Has("denied")
 	host.Call("disk__write", "this").Has(wasSent)
-	r.fleet.Must(answer(nil))
+	r.fleet.Must(answer())
 	host.Call("web__page", "").Succeeds()
 	host.Call("disk__write", "this").Has("denied")
-	if err := Allow(t.Context(), r.config.Engine, "no such id", nil); !errors.Is(err, ErrNotWaiting) {
-		t.Error(err)
-	}
 	if host.Unasked != nil {
 		t.Errorf("the host heard %s", host.Unasked)
 	}

@@ -46,7 +46,7 @@ func TestNoFieldOfAnErrorIsShownWhateverTheEngineRenders(t *testing.T) {
 	var err error
 	r.config.Engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: r.fleet, Policy: r.rules(
 		"sinks: {web/*: {}}\nsources: {web/*: {label: [web], hold: auto, fields: [{at: /structuredContent, label: []}]}}",
-	), Render: func(part engine.Part) ([]byte, error) { return part.Content, nil }})
+	), RenderParts: func(parts []engine.Part) ([]byte, error) { return parts[0].Content, nil }})
 	r.fleet.Must(err)
 	r.gateway, err = New(r.config)
 	r.fleet.Must(err)

@@ -165,7 +165,8 @@ func (a *approval) covers(now offence) bool {
 }
 
 // approvalsFor returns those that may let a denied call through. One of them
-// must, if it is the latest and nothing at all has changed since its denial.
+// must, if it is the latest and nothing at all has changed since its denial,
+// not even which of two equal values it passes.
 func (m *model) approvalsFor(r request, d decision) (usable []*approval, must bool) {
 	for i, a := range m.approvals {
 		sameCall := a.request.session == r.session && a.request.sink == r.sink && a.request.resolved() == r.resolved()
@@ -173,7 +174,8 @@ func (m *model) approvalsFor(r request, d decision) (usable []*approval, must bo
 			!slices.ContainsFunc(d.offences, func(o offence) bool { return !a.covers(o) })
 		if sameCall && noWorse && !a.used && !a.revoked && m.now < a.expires && m.maySign(a.signer) {
 			usable = append(usable, a)
-			must = i == len(m.approvals)-1 && a.changes == m.changes && slices.Equal(a.decision.offences, d.offences)
+			must = i == len(m.approvals)-1 && a.changes == m.changes && slices.Equal(a.decision.offences, d.offences) &&
+				slices.Equal(a.request.passed, r.passed)
 		}
 	}
 	return usable, must

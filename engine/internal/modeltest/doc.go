@@ -8,5 +8,9 @@
 // themselves, through downloads, copies, moves, crashes and clears, and checks
 // that no read is labelled below what the file really holds.
 //
+// A third plays one script of calls twice, and checks that a stricter policy, a lost
+// envelope, a crash or a step of the clock lowers no label. It also checks that no
+// other path is tainted, and that a store lists exactly what a reader would get.
+//
 //	go test ./engine/internal/modeltest -rapid.checks 5000
 package modeltest

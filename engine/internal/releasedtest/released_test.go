@@ -71,7 +71,7 @@ func sessions(r *rig) {
 // reviews includes an approval of a denial with problems, and with offenders of each kind.
 func reviews(r *rig) {
 	approved := map[string]bool{}
-	for _, review := range must(r.Reviews(r.Context())) {
+	for _, review := range must(r.PendingReviews(r.Context())) {
 		approved[review.Denial.ID] = review.Approved
 	}
 	want := map[string]bool{r.ids["waiting"]: false, r.ids["approved"]: true, r.ids["run"]: true}

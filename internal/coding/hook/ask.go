@@ -6,17 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/flow"
-	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 const (
-	waitingTTL = time.Hour
 	howToAllow = " The call was not made. Do not look for another way to do it. If the user wants it, they can run " +
 		`"envelope-tool hook allow %s" in a terminal of their own; then repeat the call exactly.`
 )
@@ -27,7 +24,6 @@ type Waiting struct {
 	Session string `json:"session"`
 	// Question says what would be sent, and why it was stopped. It is not for a model.
 	Question string `json:"question"`
-	Allowed  bool   `json:"allowed"`
 }
 
 // egress returns the call if it may run, and the answer for the host if there is one.
@@ -44,10 +40,10 @@ func (c *conversation) egress(ctx context.Context, in intent) (call *engine.Call
 			request.Consent = denial.Question().LeftToHost()
 			output, err = c.host.Ask(c.event,
 				why+` Allow it only if it is what you asked for. "envelope-tool status" shows more.`)
-		} else if id, allowed, fault := c.wait(ctx, denial); allowed || fault != nil {
+		} else if allowed, fault := c.spendOldYes(ctx, denial); allowed || fault != nil {
 			request.Consent, err = denial.Question().Yes(), fault
 		} else {
-			output, err = c.host.Deny(c.event, why+fmt.Sprintf(howToAllow, id))
+			output, err = c.host.Deny(c.event, why+fmt.Sprintf(howToAllow, denial.ID))
 			return nil, output, err
 		}
 		if err != nil {
@@ -55,19 +51,6 @@ func (c *conversation) egress(ctx context.Context, in intent) (call *engine.Call
 		}
 	}
 	return nil, nil, ctx.Err()
-}
-
-// wait uses up the user's yes to a call, if they gave one. If not, it lists the call for "hook allow".
-func (c *conversation) wait(ctx context.Context, denial *engine.Denial) (id string, allowed bool, err error) {
-	// The label is part of the id, so a yes does not cover a taint that comes after it.
-	id = digest(c.session.Name(), denial.Sink, c.event.Cwd, canonical(c.event.Call.Input), denial.Label.String())
-	err = change(ctx, c.database, store.Key{Kind: waitingKind, ID: id}, waitingTTL, func(old *Waiting) *Waiting {
-		if allowed = old != nil && old.Allowed; allowed {
-			return nil
-		}
-		return &Waiting{ID: id, Session: c.session.Name(), Question: denial.Question().Text()}
-	})
-	return id, allowed, err
 }
 
 // reason says what is about to reach what. Hosts show it to the model as well
@@ -128,37 +111,36 @@ func cause(source flow.Influence) string {
 
 // Allow lets a waiting call through once, if confirm agrees to it.
 func (g *Guard) Allow(ctx context.Context, id string, confirm func(Waiting) error) error {
-	key := store.Key{Kind: waitingKind, ID: strings.ToLower(strings.TrimSpace(id))}
-	missing := fmt.Errorf(`no call waits under %s; "envelope-tool status" lists those that do`, names.Quote(id))
-	if names.CheckKeyName(key.ID) != nil {
-		return missing
-	}
-	waiting, err := load[Waiting](ctx, g.database, key)
-	if err != nil {
-		return err
-	} else if waiting == nil {
-		return missing
-	}
-	if err := confirm(*waiting); err != nil {
+	id = strings.ToLower(strings.TrimSpace(id))
+	review, err := g.engine.Review(ctx, id)
+	if errors.Is(err, engine.ErrUnknownDenial) {
+		return g.allowOld(ctx, id, confirm)
+	} else if err != nil {
 		return err
 	}
-	waiting.Allowed = true
-	return change(ctx, g.database, key, waitingTTL, func(*Waiting) *Waiting { return waiting })
+	if err := confirm(waitingOf(review)); err != nil {
+		return err
+	}
+	return g.engine.Allow(ctx, review)
 }
 
-func (g *Guard) waiting(ctx context.Context, session string) (calls []Waiting, err error) {
-	ids, err := g.database.List(ctx, waitingKind)
+func waitingOf(review engine.Review) Waiting {
+	return Waiting{ID: review.Denial.ID, Session: review.Denial.Session, Question: review.Text()}
+}
+
+func (g *Guard) waiting(ctx context.Context, session string) ([]Waiting, error) {
+	calls, err := g.oldWaiting(ctx, session)
 	if err != nil {
 		return nil, err
 	}
-	for _, id := range distinct(ids) {
-		call, err := load[Waiting](ctx, g.database, store.Key{Kind: waitingKind, ID: id})
-		if err != nil {
-			return nil, err
+	pending, err := g.engine.PendingReviews(ctx)
+	for _, one := range pending {
+		if one.Denial.Session != session || !one.Denial.Asks || one.Approved {
+			continue
 		}
-		if call != nil && call.Session == session && !call.Allowed {
-			calls = append(calls, *call)
+		if review, err := g.engine.Review(ctx, one.Denial.ID); err == nil { // else it has just been answered
+			calls = append(calls, waitingOf(review))
 		}
 	}
-	return calls, nil
+	return calls, err
 }

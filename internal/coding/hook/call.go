@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
@@ -45,8 +46,10 @@ type arguments struct {
 	Command string   `json:"command,omitempty"`
 	URL     string   `json:"url,omitempty"`
 	Query   string   `json:"query,omitempty"`
-	// Input is the host's own arguments, as text, for the user to see.
-	Input string `json:"input,omitempty"`
+	// Folder is where a command runs, and Input the host's own arguments, as text. The user
+	// sees them, and a yes covers them.
+	Folder string `json:"folder,omitempty"`
+	Input  string `json:"input,omitempty"`
 }
 
 func newStep(tool string, a arguments) step {
@@ -83,14 +86,14 @@ func (c *conversation) intent(ctx context.Context) (intent, error) {
 	case host.Fetch, host.WebSearch:
 		act := newStep(searchTool, arguments{Query: call.Subject})
 		if call.Action == host.Fetch {
-			act = newStep(fetchTool, arguments{URL: call.Subject, Input: string(call.Input)})
+			act = newStep(fetchTool, arguments{URL: call.Subject, Input: canonical(call.Input)})
 		}
 		act.response.Peer = call.Subject
 		return intent{act: act}, nil
 	case host.Task:
 		return intent{act: newStep(taskTool, arguments{})}, nil
 	default:
-		return intent{act: step{request: engine.Request{Tool: toolName(call), Arguments: call.Input}}, lasts: true}, nil
+		return intent{act: step{request: engine.Request{Tool: toolName(call), Arguments: []byte(canonical(call.Input))}}, lasts: true}, nil
 	}
 }
 
@@ -122,7 +125,10 @@ func (c *conversation) commandIntent(ctx context.Context, call *host.Call) inten
 	if cwd := host.Resolve(c.event.Cwd); !host.Within(cwd, c.event.Workspace) {
 		folders = append(folders, cwd)
 	}
-	in.act = newStep(tool, arguments{Command: call.Subject, Paths: entryNames(folders)})
+	in.act = newStep(tool, arguments{
+		Command: call.Subject, Paths: entryNames(folders), Folder: c.event.Cwd, Input: canonical(call.Input),
+	})
+	in.act.request.Program = engine.Program{Reads: rule.WholeStore(), Began: c.now()}
 	return in
 }
 
@@ -164,6 +170,9 @@ func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 }
 
 func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
+	if err := c.adoptIfUnknown(ctx); err != nil {
+		return nil, err
+	}
 	// For an unconfined command, take in the files' labels only once it may run. Otherwise a tainted file in
 	// another project would make us ask.
 	first, later := in.reads, []step(nil)
@@ -185,20 +194,29 @@ func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
 
 // record raises the context now, since the later hook may never come.
 func (c *conversation) record(ctx context.Context, in intent, call *engine.Call) error {
-	if !in.lasts || c.isLost(ctx) { // no other process can find the call of a lost session
+	if !in.lasts {
 		return finish(ctx, call, in.act.response)
 	}
-	if err := call.Expect(ctx, in.act.response.UnchangedSince); err != nil {
+	if err := call.Expect(ctx); err != nil {
 		return err
 	}
-	// Every label is recorded. If this fails, the call only stays unfinished until it expires.
+	// Every label is recorded. If this fails, the call only stays listed as unfinished.
 	_, _ = call.Suspend(ctx, c.callKey())
 	return nil
 }
 
-func (c *conversation) isLost(ctx context.Context) bool {
-	_, err := c.engine.Describe(ctx, c.session.Name())
-	return errors.Is(err, engine.UnknownSession)
+// adoptIfUnknown gives a session to a conversation that we did not see begin. Its context is TOP
+// either way, but with a session other processes can finish its calls and answer its questions.
+func (c *conversation) adoptIfUnknown(ctx context.Context) error {
+	name := c.session.Name()
+	if _, err := c.engine.Describe(ctx, name); !errors.Is(err, engine.UnknownSession) {
+		return nil // any other error will stop the call
+	}
+	if _, err := c.session.Fork(ctx, name); err != nil && !errors.Is(err, engine.ErrSessionExists) {
+		return err
+	}
+	c.session = c.engine.Session(name)
+	return nil
 }
 
 // after takes in the labels of files that others wrote while the tool ran.
@@ -233,7 +251,7 @@ func (c *conversation) conclude(ctx context.Context, in intent) error {
 	}
 	call, err := c.session.Resume(ctx, c.callKey())
 	if errors.Is(err, engine.ErrNotAllowed) {
-		return nil // it has expired, and its labels were recorded before it ran
+		return nil // it was never suspended, and its labels were recorded before it ran
 	} else if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-//go:build !unix
+//go:build !linux && !darwin
 
 package hook
 
@@ -9,3 +9,7 @@ import "os"
 func statusOf(string) (fileStatus, bool) { return fileStatus{}, false }
 
 func statusOfOpen(*os.File) (fileStatus, bool) { return fileStatus{}, false }
+
+func statusOfNew(_, _ string) (fileStatus, bool) { return fileStatus{}, false }
+
+func bootTime() int64 { return 0 }

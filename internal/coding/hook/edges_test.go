@@ -73,13 +73,13 @@ func TestAFileWhoseTimeCannotBeReadIsNotOld(t *testing.T) {
 	for os.Mkdir(folder+"/"+name, 0o700) == nil {
 		folder += "/" + name
 	}
-	if c.unchangedSince([]string{folder}).IsZero() {
+	if c.lastChange([]string{folder}).Clock == "" {
 		t.Fatal("the empty folder has no time, so this test shows nothing")
 	}
 	inside := must(os.OpenRoot(folder))
 	defer inside.Close()
 	r.check(inside.WriteFile(name, nil, 0o600))
-	if since := c.unchangedSince([]string{folder}); !since.IsZero() {
+	if since := c.lastChange([]string{folder}); since.Clock != "" {
 		t.Errorf("it is taken to be unchanged since %v", since)
 	}
 }

@@ -139,7 +139,7 @@ func TestADamagedRecordOfAWaitingCallIsNoYes(t *testing.T) {
 	c.call("mcp__forge__issue", object{})
 	c.post()
 	id := must(g.Status(t.Context(), r.work, c.id)).Waiting[0].ID
-	r.damage(waitingKind)
+	r.damage("review")
 	c.wantFault("PreToolUse", c.fields("mcp__forge__comment", object{"body": "hello"}))
 	if _, err := g.Status(t.Context(), r.work, c.id); err == nil || g.Allow(t.Context(), id, nil) == nil {
 		t.Error("the damage was not reported")

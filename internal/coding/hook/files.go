@@ -23,7 +23,7 @@ func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent,
 	var in intent
 	switch call.Action {
 	case host.Write:
-		in.act, in.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: string(call.Input)}), true
+		in.act, in.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: canonical(call.Input)}), true
 	case host.List:
 		in.reads = []step{c.reading(ctx, listTool, paths)}
 	default:
@@ -46,7 +46,7 @@ func (c *conversation) temporaryReads(path string) []step {
 		return nil
 	}
 	anywhere := listEverything()
-	anywhere.response.UnchangedSince = c.unchangedSince([]string{path})
+	anywhere.response.Changed = c.lastChange([]string{path})
 	return []step{anywhere}
 }
 
@@ -179,7 +179,7 @@ func (c *conversation) reading(ctx context.Context, tool string, paths []string)
 		}
 	}
 	read := newStep(tool, arguments{Paths: entryNames(entries)})
-	read.response.UnchangedSince, read.reachesKey = c.unchangedSince(paths), slices.ContainsFunc(entries, isPrivateKey)
+	read.response.Changed, read.reachesKey = c.lastChange(paths), slices.ContainsFunc(entries, isPrivateKey)
 	return read
 }
 

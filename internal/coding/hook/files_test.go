@@ -179,6 +179,7 @@ func TestStatusAndClear(t *testing.T) {
 	long := func() (text string, s Status) {
 		var w strings.Builder
 		s = must(g.Status(t.Context(), r.work+"/src", ""))
+		r.check(g.LookElsewhere(t.Context(), &s))
 		s.Print(&w)
 		return w.String(), s
 	}

@@ -34,6 +34,10 @@ type Status struct {
 	Unfinished int `json:"unfinished"`
 	// Version is what "hook clear --seen" takes.
 	Version string `json:"version"`
+
+	// These are the same for "hook clear --everywhere".
+	unfinishedAnywhere int
+	wholeVersion       string
 }
 
 // Workspace returns the nearest folder, at or above this one, where a
@@ -53,7 +57,8 @@ func (g *Guard) Workspace(ctx context.Context, folder string) (workspace, sessio
 	}
 }
 
-// Status describes the workspace that holds folder. The conversation is a
+// Status describes the workspace that holds folder. It leaves out Elsewhere.
+// The conversation is a
 // host's id or a session's name; without one, it is the workspace's latest.
 func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Status, err error) {
 	if s.Workspace, s.Session, err = g.Workspace(ctx, folder); err != nil {
@@ -65,33 +70,50 @@ func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Stat
 	if s.Waiting, err = g.waiting(ctx, s.Session); err != nil {
 		return s, err
 	}
-	files, err := g.engine.DescribeStore(ctx, filesStore, "")
+	files, err := g.describeFiles(ctx, entryNames([]string{s.Workspace})[0])
+	s.Files, s.Unfinished, s.Version = taintedIn(files), unfinishedIn(files), files.Version
+	return s, err
+}
+
+// LookElsewhere adds the tainted files outside the workspace.
+func (g *Guard) LookElsewhere(ctx context.Context, s *Status) error {
+	all, err := g.describeFiles(ctx, storepath.Root)
+	s.Elsewhere = slices.DeleteFunc(taintedIn(all), func(entry engine.StoreEntry) bool {
+		return storepath.Within(entry.Path, s.Workspace) || storepath.Within(s.Workspace, entry.Path)
+	})
+	s.unfinishedAnywhere, s.wholeVersion = unfinishedIn(all), all.Version
+	return err
+}
+
+func (g *Guard) describeFiles(ctx context.Context, entry string) (engine.StoreInfo, error) {
+	files, err := g.engine.DescribeStore(ctx, filesStore, entry)
 	if err != nil {
-		return s, err
+		return files, err
 	}
 	former, err := g.formerFiles(ctx)
-	if err != nil {
-		return s, err
-	}
-	s.Version, files.Entries = files.Version, append(files.Entries, former.Entries...)
-	root := entryNames([]string{s.Workspace})[0]
-	touches := func(path string) bool { return storepath.Within(path, root) || storepath.Within(root, path) }
-	for _, entry := range files.Entries {
-		list := &s.Elsewhere
-		if touches(entry.Path) {
-			list = &s.Files
-		}
-		if entry.Label != lattice.Bottom() {
-			*list = append(*list, engine.StoreEntry{Path: pathOf(entry.Path), Label: entry.Label,
-				Sources: unclean(entry.Sources)})
+	here := storepath.SetOf(rule.FormerSpelling([]string{entry})).Overlaps
+	for _, written := range former.Entries {
+		if here(written.Path) {
+			files.Entries = append(files.Entries, written)
 		}
 	}
-	for _, write := range files.Unfinished {
-		if write.Label != lattice.Bottom() && slices.ContainsFunc(write.Paths, touches) {
-			s.Unfinished++
+	for _, write := range former.Unfinished {
+		if slices.ContainsFunc(write.Paths, here) {
+			files.Unfinished = append(files.Unfinished, write)
 		}
 	}
-	return s, nil
+	return files, err
+}
+
+func taintedIn(files engine.StoreInfo) []engine.StoreEntry {
+	for i, entry := range files.Entries {
+		files.Entries[i].Path, files.Entries[i].Sources = pathOf(entry.Path), unclean(entry.Sources)
+	}
+	return files.Entries
+}
+
+func unfinishedIn(files engine.StoreInfo) int {
+	return len(slices.DeleteFunc(files.Unfinished, func(w engine.UnfinishedWrite) bool { return w.Label.IsBottom() }))
 }
 
 func (g *Guard) describeConversation(ctx context.Context, s *Status, conversation string) error {
@@ -128,7 +150,7 @@ func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clea
 	if err := g.engine.ClearStore(ctx, filesStore, clearance); err != nil {
 		return err
 	}
-	if former, err := g.formerFiles(ctx); err != nil || former.Name == "" {
+	if former, err := g.formerFiles(ctx); err != nil || len(former.Entries) == 0 {
 		return err
 	}
 	// Nothing writes that store now, so it is as the user saw it.
@@ -192,28 +214,40 @@ func (s Status) Print(w io.Writer) {
 
 // PrintFiles writes the part of the long form that is about files.
 func (s Status) PrintFiles(w io.Writer) {
+	// A clear of the workspace leaves what was written to a folder above it.
+	above := slices.ContainsFunc(s.Files, func(e engine.StoreEntry) bool { return !storepath.Within(e.Path, s.Workspace) })
 	if len(s.Files) == 0 {
 		fmt.Fprintf(w, "\nNo file in %s is tainted.\n", terminal.Escape(s.Workspace))
 	} else {
 		fmt.Fprintf(w, "\nTainted in %s:\n", terminal.Escape(s.Workspace))
-		s.printEntries(w, s.Files)
-		fmt.Fprintf(w, "Review the changes, and then run: envelope-tool hook clear --seen %s\n", s.Version)
-	}
-	if s.Unfinished != 0 {
-		fmt.Fprintf(w, "Calls that may still be writing there: %d. If no agent is at work, add --unfinished.\n",
-			s.Unfinished)
+		if s.printEntries(w, s.Files); !above {
+			advise(w, "--seen "+s.Version, s.Unfinished)
+		}
 	}
 	if len(s.Elsewhere) != 0 {
-		fmt.Fprintln(w, "\nTainted elsewhere, where any command can read it:")
+		fmt.Fprintln(w, "\nTainted elsewhere:")
 		s.printEntries(w, s.Elsewhere)
-		fmt.Fprintln(w, "Review these too, and then run: envelope-tool hook clear --everywhere")
 	}
+	if above || len(s.Elsewhere) != 0 {
+		advise(w, "--everywhere --seen "+s.wholeVersion, s.unfinishedAnywhere)
+	}
+}
+
+func advise(w io.Writer, flags string, unfinished int) {
+	if unfinished == 0 {
+		fmt.Fprintf(w, "Review the changes, and then run: envelope-tool hook clear %s\n", flags)
+		return
+	}
+	fmt.Fprintf(w, "Calls that may still be writing there: %d. Let the agent finish, or stop it. "+
+		"Review the changes, and then run: envelope-tool hook clear %s --unfinished\n", unfinished, flags)
 }
 
 func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 	for _, entry := range entries {
 		path := strings.TrimPrefix(entry.Path, s.Workspace+"/")
-		if path == s.Workspace {
+		if path == storepath.Root {
+			path = "every file"
+		} else if path == s.Workspace {
 			path = "every file that has changed since a tainted command"
 		}
 		var origins []string
@@ -232,6 +266,8 @@ func origin(source flow.Influence) string {
 	switch {
 	case source.Why == engine.UnknownSession:
 		text = "a history that labelseal did not see: a fork, or a conversation that began without the hook"
+	case source.Why == engine.RolledBack:
+		text = "the database lost writes, so any file may hold what it no longer knows of"
 	case source.Stored.Pattern != "":
 		text = "a file that matches " + source.Stored.Pattern
 	case source.Why != "":

@@ -2,12 +2,14 @@ package hook
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
@@ -17,34 +19,51 @@ const maxInspected = 256
 type fileStatus struct {
 	// changed is the ctime, which no program can set back.
 	changed time.Time
+	device  uint64
 	// stamp identifies the file and its current state. Any change to the file changes it.
 	stamp string
 }
 
-// unchangedSince returns a time after which nothing has changed at these
-// paths, nor in a folder on the way from the workspace. It returns the zero
-// time if that cannot be shown. The workspace itself changes with each file
-// made in it, but whatever is moved into it gets a new time of its own.
-func (c *conversation) unchangedSince(paths []string) (since time.Time) {
+// clockOf names a file system's clock, for as long as the system's time is neither set nor restarted.
+func clockOf(device uint64) string { return fmt.Sprintf("%x.%x", device, bootTime()) }
+
+// now returns the time by the workspace's file system, or nothing if we cannot have it tell us.
+func (c *conversation) now() flow.Stamp {
+	status, ok := statusOfNew(c.event.Workspace, c.site.State)
+	if !ok {
+		return flow.Stamp{}
+	}
+	return flow.Stamp{Clock: clockOf(status.device), Time: status.changed.UnixNano()}
+}
+
+// lastChange returns a time after which nothing has changed at these paths, nor
+// in a folder on the way from the workspace. It returns nothing if that cannot be
+// shown. The workspace itself changes with each file made in it, but whatever is
+// moved into it gets a new time of its own.
+func (c *conversation) lastChange(paths []string) flow.Stamp {
 	var inspected []string
 	for _, path := range paths {
 		info, err := os.Lstat(path)
 		if err != nil || !collect(path, info.Mode(), &inspected) {
-			return time.Time{}
+			return flow.Stamp{}
 		}
 		for folder := filepath.Dir(path); !host.Within(c.event.Workspace, folder); folder = filepath.Dir(folder) {
 			inspected = append(inspected, folder)
 		}
 	}
-	for _, path := range inspected {
+	var last fileStatus
+	for i, path := range inspected {
 		status, ok := statusOf(path)
-		if !ok {
-			return time.Time{}
-		} else if status.changed.After(since) {
-			since = status.changed
+		if !ok || i != 0 && status.device != last.device {
+			return flow.Stamp{}
+		} else if status.changed.After(last.changed) {
+			last = status
 		}
 	}
-	return roundedUp(since)
+	if last.changed.IsZero() {
+		return flow.Stamp{}
+	}
+	return flow.Stamp{Clock: clockOf(last.device), Time: roundedUp(last.changed).UnixNano()}
 }
 
 // collect adds a path, and all that is below it, to a list. It reports whether

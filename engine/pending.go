@@ -1,0 +1,237 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/names"
+)
+
+// reviewTTL is how long a denial waits for a person.
+const reviewTTL = 24 * time.Hour
+
+const (
+	// reviewLinkKind is followed by the session's epoch. Its ids are those of denials.
+	reviewLinkKind = "review-link/"
+	// A record of rejectionKind has the same id as the review that was rejected.
+	rejectionKind = "rejection"
+)
+
+// A pending is a denial that waits for a person. It is deleted to spend their yes. An approval names the
+//
+// denial's id, which is never used again, so it cannot be submitted twice.
+type pending struct {
+	Denial     *Denial           `json:"denial"`
+	Epoch      string            `json:"epoch"`
+	Arguments  []byte            `json:"arguments"`
+	Parts      []Part            `json:"parts"`
+	AttachedAs []string          `json:"attached_as,omitempty"`
+	Approval   []byte            `json:"approval,omitempty"`
+	ProblemIDs map[string]string `json:"problem_ids,omitempty"`
+	// Scope is as in [Review]. Scoped is false in what earlier releases stored, which have none.
+	Scope  string `json:"scope,omitempty"`
+	Scoped bool   `json:"scoped,omitzero"`
+	// Asks says that a plain yes will do, and Allowed that one was given.
+	Asks    bool `json:"asks,omitzero"`
+	Allowed bool `json:"allowed,omitzero"`
+	// AsWritten is only in what earlier releases stored.
+	AsWritten string `json:"as_written,omitempty"`
+
+	// values holds the ids of those that the call refers to.
+	values []string
+}
+
+// A reviewLink leads from a denial and its session to the review, whose own
+// key is a digest of the call.
+type reviewLink struct {
+	Review string `json:"review"`
+	// Denial is the id of the review's own denial, if an earlier release linked a different one to it.
+	Denial string `json:"denial,omitempty"`
+}
+
+// A rejection keeps a call from being queued again.
+type rejection struct{}
+
+func reviewLinkKey(epoch, denial string) store.Key {
+	return store.Key{Kind: reviewLinkKind + epoch, ID: denial}
+}
+
+func rejectionKey(review store.Key) store.Key { return store.Key{Kind: rejectionKind, ID: review.ID} }
+
+func newPending(denial *Denial, epoch string, sent resolved) *pending {
+	r := &pending{
+		Denial: denial, Epoch: epoch, ProblemIDs: denial.problemIDs, Scoped: true,
+		Arguments: sent.json, Parts: sent.attached, AttachedAs: sent.attachedAs,
+	}
+	for _, ref := range sent.references {
+		r.values = append(r.values, ref.value.id)
+	}
+	return r
+}
+
+func (r *pending) review() Review {
+	return Review{
+		Denial: cmp.Or(r.Denial, &Denial{}), Epoch: r.Epoch, ProblemIDs: r.ProblemIDs, Scope: r.Scope,
+		Arguments: r.Arguments, Parts: r.Parts, AttachedAs: r.AttachedAs,
+	}
+}
+
+func (r *pending) key() store.Key { return reviewKey(r.review().Subject()) }
+
+// checked returns the review, and says whether it is approved.
+func (r *pending) checked(m moment) Review {
+	review := r.review()
+	_, signed := r.approval(m)
+	review.Approved = signed || r.Allowed
+	return review
+}
+
+// approval returns the one that was submitted, if it still holds.
+func (r *pending) approval(m moment) (capability.Approval, bool) {
+	approval, err := capability.VerifyApproval(r.Approval, m.Bundle(), m.Now)
+	return approval, err == nil && approval.Subject() == r.review().Subject()
+}
+
+// queue records a denial, and makes it wait for a person. If the same one already waits, the
+// denial takes its id, so that a model that retries does not flood anyone. It does not wait if
+// it was rejected, the session is lost, or the session's quota has no room for it.
+func (e *Engine) queue(ctx context.Context, call *pending) (rejected bool, err error) {
+	denial, id := call.Denial, call.Denial.ID
+	refusal, err := record.Get[rejection](ctx, e.db, rejectionKey(call.key()))
+	if err != nil {
+		return false, err
+	}
+	epoch, err := e.liveEpoch(ctx, denial.Session)
+	if err == nil && refusal == nil && epoch == call.Epoch {
+		err = e.enqueue(ctx, call)
+	}
+	if err != nil && !errors.Is(err, ErrQuotaExceeded) {
+		return false, err
+	}
+	if denial.ID != id {
+		return false, nil
+	}
+	return refusal != nil, e.keep(ctx, denial)
+}
+
+func (e *Engine) enqueue(ctx context.Context, call *pending) error {
+	denial, key, id := call.Denial, call.key(), call.Denial.ID
+	expires := denial.Time.Add(reviewTTL)
+	if denial.Review, denial.Asks = !call.Asks, call.Asks; call.Asks {
+		expires = denial.Time.Add(e.config.ValueTTL)
+	}
+	var full error
+	err := e.db.Update(ctx, key, func(stored store.Record) (store.Record, error) {
+		waiting, err := record.DecodeLive[pending](stored, denial.Time)
+		if denial.ID = id; err != nil {
+			return stored, err
+		} else if waiting != nil && waiting.Asks == call.Asks {
+			denial.ID, expires = waiting.review().Denial.ID, stored.Expires
+			return stored, nil
+		}
+		next, err := record.New(call, expires)
+		if err != nil {
+			return stored, err
+		}
+		if full = e.charge(ctx, call.Epoch, next); full != nil {
+			denial.Review, denial.Asks = false, false
+			return stored, nil
+		}
+		link := &reviewLink{Review: key.ID}
+		return next, record.Put(ctx, e.db, reviewLinkKey(call.Epoch, id), link, denial.Time.Add(historyTTL))
+	})
+	if err = cmp.Or(err, full); err != nil || call.Asks {
+		return err
+	}
+	return e.keepValuesUntil(ctx, call.Epoch, call.values, expires)
+}
+
+// changeReview replaces the review that has exactly this subject, and returns it.
+func (e *Engine) changeReview(
+	ctx context.Context, subject capability.Subject, epoch string,
+	change func(waiting *pending, expires time.Time) (store.Record, error),
+) (waiting *pending, err error) {
+	err = e.db.Update(ctx, reviewKey(subject), func(stored store.Record) (_ store.Record, err error) {
+		waiting, err = record.DecodeLive[pending](stored, e.config.Now())
+		if err != nil || waiting == nil || waiting.Epoch != epoch || waiting.review().Subject() != subject {
+			waiting = nil
+			return stored, err
+		}
+		return change(waiting, stored.Expires)
+	})
+	if err == nil && waiting == nil {
+		err = notWaiting(subject.Denial)
+	}
+	return waiting, err
+}
+
+// findReview reads only the one review, unless the first release queued it,
+// which wrote no link.
+func (e *Engine) findReview(ctx context.Context, id string) (found *pending, err error) {
+	denial, err := record.Get[Denial](ctx, e.db, denialKey(id))
+	if err != nil || denial == nil || !denial.Review && !denial.Asks {
+		return nil, cmp.Or(err, notWaiting(id))
+	}
+	epoch, err := e.liveEpoch(ctx, denial.Session)
+	if err != nil || epoch == "" {
+		return nil, cmp.Or(err, notWaiting(id))
+	}
+	link, err := record.Get[reviewLink](ctx, e.db, reviewLinkKey(epoch, id))
+	if err != nil {
+		return nil, err
+	}
+	wanted := cmp.Or(cmp.Or(link, &reviewLink{}).Denial, id)
+	consider := func(stored *pending) error {
+		if stored != nil && stored.Epoch == epoch && stored.review().Denial.ID == wanted {
+			found = stored
+		}
+		return nil
+	}
+	if link == nil {
+		err = record.Each(ctx, e.db, reviewKind, consider)
+	} else {
+		linked, getErr := record.Get[pending](ctx, e.db, store.Key{Kind: reviewKind, ID: link.Review})
+		err = cmp.Or(getErr, consider(linked))
+	}
+	if err != nil || found == nil {
+		return nil, cmp.Or(err, notWaiting(id))
+	}
+	return found, nil
+}
+
+func notWaiting(id string) error {
+	return fmt.Errorf("%w: %s does not wait for a person; it was used or rejected, it or its session has ended, "+
+		"or its sink has no on_deny", ErrUnknownDenial, names.Quote(id))
+}
+
+// liveEpoch returns the epoch of the session that now has this name, if any.
+func (e *Engine) liveEpoch(ctx context.Context, name string) (string, error) {
+	if names.CheckSession(name) != nil {
+		return "", nil //nolint:nilerr // such a name is no session's
+	}
+	stored, err := e.db.Get(ctx, sessionKey(name))
+	if err != nil || !stored.Live(e.config.Now()) {
+		return "", databaseFailure(err)
+	}
+	session, err := decodeSession(stored.Data)
+	if err != nil {
+		return "", databaseFailure(err)
+	}
+	return session.Epoch, nil
+}
+
+func (e *Engine) discardReviews(ctx context.Context, epoch string) error {
+	err := record.Each(ctx, e.db, reviewLinkKind+epoch, func(link *reviewLink) error {
+		return e.db.Remove(ctx, store.Key{Kind: reviewKind, ID: link.Review})
+	})
+	if err != nil {
+		return err
+	}
+	return e.db.RemoveAll(ctx, reviewLinkKind+epoch)
+}
