@@ -1,11 +1,8 @@
 package host
 
 import (
-	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
 )
@@ -93,40 +90,4 @@ func claudeOuterFiles(site Site, workspace string) (files []string) {
 		files = append(files, filepath.Join(root, hostfacts.ClaudeLocalSettings))
 	}
 	return files
-}
-
-func claudeObstacles(h *Host, site Site, workspace string) (obstacles []string) {
-	managed := h.lacking(h.managedHooks(site)) == nil
-	useManaged := fmt.Sprintf(`run "%s --managed"`, h.InstallCommand(site))
-	// The strongest file comes last. We do not know how strong an outer one is, so it can only switch the hooks off.
-	files, outer := claudeFiles(h, site, workspace), claudeOuterFiles(site, workspace)
-	var disabled string
-	for _, file := range append(files, outer...) {
-		var settings struct {
-			Disabled    *bool `json:"disableAllHooks"`
-			ManagedOnly bool  `json:"allowManagedHooksOnly"`
-		}
-		err := h.readJSON(file, &settings)
-		ofMachine := strings.Contains(strings.TrimPrefix(file, workspace+"/"), "/managed-settings")
-		if err != nil && (ofMachine || !errors.Is(err, errRejected)) {
-			obstacles = append(obstacles, err.Error())
-		}
-		if settings.ManagedOnly && ofMachine && !managed {
-			obstacles = append(obstacles, file+" sets allowManagedHooksOnly; "+useManaged)
-		}
-		switch {
-		case settings.Disabled == nil || managed && !ofMachine:
-		case *settings.Disabled && (ofMachine || file == h.HooksFile(site)):
-			disabled = file + " sets disableAllHooks; take that out"
-		case *settings.Disabled:
-			disabled = file + " sets disableAllHooks; take that out, or " + useManaged +
-				", which leaves the project's own hooks off"
-		case !slices.Contains(outer, file):
-			disabled = ""
-		}
-	}
-	if disabled != "" {
-		obstacles = append(obstacles, disabled)
-	}
-	return obstacles
 }

@@ -3,6 +3,7 @@ package host
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -70,7 +71,10 @@ func claudeConfigured(h *Host, site Site, workspace string) sandbox {
 	for _, file := range claudeFiles(h, site, workspace) {
 		var settings claudeSettings
 		var all map[string]jsontext.Value
-		if err := readJSON(file, &settings, &all); err != nil {
+		if err := h.readJSON(file, &settings, &all); errors.Is(err, errRejected) {
+			claudeLayer{site: site, workspace: workspace, file: file, box: &box}.addWidening()
+			continue
+		} else if err != nil {
 			return noSandbox("%v", err)
 		}
 		layer := claudeLayer{site: site, workspace: workspace, file: file, box: &box}

@@ -201,6 +201,15 @@ func TestAFileThatTheHostWouldDropIsRefused(t *testing.T) {
 	}
 }
 
+func TestAFileThatClaudeCodeDropsDoesNotNarrowItsSandbox(t *testing.T) {
+	r := newRig(t)
+	r.install(claude)
+	r.put(r.work+"/.claude/settings.local.json", `{"sandbox": {"enabled": true},}`)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"enabled": false}}`)
+	r.expect(claude.Gaps(r.site, r.work, testSecrets), "the sandbox is off")
+}
+
 func TestAByteOrderMarkStopsOnlyCodexAndGeminiAndInstallDropsIt(t *testing.T) {
 	for _, h := range All() {
 		r := newRig(t)

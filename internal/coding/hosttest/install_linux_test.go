@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -68,6 +67,7 @@ func TestTheDoctorAgreesWithClaudeCodeOnItsSettings(t *testing.T) {
 	for text, loads := range map[string]bool{
 		"\ufeff" + first(`"hooks": {}, "unknown": 1,`):      true,
 		hooks(`"Nope": [], "Stop": [{"type": "command"}],`): true,
+		first(`"env": {"CLAUDE_CODE_SAFE_MODE": 1},`):       false,
 		first("// mine\n"):                                              false,
 		first(`"companyAnnouncements": ["a",],`):                        false,
 		first(`"cleanupPeriodDays": "3",`):                              false,
@@ -187,10 +187,19 @@ func TestManagedHooksOutlastAProjectsSwitch(t *testing.T) {
 	d.put("etc/passwd", "root:x:0:0::/:/bin/sh\n")
 	d.install("--sandbox")
 	const doctor = "envelope-tool hook doctor --host claude"
-	d.put("work/.claude/settings.json", `{"disableAllHooks": true}`)
-	if d.startsHooked("") {
-		t.Fatal("the project's switch does nothing")
+	for _, c := range []struct{ file, text string }{
+		{"etc/claude-code/managed-settings.json", `{"strictPluginOnlyCustomization": ["hooks"]}`},
+		{"work/.claude/settings.json", `{"env": {"CLAUDE_CODE_SHELL_PREFIX": "true"}}`},
+		{"work/.claude/settings.json", `{"disableAllHooks": true}`},
+	} {
+		d.put(c.file, c.text)
+		if said, content := d.sh(doctor); content || d.startsHooked("") {
+			t.Errorf("%s does not silence the hooks, or the doctor is content:\n%s", c.text, said)
+		}
+		d.put(c.file, "{}")
 	}
+	const silencing = `{"disableAllHooks": true}`
+	d.put("work/.claude/settings.json", silencing)
 	d.put("work/.claude/settings.local.json", `{"disableAllHooks": false}`)
 	if !d.startsHooked(doctor) {
 		t.Error("the doctor is content, and the hooks do not run")
@@ -220,10 +229,9 @@ func TestManagedHooksOutlastAProjectsSwitch(t *testing.T) {
 	if strings.Contains(both, "host/shell") || !strings.Contains(both, "host/confined") {
 		t.Errorf("the command was not confined:\n%s", both)
 	}
-	d.put("work/.claude/settings.json", `{"disableAllHooks": true}`)
-	if counts := []int{strings.Count(both, "host/read"), strings.Count(converse(), "host/read")}; slices.Min(counts) == 0 ||
-		counts[0] != counts[1] {
-		t.Errorf("hooks in both files, and in one, left %v records of a call", counts)
+	d.put("work/.claude/settings.json", silencing)
+	if once := strings.Count(converse(), "host/read"); once == 0 || strings.Count(both, "host/read") != once {
+		t.Errorf("one hook leaves %d records of a read, and hooks in both files left:\n%s", once, both)
 	}
 	d.set(`"autoUpdatesChannel": "never"`) // so it drops the user's settings, and the sandbox with them
 	if audit := converse(); !strings.Contains(audit, "host/shell") {
