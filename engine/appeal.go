@@ -29,7 +29,8 @@ func (d *decision) appeal(ctx context.Context) (overridden bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	for _, spend := range []func(context.Context, *pending) (bool, error){d.spendConsent, d.spendAnswer, d.spendOldAnswer} {
+	ways := []func(context.Context, *pending) (bool, error){d.spendConsent, d.spendAnswer, d.spendOldAnswer}
+	for _, spend := range ways {
 		if spent, err := spend(ctx, call); err != nil || spent {
 			return err == nil, err
 		}
@@ -58,7 +59,8 @@ func (d *decision) newPending(ctx context.Context) (_ *pending, err error) {
 }
 
 func (d *decision) watch(ctx context.Context) (*ledger.Version, error) {
-	version, err := d.session.engine.ledger.Watch(ctx, d.moment.Moment, d.rule.Result.Stores.In(d.rule.Sink.ActsOnStore))
+	place := d.rule.Result.Stores.In(d.rule.Sink.ActsOnStore)
+	version, err := d.session.engine.ledger.Watch(ctx, d.moment.Moment, place)
 	return &version, err
 }
 
@@ -66,7 +68,7 @@ func (d *decision) watch(ctx context.Context) (*ledger.Version, error) {
 // that not everyone may read. The subject covers it. Otherwise a model could send a
 // guess at the value, and see whether the two calls count as the same.
 func (d *decision) asWritten() string {
-	secret := func(ref reference) bool { return len(d.moment.Glimpse(ref.value.sources())) != 0 }
+	secret := func(ref passed) bool { return len(d.moment.Glimpse(ref.value.sources())) != 0 }
 	if !slices.ContainsFunc(d.arguments.references, secret) {
 		return ""
 	}
@@ -152,7 +154,8 @@ func (d *decision) spendOldAnswer(ctx context.Context, call *pending) (bool, err
 	}
 	subject := call.review().Subject()
 	subject.Sources = sourcesDigest(d.denial, call.Epoch, call.ProblemIDs, "")
-	question := fmt.Sprintf("%q %q %q %x %x", d.request.Tool, version, d.asWritten(), subject.Arguments, subject.Sources)
+	question := fmt.Sprintf("%q %q %q %x %x",
+		d.request.Tool, version, d.asWritten(), subject.Arguments, subject.Sources)
 	if standing, err := d.hasStandingYes(ctx, record.Hash(question)); err != nil || standing || call.Scope == "" {
 		return standing, err
 	}

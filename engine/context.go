@@ -52,7 +52,9 @@ type snapshot struct {
 }
 
 func newSnapshot(session *sessionRecord, stored store.Record) *snapshot {
-	return &snapshot{sessionRecord: session, version: stored.Version, expires: stored.Expires, sighting: sightingOf(session)}
+	return &snapshot{
+		sessionRecord: session, version: stored.Version, expires: stored.Expires, sighting: sightingOf(session),
+	}
 }
 
 func (v *snapshot) lost() bool { return v.version == 0 }
@@ -151,7 +153,8 @@ func (s *Session) adopt(stored store.Record) (*snapshot, error) {
 	if s.lost = true; s.epoch == "" {
 		s.epoch = record.NewID("")
 	}
-	return &snapshot{sessionRecord: &sessionRecord{Epoch: s.epoch, Context: flow.Sources{flow.TopSource(UnknownSession)}}}, nil
+	unknown := flow.Sources{flow.TopSource(UnknownSession)}
+	return &snapshot{sessionRecord: &sessionRecord{Epoch: s.epoch, Context: unknown}}, nil
 }
 
 // raise adds what the model is about to read to the context, durably.

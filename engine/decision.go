@@ -44,7 +44,8 @@ type decision struct {
 }
 
 func (s *Session) newDecision(current *snapshot, request Request) *decision {
-	d := &decision{session: s, current: current, request: request, event: Event{Kind: DecisionEvent, ID: record.NewID("d")}}
+	d := &decision{session: s, current: current, request: request}
+	d.event = Event{Kind: DecisionEvent, ID: record.NewID("d")}
 	if s != nil {
 		d.event.Session = s.name
 	}
@@ -174,8 +175,8 @@ func (d *decision) judge(ctx context.Context) error {
 func (d *decision) cargo(current *snapshot) rule.Cargo {
 	cargo := rule.Cargo{Context: current.Context, Label: current.label(d.moment.Moment), ActedOn: d.actedOn}
 	for _, ref := range d.arguments.references {
-		passed := rule.Passed{Sources: ref.value.sources(), Argument: clip(ref.argument), Place: ref.place}
-		cargo.Passed = append(cargo.Passed, passed)
+		value := rule.Passed{Sources: ref.value.sources(), Argument: clip(ref.argument), Place: ref.place}
+		cargo.Passed = append(cargo.Passed, value)
 	}
 	return cargo
 }
@@ -259,7 +260,8 @@ func (d *decision) newCall() *Call {
 	call := &Call{
 		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.Result},
 		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial,
-		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL), kept: d.moment.Now.Add(d.session.engine.config.SessionTTL),
+		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL),
+		kept:    d.moment.Now.Add(d.session.engine.config.SessionTTL),
 	}
 	for _, ref := range d.arguments.references {
 		call.inputs = append(call.inputs, ref.value)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/ledger"
+	"github.com/labelseal/labelseal/engine/internal/quota"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
@@ -59,14 +60,14 @@ type Config struct {
 // An Engine applies one policy to the sessions in one store. It is safe for
 // concurrent use, and engines that share a store give the same answers.
 type Engine struct {
-	config     Config
-	policy     atomic.Pointer[loadedPolicy]
-	db         record.DB
-	verifier   *verify.Verifier
-	keys       atomic.Pointer[flow.Keys]
-	ledger     *ledger.Ledger
-	seen       seenState
-	unreported unreportedUsage
+	config   Config
+	policy   atomic.Pointer[loadedPolicy]
+	db       record.DB
+	verifier *verify.Verifier
+	keys     atomic.Pointer[flow.Keys]
+	ledger   *ledger.Ledger
+	seen     seenState
+	quota    *quota.Meter
 }
 
 // New checks config, and returns an engine. It does not touch the store.
@@ -97,7 +98,7 @@ func New(config Config) (*Engine, error) {
 	}
 	e := &Engine{config: config, verifier: verifier}
 	e.db = record.DB{Store: config.Store, Now: config.Now, Failure: databaseFailure}
-	e.ledger = ledger.New(e.db)
+	e.ledger, e.quota = ledger.New(e.db), quota.New(e.db, config.MaxHeldBytes, config.ValueTTL)
 	e.policy.Store(policy)
 	return e, nil
 }
@@ -107,7 +108,7 @@ func (c Config) withDefaults() Config {
 	c.SessionTTL = cmp.Or(c.SessionTTL, 7*24*time.Hour)
 	c.ValueTTL = cmp.Or(c.ValueTTL, time.Hour)
 	c.MaxBytes = cmp.Or(c.MaxBytes, envelope.DefaultMaxBytes)
-	c.MaxHeldBytes = cmp.Or(c.MaxHeldBytes, max(defaultMaxHeldBytes, 16*min(int64(c.MaxBytes), 1<<40)))
+	c.MaxHeldBytes = cmp.Or(c.MaxHeldBytes, max(256<<20, 16*min(int64(c.MaxBytes), 1<<40)))
 	if c.Trust == nil {
 		c.Trust = (*trust.Bundle)(nil)
 	}
@@ -119,3 +120,6 @@ func (c Config) withDefaults() Config {
 	}
 	return c
 }
+
+// Store returns [Config.Store], in which a runtime can keep records of its own, under kinds of its own.
+func (e *Engine) Store() store.Store { return e.config.Store }

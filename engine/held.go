@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/internal/quota"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
@@ -19,6 +20,10 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
+
+// ErrQuotaExceeded reports a session that holds [Config.MaxHeldBytes] already.
+// Its text is safe to show to a model.
+var ErrQuotaExceeded = quota.ErrExceeded
 
 // partSeparator comes between a value's id and the number of one of its parts.
 const partSeparator = "."
@@ -112,7 +117,8 @@ func (h *held) value(id string) Value {
 	for i, part := range h.Parts {
 		alone := Value{ID: id + partSeparator + strconv.Itoa(i+1), Label: part.Label.Join(inherited)}
 		if alone.Label.IsTop() {
-			alone.Reason = cmp.Or(h.ownSource(rule.StatedLabel{Label: part.Label}).Reason, inheritedReason, verify.TooLarge)
+			own := h.ownSource(rule.StatedLabel{Label: part.Label})
+			alone.Reason = cmp.Or(own.Reason, inheritedReason, verify.TooLarge)
 		}
 		whole.Parts = append(whole.Parts, alone)
 	}
@@ -159,7 +165,7 @@ func (e *Engine) hold(ctx context.Context, epoch, id string, h *held) (Value, er
 	}
 	stored, err := h.record(e.config.Now().Add(ttl))
 	if err == nil {
-		err = e.charge(ctx, epoch, stored)
+		err = e.quota.Charge(ctx, epoch, stored)
 	}
 	if err == nil {
 		err = e.db.Insert(ctx, valueKey(epoch, id), stored)
@@ -255,7 +261,7 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 			return databaseFailure(err)
 		}
 		kept := store.NewRecord(old.Data, expires)
-		if err := e.charge(ctx, epoch, kept); err != nil {
+		if err := e.quota.Charge(ctx, epoch, kept); err != nil {
 			return err
 		}
 		// If the swap is lost, another caller has extended the value for a review too, or has ended

@@ -176,7 +176,8 @@ func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
 
 // raise adds a source beside the result's own, which stays as it is.
 func (a *arrival) raise(label lattice.Label, ifTop verify.Reason) {
-	added := flow.Source{Origin: flow.Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}, Label: label}
+	origin := flow.Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}
+	added := flow.Source{Origin: origin, Label: label}
 	if label.IsTop() {
 		added.Reason = ifTop
 		if a.top == "" {

@@ -29,7 +29,7 @@ var recordTypes = map[string]reflect.Type{
 		Below  flow.Sources `json:"below"`
 		Clears int64        `json:"clears"`
 	}](),
-	quotaKind: reflect.TypeFor[usage](),
+	"quota": reflect.TypeFor[map[int64]int64](),
 }
 
 func TestEachMemberOfEachRecordIsInAGoldenFile(t *testing.T) {

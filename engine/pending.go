@@ -139,7 +139,7 @@ func (e *Engine) enqueue(ctx context.Context, call *pending) error {
 		if err != nil {
 			return stored, err
 		}
-		if full = e.charge(ctx, call.Epoch, next); full != nil {
+		if full = e.quota.Charge(ctx, call.Epoch, next); full != nil {
 			denial.Review, denial.Asks = false, false
 			return stored, nil
 		}

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/internal/reference"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
@@ -45,7 +45,7 @@ func (u unresolvable) problem() match.Problem { return match.Problem{ID: string(
 
 const (
 	errNotObject    unresolvable = "the arguments are not one JSON object, in UTF-8, without repeated names"
-	errBadReference unresolvable = `a reference must be exactly {"` + referenceKey + `": "ID"}, ` +
+	errBadReference unresolvable = `a reference must be exactly {"` + reference.Key + `": "ID"}, ` +
 		"as the value of an argument or inside one"
 	errInsideText  unresolvable = "a reference must be a whole string; inside other text it would be sent as it is"
 	errNoSuchValue unresolvable = "a reference names no value that this session may use"
@@ -53,8 +53,8 @@ const (
 	errTooLarge    unresolvable = "the arguments, or the values that they refer to, are too large or too many"
 )
 
-// A reference is a held value that a call passes on.
-type reference struct {
+// A passed is a held value that a call passes on.
+type passed struct {
 	// argument is the top-level one in which place lies, or an attachment's own.
 	argument string
 	place    pointer.Pointer
@@ -68,7 +68,7 @@ type reference struct {
 type resolved struct {
 	json       []byte
 	byName     map[string]jsontext.Value
-	references []reference
+	references []passed
 	// attached holds the attachments' parts, and attachedAs the argument of each.
 	attached   []Part
 	attachedAs []string
@@ -106,7 +106,7 @@ func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (re
 		return resolved{}, errTooLarge
 	}
 	for _, attachment := range request.Attachments {
-		ref := reference{argument: attachment.Argument, place: pointer.Attached(attachment.Argument), attached: true}
+		ref := passed{argument: attachment.Argument, place: pointer.Attached(attachment.Argument), attached: true}
 		value, err := r.follow(ctx, ref, attachment.ID)
 		if err != nil {
 			return r.resolved, err
@@ -125,14 +125,14 @@ func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (re
 		return r.resolved, errNotObject
 	}
 	// Only a \u escape could spell the key another way.
-	if !bytes.Contains(r.json, []byte(referenceKey)) && !bytes.Contains(r.json, []byte(`\u`)) {
+	if !bytes.Contains(r.json, []byte(reference.Key)) && !bytes.Contains(r.json, []byte(`\u`)) {
 		return r.resolved, nil
 	}
 	err := r.replaceReferences(ctx)
 	return r.resolved, err
 }
 
-func (r *resolver) follow(ctx context.Context, ref reference, id string) (*held, error) {
+func (r *resolver) follow(ctx context.Context, ref passed, id string) (*held, error) {
 	if len(r.references) == maxReferences {
 		return nil, errTooLarge
 	}
@@ -182,13 +182,19 @@ func (r *resolver) fetch(ctx context.Context, id string) (*held, error) {
 }
 
 func (r *resolver) replaceReferences(ctx context.Context) error {
-	var replaced bytes.Buffer
-	in, out := jsontext.NewDecoder(bytes.NewReader(r.json)), jsontext.NewEncoder(&replaced)
-	if err := r.copyValue(ctx, in, out); err != nil {
+	replaced, err := reference.Replacer{
+		Value: func(id string, place pointer.Pointer) (jsontext.Value, error) { return r.contentOf(ctx, id, place) },
+		Text:  func(text string) error { return r.refuseMention(ctx, text) },
+	}.Replace(r.json)
+	switch {
+	case errors.Is(err, reference.ErrMisspelt):
+		return errBadReference
+	case errors.Is(err, reference.ErrNotJSON):
+		return errNotText
+	case err != nil:
 		return err
 	}
-	r.json, r.byName = bytes.TrimSpace(replaced.Bytes()), nil
-	if len(r.json) > r.engine.config.MaxBytes {
+	if r.json, r.byName = replaced, nil; len(r.json) > r.engine.config.MaxBytes {
 		return errTooLarge
 	}
 	if json.Unmarshal(r.json, &r.byName) != nil {
@@ -197,37 +203,18 @@ func (r *resolver) replaceReferences(ctx context.Context) error {
 	return nil
 }
 
-// copyValue copies the next value of JSON that is known to be valid. What it
-// puts in place of a reference is not searched for more.
-func (r *resolver) copyValue(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder) error {
-	switch in.PeekKind() {
-	case '{':
-		return r.copyObject(ctx, in, out)
-	case '"':
-		return r.copyString(ctx, in, out)
-	case '[':
-		err := copyToken(in, out)
-		for err == nil && in.PeekKind() != ']' {
-			err = r.copyValue(ctx, in, out)
-		}
-		if err != nil {
-			return err
-		}
-	default:
+func (r *resolver) contentOf(ctx context.Context, id string, place pointer.Pointer) (jsontext.Value, error) {
+	value, err := r.follow(ctx, passed{argument: place[0], place: place}, id)
+	if err != nil {
+		return nil, err
 	}
-	return copyToken(in, out)
+	text := r.engine.render(value)
+	r.references[len(r.references)-1].isObject = text.Kind() == '{' || text.Kind() == '['
+	return text, nil
 }
 
-func (r *resolver) copyString(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder) error {
-	token, err := in.ReadToken()
-	if err != nil {
-		return err
-	}
-	text := token.String()
-	if id, found := idInString(text); found {
-		return r.substitute(ctx, id, in.StackPointer(), out)
-	}
-	// A model that writes a live reference into a text believes that it will be filled in.
+// refuseMention stops a model that writes a live reference into a text, believing that it will be filled in.
+func (r *resolver) refuseMention(ctx context.Context, text string) error {
 	if found := names.ReferenceInText.FindStringSubmatch(text); found != nil && r.mentions < maxReferences {
 		r.mentions++
 		id, _ := splitPointer(found[1])
@@ -235,70 +222,5 @@ func (r *resolver) copyString(ctx context.Context, in *jsontext.Decoder, out *js
 			return errInsideText
 		}
 	}
-	return out.WriteToken(jsontext.String(text))
-}
-
-func (r *resolver) copyObject(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder) error {
-	_, err := in.ReadToken()
-	outermost, opened := in.StackDepth() == 1, false
-	for err == nil && in.PeekKind() != '}' {
-		var name string
-		if err = json.UnmarshalDecode(in, &name); err != nil {
-			break
-		}
-		if name == referenceKey {
-			if outermost || opened {
-				return errBadReference
-			}
-			return r.finishReference(ctx, in, out)
-		}
-		if !opened {
-			err, opened = out.WriteToken(jsontext.BeginObject), true
-		}
-		if err = errors.Join(err, out.WriteToken(jsontext.String(name))); err == nil {
-			err = r.copyValue(ctx, in, out)
-		}
-	}
-	if err == nil && !opened {
-		err = out.WriteToken(jsontext.BeginObject)
-	}
-	if err != nil {
-		return err
-	}
-	return copyToken(in, out)
-}
-
-// finishReference reads what follows the key of a reference in the object form.
-func (r *resolver) finishReference(ctx context.Context, in *jsontext.Decoder, out *jsontext.Encoder) error {
-	var id string
-	if in.PeekKind() != '"' || json.UnmarshalDecode(in, &id) != nil || in.PeekKind() != '}' {
-		return errBadReference
-	}
-	if _, err := in.ReadToken(); err != nil {
-		return err
-	}
-	return r.substitute(ctx, id, in.StackPointer(), out)
-}
-
-// substitute writes the value that the reference at a place names.
-func (r *resolver) substitute(ctx context.Context, id string, at jsontext.Pointer, out *jsontext.Encoder) error {
-	place := slices.Collect(at.Tokens())
-	value, err := r.follow(ctx, reference{argument: place[0], place: place}, id)
-	if err != nil {
-		return err
-	}
-	text := r.engine.render(value)
-	if text == nil || out.WriteValue(text) != nil {
-		return errNotText
-	}
-	r.references[len(r.references)-1].isObject = text.Kind() == '{' || text.Kind() == '['
 	return nil
-}
-
-func copyToken(in *jsontext.Decoder, out *jsontext.Encoder) error {
-	token, err := in.ReadToken()
-	if err != nil {
-		return err
-	}
-	return out.WriteToken(token)
 }

@@ -96,7 +96,8 @@ func (e *Engine) Allow(ctx context.Context, review Review) error {
 	if review.Denial == nil {
 		return ErrUnknownDenial
 	}
-	waiting, err := e.changeReview(ctx, review.Subject(), review.Epoch, func(r *pending, expires time.Time) (store.Record, error) {
+	subject, epoch := review.Subject(), review.Epoch
+	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
 		if r.Allowed = r.Asks; r.Asks {
 			expires = e.config.Now().Add(e.config.ValueTTL)
 		}
@@ -107,7 +108,7 @@ func (e *Engine) Allow(ctx context.Context, review Review) error {
 	} else if !waiting.Asks {
 		return ErrNeedsApprover
 	}
-	e.emit(ctx, Event{Kind: ApprovalEvent, Session: review.Denial.Session, ID: review.Denial.ID, Tool: review.Denial.Sink})
+	e.emit(ctx, Event{Kind: ApprovalEvent, Session: subject.Session, ID: subject.Denial, Tool: subject.Sink})
 	return nil
 }
 

@@ -77,7 +77,8 @@ func (s *Session) IngestSeen(ctx context.Context, tool string, response Response
 // see raises the context by a result or, if taking that in failed, to TOP.
 func (s *Session) see(ctx context.Context, tool string, result *held, failure error) (Content, error) {
 	if failure != nil {
-		return Content{}, errors.Join(failure, s.raise(ctx, flow.Sources{{Origin: flow.Origin{Tool: tool}, Reason: Unrecorded}}))
+		unrecorded := flow.Sources{{Origin: flow.Origin{Tool: tool}, Reason: Unrecorded}}
+		return Content{}, errors.Join(failure, s.raise(ctx, unrecorded))
 	}
 	return s.reveal(ctx, result.Origin.Result, result)
 }

@@ -1,10 +1,14 @@
 package engine
 
 import (
+	"bytes"
+	"context"
+	"errors"
 	"slices"
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
@@ -35,4 +39,52 @@ func (a *arrival) state(stated *rule.Stated, response Response) {
 	if stated.RequireAnnotations && response.Annotation == nil || response.LostAnnotation {
 		a.raise(lattice.Top(), verify.Absent)
 	}
+}
+
+// SignsButStated is the [Event.Reason] of a result that came in an envelope,
+// though the policy lists its tool under Sources. It gets both labels, but no
+// revocation reaches it, and it would not be TOP without its envelope.
+const SignsButStated = "signs-but-listed-under-sources"
+
+// Stated returns what the call's rule states of its result, for a transport that
+// makes a [Response.Annotation]. The label is TOP if the tool must send an envelope.
+func (c *Call) Stated() rule.Statement {
+	stated := c.intake.Rule.Stated
+	if stated == nil {
+		return rule.Statement{}
+	}
+	return rule.Statement{
+		Label: rule.Join(stated.Labels), ErrorLabel: stated.ErrorLabel,
+		RequireAnnotations: stated.RequireAnnotations, WaiveAnnotations: stated.WaiveAnnotations,
+	}
+}
+
+// keepSigned returns the response of a stated tool. If that turns out to be an
+// envelope, the labels in it count too.
+func (in *intake) keepSigned(ctx context.Context, a *arrival, response Response, nonce []byte) Response {
+	claimed, err := envelope.Inspect(response.Body)
+	if err != nil {
+		if !errors.Is(err, envelope.ErrAbsent) {
+			a.raise(lattice.Top(), verify.Malformed) // its label cannot be read
+		}
+		return response
+	}
+	answers := len(nonce) != 0 && bytes.Equal(claimed.Nonce, nonce)
+	if !answers && claimed.Tool != in.Tool {
+		return response // the content is another tool's envelope, such as a file that was read
+	}
+	a.event.Reason, a.event.KeyID, a.event.Revision = SignsButStated, claimed.KeyID, claimed.Revision
+	label, parts := claimed.ClaimedLabel(), claimed.ClaimedParts()
+	if result := in.check(ctx, response, nonce); result.Verified() {
+		label = result.Label() // these have the floor too
+		for i, part := range result.Parts() {
+			parts[i].Label = part.Label()
+		}
+	}
+	if !answers || parts == nil {
+		a.raise(label, verify.DeclaredTop)
+		return response
+	}
+	a.Status, response.Body, response.Parts = claimed.Status, nil, append(parts, response.Parts...)
+	return response
 }

@@ -30,7 +30,9 @@ func (in *intake) beginWrites(ctx context.Context, m moment, read flow.Sources, 
 		Stamp: began, Began: m.Now.UTC(), Due: due.UTC(),
 		AwaitsLabel: stores.Brings == nil && (stated == nil || stated.RequireAnnotations),
 	}.Identified(m.Moment)
-	return in.eachWrite(func(l *ledger.Ledger, name string, w ledger.Write) error { return l.Begin(ctx, m.Moment, name, w) })
+	return in.eachWrite(func(l *ledger.Ledger, name string, w ledger.Write) error {
+		return l.Begin(ctx, m.Moment, name, w)
+	})
 }
 
 // brought returns what the tool writes of its own, such as a download. Unless

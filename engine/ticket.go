@@ -48,7 +48,8 @@ func (s *Session) Redeem(ctx context.Context, ticket string) error {
 	}
 	var found *consentRecord
 	now := s.engine.config.Now()
-	err = s.engine.db.Update(ctx, ticketKey(current.Epoch, ticket), func(stored store.Record) (_ store.Record, err error) {
+	key := ticketKey(current.Epoch, ticket)
+	err = s.engine.db.Update(ctx, key, func(stored store.Record) (_ store.Record, err error) {
 		found, err = record.DecodeLive[consentRecord](stored, now)
 		return store.Record{}, err
 	})

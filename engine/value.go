@@ -9,17 +9,14 @@ import (
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/internal/reference"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
 
-const (
-	// referenceKey is the one member of a JSON object that refers to a value.
-	referenceKey = "$labelseal"
-	// ReferencePrefix and an id make a string that refers to a value.
-	ReferencePrefix = names.ReferencePrefix
-)
+// ReferencePrefix and an id make a string that refers to a value.
+const ReferencePrefix = names.ReferencePrefix
 
 // A Value is a handle on content that a session holds and the model has not
 // seen. The zero Value is TOP, and refers to nothing.
@@ -37,34 +34,25 @@ type Value struct {
 // MarshalJSON writes a reference, {"$labelseal": "ID"}, which is safe to show
 // to a model, and which [Session.Egress] resolves wherever it is an argument.
 func (v Value) MarshalJSON() ([]byte, error) {
-	return json.Marshal(map[string]string{referenceKey: v.ID})
+	return json.Marshal(map[string]string{reference.Key: v.ID})
+}
+
+// UnmarshalJSON reads what [Value.MarshalJSON] writes, and refuses all else. A
+// reference carries only the ID, so Label is TOP and there are no Parts. The
+// held value keeps its own label.
+func (v *Value) UnmarshalJSON(data []byte) error {
+	var members map[string]*string
+	if json.Unmarshal(data, &members) != nil || len(members) != 1 || members[reference.Key] == nil {
+		return errors.New(`a Value must be exactly {"` + reference.Key + `": "ID"}`)
+	}
+	*v = Value{ID: *members[reference.Key], Reason: verify.Absent}
+	return nil
 }
 
 // Reference returns the reference as a string, $labelseal:ID, which fits any
 // schema for strings. A JSON Pointer may be added, to name a value inside held
 // JSON. Like an id, it can be given to [Session.Read].
 func (v Value) Reference() string { return ReferencePrefix + v.ID }
-
-func idInObject(data []byte) (id string, found bool) {
-	var object map[string]string
-	if json.Unmarshal(data, &object) != nil || len(object) != 1 {
-		return "", false
-	}
-	id, found = object[referenceKey]
-	return id, found
-}
-
-// idInString also takes the object form in quotes, which is what a model sends
-// when the schema says that the argument is a string.
-func idInString(text string) (id string, found bool) {
-	if id, found = strings.CutPrefix(text, ReferencePrefix); found {
-		return id, true
-	}
-	if !strings.Contains(text, referenceKey) {
-		return "", false
-	}
-	return idInObject([]byte(text))
-}
 
 // A Part is one piece of content. Its type is a peer's text too.
 type Part struct {
@@ -138,9 +126,13 @@ func (s *Session) Output(ctx context.Context, part Part) (Value, error) {
 	return s.holdOwn(ctx, current.Epoch, "model", written, current.Context)
 }
 
-func (s *Session) holdOwn(ctx context.Context, epoch, origin string, part heldPart, inherited flow.Sources) (Value, error) {
+func (s *Session) holdOwn(
+	ctx context.Context, epoch, origin string, part heldPart, inherited flow.Sources,
+) (Value, error) {
 	id := record.NewID("v")
-	own := &held{Origin: flow.Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true}
+	own := &held{
+		Origin: flow.Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true,
+	}
 	value, err := s.engine.hold(ctx, epoch, id, own)
 	if err == nil {
 		s.engine.emit(ctx, Event{

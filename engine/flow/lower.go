@@ -125,7 +125,7 @@ func without(label lattice.Label, tags []string) lattice.Label {
 	kept, _ := label.Taints()
 	kept = slices.DeleteFunc(kept, func(tag string) bool { return slices.Contains(tags, tag) })
 	// Removing taints cannot pass a limit. If this failed anyway, the label would be TOP.
-	label, _ = ReadersOf(label).WithTaints(kept...)
+	label, _ = readersOf(label).WithTaints(kept...)
 	return label
 }
 
@@ -163,7 +163,7 @@ func (w Waiver) Loads(context Sources, ceiling lattice.Ceiling) []Load {
 // words, such as an id that is a number. They are as secret as the rest.
 
 // OfField returns the label of a field, given the field's taints and the label of the whole result.
-func OfField(taints, whole lattice.Label) lattice.Label { return taints.Join(ReadersOf(whole)) }
+func OfField(taints, whole lattice.Label) lattice.Label { return taints.Join(readersOf(whole)) }
 
 // 5. Glimpses. A verdict says little, so it passes on secrets and not taints.
 
@@ -173,7 +173,7 @@ func OfField(taints, whole lattice.Label) lattice.Label { return taints.Join(Rea
 func (m Moment) Glimpse(unread Sources) (glimpse Sources) {
 	for _, s := range unread.Reworked() {
 		label, _ := m.LabelOf(&s)
-		if readers := ReadersOf(label); !readers.IsBottom() {
+		if readers := readersOf(label); !readers.IsBottom() {
 			origin := Origin{Result: s.Origin.Result, Tool: s.Origin.Tool, Peer: s.Origin.Peer, Path: s.Origin.Path}
 			glimpse = glimpse.With(Source{Origin: origin, Label: readers, Declarations: s.Declarations})
 		}

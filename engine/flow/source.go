@@ -223,8 +223,8 @@ func appendLatest[T Declaration | string](list []T, next T, limit int) []T {
 	return append(slices.Clip(list[max(0, len(list)+1-limit):]), next)
 }
 
-// ReadersOf returns a label's readers, without its taints. Nobody may read TOP.
-func ReadersOf(label lattice.Label) lattice.Label {
+// readersOf returns a label's readers, without its taints. Nobody may read TOP.
+func readersOf(label lattice.Label) lattice.Label {
 	readers, public := label.Readers()
 	if public {
 		return lattice.Bottom()

@@ -42,7 +42,9 @@ func (in *Arguments) of(name pointer.Argument) *selected {
 	values, emptyList := found.Items()
 	argument := &selected{
 		name: name, fault: found.Fault, absent: found.Absent, emptyList: emptyList,
-		attached: slices.ContainsFunc(in.AttachedAs, func(as string) bool { return name.Touches(pointer.Attached(as)) }),
+		attached: slices.ContainsFunc(in.AttachedAs, func(as string) bool {
+			return name.Touches(pointer.Attached(as))
+		}),
 	}
 	argument.items = argument.first[:0]
 	for _, value := range values {

@@ -147,7 +147,8 @@ func (f *Field) test() func(jsontext.Value) bool {
 }
 
 func holdOfMembers(when match.Clauses, value jsontext.Value) bool {
-	return value.Kind() == '{' && when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value))}) == match.Yes
+	return value.Kind() == '{' &&
+		when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value))}) == match.Yes
 }
 
 // view shows the fields that add no taint to known. It is nil if there is none.

@@ -78,7 +78,8 @@ func branchesOf(stated Statement) (b branches[statementRule]) {
 	for _, c := range stated.Cases.All() {
 		// A case's own name is in lower case, so a digest in upper case cannot collide with one.
 		name := casePrefix + cmp.Or(c.Name, strings.ToUpper(shortDigest(&c.When)))
-		b.rules, b.when = append(b.rules, &statementRule{Statement: c.Statement, name: name}), append(b.when, c.When.Clauses())
+		b.rules = append(b.rules, &statementRule{Statement: c.Statement, name: name})
+		b.when = append(b.when, c.When.Clauses())
 	}
 	b.rules = append(b.rules, &statementRule{Statement: stated, name: entryName})
 	return b

@@ -126,7 +126,8 @@ func (r *Rule) LeaveOpen(open []string) {
 		for name := range one.Arguments {
 			fills := func(argument string) bool { return pointer.Argument(name).Touches(pointer.Pointer{argument}) }
 			if slices.ContainsFunc(open, fills) {
-				r.Problems = slices.DeleteFunc(r.Problems, func(p match.Problem) bool { return p == match.Missing(name) })
+				missing := match.Missing(name)
+				r.Problems = slices.DeleteFunc(r.Problems, func(p match.Problem) bool { return p == missing })
 			}
 		}
 	}

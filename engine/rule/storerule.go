@@ -59,7 +59,8 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 	}
 	if r.Sink.Writes != nil {
 		pattern, _ := names.BestMatch(p.Sinks, r.call.Tool)
-		stores.Brings = new(flow.StatedSource(flow.Origin{Tool: r.call.Tool}, *r.Sink.Writes, p.ruleName(pattern, writesName)))
+		origin := flow.Origin{Tool: r.call.Tool}
+		stores.Brings = new(flow.StatedSource(origin, *r.Sink.Writes, p.ruleName(pattern, writesName)))
 	}
 	return stores
 }

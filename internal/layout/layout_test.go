@@ -23,14 +23,16 @@ var core = map[string][]string{
 	"verify":     {"lattice", "keys", "keys/trust", "envelope"},
 	"capability": {"lattice", "keys", "keys/trust"},
 
-	"engine/match":           {},
-	"engine/flow":            signed,
-	"engine/rule":            append(signed, "engine/flow", "engine/match"),
-	"engine/internal/record": {"lattice", "keys", "keys/trust", "engine/store"},
+	"engine/match":              {},
+	"engine/flow":               signed,
+	"engine/rule":               append(signed, "engine/flow", "engine/match"),
+	"engine/internal/record":    {"lattice", "keys", "keys/trust", "engine/store"},
+	"engine/internal/reference": {},
+	"engine/internal/quota":     {"lattice", "keys", "keys/trust", "engine/store", "engine/internal/record"},
 	"engine/internal/ledger": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
 		"engine/internal/record"),
 	"engine": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
-		"engine/internal/record", "engine/internal/ledger"),
+		"engine/internal/record", "engine/internal/ledger", "engine/internal/quota", "engine/internal/reference"),
 }
 
 var signed = []string{"lattice", "keys", "keys/trust", "envelope", "verify", "capability"}

@@ -200,7 +200,9 @@ func (h *head) unwatch(paths []string) bool {
 // announce tells the head of a write to some paths. For one that has a label, it also sees to it
 // that the serial has moved on, so that a rollback of that write would show. Any writer's change
 // will do for that, so one who loses the race does not try again.
-func (l *Ledger) announce(ctx context.Context, m flow.Moment, name string, paths []string, labelled bool) (*head, error) {
+func (l *Ledger) announce(
+	ctx context.Context, m flow.Moment, name string, paths []string, labelled bool,
+) (*head, error) {
 	first := int64(-1)
 	return l.changeHead(ctx, m, name, func(h *head) bool {
 		if first < 0 {

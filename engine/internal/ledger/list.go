@@ -32,7 +32,8 @@ func (l *Ledger) List(ctx context.Context, m flow.Moment, name, path string) (Li
 	if err != nil {
 		return Listing{}, err
 	}
-	listing, entries, s := Listing{Inherited: Inherit(m, found, flow.Stamp{}), Clears: h.Clears}, h.Pool, r.spotOf(place)
+	listing := Listing{Inherited: Inherit(m, found, flow.Stamp{}), Clears: h.Clears}
+	entries, s := h.Pool, r.spotOf(place)
 	for _, folder := range storepath.Above(path) {
 		if n := r.nodes[nodeKey(name, folder)]; n != nil {
 			entries = append(entries, n.Entry)
@@ -50,7 +51,9 @@ func (l *Ledger) List(ctx context.Context, m flow.Moment, name, path string) (Li
 			entries = append(entries, Entry{Path: at, At: shown.Sources})
 		}
 	}
-	entries = slices.DeleteFunc(entries, func(e Entry) bool { return m.Join(e.At).IsBottom() || !s.paths.Overlaps(e.Path) })
+	entries = slices.DeleteFunc(entries, func(e Entry) bool {
+		return m.Join(e.At).IsBottom() || !s.paths.Overlaps(e.Path)
+	})
 	listing.Entries = coarsen(m, entries, len(entries)) // which joins those of one path
 	slices.SortFunc(listing.Entries, func(a, b Entry) int { return cmp.Compare(a.Path, b.Path) })
 	return listing, err

@@ -30,7 +30,8 @@ type oldWrite struct {
 func decodeOldHead(data []byte) (*oldHead, bool) {
 	old, err := record.Decode[oldHead](data)
 	damaged := func(w oldWrite) bool { return w.Sources == nil || len(w.Paths) == 0 }
-	return old, err == nil && (old.Unfinished != nil || old.Sources != nil) && !slices.ContainsFunc(old.Unfinished, damaged)
+	return old, err == nil && (old.Unfinished != nil || old.Sources != nil) &&
+		!slices.ContainsFunc(old.Unfinished, damaged)
 }
 
 // upgrade copies a store into today's records, and returns the head to put in place of the old.

@@ -93,7 +93,8 @@ func (c *conversation) intent(ctx context.Context) (intent, error) {
 	case host.Task:
 		return intent{act: newStep(taskTool, arguments{})}, nil
 	default:
-		return intent{act: step{request: engine.Request{Tool: toolName(call), Arguments: []byte(canonical(call.Input))}}, lasts: true}, nil
+		request := engine.Request{Tool: toolName(call), Arguments: []byte(canonical(call.Input))}
+		return intent{act: step{request: request}, lasts: true}, nil
 	}
 }
 

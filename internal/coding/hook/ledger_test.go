@@ -1,9 +1,13 @@
 package hook
 
 import (
+	"context"
+	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/flow"
@@ -121,4 +125,40 @@ func TestWhatAGatewayCallsCleanStaysCleanInTheHooks(t *testing.T) {
 	gateway := must(engine.New(engine.Config{Store: r.guard().database, Policy: rules}))
 	must(gateway.Session(SessionName(c.host, c.id)).IngestSeen(t.Context(), "time/now", engine.Response{}))
 	r.expect(c.post(), "")
+}
+
+// BenchmarkStatusLine compares a state folder that has seen 100,000 clean writes with one that has seen 100.
+func BenchmarkStatusLine(b *testing.B) {
+	var rigs [2]*rig
+	for i, writes := range []int{100, 100_000} {
+		r := newRig(b)
+		r.tainted().write("notes.txt")
+		g, c := r.guard(), r.chat()
+		session := g.engine.Session(SessionName(c.host, c.id))
+		for batch := 0; batch < writes; batch += 100 {
+			r.check(g.database.Batch(b.Context(), func(ctx context.Context) error {
+				for n := batch; n < batch+100; n++ {
+					path := fmt.Sprintf("%s/src/d%d/f%d", r.work, n%100, n)
+					call := must(session.Egress(ctx, newStep(writeTool, arguments{Paths: []string{path}}).request))
+					r.check(finish(ctx, call, engine.Response{}))
+				}
+				return nil
+			}))
+		}
+		rigs[i] = r
+	}
+	var times [2][]time.Duration
+	for b.Loop() {
+		for i, r := range rigs {
+			began := time.Now()
+			g := must(Open(b.Context(), r.site, nil))
+			r.expect(must(g.Status(b.Context(), r.work, "")).Line(), "clean | tainted paths: 1")
+			g.Close()
+			times[i] = append(times[i], time.Since(began))
+		}
+	}
+	median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(median(times[1])*1000, "ms/status")
+	b.ReportMetric(median(times[1])/median(times[0]), "100,000/100")
 }

@@ -34,7 +34,8 @@ func (g *Guard) allowOld(ctx context.Context, id string, confirm func(Waiting) e
 	calls, err := g.oldWaiting(ctx, "")
 	i := slices.IndexFunc(calls, func(call Waiting) bool { return call.ID == id })
 	if err != nil || i < 0 {
-		return cmp.Or(err, fmt.Errorf(`no call waits under %s; "envelope-tool status" lists those that do`, names.Quote(id)))
+		return cmp.Or(err,
+			fmt.Errorf(`no call waits under %s; "envelope-tool status" lists those that do`, names.Quote(id)))
 	}
 	if err := confirm(calls[i]); err != nil {
 		return err

@@ -215,7 +215,9 @@ func (s Status) Print(w io.Writer) {
 // PrintFiles writes the part of the long form that is about files.
 func (s Status) PrintFiles(w io.Writer) {
 	// A clear of the workspace leaves what was written to a folder above it.
-	above := slices.ContainsFunc(s.Files, func(e engine.StoreEntry) bool { return !storepath.Within(e.Path, s.Workspace) })
+	above := slices.ContainsFunc(s.Files, func(e engine.StoreEntry) bool {
+		return !storepath.Within(e.Path, s.Workspace)
+	})
 	if len(s.Files) == 0 {
 		fmt.Fprintf(w, "\nNo file in %s is tainted.\n", terminal.Escape(s.Workspace))
 	} else {

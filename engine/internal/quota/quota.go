@@ -1,4 +1,5 @@
-package engine
+// Package quota bounds the bytes that one session keeps in the database, across all replicas.
+package quota
 
 import (
 	"context"
@@ -12,19 +13,16 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 )
 
-// ErrQuotaExceeded reports a session that holds [Config.MaxHeldBytes] already.
-// Its text is safe to show to a model.
-var ErrQuotaExceeded = errors.New("the session holds too much")
+// ErrExceeded reports a session that holds its quota already.
+var ErrExceeded = errors.New("the session holds too much")
 
 const (
 	// quotaKind is a session's usage, under its epoch.
 	quotaKind = "quota"
-	// defaultMaxHeldBytes is enough for sixteen values of the default largest size.
-	defaultMaxHeldBytes = 256 << 20
 	// A process counts in memory until it has 1/quotaBatches of the quota to
 	// report, so holding a small value costs no second write.
 	quotaBatches = 256
-	// Expiries are rounded up to 1/quotaSlots of ValueTTL, to keep usage small.
+	// Expiries are rounded up to 1/quotaSlots of the usual time to live, to keep usage small.
 	quotaSlots = 16
 )
 
@@ -94,15 +92,29 @@ func (u *unreportedUsage) of(epoch string, now time.Time) usage {
 
 func quotaKey(epoch string) store.Key { return store.Key{Kind: quotaKind, ID: epoch} }
 
-// charge counts a record against its session's quota, before it is written.
-func (e *Engine) charge(ctx context.Context, epoch string, stored store.Record) error {
-	now, quota, slot := e.config.Now(), e.config.MaxHeldBytes, max(e.config.ValueTTL/quotaSlots, time.Millisecond)
+// A Meter counts what sessions hold.
+type Meter struct {
+	db    record.DB
+	quota int64
+	// ttl is how long most records last.
+	ttl        time.Duration
+	unreported unreportedUsage
+}
+
+// New returns a meter that allows each session a quota of bytes.
+func New(db record.DB, quota int64, ttl time.Duration) *Meter {
+	return &Meter{db: db, quota: quota, ttl: ttl}
+}
+
+// Charge counts a record against its session's quota, before it is written.
+func (m *Meter) Charge(ctx context.Context, epoch string, stored store.Record) error {
+	now, quota, slot := m.db.Now(), m.quota, max(m.ttl/quotaSlots, time.Millisecond)
 	added := usage{stored.Expires.Truncate(slot).Add(slot).UnixMilli(): int64(len(stored.Data))}
-	batch, admitted := e.unreported.admit(epoch, added, quota/quotaBatches, now)
+	batch, admitted := m.unreported.admit(epoch, added, quota/quotaBatches, now)
 	if admitted {
 		return nil
 	}
-	err := e.db.Update(ctx, quotaKey(epoch), func(old store.Record) (store.Record, error) {
+	err := m.db.Update(ctx, quotaKey(epoch), func(old store.Record) (store.Record, error) {
 		total := usage{}
 		if reported, err := record.DecodeLive[usage](old, now); err != nil {
 			return old, err
@@ -119,10 +131,10 @@ func (e *Engine) charge(ctx context.Context, epoch string, stored store.Record) 
 	})
 	if err == nil && !admitted {
 		err = fmt.Errorf("%w: its quota is %d bytes, and room returns as its values expire, after %v",
-			ErrQuotaExceeded, quota, e.config.ValueTTL)
+			ErrExceeded, quota, m.ttl)
 	}
 	if err != nil {
-		e.unreported.restore(epoch, batch, now)
+		m.unreported.restore(epoch, batch, now)
 	}
 	return err
 }
