@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -49,14 +51,18 @@ func (f *hookFlags) site() (site host.Site, err error) {
 	return site, err
 }
 
+func (f *hookFlags) registerHost(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.host, "host", "", "the coding agent's `NAME`: "+hostfacts.Choices(hostfacts.WithHooks))
+	cmd.Args = cobra.NoArgs
+}
+
 // forHost gives cmd the flags, and runs it for the host that they name.
 func (f *hookFlags) forHost(cmd *cobra.Command, run func(*host.Host, host.Site) error) *cobra.Command {
 	if f.cmd == nil {
 		f.registerState(cmd)
 	}
-	cmd.Flags().StringVar(&f.host, "host", "", "the coding agent's `NAME`: "+hostfacts.Choices(hostfacts.WithHooks))
+	f.registerHost(cmd)
 	requireFlags(cmd, "host")
-	cmd.Args = cobra.NoArgs
 	cmd.RunE = func(*cobra.Command, []string) error {
 		h, err := host.Named(f.host)
 		if err != nil {
@@ -117,24 +123,68 @@ A call that passes gets no output. Any fault exits 2, which stops the call.`,
 func (a *app) hookDoctorCommand() *cobra.Command {
 	var f hookFlags
 	cmd := &cobra.Command{
-		Use:   "doctor --host HOST",
+		Use:   "doctor [--host HOST]",
 		Short: "Say what is and is not protected in this workspace, and why",
 		Long: `Say what is and is not protected in this workspace, and why. It runs the hook
 as the host would, on a trial call that changes no label. It exits 1 if the hooks
-do not run, or stop every call.`,
+do not run, or stop every call. Without --host, it examines each host that has
+them.`,
 		Example: "  envelope-tool hook doctor --host claude",
 	}
-	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
+	f.registerState(cmd)
+	f.registerHost(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		site, err := f.site()
+		if err != nil {
+			return err
+		}
+		hosts, err := f.hostsToExamine(site)
+		if err != nil {
+			return err
+		}
 		folder, err := os.Getwd()
 		if err != nil {
 			return err
 		}
-		report := hook.Examine(cmd.Context(), h, site, host.Resolve(folder))
-		if err := a.report(report, func(w io.Writer) { printFindings(w, report) }); err != nil || report.Working {
-			return err
+		var reports []hook.Report
+		for _, h := range hosts {
+			reports = append(reports, hook.Examine(cmd.Context(), h, site, host.Resolve(folder)))
 		}
-		return errRefused
+		return a.reportExaminations(reports, f.host != "")
+	}
+	return cmd
+}
+
+func (f *hookFlags) hostsToExamine(site host.Site) ([]*host.Host, error) {
+	if f.host != "" {
+		h, err := host.Named(f.host)
+		return []*host.Host{h}, err
+	}
+	if hosts := host.InUse(site); len(hosts) != 0 {
+		return hosts, nil
+	}
+	return nil, errors.New(`no host has our hooks; run "envelope-tool hook install" with --host ` +
+		hostfacts.Choices(hostfacts.WithHooks))
+}
+
+// reportExaminations gives the report alone if the user named its host.
+func (a *app) reportExaminations(reports []hook.Report, named bool) error {
+	var object any = map[string][]hook.Report{"reports": reports}
+	if named {
+		object = reports[0]
+	}
+	err := a.report(object, func(w io.Writer) {
+		for _, report := range reports {
+			if !named {
+				fmt.Fprintf(w, "%s:\n", report.Host)
+			}
+			printFindings(w, report)
+		}
 	})
+	if err == nil && slices.ContainsFunc(reports, func(report hook.Report) bool { return !report.Working }) {
+		return errRefused
+	}
+	return err
 }
 
 func printFindings(w io.Writer, report hook.Report) {

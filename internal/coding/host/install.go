@@ -321,8 +321,9 @@ func (h *Host) Remains(site Site) (remains []string) {
 		if h.VariableIsHome {
 			moved = filepath.Dir(folder)
 		}
+		uninstall := strings.Replace(h.InstallCommand(site), " install", " uninstall", 1)
 		remains = append(remains, fmt.Sprintf(`The profile in %s keeps its hooks. To take them out, run "%s=%s %s".`,
-			folder, h.FolderVariable, ShellWord(moved), strings.Replace(h.InstallCommand(site), " install", " uninstall", 1)))
+			folder, h.FolderVariable, ShellWord(moved), uninstall))
 	}
 	return append(remains, h.managedRemains(site)...)
 }

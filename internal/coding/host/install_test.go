@@ -21,9 +21,10 @@ func TestUninstallLeavesTheSettingsAsTheyWere(t *testing.T) {
 		} {
 			r := newRig(t)
 			file := h.HooksFile(r.site)
-			if h == gemini {
+			switch h {
+			case gemini:
 				original = strings.Replace(original, `"theme"`, `/* a comment */ "theme"`, 1)
-			} else if h == codex {
+			case codex:
 				original = regexp.MustCompile(`(?s)"theme".*("hooks": {"S)`).ReplaceAllString(original, "$1")
 			}
 			if original != "" {

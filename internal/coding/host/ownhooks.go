@@ -117,7 +117,8 @@ func (d *document) ownHooks() (found []installedHook) {
 					Async bool   `json:"async"`
 					If    string `json:"if"`
 				}
-				if d.decode(fmt.Sprint(at, "/hooks/", i), &hook.handler, &options); ownCommand.MatchString(hook.Command) {
+				d.decode(fmt.Sprint(at, "/hooks/", i), &hook.handler, &options)
+				if ownCommand.MatchString(hook.Command) {
 					hook.narrowed = cmp.Or(matcher, "*") != "*" || options.Async || options.If != ""
 					found = append(found, hook)
 				}
@@ -162,6 +163,14 @@ func (h *Host) lacking(hooks []installedHook) (events []string) {
 		}
 	}
 	return events
+}
+
+// InUse lists the hosts whose settings name our hooks, even if the host would not load them.
+func InUse(site Site) []*Host {
+	return slices.DeleteFunc(All(), func(h *Host) bool {
+		text, _ := readSettings(h.HooksFile(site))
+		return !strings.Contains(string(text), " hook run --host "+h.Name+" --state ") && h.managedHooks(site) == nil
+	})
 }
 
 // Command returns the program and the state folder of the installed hook, if there is one.

@@ -54,7 +54,7 @@ func (h *Host) Try(ctx context.Context, site Site, workspace string) error {
 			return fmt.Errorf(`every call is stopped, since the hook fails: %s; mend that, or run "%s" again`,
 				cmp.Or(cause, err.Error()), h.InstallCommand(site))
 		case !answered:
-			return fmt.Errorf(`the hook runs another program or release, which did not answer a trial call; run "%s" again`,
+			return fmt.Errorf(`the hook runs another program, which did not answer a trial call; run "%s" again`,
 				h.InstallCommand(site))
 		case len(noise) != 0:
 			return fmt.Errorf("nothing is protected: %s prints %.60q as it starts, and %s then ignores our answer; "+

@@ -164,7 +164,7 @@ func TestTheDoctorRunsTheHookAndItsRemediesWork(t *testing.T) {
 	d.put("home/old", "#!/bin/sh\n")
 	d.follow(doctor, "did not answer")
 	d.mustSh(doctor + "; cp " + program() + " ~/old; ~/old hook install --host gemini; rm ~/old")
-	d.follow(doctor, "the hook fails")
+	d.follow("envelope-tool hook doctor", "the hook fails") // as the failing hook advises
 
 	d.put("home/noisy", "echo welcome\n")
 	if said, content := d.sh("BASH_ENV=~/noisy " + doctor); content || !strings.Contains(said, "welcome") {
@@ -216,7 +216,8 @@ func TestManagedHooksOutlastAProjectsSwitch(t *testing.T) {
 	}
 
 	// This is what a user meets who may not write the machine's settings.
-	d.follow("mount --bind -o ro /etc /etc; envelope-tool hook install --host claude --sandbox --managed", "cannot write")
+	const install = "envelope-tool hook install --host claude --sandbox --managed"
+	d.follow("mount --bind -o ro /etc /etc; "+install, "cannot write")
 	converse := func() (status string) {
 		calls := script{Main: []toolCall{d.shell("true"), d.read(d.work + "/greeting.txt")}}
 		d.put("audit", "")
