@@ -9,6 +9,7 @@ import (
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine/internal/ledger"
 	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 )
 
@@ -53,14 +54,19 @@ func (d *decision) newPending(ctx context.Context) (_ *pending, err error) {
 		if d.version, err = d.watch(ctx); err != nil {
 			return nil, err
 		}
+		call.Watched, call.Version = new(d.watched()), d.version.Number
 		call.Scope += fmt.Sprint(" version ", d.version.Number)
 	}
 	return call, nil
 }
 
+// watched returns what a yes to the call depends on: all that it may run.
+func (d *decision) watched() rule.Place {
+	return d.rule.Result.Stores.In(d.rule.Sink.ActsOnStore).And(d.request.Program.Reads)
+}
+
 func (d *decision) watch(ctx context.Context) (*ledger.Version, error) {
-	place := d.rule.Result.Stores.In(d.rule.Sink.ActsOnStore)
-	version, err := d.session.engine.ledger.Watch(ctx, d.moment.Moment, place)
+	version, err := d.session.engine.ledger.Watch(ctx, d.moment.Moment, d.watched())
 	return &version, err
 }
 

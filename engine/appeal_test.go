@@ -90,3 +90,32 @@ func TestRejectionEndsAQuestion(t *testing.T) {
 		t.Error("it is asked again")
 	}
 }
+
+func TestRewriteAtAnyStepOfAnApprovedCallStopsIt(t *testing.T) {
+	atEveryStep(t, func(r *rig, interrupt func(first, other func())) {
+		r.restart(withRules(actingRules))
+		r.download("/script")
+		c := r.chat()
+		r.approve(c.denial(engine.Tainted, "fs/deploy", at("/script")).ID)
+		var call *engine.Call
+		interrupt(func() { call, _ = c.Egress(t.Context(), request("fs/deploy", at("/script"))) },
+			func() { r.download("/script") })
+		if _, err := call.Run(t.Context(), bare); err == nil {
+			t.Error("the new script was run")
+		}
+	})
+}
+
+func TestQuestionEndsOnceAnythingThatItsCallMayRunIsWritten(t *testing.T) {
+	r := newRig(t, withRules(actingRules))
+	r.download("/work/a")
+	failing, command := r.chat().allows("fs/write", at("/tmp/script")), request("fs/run", at("/work"))
+	command.Program.Reads = []string{"/tmp"}
+	denial := r.chat().EgressTurn(t.Context(), command)[0].Denial
+	must(r.engine.Review(t.Context(), denial.ID))
+	_, _ = failing.Run(t.Context(), failingTool) // though it may have written
+	_, err := r.engine.Review(t.Context(), denial.ID)
+	if r.wantError(err, engine.ErrUnknownDenial); len(must(r.engine.PendingReviews(t.Context()))) != 0 {
+		t.Error("it is still listed")
+	}
+}

@@ -52,6 +52,8 @@ type Call struct {
 	expires, kept time.Time
 	// acting is the decision, if the call acts on a store.
 	acting *decision
+	// quiet says that its writes are listed, and have yet to change any version.
+	quiet bool
 	// sent is the nonce of a call that was sent before it was resumed.
 	sent    []byte
 	started atomic.Bool
@@ -119,7 +121,14 @@ func (c *Call) start() error {
 	return nil
 }
 
+// newAttempt is the last step before a call is sent.
 func (c *Call) newAttempt(ctx context.Context) (_ Attempt, err error) {
+	if c.quiet {
+		if err := c.intake.beginWrites(ctx, false); err != nil {
+			return Attempt{}, err
+		}
+		c.quiet = false
+	}
 	attempt := Attempt{Tool: c.intake.Tool, Arguments: c.arguments, Nonce: c.sent}
 	if attempt.Nonce == nil {
 		attempt.Nonce = envelope.NewNonce()

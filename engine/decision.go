@@ -103,11 +103,10 @@ func (d *decision) allow(ctx context.Context) (*Call, error) {
 	if err := d.session.engine.ledger.Open(ctx, d.moment.Moment, in.Rule.Stores.Reads); err != nil {
 		return nil, err
 	}
-	err := in.beginWrites(ctx, d.moment, d.current.Context, program.Began, call.expires)
-	if err == nil && d.version != nil && in.Write.ID != "" {
-		d.version, err = d.watch(ctx) // the call's own write must not void the yes that let it out
-	}
-	if err != nil {
+	in.describeWrite(d.moment, d.current.Context, program.Began, call.expires)
+	// The call's own write must not void the yes that let it out, so that waits until it is sent.
+	call.quiet = d.version != nil
+	if err := in.beginWrites(ctx, call.quiet); err != nil {
 		_ = in.withdrawWrites(ctx) // on error it stays listed, which lowers no label
 		return nil, err
 	}
@@ -228,7 +227,7 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 	if d.sendable && err != nil {
 		return err
 	}
-	d.actedOn, err = e.actedOn(ctx, d.moment, d.rule, "")
+	d.actedOn, err = e.actedOn(ctx, d.moment, d.rule, nil)
 	return err
 }
 

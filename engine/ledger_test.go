@@ -3,6 +3,7 @@ package engine_test
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"testing"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -283,8 +285,12 @@ func TestPolicyRaisesOnlyWhatItStatedItself(t *testing.T) {
 		r := newRig(t, withRules(clean))
 		c := r.chat()
 		c.shown("a/b", nil, bare)
-		r.replaceIn(tool, "%s", name)
-		c.wantContext(want)
+		other := must(policy.Parse(fmt.Appendf(nil, tool, name)))
+		if err := r.engine.SetPolicy(t.Context(), other); (err != nil) != (name != "") {
+			t.Errorf("setting a policy with %q gave %v", name, err)
+		}
+		r.restart(func(c *engine.Config) { c.Policy = other })
+		chat{r.engine.Session(c.Name()), r}.wantContext(want)
 	}
 }
 
@@ -292,4 +298,24 @@ func TestWritersResultHasWhatItWrote(t *testing.T) {
 	if got := newRig(t, files).contextAfter("fs/download", at("/a")); got != web {
 		t.Errorf("it is %s", got)
 	}
+}
+
+func TestNothingActsOnAFileWhoseLabelHasYetToCome(t *testing.T) {
+	r := newRig(t, withRules(signedWriter))
+	saving := r.chat().allows("web/save", at("/a"))
+	_, err := r.chat().allows("fs/run", at("/a")).Run(t.Context(), failingTool)
+	r.wantError(err, engine.Top)
+	run := r.chat().allows("fs/run", at("/a"))
+	must(saving.Run(t.Context(), r.signed(clean)))
+	must(run.Run(t.Context(), bare))
+}
+
+func TestClearDoesNotEndAWriteThatBeginsAfterThePersonLooked(t *testing.T) {
+	atEveryStep(t, func(r *rig, interrupt func(first, other func())) {
+		r.download("/a")
+		seen := r.version()
+		interrupt(func() { r.chat().allows("fs/download", at("/b")) },
+			func() { _ = r.tryClear(flow.Clearance{Seen: seen, Unfinished: true}) })
+		r.wantFile("/b", web)
+	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/capability"
 	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 )
@@ -37,6 +38,9 @@ type pending struct {
 	// Scope is as in [Review]. Scoped is false in what earlier releases stored, which have none.
 	Scope  string `json:"scope,omitempty"`
 	Scoped bool   `json:"scoped,omitzero"`
+	// Watched is what the call acts on, if anything, and Version its version.
+	Watched *rule.Place `json:"watched,omitempty"`
+	Version int64       `json:"version,omitzero"`
 	// Asks says that a plain yes will do, and Allowed that one was given.
 	Asks    bool `json:"asks,omitzero"`
 	Allowed bool `json:"allowed,omitzero"`
@@ -202,7 +206,20 @@ func (e *Engine) findReview(ctx context.Context, id string) (found *pending, err
 	if err != nil || found == nil {
 		return nil, cmp.Or(err, notWaiting(id))
 	}
+	if void, err := e.isVoid(ctx, found); err != nil || void {
+		return nil, cmp.Or(err, fmt.Errorf("%w: what %s would run or send has been written since; "+
+			"have the call made again", ErrUnknownDenial, names.Quote(id)))
+	}
 	return found, nil
+}
+
+// isVoid reports whether no yes could hold any more, so that nobody is asked for one in vain.
+func (e *Engine) isVoid(ctx context.Context, waiting *pending) (bool, error) {
+	if waiting.Watched == nil {
+		return false, nil
+	}
+	version, err := e.ledger.Watch(ctx, e.moment().Moment, *waiting.Watched)
+	return version.Number != waiting.Version, err
 }
 
 func notWaiting(id string) error {

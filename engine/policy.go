@@ -44,12 +44,15 @@ func loadPolicy(p Policy, config *Config) (*loadedPolicy, error) {
 func (e *Engine) Policy() Policy { return e.policy.Load().Clone() }
 
 // SetPolicy replaces the policy, for all sessions at once. If the new one is not
-// valid, the old one stays. Each decision is made under one policy or the other,
+// valid or has another name, the old one stays. Each decision is made under one policy or the other,
 // and a call that was allowed ends under the rule that allowed it.
 func (e *Engine) SetPolicy(ctx context.Context, policy Policy) error {
 	loaded, err := loadPolicy(policy, &e.config)
 	if err != nil {
 		return err
+	}
+	if was := e.policy.Load().Name; was != policy.Name {
+		return fmt.Errorf("policy: its name was %q; under another, it could not raise what has been read", was)
 	}
 	if old := e.policy.Swap(loaded); old.digest != loaded.digest {
 		e.emit(ctx, Event{Kind: PolicyEvent, Policy: loaded.digest})

@@ -38,7 +38,7 @@ func (d *decision) judgeAgain(ctx context.Context, in *intake, again *decision) 
 			return d.judgement, err
 		}
 	}
-	held, err := d.session.engine.actedOn(ctx, again.moment, d.rule, in.Write.ID)
+	held, err := d.session.engine.actedOn(ctx, again.moment, d.rule, in)
 	if err != nil {
 		return j, err
 	}

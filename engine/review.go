@@ -66,7 +66,11 @@ func (e *Engine) PendingReviews(ctx context.Context) ([]PendingReview, error) {
 	err := record.Each(ctx, e.db, reviewKind, func(waiting *pending) error {
 		review := waiting.checked(m)
 		epoch, err := e.liveEpoch(ctx, review.Denial.Session)
-		if err == nil && epoch == waiting.Epoch {
+		if err != nil || epoch != waiting.Epoch {
+			return err
+		}
+		void, err := e.isVoid(ctx, waiting)
+		if !void {
 			all = append(all, PendingReview{review.Denial, review.Approved})
 		}
 		return err

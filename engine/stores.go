@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/ledger"
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/verify"
 )
 
 // A Program describes a call that runs one, whose arguments do not say all that it touches.
@@ -18,11 +20,11 @@ type Program struct {
 	Began flow.Stamp
 }
 
-// beginWrites lists a call in each store that it writes.
-func (in *intake) beginWrites(ctx context.Context, m moment, read flow.Sources, began flow.Stamp, due time.Time) error {
+// describeWrite says what a call writes, if anything.
+func (in *intake) describeWrite(m moment, read flow.Sources, began flow.Stamp, due time.Time) {
 	stores, stated := &in.Rule.Stores, in.Rule.Stated
 	if len(stores.Writes) == 0 {
-		return nil
+		return
 	}
 	sent := slices.Concat(read, stores.PathLabels).Through("tool " + in.Tool)
 	in.Write = ledger.Write{
@@ -30,8 +32,12 @@ func (in *intake) beginWrites(ctx context.Context, m moment, read flow.Sources, 
 		Stamp: began, Began: m.Now.UTC(), Due: due.UTC(),
 		AwaitsLabel: stores.Brings == nil && (stated == nil || stated.RequireAnnotations),
 	}.Identified(m.Moment)
+}
+
+// beginWrites lists a call in each store that it writes. quiet is as in [ledger.Ledger.Begin].
+func (in *intake) beginWrites(ctx context.Context, quiet bool) error {
 	return in.eachWrite(func(l *ledger.Ledger, name string, w ledger.Write) error {
-		return l.Begin(ctx, m.Moment, name, w)
+		return l.Begin(ctx, in.session.engine.moment().Moment, name, w, quiet)
 	})
 }
 
@@ -81,7 +87,7 @@ func (in *intake) endWrites(ctx context.Context, answered bool) error {
 		if answered {
 			return l.Finish(ctx, in.session.engine.moment().Moment, name, w)
 		}
-		return l.GiveUp(ctx, name, &w)
+		return l.GiveUp(ctx, in.session.engine.moment().Moment, name, w)
 	})
 }
 
@@ -111,9 +117,11 @@ func (in *intake) storedSources(ctx context.Context, changed flow.Stamp) (flow.S
 	return stores.PathLabels.With(ledger.Inherit(m, found, changed)...), nil
 }
 
-// actedOn returns what lies in the store that a call runs or sends, apart from the write
-// whose id is own. Each place is listed apart, so that a denial can name all that must be cleared.
-func (e *Engine) actedOn(ctx context.Context, m moment, r *rule.Rule, own string) (flow.Sources, error) {
+// actedOn returns what lies in the store that a call runs or sends. Each place
+// is listed apart, so that a denial can name all that must be cleared.
+//
+// If the call is about to run, its own write is left out, and another's that has no label yet is TOP.
+func (e *Engine) actedOn(ctx context.Context, m moment, r *rule.Rule, about *intake) (flow.Sources, error) {
 	if r.Sink.ActsOnStore == "" {
 		return nil, nil
 	}
@@ -121,11 +129,13 @@ func (e *Engine) actedOn(ctx context.Context, m moment, r *rule.Rule, own string
 	if err := e.ledger.Open(ctx, m.Moment, places); err != nil {
 		return nil, err
 	}
-	found, err := e.ledger.Read(ctx, m.Moment, places, own)
+	found, err := e.ledger.Read(ctx, m.Moment, places, cmp.Or(about, &intake{}).Write.ID)
 	elsewhere := func(s flow.Source) bool { return s.Origin.Stored.Store != r.Sink.ActsOnStore }
 	all := slices.DeleteFunc(slices.Clone(r.Result.Stores.PathLabels), elsewhere)
 	for _, f := range found {
-		all = append(all, m.Merge(nil, f.Sources())...)
+		if all = append(all, m.Merge(nil, f.Sources())...); f.Awaited && about != nil {
+			all = append(all, flow.Source{Origin: flow.Origin{Stored: f.At}, Reason: verify.Absent})
+		}
 	}
 	return all, err
 }

@@ -219,3 +219,7 @@ func (ss Sources) Spared(changed Stamp) Sources {
 // 8. Calls that were given up long ago. Once a store has hundreds of unfinished calls, the ledger's
 // sweep takes those that are clean and overdue to have stopped copying. No other use of the clock
 // can keep a label from rising.
+
+// 9. Answers that have yet to come. While a writer that states no "writes" is running, a read of its
+// paths gets only the floors of its keys. TOP would be safe, but would end every session that reads
+// a store while another writes it. A call that acts on those paths does get TOP: see engine's actedOn.

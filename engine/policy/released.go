@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -69,6 +70,9 @@ func serversFiles() []rule.PathLabel {
 
 // upgrade reads a valid policy that "mcp init" or "hook install" once wrote as they would write it now.
 func upgrade(p *rule.Policy) {
+	if _, isHooks := p.Sinks["host/confined"]; isHooks {
+		p.Name = cmp.Or(p.Name, "coding")
+	}
 	isDraft := presetSecrets.labels(p.Stores[rule.FormerFilesStore])
 	if files := p.Stores[rule.FilesStore]; hookSecrets.labels(files) {
 		p.Stores[rule.FilesStore] = rule.Store{Paths: append(files.Paths, serversFiles()...)}

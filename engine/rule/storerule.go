@@ -143,16 +143,22 @@ func (s *Stores) In(store string) Place {
 	return s.Reads[slices.IndexFunc(s.Reads, func(place Place) bool { return place.Store == store })]
 }
 
-// AlsoReads lets the call read more paths of each store that it writes. One that is in doubt stands for all.
-func (s *Stores) AlsoReads(paths []string) {
-	var cleaned []string
+// And returns the place with more absolute paths. One that is in doubt stands for all.
+func (p Place) And(paths []string) Place {
+	p.Paths = slices.Clone(p.Paths)
 	for _, path := range paths {
 		path, _ = storepath.Clean(path, "")
-		cleaned = append(cleaned, cmp.Or(path, storepath.Root))
+		p.Paths = append(p.Paths, cmp.Or(path, storepath.Root))
 	}
+	p.Paths = names.Distinct(storepath.Coarsen(p.Paths, maxEntries)...)
+	return p
+}
+
+// AlsoReads lets the call read more paths of each store that it writes.
+func (s *Stores) AlsoReads(paths []string) {
 	for _, name := range s.Writes {
-		if cleaned != nil {
-			s.Reads = append(s.Reads, Place{Store: name, Paths: storepath.Coarsen(cleaned, maxEntries)})
+		if len(paths) != 0 {
+			s.Reads = append(s.Reads, Place{Store: name}.And(paths))
 		}
 	}
 }

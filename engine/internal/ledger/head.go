@@ -21,8 +21,8 @@ const RolledBack verify.Reason = "rolled-back"
 
 // These keep a head small.
 const (
-	maxPooled       = 8
-	maxWatches      = 64
+	maxPooled       = 16
+	maxWatches      = 256
 	maxWatchedPaths = 16
 )
 

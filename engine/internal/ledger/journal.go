@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -76,15 +77,18 @@ func trail(paths []string) string {
 }
 
 // Begin lists a write. It must return before the call is sent, or a reader could see the data first.
-func (l *Ledger) Begin(ctx context.Context, m flow.Moment, name string, w Write) error {
-	stored, err := record.New(&w, time.Time{})
-	if err == nil {
-		err = l.db.Insert(ctx, w.key(name), stored)
+// If quiet is set, it changes no version yet, and must be called again without that.
+func (l *Ledger) Begin(ctx context.Context, m flow.Moment, name string, w Write, quiet bool) error {
+	if err := record.Put(ctx, l.db, w.key(name), &w, time.Time{}); err != nil || quiet {
+		return err
 	}
-	if err == nil {
-		_, err = l.announce(ctx, m, name, w.Paths, !poolable(m, w.Sources))
+	h, err := l.announce(ctx, m, name, w.Paths, !poolable(m, w.Sources))
+	cleared := func(opened rule.Place) bool { return opened.Store == name && opened.Clears != h.Clears }
+	if err != nil || !slices.ContainsFunc(w.Reads, cleared) {
+		return err
 	}
-	return err
+	// A clear just before the announcement may have ended the write, though nobody had seen it.
+	return record.Put(ctx, l.db, w.key(name), &w, time.Time{})
 }
 
 // Finish is for a write whose tool has answered, however late that is.
@@ -111,7 +115,12 @@ func (l *Ledger) Withdraw(ctx context.Context, name string, w Write) error {
 
 // GiveUp is for a write whose tool gave no answer. It may still be writing, so it stays
 // listed. If its label was to come with the answer, that label is missing, and so TOP.
-func (l *Ledger) GiveUp(ctx context.Context, name string, w *Write) error {
+func (l *Ledger) GiveUp(ctx context.Context, m flow.Moment, name string, w Write) error {
+	_, err := l.announce(ctx, m, name, w.Paths, false)
+	return cmp.Or(l.missLabel(ctx, name, &w), err)
+}
+
+func (l *Ledger) missLabel(ctx context.Context, name string, w *Write) error {
 	if !w.AwaitsLabel {
 		return nil
 	}
@@ -207,7 +216,7 @@ func (l *Ledger) loadWrite(ctx context.Context, m flow.Moment, name, id string) 
 		err = errors.New("an unfinished write has no sources")
 	}
 	if err == nil && !m.Now.Before(w.Due) { // its runtime may have crashed
-		err = l.GiveUp(ctx, name, w)
+		err = l.missLabel(ctx, name, w)
 	}
 	return w, l.db.Failure(err)
 }

@@ -15,7 +15,9 @@ import (
 
 // A Finding is the sources at one place in a store.
 type Finding struct {
-	At      flow.StoredAt
+	At flow.StoredAt
+	// Awaited says that a call is writing there whose label has yet to come.
+	Awaited bool
 	sources flow.Sources
 	// wholeStore says that they were written to the store as a whole.
 	wholeStore bool
@@ -212,7 +214,8 @@ func (r *reader) node(ctx context.Context, name, path string) (_ *node, err erro
 
 func (s *spot) add(entry string, sources flow.Sources, wholeStore bool) {
 	if len(sources) != 0 {
-		s.settled = append(s.settled, Finding{flow.StoredAt{Store: s.Store, Entry: entry}, sources, wholeStore})
+		at := flow.StoredAt{Store: s.Store, Entry: entry}
+		s.settled = append(s.settled, Finding{At: at, sources: sources, wholeStore: wholeStore})
 	}
 }
 
@@ -265,7 +268,8 @@ func (r *reader) find(places []rule.Place, stamp flow.Stamp, visited map[visit]b
 		for _, w := range s.writes {
 			entry := w.Paths[slices.IndexFunc(w.Paths, s.paths.Overlaps)]
 			at := flow.StoredAt{Store: s.Store, Entry: entry, Unfinished: true}
-			found = append(found, Finding{At: at, sources: r.carriedBy(w, cmp.Or(stamp, w.Stamp), visited)})
+			carried := r.carriedBy(w, cmp.Or(stamp, w.Stamp), visited)
+			found = append(found, Finding{At: at, Awaited: w.AwaitsLabel, sources: carried})
 		}
 	}
 	return found

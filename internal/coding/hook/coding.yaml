@@ -1,6 +1,7 @@
 # The coding preset: what a coding agent may do after it has read an outsider's
 # text or a secret. The file is yours to edit; docs/coding-agents.md explains it.
 version: 1
+name: coding
 
 stores:
   files:

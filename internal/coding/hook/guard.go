@@ -87,8 +87,6 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 		g.Close()
 		return nil, err
 	}
-	// A gateway may share our sessions, and its policy is not to be taken for an edit of this one.
-	g.config.Policy.Name = cmp.Or(g.config.Policy.Name, "coding")
 	g.secrets = secretsOf(g.config.Policy)
 	return g, nil
 }

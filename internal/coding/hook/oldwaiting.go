@@ -18,11 +18,12 @@ type oldWaiting struct {
 	Allowed bool `json:"allowed"`
 }
 
-// spendOldYes uses up the user's yes to such a call, if they gave one.
+// spendOldYes uses up the user's yes to such a call, if they gave one. One to a command
+// is void, since nothing recorded what the command would have run.
 func (c *conversation) spendOldYes(ctx context.Context, denial *engine.Denial) (allowed bool, err error) {
 	id := digest(c.session.Name(), denial.Sink, c.event.Cwd, canonical(c.event.Call.Input), denial.Label.String())
 	err = change(ctx, c.database, store.Key{Kind: waitingKind, ID: id}, 0, func(old *oldWaiting) *oldWaiting {
-		if allowed = old != nil && old.Allowed; allowed {
+		if allowed = old != nil && old.Allowed && !denial.Question().ActsOnStore(); allowed {
 			return nil
 		}
 		return old

@@ -250,7 +250,7 @@ func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 		if path == storepath.Root {
 			path = "every file"
 		} else if path == s.Workspace {
-			path = "every file that has changed since a tainted command"
+			path = "every file that a tainted command may have written"
 		}
 		var origins []string
 		for _, source := range entry.Sources {
