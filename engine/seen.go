@@ -6,6 +6,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/verify"
 )
 
@@ -74,11 +75,19 @@ func (s *Session) IngestSeen(ctx context.Context, tool string, response Response
 	return s.see(ctx, tool, result, err)
 }
 
+// SawUnrecorded makes the context TOP, because the model has seen a result of tool that the
+// session knows nothing of.
+func (s *Session) SawUnrecorded(ctx context.Context, tool string) error {
+	if names.CheckTool(tool) != nil {
+		tool = "" // it could be any text
+	}
+	return s.raise(ctx, flow.Sources{{Origin: flow.Origin{Tool: tool}, Reason: Unrecorded}})
+}
+
 // see raises the context by a result or, if taking that in failed, to TOP.
 func (s *Session) see(ctx context.Context, tool string, result *held, failure error) (Content, error) {
 	if failure != nil {
-		unrecorded := flow.Sources{{Origin: flow.Origin{Tool: tool}, Reason: Unrecorded}}
-		return Content{}, errors.Join(failure, s.raise(ctx, unrecorded))
+		return Content{}, errors.Join(failure, s.SawUnrecorded(ctx, tool))
 	}
 	return s.reveal(ctx, result.Origin.Result, result)
 }

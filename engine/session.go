@@ -108,6 +108,18 @@ func (e *Engine) create(ctx context.Context, name, parent string, inherited flow
 // Name returns the session's name.
 func (s *Session) Name() string { return s.name }
 
+// Life returns an id that no other session of the same name has had, and when the session will
+// expire if it is left idle. The error is [UnknownSession] if there is none.
+func (s *Session) Life(ctx context.Context) (id string, expires time.Time, err error) {
+	current, err := s.load(ctx)
+	if err != nil {
+		return "", expires, err
+	} else if current.lost() {
+		return "", expires, UnknownSession
+	}
+	return current.Epoch, current.expires, nil
+}
+
 // End forgets the session and its held values. Its context is then TOP. The
 // error is [UnknownSession] if there was no session to end.
 func (s *Session) End(ctx context.Context) error {

@@ -15,6 +15,9 @@ import (
 // voice is the prefix of each message that a model gets in place of a result.
 const voice = "labelseal: "
 
+// Declined tells a model that the user said no to its call.
+const Declined = voice + "the user declined this call, and it was not made. Do not repeat it."
+
 // Explain tells a model why its request was denied, and the ways on that a dry
 // run shows would work. The words are ours and the policy's, never a peer's.
 func Explain(ctx context.Context, session *engine.Session, request engine.Request, denial *engine.Denial) string {

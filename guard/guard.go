@@ -15,6 +15,9 @@ import (
 // Config describes a guard. Only Tools is required.
 type Config struct {
 	Tools []Tool
+	// Other, if set, runs any tool that Tools does not list. It is for a runtime that
+	// offers tools of its own to the model. The policy still decides on each call.
+	Other engine.Tool
 	// Ask puts a denial to the user, at a sink with on_deny: ask. Show the
 	// question's Text, and return its Yes, or the zero Consent for no. Without
 	// Ask, such a call is denied.
@@ -65,8 +68,16 @@ func (g *Guard) add(tool *Tool) error {
 	return names.CheckTool(tool.Name)
 }
 
+// tool returns the one that the model knows by this name, or nil.
+func (g *Guard) tool(name string) *Tool {
+	if tool := g.tools[name]; tool != nil || g.config.Other == nil || strings.HasPrefix(name, ownPrefix) {
+		return tool
+	}
+	return &Tool{Name: PolicyName(name), Run: g.config.Other}
+}
+
 func (g *Guard) policyName(name string) (string, bool) {
-	if tool := g.tools[name]; tool != nil {
+	if tool := g.tool(name); tool != nil {
 		return tool.Name, true
 	}
 	return "", false

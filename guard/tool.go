@@ -99,5 +99,8 @@ func Sanitizer(name, description string, sanitizer *sanitize.Sanitizer) Tool {
 const sanitizerSchema = `{"type":"object","properties":{"value":{"type":"string","description":"A reference."}},` +
 	`"required":["value"],"additionalProperties":false}`
 
+// PolicyName returns the policy's name for a tool that a model knows as name: each "__" is a "/".
+func PolicyName(name string) string { return strings.ReplaceAll(name, "__", "/") }
+
 // modelName has no "/", which model APIs refuse.
 func modelName(tool string) string { return strings.ReplaceAll(tool, "/", "__") }

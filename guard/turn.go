@@ -28,6 +28,8 @@ type Reply struct {
 	// Parts is the result piece by piece, for a model that takes images or audio.
 	// The model may be shown these too.
 	Parts []engine.Part
+	// Held is the whole result, if some of it was kept from the model.
+	Held engine.Value
 	// Failed says that the call was not made, or that the tool reported an error.
 	// An error that is held, and that not everyone may read, does not set it.
 	Failed bool
@@ -63,7 +65,7 @@ type Step struct {
 func (c *Conversation) Check(ctx context.Context, calls ...Call) []Step {
 	steps, requests := make([]Step, len(calls)), make([]engine.Request, 0, len(calls))
 	for i, call := range calls {
-		steps[i] = Step{conversation: c, call: call, tool: c.guard.tools[call.Name]}
+		steps[i] = Step{conversation: c, call: call, tool: c.guard.tool(call.Name)}
 		if steps[i].tool != nil {
 			requests = append(requests, steps[i].request())
 		} else if call.Name == PlanTool || call.Name == HoldTool {
@@ -106,6 +108,10 @@ func (s *Step) ask(ctx context.Context) bool {
 func (s *Step) request() engine.Request {
 	return engine.Request{Tool: s.tool.Name, Arguments: s.call.Arguments}
 }
+
+// Allowed returns the call that Run will make, or nil. Use it to look at the call, or to
+// withdraw it if it will never be run.
+func (s *Step) Allowed() *engine.Call { return s.verdict.Call }
 
 // Denial returns why the call will not be made, or nil.
 func (s *Step) Denial() *engine.Denial { return s.verdict.Denial }
@@ -177,7 +183,7 @@ func (s *Step) send(ctx context.Context) Reply {
 	if _, public := content.Held.Label.Readers(); content.Held.ID != "" && !public {
 		failed = false
 	}
-	return Reply{Text: textOf(content.Parts), Parts: content.Parts, Failed: failed}
+	return Reply{Text: textOf(content.Parts), Parts: content.Parts, Held: content.Held, Failed: failed}
 }
 
 func (s *Step) denied(ctx context.Context) Reply {

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -24,7 +25,7 @@ type listenFlags struct {
 func (f *listenFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.address, "listen", "",
-		"serve streamable HTTP at `[HOST:]PORT`, under /mcp; HOST defaults to 127.0.0.1")
+		"serve HTTP at `[HOST:]PORT` in place of stdio; HOST defaults to 127.0.0.1")
 	flags.StringVar(&f.tokenFile, "token-file", "",
 		"the `FILE` with the bearer token that callers must send "+
 			"(default: the token in $LABELSEAL_TOKEN, or else a file that is made in the state folder)")
@@ -76,6 +77,10 @@ func (f *listenFlags) serve(ctx context.Context, a *app, state *trustFlags, name
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	a.note("listening at %s", l.URL())
+	address := l.URL()
+	if routes.MCP == nil {
+		address = strings.TrimSuffix(address, "/mcp")
+	}
+	a.note("listening at %s", address)
 	return l.Serve(ctx, routes)
 }

@@ -6,6 +6,6 @@ func (a *app) transportCommands() []*cobra.Command {
 	return []*cobra.Command{
 		parentCommand("mcp", "Label and gate MCP servers, unmodified",
 			a.mcpInitCommand(), a.mcpPinCommand(), a.mcpGatewayCommand(), a.mcpSidecarCommand()),
-		a.hookCommand(), a.statusCommand(),
+		a.serveCommand(), a.hookCommand(), a.statusCommand(),
 	}
 }

@@ -11,8 +11,6 @@ import (
 	"github.com/labelseal/labelseal/guard"
 )
 
-const declined = "labelseal: the user declined this call, and it was not made. Do not repeat it."
-
 // An Approval is a call that waits for a person. It is the Info of an interrupt.
 type Approval struct {
 	// ID is the interrupt's, and so the key of its [Answer] among the targets of
@@ -101,7 +99,7 @@ func (r resumption) consent(ctx context.Context, step *guard.Step) {
 
 // interrupt returns nil unless the call must wait for a person.
 func (r *run) interrupt(ctx context.Context, c call, step *guard.Step, resumed resumption) (err error) {
-	approval, state := Approval{Tool: policyName(c.name)}, waiting{}
+	approval, state := Approval{Tool: guard.PolicyName(c.name)}, waiting{}
 	switch denial, question := step.Denial(), step.Question(); {
 	case resumed.byTool:
 		return nil // our state would replace the tool's, which would then start over for ever

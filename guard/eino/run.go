@@ -92,7 +92,7 @@ func (r *run) closeTurn(ctx context.Context) error {
 	if err != nil || len(names) == 0 {
 		return err
 	}
-	return r.chat.Admit(ctx, policyName(names[0]), lattice.Top(), "Another handler answered this call.")
+	return r.chat.Admit(ctx, guard.PolicyName(names[0]), lattice.Top(), "Another handler answered this call.")
 }
 
 // stepOfTurn returns the step for a call, checked together with the rest of its
@@ -133,7 +133,7 @@ func (r *run) serve(ctx context.Context, c call, send sender) (guard.Reply, erro
 		return guard.Reply{}, err
 	}
 	if resumed.answer == No {
-		return guard.Reply{Text: declined, Failed: true}, r.markAnswered(ctx, c.name)
+		return guard.Reply{Text: guard.Declined, Failed: true}, r.markAnswered(ctx, c.name)
 	}
 	step := r.stepOfTurn(ctx, c)
 	if step != nil {

@@ -16,9 +16,6 @@ import (
 	"github.com/labelseal/labelseal/guard"
 )
 
-// policyName undoes the guard's spelling of a name for a model.
-func policyName(name string) string { return strings.ReplaceAll(name, "__", "/") }
-
 func isEnhanced(t tool.BaseTool) bool {
 	switch t.(type) {
 	case tool.EnhancedInvokableTool, tool.EnhancedStreamableTool:
@@ -37,7 +34,7 @@ func adopt(t tool.BaseTool, info *schema.ToolInfo) (guard.Tool, error) {
 	if strings.Contains(info.Name, "/") {
 		return guard.Tool{}, fmt.Errorf(`%w: name it with "__" for each "/" in %q`, ErrUnguarded, info.Name)
 	}
-	return guard.Tool{Name: policyName(info.Name), Description: info.Desc, Run: sendThroughEino}, nil
+	return guard.Tool{Name: guard.PolicyName(info.Name), Description: info.Desc, Run: sendThroughEino}, nil
 }
 
 // A sender calls a tool through Eino, and returns its whole result.

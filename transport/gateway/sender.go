@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -33,20 +34,27 @@ func (g *Gateway) sender(request hostRequest, call outgoing, cleared *engine.Cal
 		if err != nil {
 			return response, err
 		}
-		response.Peer = call.server.name
-		sealed, found := mcpwire.EnvelopeIn(reply)
-		if found {
-			response.Body = sealed
-			response.Request, err = mcpwire.RequestDigest(call.method, params)
-		} else if err = call.checkUnsigned(reply, stated.Label.IsTop()); err == nil {
-			part := mcpwire.PartOf(reply)
-			response.Body, response.ContentType = part.Content, part.ContentType
-			response.Failed = !mcpwire.Succeeded(reply)
-		}
-		added, lost := g.annotations(ctx, call, params, stated, reply)
-		response.Annotation, response.LostAnnotation = new(added.Join(g.labelOfShownFiles(call, params, reply))), lost
-		return response, err
+		return g.responseOf(ctx, call, params, stated, reply)
 	}
+}
+
+// responseOf gathers all that a server's reply says of its own label.
+func (g *Gateway) responseOf(
+	ctx context.Context, call outgoing, params jsonrpc.Object, stated rule.Statement, reply jsonrpc.Reply,
+) (response engine.Response, err error) {
+	response.Peer = call.server.name
+	sealed, found := mcpwire.EnvelopeIn(reply)
+	if found {
+		response.Body = sealed
+		response.Request, err = mcpwire.RequestDigest(call.method, params)
+	} else if err = call.checkUnsigned(reply, stated.Label.IsTop()); err == nil {
+		part := mcpwire.PartOf(reply)
+		response.Body, response.ContentType = part.Content, part.ContentType
+		response.Failed = !mcpwire.Succeeded(reply)
+	}
+	added, lost := g.annotations(ctx, call, params, stated, reply)
+	response.Annotation, response.LostAnnotation = new(added.Join(g.labelOfShownFiles(call, params, reply))), lost
+	return response, err
 }
 
 func digestsOf(inputs []engine.Part) (digests []envelope.Digest) {

@@ -54,12 +54,14 @@ type Config struct {
 // A GuardedHandler returns a handler that admits only the bearers of token, and no web origin but these.
 type GuardedHandler func(token string, origins ...string) http.Handler
 
-// Routes says what to serve. Only MCP is required.
+// Routes says what to serve. Any may be left out.
 type Routes struct {
 	// MCP is served at /mcp and at /.
 	MCP GuardedHandler
 	// Sessions is served at /sessions and below.
 	Sessions GuardedHandler
+	// API is served below /v1/.
+	API GuardedHandler
 	// Health decides /healthz, which needs no token.
 	Health func(ctx context.Context) error
 }
@@ -130,14 +132,17 @@ func (l *Listener) Serve(ctx context.Context, routes Routes) error {
 func (l *Listener) mux(routes Routes) *http.ServeMux {
 	mux := http.NewServeMux()
 	mount := func(guarded GuardedHandler, patterns ...string) {
+		if guarded == nil {
+			return
+		}
 		handler := guarded(l.config.Token.text(), l.config.Origins...)
 		for _, pattern := range patterns {
 			mux.Handle(pattern, handler)
 		}
 	}
-	if mount(routes.MCP, "/mcp", "/mcp/{$}", "/{$}"); routes.Sessions != nil {
-		mount(routes.Sessions, "/sessions", "/sessions/")
-	}
+	mount(routes.MCP, "/mcp", "/mcp/{$}", "/{$}")
+	mount(routes.Sessions, "/sessions", "/sessions/")
+	mount(routes.API, "/v1/")
 	mux.Handle("GET /healthz", &health{check: routes.Health, log: l.config.Log})
 	return mux
 }

@@ -1,0 +1,152 @@
+package serve
+
+import (
+	"context"
+	"crypto/rand"
+	"iter"
+	"sync"
+	"time"
+
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/guard"
+)
+
+const (
+	// abandonAfter is how long a step waits for its caller.
+	abandonAfter = 24 * time.Hour
+	// maxWalks bounds the memory that callers who never come back can take.
+	maxWalks = 1 << 16
+)
+
+var errNoStep = &failure{codeUnknown, "there is no such step: it has ended, or another process began it"}
+
+// A walk is one call on its way through the guard. The guard calls its tools, but ours run in the
+// caller. So the guard runs as a coroutine, which pauses wherever the caller has something to do.
+type walk struct {
+	server *Server
+	chat   conversation
+	call   guard.Call
+	step   guard.Step
+
+	mutex sync.Mutex
+	id    string
+	began time.Time
+	pull  func() (step, bool)
+	stop  func()
+	// pause has the caller do something. It reports false if the caller has dropped the step.
+	pause func(step) bool
+	// at is what the caller was last told to do, and given is what it came back with.
+	at    string
+	given nextRequest
+	// text is the tool's last result, if that was plain text.
+	text *string
+	// passes says that the call passes values by reference, and forks holds its subagents' sessions.
+	passes bool
+	forks  []*engine.Session
+	err    error
+}
+
+// walks holds those that wait for their callers.
+type walks struct {
+	mutex sync.Mutex
+	byID  map[string]*walk
+	swept time.Time
+}
+
+type walkKey struct{}
+
+// begin runs body up to its first pause.
+func (all *walks) begin(ctx context.Context, w *walk, body func(context.Context) (*reply, error)) (step, error) {
+	w.id, w.began = rand.Text(), time.Now()
+	w.pull, w.stop = iter.Pull(func(yield func(step) bool) {
+		w.pause = yield
+		var last *reply
+		if last, w.err = body(context.WithValue(ctx, walkKey{}, w)); w.err == nil {
+			yield(step{Do: doReply, Reply: last})
+		}
+	})
+	next, err := w.advance()
+	if next.ID != "" {
+		all.mutex.Lock()
+		defer all.mutex.Unlock()
+		if all.byID == nil {
+			all.byID = map[string]*walk{}
+		}
+		all.byID[w.id] = w
+	}
+	return next, err
+}
+
+// advance returns a step with no ID once the walk has ended.
+func (w *walk) advance() (step, error) {
+	next, ok := w.pull()
+	if w.at = next.Do; ok && next.Do != doReply {
+		next.ID = w.id
+		return next, nil
+	}
+	w.stop()
+	return next, w.err
+}
+
+// lock returns a walk that has not ended, with its mutex held, or nil.
+func (all *walks) lock(id string) *walk {
+	all.mutex.Lock()
+	w := all.byID[id]
+	all.mutex.Unlock()
+	if w == nil {
+		return nil
+	}
+	if w.mutex.Lock(); w.id == "" {
+		w.mutex.Unlock()
+		return nil
+	}
+	return w
+}
+
+// remove ends a walk whose mutex is held.
+func (all *walks) remove(w *walk) {
+	w.stop()
+	all.mutex.Lock()
+	defer all.mutex.Unlock()
+	delete(all.byID, w.id)
+	w.id = ""
+}
+
+func (all *walks) drop(id string) {
+	if w := all.lock(id); w != nil {
+		defer w.mutex.Unlock()
+		all.remove(w)
+	}
+}
+
+// dropBefore drops the walks that began before a time.
+func (all *walks) dropBefore(limit time.Time) {
+	var ids []string
+	all.mutex.Lock()
+	for id, w := range all.byID {
+		if !w.began.After(limit) {
+			ids = append(ids, id)
+		}
+	}
+	all.mutex.Unlock()
+	for _, id := range ids {
+		all.drop(id)
+	}
+}
+
+// makeRoom drops what has been abandoned, and fails if there is still no room for more.
+func (all *walks) makeRoom(more int) error {
+	all.mutex.Lock()
+	due, full := time.Since(all.swept) > time.Minute, len(all.byID)+more > maxWalks
+	if due {
+		all.swept = time.Now()
+	}
+	all.mutex.Unlock()
+	if due {
+		all.dropBefore(time.Now().Add(-abandonAfter))
+	}
+	if full {
+		return &failure{codeUnavailable, "too many steps are unfinished; finish or drop each one"}
+	}
+	return nil
+}
