@@ -31,7 +31,7 @@ type hookFlags struct {
 
 // site describes this machine, and makes nothing.
 func (f *hookFlags) site() (site host.Site, err error) {
-	site = host.Site{Root: "/", Getenv: os.Getenv}
+	site = host.Site{Root: "/", Getenv: os.Getenv, Environment: os.Environ()}
 	if site.Home, err = os.UserHomeDir(); err != nil {
 		return site, err
 	}

@@ -18,7 +18,7 @@ type installFlags struct {
 	hookFlags
 	sandbox, tolerateShell, attended bool
 	print, managed                   bool
-	gateways                         []string
+	gateways, read, variables        []string
 	audit                            string
 }
 
@@ -30,11 +30,14 @@ func (a *app) hookInstallCommand() *cobra.Command {
 		Long: `Add the hooks to your own settings for a coding agent, and write the coding
 preset to the state folder, unless it has a policy already. A flag that is left
 out keeps the choice of the last install.`,
-		Example: "  envelope-tool hook install --host claude --sandbox",
+		Example: "  envelope-tool hook install --host claude",
 	}
 	f.register(cmd)
 	flags := cmd.Flags()
-	flags.BoolVar(&f.sandbox, "sandbox", false, "turn the host's sandbox on, and make it confine commands")
+	flags.BoolVar(&f.sandbox, "sandbox", true, "turn the host's sandbox on, if it can confine commands")
+	flags.StringArrayVar(&f.read, "allow-read", nil, "let sandboxed commands read this `FOLDER` too")
+	flags.StringSliceVar(&f.variables, "allow-variable", nil,
+		"let sandboxed commands see the variable of this `NAME`, though it looks like a secret")
 	flags.BoolVar(&f.tolerateShell, "tolerate-shell", false,
 		"stay silent about the output of commands that no sandbox holds")
 	flags.BoolVar(&f.attended, "attended", false,
@@ -57,15 +60,11 @@ out keeps the choice of the last install.`,
 			}
 			return a.reportAdditions(additions)
 		}
-		folder, err := os.Getwd()
-		if err != nil {
-			return err
-		}
 		changed, err := hook.Install(cmd.Context(), h, site, wanted)
 		if err != nil {
 			return err
 		}
-		report := hook.Examine(cmd.Context(), h, site, host.Resolve(folder))
+		report := hook.Examine(cmd.Context(), h, site, wanted.Workspace)
 		return a.report(map[string]any{"changed": changed, "report": report}, func(w io.Writer) {
 			printChanged(w, h, changed)
 			printFindings(w, report)
@@ -89,6 +88,13 @@ func (f *installFlags) installation(site host.Site) (wanted hook.Installation, e
 	}
 	wanted.Managed = f.managed
 	given, options := f.cmd.Flags().Changed, &wanted.Options
+	if wanted.Workspace, err = os.Getwd(); err != nil {
+		return wanted, err
+	}
+	wanted.Workspace = host.Resolve(wanted.Workspace)
+	if err := options.Sandbox.Allow(site, wanted.Workspace, f.read, f.variables); err != nil {
+		return wanted, err
+	}
 	if given("sandbox") {
 		wanted.Sandbox = &f.sandbox
 	}

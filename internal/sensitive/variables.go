@@ -36,3 +36,14 @@ func IsSecretVariable(name, value string) bool {
 			slices.ContainsFunc(secretEndings, func(ending string) bool { return strings.HasSuffix(word, ending) })
 	})
 }
+
+// VariablePatterns matches most of the names that [IsSecretVariable] accepts, for a program that takes only "*".
+func VariablePatterns() (patterns []string) {
+	for _, word := range secretWords {
+		patterns = append(patterns, "*_"+word)
+	}
+	for _, ending := range secretEndings {
+		patterns = append(patterns, "*"+ending, "*"+ending+"_*")
+	}
+	return patterns
+}

@@ -97,6 +97,8 @@ func cause(source flow.Influence) string {
 		return "a history that labelseal did not see, such as a fork's" + route
 	case source.Label.IsTop():
 		return "data that nobody vouches for (" + string(source.Why) + ")" + route
+	case source.Stored.Pattern != "" && public:
+		return "an outsider's text (a file that matches " + source.Stored.Pattern + ")"
 	case source.Stored.Pattern != "":
 		return "a secret (a file that matches " + source.Stored.Pattern + ")"
 	case !public:

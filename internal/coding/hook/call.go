@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
@@ -70,6 +69,8 @@ type intent struct {
 	lasts bool
 	// gaps says why a command is not confined.
 	gaps []string
+	// warning is for the user, if the call passes.
+	warning string
 }
 
 // A refusal stops a call, whatever the policy or the user would say.
@@ -82,7 +83,7 @@ func (c *conversation) intent(ctx context.Context) (intent, error) {
 	case host.Read, host.List, host.Write:
 		return c.fileIntent(ctx, call)
 	case host.Shell:
-		return c.commandIntent(ctx, call), nil
+		return c.commandIntent(ctx, call)
 	case host.Fetch, host.WebSearch:
 		act := newStep(searchTool, arguments{Query: call.Subject})
 		if call.Action == host.Fetch {
@@ -110,27 +111,6 @@ func toolName(call *host.Call) string {
 		return otherPrefix + digest(name)
 	}
 	return name
-}
-
-func (c *conversation) commandIntent(ctx context.Context, call *host.Call) intent {
-	// A command can read files anywhere, so it takes in all their labels. Its writes are recorded on the
-	// workspace.
-	in := intent{reads: []step{listEverything()}, lasts: true}
-	if c.event.Kind == host.AfterTool {
-		return in
-	}
-	tool, folders := confinedTool, []string{c.event.Workspace}
-	if in.gaps = c.host.CommandGaps(ctx, c.site, c.event, c.secrets, c.database); len(in.gaps) != 0 {
-		tool = shellTool
-	}
-	if cwd := host.Resolve(c.event.Cwd); !host.Within(cwd, c.event.Workspace) {
-		folders = append(folders, cwd)
-	}
-	in.act = newStep(tool, arguments{
-		Command: call.Subject, Paths: entryNames(folders), Folder: c.event.Cwd, Input: canonical(call.Input),
-	})
-	in.act.request.Program = engine.Program{Reads: rule.WholeStore(), Began: c.now()}
-	return in
 }
 
 func (c *conversation) before(ctx context.Context) ([]byte, error) {
@@ -167,6 +147,9 @@ func (c *conversation) decide(ctx context.Context) (output []byte, err error) {
 		output, err = c.judge(ctx, in)
 		return err
 	})
+	if output == nil && err == nil {
+		return c.host.Tell(c.event, "", in.warning)
+	}
 	return output, err
 }
 
@@ -222,6 +205,9 @@ func (c *conversation) adoptIfUnknown(ctx context.Context) error {
 
 // after takes in the labels of files that others wrote while the tool ran.
 func (c *conversation) after(ctx context.Context) error {
+	if c.event.Call.Server != "" {
+		_ = c.forgetSurvey(ctx) // what follows reports a fault of the database
+	}
 	if c.goesToGateway() {
 		return c.checkHandoff(ctx)
 	}

@@ -35,6 +35,7 @@ tests:
   - name: a secret stays on the machine
     steps:
       - {call: host/list, arguments: {paths: [/w/.env]}, context: []}
+      - {call: host/read, arguments: {paths: [/w/.env.example]}, context: []}
       - {call: host/read, arguments: {paths: [/w/api/.env.local]}}
       - {call: host/fetch, arguments: {url: "https://a.example/"}, expect: ask, reason: reader}
       - {call: host/search, arguments: {query: errors}, expect: ask, reason: reader}
@@ -52,6 +53,7 @@ tests:
       - {call: host/write, arguments: {paths: [/w/main.go, /w/docs/agents.md]}, expect: ask}
       - {call: host/write, arguments: {paths: [/home/me/.claude/settings.json]}, expect: ask}
       - {call: host/write, arguments: {paths: [/home/me/.zshrc]}, expect: ask}
+      - {call: host/write, arguments: {paths: [/w/lefthook.yml]}, expect: ask}
       - {call: host/write, arguments: {paths: [/w/.gitignore]}}
 
   - name: a command that no sandbox holds taints its output and the workspace

@@ -3,14 +3,15 @@
 version: 1
 name: coding
 
+# The program has the lists of secrets and protected paths. After a change here, run "hook install" again, so that
+# the sandbox follows it.
+secrets: {add: [], except: []}
+protected: {add: [], except: []}
+
 stores:
   files:
     paths:
-      # Secrets. After a change here, run "hook install" again, so that the sandbox hides them.
-      - label: {taints: [], readers: [me]}
-        path: [/**/.env, /**/.env.*, /**/*.jwk, /**/.netrc, /**/.git-credentials, /**/.ssh/**, /**/.aws/**,
-               /**/.config/gh/**, /**/.pgpass, /**/.pypirc, /**/.kube/config, /**/.docker/config.json,
-               /**/.claude/.credentials.json, /**/.codex/auth.json, /**/.gemini/oauth_creds.json]
+      - {path: [$secrets], label: {taints: [], readers: [me]}}
       # What the gateway's servers save: pages, and the memory.
       - {path: [/**/.playwright-mcp/**], label: [web]}
       - {path: [/**/memory.jsonl], label: [memory]}
@@ -49,19 +50,7 @@ sinks:
       # Protected paths run later, or outside the sandbox.
       - tolerates: *tolerated
         audience: [me]
-        when:
-          paths:
-            path:
-              - /**/{.git,.husky,.githooks,.github,.circleci,.buildkite,.vscode,.claude,.codex,.gemini,.agents,.ssh}/**
-              - /**/{CLAUDE.md,CLAUDE.local.md,AGENTS.md,AGENTS.override.md,GEMINI.md,.mcp.json,.claude.json}
-              - /**/{.gitlab-ci.yml,.travis.yml,azure-pipelines.yml,Jenkinsfile,.pre-commit-config.yaml,.gitconfig}
-              - /**/{.profile,.bashrc,.bash_profile,.bash_login,.zshrc,.zshenv,.zprofile,.zlogin,.envrc}
-              - /**/{.bash_aliases,.bash_logout,.zlogout,.env}
-              - /**/.local/bin/**
-              - /**/.config/{git,fish,autostart,systemd}/**
-              - /**/Library/{LaunchAgents,Application Support}/**
-              - /etc/**
-              - /private/etc/**
+        when: {paths: {path: [$protected]}}
 
 sources:
   "*": {label: [tool]}

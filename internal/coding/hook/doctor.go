@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,15 +53,15 @@ func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string
 			r.add(Broken, "database", "every call is stopped: %v", err)
 		}
 		r.examinePolicy(g, h)
-		r.examineCommands(g, h)
+		r.examineCommands(ctx, g, h)
 	}
 	if err := h.CheckInstructions(site, workspace); err != nil {
 		r.add(Limit, "settings", "we cannot tell which instructions it loads, so each conversation "+
 			"takes on the taints of all files: %v", err)
 	}
-	if overlooked := h.Overlooked(site, workspace); overlooked.Name != "" {
-		r.add(Limit, "settings", `our sandbox keeps it from loading %s, so we ask its model to read that; `+
-			`run "mkdir %s" here to have it loaded as usual`, overlooked.Name, strings.Join(overlooked.Missing, " "))
+	if overlooked := h.Overlooked(site, workspace); overlooked != nil {
+		r.add(Limit, "settings", "our sandbox keeps it from loading %s, so we ask its model to read that",
+			host.Some(overlooked))
 	}
 	for _, limit := range h.Limits {
 		r.add(Limit, "unseen", "%s", limit)
@@ -115,13 +113,6 @@ func (r *Report) examinePolicy(g *Guard, h *host.Host) {
 	}
 	for _, warning := range rules.Warnings() {
 		r.add(Weak, "policy", "%s", warning)
-	}
-	for _, name := range []string{".env.example", ".env.sample", ".env.template"} {
-		path := filepath.Join(r.Workspace, name)
-		if _, err := os.Stat(path); err == nil && g.isSecret(path) {
-			r.add(Limit, "policy", "%s counts as a secret, and git fails on it in a sandbox; if it holds none, narrow "+
-				`the pattern in %s, and run "envelope-tool hook install" again`, name, PolicyFile(g.site.State))
-		}
 	}
 	if len(g.options.Gateways) != 0 {
 		r.add(Sound, "gateway", "calls to %s are left to the gateway, which must run with --hook",

@@ -34,7 +34,7 @@ func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent,
 		in.reads = []step{read}
 	}
 	for _, path := range paths {
-		in.reads = append(in.reads, c.temporaryReads(path)...)
+		in.reads = slices.Concat(in.reads, c.temporaryReads(path), c.worktreeReads(path))
 	}
 	in.reads = append(in.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths), nil)...)
 	return in, nil
@@ -67,7 +67,7 @@ func (c *conversation) loading(ctx context.Context, instructions, mentioned []st
 		} else if info.IsDir() && host.HoldsSkills(path) && !slices.Contains(mentioned, path) {
 			tool = listTool // a secret beside a skill is not loaded with it
 		}
-		reads = append(reads, c.temporaryReads(host.Resolve(path))...)
+		reads = slices.Concat(reads, c.temporaryReads(host.Resolve(path)), c.worktreeReads(path))
 		reads = append(reads, c.reading(ctx, tool, c.withLinks([]string{path})))
 	}
 	return reads
@@ -95,12 +95,14 @@ func (c *conversation) withLinks(paths []string) (all []string) {
 		all = append(all, filepath.Clean(path), host.Resolve(path), host.Resolve(filepath.Clean(path)))
 	}
 	all = distinct(all)
-	for name, target := range c.links() {
-		for _, path := range all {
-			if host.Within(path, target) {
-				all = append(all, filepath.Join(name, path[len(target):]))
-			} else if host.Within(target, path) {
-				all = append(all, name)
+	for name, targets := range c.links() {
+		for _, target := range targets {
+			for _, path := range all {
+				if host.Within(path, target) {
+					all = append(all, filepath.Join(name, path[len(target):]))
+				} else if host.Within(target, path) {
+					all = append(all, name)
+				}
 			}
 		}
 	}
@@ -108,27 +110,14 @@ func (c *conversation) withLinks(paths []string) (all []string) {
 }
 
 // findLinks maps each name that matters, and leads through a link, to its target.
-func (c *conversation) findLinks() map[string]string {
-	links := map[string]string{}
-	add := func(name string) {
-		if target := host.Resolve(name); target != name {
-			links[name] = target
-		}
-	}
-	addIn := func(folder string, protected []string) {
-		for _, name := range slices.Concat(protected, c.linkableSecrets(folder)) {
-			top, _, _ := strings.Cut(name, "/")
-			if _, err := os.Lstat(filepath.Join(folder, top)); err == nil { // most are missing
-				add(filepath.Join(folder, name))
-			}
-		}
-	}
-	addIn(c.event.Workspace, host.ProtectedIn(c.event.Workspace))
-	addIn(host.Resolve(c.site.Home), host.ProtectedAtHome)
+func (c *conversation) findLinks() map[string][]string {
+	links := c.rules.Aliases(c.site, c.event.Workspace)
 	for _, h := range host.All() {
-		add(h.HooksFile(c.site))
+		if file := h.HooksFile(c.site); host.Resolve(file) != file {
+			links[file] = []string{host.Resolve(file)}
+		}
 		if moved, usual := h.Folder(c.site), h.UserFolder(c.site.Home, ""); moved != usual {
-			links[usual] = host.Resolve(moved)
+			links[usual] = append(links[usual], host.Resolve(moved))
 		}
 	}
 	return links

@@ -20,12 +20,14 @@ func TestProtectedPathsNeedTheUserOnlyAfterATaint(t *testing.T) {
 	r.check(os.Symlink("notes/agent.txt", r.work+"/AGENTS.md"))
 	r.check(os.Symlink("dotfiles/rc", r.site.Home+"/.zshrc"))
 	r.site.Getenv = func(name string) string { return map[string]string{"CODEX_HOME": r.work + "/moved"}[name] }
+	r.put(".git/HEAD")
+	r.check(os.WriteFile(r.work+"/.git/config", []byte("[core]\nhooksPath=tools/hooks\n[include]\npath=../git.inc"), 0o600))
 	protected := []string{
 		"dangling/ci.yml", "notes/agent.txt", "~/dotfiles/rc", "moved/config.toml", "src/../claude.MD",
 		"src/deep/AGENTS.md", "%2Egithub/x", " .git/hooks/x", "file://" + r.work + "/.mcp.json", ".git",
 	}
-	protected = append(protected, host.Protected...)
-	for _, name := range host.ProtectedAtHome {
+	protected = append(protected, "Jenkinsfile", ".cursor/hooks.json", "tools/hooks/pre-push", "git.inc")
+	for _, name := range []string{".profile", ".config/fish/config.fish", ".gitconfig", ".claude.json"} {
 		protected = append(protected, "~/"+name)
 	}
 	clean, tainted := r.chat(), r.tainted()
@@ -90,14 +92,16 @@ func TestSecrets(t *testing.T) {
 
 func TestASearchThatPassesOverSecretsHasNotReadThem(t *testing.T) {
 	r := newRig(t)
-	r.put("api/.env", "keys/root.jwk", "../other/.env", ".config/gh/hosts.yml")
+	r.put("api/.env", "keys/root.jwk", "../other/.env")
 	afterSearching := func(folder string) string {
 		c := r.chat()
 		return c.call("Grep", object{"path": folder}) + c.fetch()
 	}
 	r.expect(afterSearching("."), "")
 	r.expect(afterSearching("../other"), "a secret")
-	r.expect(afterSearching(".config"), "a secret") // the rules are for what lies below the folder
+	r.put("certs/server.pem") // no rule hides it
+	r.expect(afterSearching("."), "a secret")
+	r.check(os.Remove(r.work + "/certs/server.pem"))
 	c := r.chat()
 	c.send("UserPromptSubmit", object{"prompt": "read @api"})
 	r.expect(c.fetch(), "a secret")
@@ -200,7 +204,9 @@ func TestStatusAndClear(t *testing.T) {
 	r.expect(c.post(), `"ask"`)
 	r.expect(r.afterReading("app/[id]\x1b.tsx"), "")
 
-	// A command can read the file that was not cleared.
+	// A command can read the file that was not cleared, once the user lets it.
+	r.install(Installation{Options: Options{Sandbox: host.Additions{Read: []string{status.Elsewhere[0].Path}}}})
+	r.put(status.Elsewhere[0].Path)
 	next := r.chat()
 	r.expect(next.shell(), "")
 	r.expect(next.post(), `"ask"`)

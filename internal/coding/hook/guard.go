@@ -24,8 +24,10 @@ import (
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/sqlstore"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/statedir"
+	"github.com/labelseal/labelseal/lattice"
 )
 
 const (
@@ -39,11 +41,13 @@ const (
 type Guard struct {
 	site    host.Site
 	options Options
-	secrets []string
-	config  engine.Config
-	engine  *engine.Engine
-	watcher *trust.Watcher
-	trail   *audit.Trail
+	rules   host.Rules
+	// labelled lists the secrets, and the other files that the policy gives a label.
+	labelled sensitive.List
+	config   engine.Config
+	engine   *engine.Engine
+	watcher  *trust.Watcher
+	trail    *audit.Trail
 
 	// The two fields after opening may be used once it is done.
 	opening    sync.WaitGroup
@@ -87,7 +91,8 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 		g.Close()
 		return nil, err
 	}
-	g.secrets = secretsOf(g.config.Policy)
+	g.rules = rulesOf(g.config.Policy, g.options)
+	g.labelled = labelledFiles(g.config.Policy, func(label lattice.Label) bool { return label != lattice.Bottom() })
 	return g, nil
 }
 

@@ -83,7 +83,7 @@ func (w *walk) read(path string) (l listing) {
 	status, stamped := statusOfOpen(folder)
 	entries, err := folder.ReadDir(-1)
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.IsDir() && !holdsNoSecrets(entry.Name()) {
 			l.Folders = append(l.Folders, entry.Name())
 		}
 		if w.wanted(entry.Name()) {

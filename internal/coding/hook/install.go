@@ -41,6 +41,9 @@ type Options struct {
 	Audit    string   `json:"audit,omitempty"`
 	// Attended is the user's word that they never run Gemini CLI headless.
 	Attended bool `json:"attended,omitzero"`
+	// Unsandboxed lists the hosts whose sandbox the user has turned down.
+	Unsandboxed []string       `json:"unsandboxed,omitempty"`
+	Sandbox     host.Additions `json:"sandbox,omitzero"`
 }
 
 func optionsFile(state string) string { return filepath.Join(state, "hook", "options.json") }
@@ -73,6 +76,26 @@ type Installation struct {
 	Sandbox, TolerateShell *bool
 	// Managed puts the hooks in the machine's settings too.
 	Managed bool
+	// Workspace is the folder whose needs the sandbox should meet.
+	Workspace string
+}
+
+// chooseSandbox turns the sandbox on, unless the user has turned it down or it could not start. A host will not run
+// without a sandbox that its settings ask for.
+func (i *Installation) chooseSandbox(ctx context.Context, h *host.Host) *bool {
+	declined := &i.Options.Unsandboxed
+	switch {
+	case !h.CanConfine():
+		return nil
+	case i.Sandbox != nil:
+		if *declined = slices.DeleteFunc(*declined, h.IsNamed); !*i.Sandbox {
+			*declined = distinct(append(*declined, h.Name))
+		}
+		return i.Sandbox
+	case slices.Contains(*declined, h.Name) || h.TrySandbox(ctx) != nil:
+		return nil
+	}
+	return new(true)
 }
 
 // Install writes the preset, unless there is a policy already, and adds the
@@ -126,6 +149,9 @@ func prepare(
 	if err := tryOut(ctx, site, wanted.Options, rules); err != nil {
 		return setup, nil, err
 	}
+	setup.Sandbox = wanted.chooseSandbox(ctx, h)
+	wanted.Options.Sandbox = rulesOf(rules, wanted.Options).Discover(site, wanted.Workspace)
+	setup.Rules = rulesOf(rules, wanted.Options)
 	options, err := json.Marshal(wanted.Options, jsontext.Multiline(true))
 	if err != nil {
 		return setup, nil, err
@@ -142,7 +168,7 @@ func prepare(
 		}
 		changed = append(changed, file.path)
 	}
-	return host.Setup{Sandbox: wanted.Sandbox, Secrets: secretsOf(rules)}, changed, nil
+	return setup, changed, nil
 }
 
 // runnerCache matches where "go run", npx, pnpm dlx, uvx and pipx run keep a program until they tidy up.

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -101,7 +100,7 @@ func TestOnlyACommitAfterATaintedCommandTaintsAStart(t *testing.T) {
 
 func TestAnyTaintedFileTaintsAStartWhereGitIsAFile(t *testing.T) {
 	r := newRig(t)
-	r.putText(".git", "gitdir: ../main/.git/worktrees/work\n")
+	r.putText(".git", "gitdir: ../main/.git/modules/work\n")
 	r.put(".env", "../main/.git/HEAD")
 	r.expect(r.chat().fetch(), "")
 	settle()
@@ -117,14 +116,11 @@ func TestAModelIsPointedToInstructionsThatTheSandboxHides(t *testing.T) {
 		files          []string
 		config, hidden string
 	}{
-		"nothing to load":   {},
-		"the usual name":    {files: []string{"AGENTS.md"}, hidden: "load AGENTS.md"},
-		"an override":       {files: []string{"AGENTS.md", "AGENTS.override.md"}},
-		"a folder for one":  {files: []string{"AGENTS.md", "AGENTS.override.md/keep"}},
-		"another name":      {files: []string{"B.md"}, config: fallback, hidden: "load B.md"},
-		"folders for both":  {files: []string{"B.md", "AGENTS.md/keep", "AGENTS.override.md/keep"}, config: fallback},
-		"another's profile": {files: []string{"AGENTS.md"}, config: `default_permissions = "mine"`},
-		"no profile":        {files: []string{"AGENTS.md"}, config: `sandbox_mode = "read-only"`},
+		"nothing to load":  {},
+		"the usual name":   {files: []string{"AGENTS.md"}, hidden: "/AGENTS.md"},
+		"an override":      {files: []string{"AGENTS.md", "AGENTS.override.md"}, hidden: "/AGENTS.override.md"},
+		"a folder for one": {files: []string{"AGENTS.md", "AGENTS.override.md/keep"}, hidden: "/AGENTS.md"},
+		"another name":     {files: []string{"B.md"}, config: fallback, hidden: "/B.md"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -132,12 +128,15 @@ func TestAModelIsPointedToInstructionsThatTheSandboxHides(t *testing.T) {
 			r.install(Installation{Sandbox: new(true)})
 			r.put(c.files...)
 			r.putText(".codex/config.toml", c.config)
-			if runtime.GOOS != "linux" {
-				c.hidden = ""
-			}
 			next := chat{r, "next"}
-			r.expect(next.send("SessionStart", object{"source": "startup"}), c.hidden)
-			r.expect(next.send("UserPromptSubmit", object{"prompt": "help", "agent_id": "sub"}), c.hidden)
+			for _, told := range []string{
+				next.send("SessionStart", object{"source": "startup"}),
+				next.send("UserPromptSubmit", object{"prompt": "help", "agent_id": "sub"}),
+			} {
+				if strings.Contains(told, "load "+r.work+c.hidden) != (c.hidden != "") {
+					t.Errorf("the model was told %s", told)
+				}
+			}
 			r.expect(next.send("UserPromptSubmit", object{"prompt": "go on"}), "")
 		})
 	}
@@ -172,14 +171,14 @@ func TestASecretBesideASkillIsNotLoadedWithIt(t *testing.T) {
 	r.expect(r.chat().post(), "a secret")
 }
 
-func TestASecretThatCodexCannotHideCountsAsRead(t *testing.T) {
+func TestTheDoctorNamesALinkedSecretThatCodexCannotHide(t *testing.T) {
 	const deny = "[permissions.labelseal.filesystem.\":workspace_roots\"]\n\"config\" = \"deny\""
 	for name, c := range map[string]struct {
 		host, target, config, want string
 	}{
 		"a plain name":       {"codex", "config/dev", "", "a secret"},
-		"another project's":  {"codex", "../other/.env", "", "a secret"},
-		"a secret's name":    {"codex", "config/.env.dev", "", ""},
+		"another project's":  {"codex", "../other/.env", "", ""},
+		"a secret's name":    {"codex", "config/.env.local", "", ""},
 		"one at home":        {"codex", "../home/.ssh/env", "", ""},
 		"one that is denied": {"codex", "config/dev", deny, ""},
 		"no sandbox":         {"codex", "config/dev", `sandbox_mode = "danger-full-access"`, ""},
@@ -192,9 +191,8 @@ func TestASecretThatCodexCannotHideCountsAsRead(t *testing.T) {
 			r.put(c.target)
 			r.putText(".codex/config.toml", c.config)
 			r.check(os.Symlink(c.target, r.work+"/.env"))
-			r.expect(r.chat().post(), c.want)
 			report := fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work))
-			if strings.Contains(report, "cannot hide") != (c.want != "") {
+			if strings.Contains(report, "they can read "+r.work+"/.env") != (c.want != "") {
 				t.Errorf("the doctor said %s", report)
 			}
 		})

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,7 +79,7 @@ func TestAMentionedTemporaryFileMayBeACommands(t *testing.T) {
 
 func TestASecretsPatternMayHoldPunctuation(t *testing.T) {
 	r := newRig(t)
-	r.editPolicy("/**/.netrc,", `"/**/Bob's $ files/**",`)
+	r.editPolicy("secrets: {add: []", `secrets: {add: ["/**/Bob's $ files/**"]`)
 	r.expect(r.afterReading("Bob's $ files/a.txt"), "a secret")
 }
 
@@ -147,7 +146,7 @@ func TestABackgroundCommandsOutputHasWhatWasWrittenSince(t *testing.T) {
 func TestWhatAGitHookLinksToIsProtected(t *testing.T) {
 	for _, folder := range []string{".git/hooks", ".husky", ".githooks"} {
 		r := newRig(t)
-		r.put("scripts/pre-commit", folder+"/other")
+		r.put("scripts/pre-commit", ".git/HEAD", folder+"/other")
 		r.check(os.Symlink(r.work+"/scripts/pre-commit", filepath.Join(r.work, folder, "pre-commit")))
 		r.expect(r.tainted().write("scripts/pre-commit"), "a protected path")
 		r.expect(r.tainted().shell(), "lets commands write "+r.work+"/scripts/pre-commit")
@@ -159,18 +158,4 @@ func TestAGitHookMayLinkToAProtectedScript(t *testing.T) {
 	r.put(".githooks/pre-commit", ".git/hooks/other")
 	r.check(os.Symlink("../../.githooks/pre-commit", r.work+"/.git/hooks/pre-commit"))
 	r.expect(r.tainted().shell(), "")
-}
-
-func TestTheDoctorNamesAnExampleThatCountsAsASecret(t *testing.T) {
-	r := newRig(t)
-	names := func() bool {
-		return strings.Contains(fmt.Sprint(Examine(t.Context(), r.host, r.site, r.work)), ".env.sample counts")
-	}
-	without := names()
-	r.put(".env.sample")
-	with := names()
-	r.editPolicy("/**/.env.*", "/**/.env.local")
-	if narrowed := names(); without || !with || narrowed {
-		t.Errorf("it is named without the file: %v; with it: %v; under a narrower policy: %v", without, with, narrowed)
-	}
 }

@@ -18,6 +18,8 @@ const (
 	offerKind    = "hook/offer"
 	ackKind      = "hook/stub"
 	subagentKind = "hook/subagent"
+	surveyKind   = "hook/survey"
+	historyKind  = "hook/git-history"
 	indexKind    = "hook/index"
 )
 

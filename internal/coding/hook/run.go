@@ -116,7 +116,7 @@ type conversation struct {
 	host    *host.Host
 	event   *host.Event
 	session *engine.Session
-	links   func() map[string]string
+	links   func() map[string][]string
 }
 
 // SessionName returns the name of the session that follows a conversation.
@@ -158,8 +158,7 @@ func (c *conversation) prompt(ctx context.Context) error {
 			}
 		}
 	}
-	unhidden := c.host.Unhidden(c.site, c.event.Workspace, c.secrets) // any command may read them
-	if err := c.readExisting(ctx, append(c.host.Instructions(c.site, c.event), unhidden...), mentioned); err != nil {
+	if err := c.readExisting(ctx, c.host.Instructions(c.site, c.event), mentioned); err != nil {
 		return err
 	}
 	return change(ctx, c.database, latestKey(c.event.Workspace), sessionTTL, func(old *latest) *latest {

@@ -74,7 +74,7 @@ func TestCommandsThatNoSandboxHolds(t *testing.T) {
 	r.install(Installation{Sandbox: new(false)})
 	c := r.chat()
 	r.expect(c.shell(), "")
-	r.expect(c.shell(), "(the sandbox is off)")
+	r.expect(c.shell(), "(the sandbox is off;")
 	r.expect(c.fetch(), "the output of a command")
 	r.expect(r.chat().shell(), "by way of the files")
 

@@ -2,8 +2,8 @@ package hook
 
 import (
 	"context"
-	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,101 +13,111 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/internal/storepath"
+	"github.com/labelseal/labelseal/lattice"
 )
 
-// keyFiles covers our private keys, which no policy can open to the file tools.
-const keyFiles = "/**/*.jwk"
-
-// hiddenSecrets holds those of the built-in secrets that the sandboxes hide.
-var hiddenSecrets = []string{
-	"/**/.env", "/**/.env.*", "/**/*.jwk", "/**/.netrc", "/**/.git-credentials", "/**/.ssh/**", "/**/.aws/**",
-	"/**/.config/gh/**", "/**/.pgpass", "/**/.pypirc", "/**/.kube/config", "/**/.docker/config.json",
-	"/**/.claude/.credentials.json", "/**/.codex/auth.json", "/**/.gemini/oauth_creds.json",
+// rulesOf returns what a sandbox should shield. Each file that the policy keeps from some readers is a secret.
+func rulesOf(policy engine.Policy, options Options) host.Rules {
+	return host.Rules{
+		Secrets: labelledFiles(policy, func(label lattice.Label) bool {
+			_, public := label.Readers()
+			return !public
+		}),
+		Protected: sensitive.List{Kind: sensitive.Protected, Add: policy.Protected.Add, Except: policy.Protected.Except},
+		Additions: options.Sandbox,
+	}
 }
 
-// secretsOf returns the globs of the files that have a label of their own.
-func secretsOf(rules engine.Policy) (globs []string) {
-	for _, labelled := range rules.Stores[filesStore].Paths {
-		if labelled.Patterns[0] == "/**/.playwright-mcp/**" || labelled.Patterns[0] == "/**/memory.jsonl" {
-			continue // an install's sandbox does not hide these
-		}
+// labelledFiles lists the files to which the policy gives a label that counts.
+func labelledFiles(policy engine.Policy, counts func(lattice.Label) bool) sensitive.List {
+	list := sensitive.List{Except: policy.Secrets.Except}
+	for _, labelled := range policy.Stores[filesStore].Paths {
 		for _, glob := range labelled.Patterns {
-			if glob == match.Secrets {
-				globs = slices.Concat(globs, hiddenSecrets, rules.Secrets.Add)
-			} else if !match.IsList(glob) {
-				globs = append(globs, filepath.ToSlash(filepath.Join("/", glob)))
+			switch {
+			case !counts(labelled.Label):
+			case glob == match.Secrets:
+				list.Kind, list.Add = sensitive.Secret, append(list.Add, policy.Secrets.Add...)
+			case !match.IsList(glob):
+				list.Add = append(list.Add, path.Join("/", glob))
 			}
 		}
 	}
-	return slices.DeleteFunc(globs, func(glob string) bool {
-		return slices.Contains(rules.Secrets.Except, glob)
-	})
+	return list
 }
 
-func (g *Guard) isSecret(path string) bool {
-	return slices.ContainsFunc(g.secrets, func(pattern string) bool {
-		glob, _ := storepath.ParseGlob(pattern) // the engine has accepted it
-		return glob.Reaches(path, false)
-	})
+// A nameFilter is a quick test of whether a file's own name could make it a secret or a private key.
+type nameFilter struct {
+	exact map[string]bool
+	globs []string
+	// id changes whenever the test does.
+	id string
 }
 
-// linkableSecrets returns the names, from the top of a folder, of the secrets that may lead through a link.
-func (g *Guard) linkableSecrets(folder string) (names []string) {
-	links := host.LinksIn(folder)
-	for _, glob := range g.secrets {
-		name, anywhere := strings.CutPrefix(glob, "/**/")
-		switch name = strings.TrimSuffix(name, "/**"); {
-		case !anywhere:
-		case strings.Contains(name, "/"):
-			matches, _ := fs.Glob(os.DirFS(folder), name) // a bad pattern has none
-			names = append(names, matches...)
-		default:
-			for _, link := range links {
-				if doublestar.MatchUnvalidated(storepath.Fold(name), storepath.Fold(link)) {
-					names = append(names, link)
-				}
-			}
+func filterOf(secrets sensitive.List) nameFilter {
+	f, patterns := nameFilter{exact: map[string]bool{}}, append([]string{"*.jwk"}, secrets.Add...)
+	for _, entry := range secrets.Entries() {
+		patterns = append(patterns, entry.Name)
+	}
+	for _, pattern := range patterns {
+		if name := storepath.Fold(path.Base(strings.TrimSuffix(pattern, "/**"))); strings.ContainsAny(name, "*?[{") {
+			f.globs = append(f.globs, name)
+		} else {
+			f.exact[name] = true
 		}
 	}
-	return names
+	f.id = digest(patterns...)
+	return f
 }
 
-// secretsBelow returns what a search of a folder may show: a path for each glob
-// of secrets that matches one, and each private key.
+func (f nameFilter) passes(name string) bool {
+	name = storepath.Fold(name)
+	return f.exact[name] || slices.ContainsFunc(f.globs, func(glob string) bool {
+		ending := glob[strings.LastIndexAny(glob, "*?]}")+1:]
+		return strings.HasSuffix(name, ending) && doublestar.MatchUnvalidated(glob, name)
+	})
+}
+
+// holdsNoSecrets reports whether a folder of this name has only installed packages, or what git or our commands
+// made. Many a package comes with a key for its tests.
+func holdsNoSecrets(name string) bool {
+	return name == "node_modules" || name == "site-packages" || name == ".git" || name == host.Scratch
+}
+
+// findSecrets returns the secrets, the other files with a label of their own, and the private keys below a folder.
+func (g *Guard) findSecrets(ctx context.Context, folder string) []string {
+	filter := filterOf(g.labelled)
+	return slices.DeleteFunc(g.findNames(ctx, folder, filter.id, filter.passes), func(path string) bool {
+		return g.labelled.Covers(path) == "" && !isPrivateKey(path) || holdsNothing(path)
+	})
+}
+
+// holdsNothing is true of a sandbox's stand-in for a missing path, and of a Python environment named .env.
+func holdsNothing(path string) bool {
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return err != nil || info.Size() == 0
+	}
+	names, _ := os.ReadDir(path) // what we cannot read, the host cannot either
+	_, err = os.Lstat(filepath.Join(path, "pyvenv.cfg"))
+	return len(names) == 0 || err == nil
+}
+
+// secretsBelow returns what a search of a folder may show: a path for each kind of secret, and each private key.
 func (c *conversation) secretsBelow(ctx context.Context, folder string) (found []string) {
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
 		return nil
 	}
-	patterns := c.host.Searchable(c.site, c.event, folder, distinct(append([]string{keyFiles}, c.secrets...)))
-	if len(patterns) == 0 {
+	candidates := c.findSecrets(ctx, folder)
+	if len(candidates) == 0 {
 		return nil
 	}
-	var globs []storepath.Glob
-	for _, pattern := range patterns {
-		glob, _ := storepath.ParseGlob(pattern) // the engine has accepted it
-		globs = append(globs, glob)
-	}
-	candidates := c.findNames(ctx, folder, digest(patterns...), func(name string) bool {
-		name = storepath.Fold(name)
-		return slices.ContainsFunc(globs, func(glob storepath.Glob) bool { return endsIn(glob, name) })
-	})
-	for _, path := range candidates {
-		unmatched := len(globs)
-		globs = slices.DeleteFunc(globs, func(glob storepath.Glob) bool { return glob.Reaches(path, false) })
-		if len(globs) < unmatched || isPrivateKey(path) {
-			found = append(found, path)
+	seen := map[string]bool{}
+	for _, path := range slices.DeleteFunc(candidates, c.host.Unsearched(c.site, c.event, folder)) {
+		if glob := c.labelled.Covers(path); !seen[glob] || isPrivateKey(path) {
+			found, seen[glob] = append(found, path), true
 		}
 	}
 	return found
-}
-
-// endsIn is a quick test of whether a glob's last name is this one.
-func endsIn(glob storepath.Glob, name string) bool {
-	for _, segment := range slices.Backward(glob) {
-		if segment != "**" {
-			return doublestar.MatchUnvalidated(segment, name)
-		}
-	}
-	return true
 }

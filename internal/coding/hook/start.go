@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
@@ -27,16 +28,17 @@ func (c *conversation) start(ctx context.Context) error {
 	return c.prompt(ctx)
 }
 
-// introduce tells a new model to read the instruction file that the host skipped because of our sandbox. It says
-// nothing if the start failed.
+// introduce readies a new model's commands, and tells it of the sandbox. It says nothing if the start failed.
 func (c *conversation) introduce(failure error) ([]byte, error) {
-	overlooked := c.host.Overlooked(c.site, c.event.Workspace)
-	if failure != nil || overlooked.Name == "" {
-		return nil, failure
+	if err := errors.Join(failure, c.host.Prepare(c.site, c.event.Workspace, c.rules)); err != nil {
+		return nil, err
 	}
-	return c.host.Tell(c.event, fmt.Sprintf("Because of its sandbox, %s could not load %s from the top of the "+
-		"workspace. That file holds this project's instructions, so read it before you begin.",
-		c.host.Title, overlooked.Name))
+	note, warning := c.sandboxNotes()
+	if overlooked := c.host.Overlooked(c.site, c.event.Workspace); overlooked != nil {
+		note += fmt.Sprintf("\nBecause of its sandbox, %s could not load %s. That holds this project's instructions, "+
+			"so read it before you begin.", c.host.Title, strings.Join(overlooked, " and "))
+	}
+	return c.host.Tell(c.event, note, warning)
 }
 
 // An offer is what the model proposes in the host's plan mode, while it waits for the user. One way to accept it

@@ -147,8 +147,18 @@ func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clea
 	if workspace != "" {
 		clearance.Entries = entryNames([]string{workspace})
 	}
+	if err := g.discardScratch(ctx, workspace); err != nil {
+		return err
+	}
 	if err := g.engine.ClearStore(ctx, filesStore, clearance); err != nil {
 		return err
+	}
+	if own := ownGitFolder(g.site, workspace); own != nil {
+		inGit := clearance // each write there is one to the workspace too, so it is as the user saw it
+		inGit.Seen, inGit.Entries = "", entryNames(own)
+		if err := g.engine.ClearStore(ctx, filesStore, inGit); err != nil {
+			return err
+		}
 	}
 	if former, err := g.formerFiles(ctx); err != nil || len(former.Entries) == 0 {
 		return err

@@ -11,6 +11,9 @@ var claude = &Host{
 	Host:              hostfacts.Claude,
 	Limits:            []string{"the output of a !command, and an @resource of a server, enter with no label"},
 	LinuxSandboxNeeds: []string{"bwrap", "socat"},
+	Servers: "On Linux, a server that one command starts cannot be reached from the next, nor from a browser, " +
+		"so start it and use it in the same command.",
+	WayOut: "set dangerouslyDisableSandbox, and the user may be asked",
 
 	instructions: []string{
 		"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md",
@@ -47,6 +50,7 @@ var claude = &Host{
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
 	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,
+	prepare: prepareClaude, hidesVariable: claudeHidesVariable,
 	extras: claudeExtras,
 }
 

@@ -2,11 +2,14 @@ package host
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -33,10 +36,17 @@ type claudeSettings struct {
 			Strict *bool `json:"strictAllowlist"`
 		} `json:"network"`
 		Filesystem struct {
+			AllowRead  []string `json:"allowRead"`
 			AllowWrite []string `json:"allowWrite"`
 			DenyWrite  []string `json:"denyWrite"`
 			DenyRead   []string `json:"denyRead"`
 		} `json:"filesystem"`
+		Credentials struct {
+			Files []struct {
+				Path string `json:"path"`
+				Mode string `json:"mode"`
+			} `json:"files"`
+		} `json:"credentials"`
 	} `json:"sandbox"`
 }
 
@@ -47,10 +57,14 @@ var claudeUnderstood = []string{
 	"sandbox.allowUnsandboxedCommands",
 	"sandbox.network.strictAllowlist", "sandbox.network.deniedDomains", "sandbox.network.allowManagedDomainsOnly",
 	"sandbox.filesystem.allowWrite", "sandbox.filesystem.denyWrite", "sandbox.filesystem.denyRead",
+	"sandbox.filesystem.allowRead",
+	// These only narrow it, or change what the host reports. We do not rely on its own list of credentials.
+	"sandbox.credentials.files", "sandbox.credentials.envVars", "sandbox.credentials.preset",
+	"sandbox.ignoreViolations", "sandbox.allowManagedExcludedCommandsOnly",
 }
 
 // claudeKeeps lists the paths that the sandbox makes read-only by default.
-var claudeKeeps = []string{".git/hooks", ".git/config", ".mcp.json", ".vscode"}
+var claudeKeeps = []string{".mcp.json", ".vscode"}
 
 // anyWorkspace begins a path, in the user's settings, that holds in whichever
 // workspace Claude Code runs. There a relative path would mean ~/.claude, and
@@ -62,12 +76,21 @@ func anyWorkspace() string {
 	return "/**/"
 }
 
-func claudeConfigured(h *Host, site Site, workspace string) sandbox {
-	box := sandbox{writable: []string{workspace}}
+func claudeConfigured(h *Host, site Site, workspace string) Sandbox {
+	temporary := cmp.Or(site.Getenv("CLAUDE_CODE_TMPDIR"), site.Getenv("TMPDIR"), filepath.Join(site.Root, "tmp"))
+	box := Sandbox{
+		readable: []string{"/"}, writable: []string{workspace}, hidesTargets: true,
+		shared: Resolve(filepath.Join(temporary, fmt.Sprint("claude-", os.Getuid()))),
+	}
+	if repository := RepositoryOf(site, workspace); repository.Top == workspace {
+		box.writable = append(box.writable, repository.Common)
+		box.readOnly = joinEach(repository.Common, []string{"hooks", "config"})
+	}
 	for _, name := range claudeKeeps {
 		box.readOnly = append(box.readOnly, filepath.Join(workspace, name))
 	}
 	var enabled, required, strict bool
+	var decider string
 	for _, file := range claudeFiles(h, site, workspace) {
 		var settings claudeSettings
 		var all map[string]jsontext.Value
@@ -81,7 +104,9 @@ func claudeConfigured(h *Host, site Site, workspace string) sandbox {
 		layer.addPaths(&settings)
 		layer.addRules(&settings)
 		layer.refuseUnknown("sandbox", all["sandbox"])
-		override(&enabled, settings.Sandbox.Enabled)
+		if override(&enabled, settings.Sandbox.Enabled); settings.Sandbox.Enabled != nil {
+			decider = file
+		}
 		override(&required, settings.Sandbox.Required)
 		if !layer.inProject() { // Claude Code ignores it there
 			override(&strict, settings.Sandbox.Network.Strict)
@@ -91,8 +116,10 @@ func claudeConfigured(h *Host, site Site, workspace string) sandbox {
 		claudeLayer{site: site, workspace: workspace, file: file, box: &box}.addWidening()
 	}
 	switch {
+	case !enabled && cmp.Or(decider, h.HooksFile(site)) == h.HooksFile(site):
+		return h.sandboxOff(site)
 	case !enabled:
-		return noSandbox("the sandbox is off")
+		return noSandbox("the sandbox is off, by sandbox.enabled in %s; take that out", decider)
 	case !required:
 		box.gap("without sandbox.failIfUnavailable, commands run unconfined if the sandbox cannot start")
 	case !strict:
@@ -111,7 +138,7 @@ func override(setting, with *bool) {
 type claudeLayer struct {
 	site            Site
 	workspace, file string
-	box             *sandbox
+	box             *Sandbox
 }
 
 // addWidening takes only what widens the sandbox, from a file that Claude Code may or may not read.
@@ -127,11 +154,12 @@ func (l claudeLayer) addWidening() {
 		}
 	}
 	box := l.box
-	l.box = &sandbox{}
+	l.box = &Sandbox{}
 	l.addPaths(&settings)
 	l.addRules(&settings)
 	l.refuseUnknown("sandbox", all["sandbox"])
-	box.gaps, box.writable = append(box.gaps, l.box.gaps...), append(box.writable, l.box.writable...)
+	box.Gaps, box.writable = append(box.Gaps, l.box.Gaps...), append(box.writable, l.box.writable...)
+	box.readable = append(box.readable, l.box.readable...)
 }
 
 func (l claudeLayer) inProject() bool {
@@ -148,7 +176,7 @@ func (l claudeLayer) base() string {
 }
 
 func (l claudeLayer) path(written, base string) string {
-	if name, found := strings.CutPrefix(written, anyWorkspace()); found {
+	if name, found := strings.CutPrefix(written+"/", anyWorkspace()); found {
 		return filepath.Join(l.workspace, name)
 	}
 	return filepath.Clean(Absolute(l.site.AtHome(written), base))
@@ -167,6 +195,21 @@ func (l claudeLayer) addPaths(settings *claudeSettings) {
 	box, files := l.box, &settings.Sandbox.Filesystem
 	for _, written := range slices.Concat(files.AllowWrite, settings.Permissions.Folders) {
 		box.writable = append(box.writable, Resolve(l.path(written, l.base())))
+	}
+	for _, written := range files.AllowRead {
+		path := l.path(written, l.base())
+		if strings.Contains(path, "*") {
+			path = filepath.Clean(globFolder(path))
+		}
+		if path = Resolve(path); path == "/" {
+			box.gap("%s lets commands read every file; take %s out of allowRead", l.file, written)
+		}
+		box.readable = append(box.readable, path)
+	}
+	for _, file := range settings.Sandbox.Credentials.Files {
+		if file.Mode == "deny" {
+			box.hidden = append(box.hidden, l.path(file.Path, l.base()))
+		}
 	}
 	for _, written := range files.DenyWrite {
 		box.readOnly = append(box.readOnly, l.path(written, l.base()))
@@ -194,7 +237,7 @@ func (l claudeLayer) addRules(settings *claudeSettings) {
 		if path, found := l.rule(rule, "Edit"); found {
 			box.writable = append(box.writable, Resolve(strings.TrimSuffix(path, "/**")))
 		} else if strings.HasPrefix(rule, "WebFetch(") {
-			box.gap("%s allows %s, which opens that domain to commands too", l.file, rule)
+			box.gap("%s allows %s, which opens that domain to commands too; take that rule out", l.file, rule)
 		}
 	}
 }
@@ -204,7 +247,7 @@ func (l claudeLayer) refuseUnknown(name string, value jsontext.Value) {
 	switch {
 	case !isSet(value) || slices.Contains(claudeUnderstood, name):
 	case json.Unmarshal(value, &members) != nil:
-		l.box.gap("%s sets %s, which may widen the sandbox", l.file, name)
+		l.box.gap("%s sets %s, which may widen the sandbox; take it out", l.file, name)
 	default:
 		for _, member := range slices.Sorted(maps.Keys(members)) {
 			l.refuseUnknown(name+"."+member, members[member])
@@ -215,7 +258,7 @@ func (l claudeLayer) refuseUnknown(name string, value jsontext.Value) {
 // claudePlain lists the arguments of a command that leave the sandbox as it is.
 var claudePlain = []string{"command", "description", "timeout", "timeout_ms", "run_in_background"}
 
-func claudeRunning(_ context.Context, h *Host, site Site, event *Event, _ store.Store) sandbox {
+func claudeRunning(_ context.Context, h *Host, site Site, event *Event, _ store.Store) Sandbox {
 	for argument, value := range event.Call.arguments {
 		if isSet(value) && !slices.Contains(claudePlain, argument) {
 			return noSandbox("the command asks to leave or widen the sandbox")
@@ -225,15 +268,15 @@ func claudeRunning(_ context.Context, h *Host, site Site, event *Event, _ store.
 }
 
 // claudeSearching returns what limits Grep, which skips the files that a rule denies to the Read tool.
-func claudeSearching(h *Host, site Site, event *Event) sandbox {
+func claudeSearching(h *Host, site Site, event *Event) Sandbox {
 	if event.Call.Name != "Grep" {
-		return sandbox{}
+		return Sandbox{}
 	}
 	return claudeInForce(h, site, event)
 }
 
 // claudeInForce returns the sandbox of the settings, if they are those of the running host.
-func claudeInForce(h *Host, site Site, event *Event) sandbox {
+func claudeInForce(h *Host, site Site, event *Event) Sandbox {
 	if !Within(Resolve(event.Cwd), event.Workspace) {
 		return noSandbox("the command runs outside the workspace")
 	}
@@ -271,7 +314,7 @@ func claudeStarted(site Site, workspace string) (gap string) {
 	return ""
 }
 
-func tightenClaude(h *Host, site Site, secrets []string, files *changes) error {
+func tightenClaude(h *Host, site Site, rules Rules, files *changes) error {
 	settings, err := files.json(h.HooksFile(site))
 	if err != nil {
 		return err
@@ -279,20 +322,63 @@ func tightenClaude(h *Host, site Site, secrets []string, files *changes) error {
 	for _, key := range []string{"/sandbox/enabled", "/sandbox/failIfUnavailable", "/sandbox/network/strictAllowlist"} {
 		settings.set(key, true)
 	}
-	for _, name := range Protected {
+	if key := "/sandbox/autoAllowBashIfSandboxed"; settings.root.Find(key) == nil {
+		settings.set(key, true)
+	}
+	add := func(list string, paths ...string) {
+		for _, path := range paths {
+			settings.add("/sandbox/filesystem/"+list, quoted(site.fromHome(path)))
+		}
+	}
+	for _, name := range rules.protectedNames() {
 		if !slices.Contains(claudeKeeps, name) {
-			settings.add("/sandbox/filesystem/denyWrite", quoted(anyWorkspace()+name))
+			add("denyWrite", anyWorkspace()+name)
 		}
 	}
-	_, elsewhere := mustHide(h, site, secrets)
-	for _, path := range elsewhere {
-		settings.add("/sandbox/filesystem/denyRead", quoted(path))
-	}
+	add("denyWrite", append(rules.protectedPaths(), rules.Protect...)...)
+	add("denyRead", append([]string{"/"}, rules.secretPaths(site)...)...)
+	add("allowRead", append(joinEach(site.Root, systemFolders), rules.readable(site)...)...)
 	// Only a permission rule can hold a glob that is relative to the workspace.
-	for _, glob := range secrets {
-		if strings.HasPrefix(glob, "/**/") {
-			settings.add("/permissions/deny", quoted("Read("+glob[1:]+")"))
-		}
+	for _, glob := range rules.secretGlobs() {
+		settings.add("/permissions/deny", quoted("Read("+glob+")"))
 	}
 	return nil
 }
+
+// claudeSetup runs in the shell of each command. A shell shows its first environment in /proc, so one that had a
+// secret begins again without it.
+const claudeSetup = `if [ -n "${SANDBOX_RUNTIME-}" ]; then
+	unset LABELSEAL_NONE %s
+	if [ -z "${LABELSEAL_SANDBOX-}" ]; then
+		export LABELSEAL_SANDBOX=1
+		exec "$0" -c "${BASH_EXECUTION_STRING:-$ZSH_EXECUTION_STRING}"
+	fi
+%s
+	labelseal_setup %s
+fi
+`
+
+func prepareClaude(_ *Host, site Site, workspace string, rules Rules) error {
+	file := site.Getenv("CLAUDE_ENV_FILE")
+	if file == "" {
+		return nil
+	}
+	names := slices.DeleteFunc(rules.SecretVariables(site), func(name string) bool { return !shellName.MatchString(name) })
+	return appendOnce(file, fmt.Sprintf(claudeSetup, strings.Join(names, " "), setupScript(), ShellWord(workspace)))
+}
+
+func claudeHidesVariable(*Host, Site, string) func(string) bool { return shellName.MatchString }
+
+// Strays lists what commands have left in the folder that those of every workspace can write, beside the host's
+// own files.
+func (s Sandbox) Strays() (paths []string) {
+	entries, _ := os.ReadDir(s.shared) // most often it has not been made
+	for _, entry := range entries {
+		if !claudeOwnTemporary.MatchString(entry.Name()) {
+			paths = append(paths, filepath.Join(s.shared, entry.Name()))
+		}
+	}
+	return paths
+}
+
+var claudeOwnTemporary = regexp.MustCompile(`^(-|cwd-|fswatch-probe-|bash-edit-diff$|plugin-tool-staging$)`)

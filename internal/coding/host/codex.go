@@ -22,6 +22,8 @@ var codex = &Host{
 		`its web search has no hook, so a query is never stopped; set web_search = "disabled" to rule that out`,
 		"text that it types into a command that is already running is not checked",
 	},
+	Servers: "No command can start a server or reach one, not even on localhost.",
+	WayOut:  "ask the user to run it",
 
 	instructions: []string{"AGENTS.md", "AGENTS.override.md", ".codex/skills", ".agents/skills"},
 	events: []hookEvent{
@@ -47,7 +49,7 @@ var codex = &Host{
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,
 	configured: codexConfigured, running: codexRunning, tighten: tightenCodex, overrides: codexOverrides,
-	unhidden: codexUnhidden,
+	prepare: prepareCodex, hidesVariable: codexHidesVariable,
 }
 
 func refineCodex(event *Event) error {
@@ -84,6 +86,10 @@ type codexConfig struct {
 	Projects  map[string]struct {
 		Trust string `toml:"trust_level"`
 	} `toml:"projects"`
+	Variables struct {
+		Inherit string   `toml:"inherit"`
+		Exclude []string `toml:"exclude"`
+	} `toml:"shell_environment_policy"`
 	Features struct {
 		Hooks *bool `toml:"hooks"`
 	} `toml:"features"`

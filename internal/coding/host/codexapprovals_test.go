@@ -23,7 +23,7 @@ func TestInstallOverridesNoChoiceOfApprovals(t *testing.T) {
 		if got := r.text(file); strings.Contains(got, codexApprovals) || !strings.HasSuffix(got, c.own) {
 			t.Errorf("%+v became\n%s", c, got)
 		}
-		r.expect(codex.Gaps(r.site, r.work, testSecrets), c.gap)
+		r.expect(r.gaps(codex, r.work), c.gap)
 		if must(codex.Uninstall(r.site)); r.text(file) != c.own {
 			t.Errorf("%+v is left as %q", c, r.text(file))
 		}
@@ -35,7 +35,7 @@ func TestALaterChoiceOfApprovalsStands(t *testing.T) {
 	file := codexConfigFile(codex, r.site)
 	r.put(file, "[tui]\nx = 1\n")
 	r.install(codex)
-	r.expect(codex.Gaps(r.site, r.work, testSecrets), "")
+	r.expect(r.gaps(codex, r.work), "")
 	installed := r.text(file)
 
 	for own, gap := range map[string]string{
@@ -43,7 +43,7 @@ func TestALaterChoiceOfApprovalsStands(t *testing.T) {
 		`approval_policy.granular.sandbox_approval = true`: "widen",
 	} {
 		r.put(r.work+"/.codex/config.toml", own)
-		r.expect(codex.Gaps(r.site, r.work, testSecrets), gap)
+		r.expect(r.gaps(codex, r.work), gap)
 	}
 
 	r.expect(codex.Overrides(r.site), "")

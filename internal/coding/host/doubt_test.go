@@ -22,25 +22,22 @@ func TestAProjectCannotMakeClaudesNetworkStrict(t *testing.T) {
 	r.install(claude)
 	r.edit(claude.HooksFile(r.site), "strictAllowlist", "allowManagedDomainsOnly")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"network": {"strictAllowlist": true}}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "strictAllowlist")
+	r.expect(r.gaps(claude, r.work), "strictAllowlist")
 }
 
 func TestClaudesRulesCountOnlyForTheirToolAndFolder(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	project, user := r.work+"/.claude/settings.json", claude.HooksFile(r.site)
-	for rule, want := range map[string]string{
-		"Read(/key)": "", "Read(/other)": "read", "Edit(key)": "read", "key": "read",
-	} {
+	for rule, want := range map[string]bool{"Read(/key)": false, "Read(/other)": true, "Edit(key)": true, "key": true} {
 		r.put(project, fmt.Sprintf(`{"permissions": {"deny": [%q]}}`, rule))
-		r.expect(claude.Gaps(r.site, r.work, []string{r.work + "/key"}), want)
+		r.shows(claude, map[string]bool{"key": want})
 	}
-	r.expect(claude.Gaps(r.site, r.work, []string{"/**/keys/*.pem"}), "keys/*.pem")
 
 	r.edit(user, "/.husky", "/other")
 	for rule, want := range map[string]string{"Edit(.husky/**)": "", ".husky": ".husky"} {
 		r.put(project, fmt.Sprintf(`{"permissions": {"deny": [%q]}}`, rule))
-		r.expect(claude.Gaps(r.site, r.work, testSecrets), want)
+		r.expect(r.gaps(claude, r.work), want)
 	}
 }
 
@@ -54,13 +51,13 @@ func TestClaudeThatHasMovedIsNotConfined(t *testing.T) {
 		t.Fatal(err)
 	}
 	command := must(r.call(claude, "Bash", object{}, nil))
-	r.expect(claude.CommandGaps(t.Context(), r.site, command, testSecrets, nil), "moved")
+	r.expect(claude.CommandSandbox(t.Context(), r.site, command, testRules, nil).Gaps, "moved")
 }
 
 func TestGeminiConfinesNoCommand(t *testing.T) {
 	r := newRig(t)
 	event := must(r.call(gemini, "run_shell_command", object{"command": "ls"}, nil))
-	r.expect(gemini.CommandGaps(t.Context(), r.site, event, testSecrets, nil), "git hooks")
+	r.expect(gemini.CommandSandbox(t.Context(), r.site, event, testRules, nil).Gaps, "git hooks")
 }
 
 func TestATranscriptInDoubtShowsNoSandbox(t *testing.T) {
@@ -95,14 +92,14 @@ func TestAWebSearchIsFoundInATranscriptThatWasWrittenAnew(t *testing.T) {
 func TestCodexsSettingsCanUndoOurs(t *testing.T) {
 	for project, want := range map[string]string{
 		`sandbox_mode = "danger-full-access"`:          "is off",
-		`sandbox_mode = "workspace-write"`:             "standard sandbox",
+		`sandbox_mode = "workspace-write"`:             "the project's .codex/config.toml",
 		`permissions.labelseal.network.enabled = true`: "network",
 		`features.hooks = false`:                       "features.hooks",
 	} {
 		r := newRig(t)
 		r.install(codex)
 		r.put(r.work+"/.codex/config.toml", project)
-		r.expect(append(codex.Gaps(r.site, r.work, testSecrets), codex.Obstacles(r.site, r.work)...), want)
+		r.expect(append(r.gaps(codex, r.work), codex.Obstacles(r.site, r.work)...), want)
 	}
 }
 

@@ -77,6 +77,9 @@ type Event struct {
 	payload payload
 }
 
+// Turn returns the host's id for the user's latest prompt, if it gives one.
+func (e *Event) Turn() string { return cmp.Or(e.payload.Turn, e.payload.PromptID) }
+
 // A Call is a use of a tool.
 type Call struct {
 	Action Action
@@ -101,6 +104,7 @@ type payload struct {
 	Session      string         `json:"session_id"`
 	Agent        string         `json:"agent_id"`
 	Turn         string         `json:"turn_id"`
+	PromptID     string         `json:"prompt_id"`
 	Transcript   string         `json:"transcript_path"`
 	Cwd          string         `json:"cwd"`
 	WorkspaceCwd string         `json:"workspace_cwd"`
@@ -230,9 +234,16 @@ func (h *Host) Deny(event *Event, reason string) ([]byte, error) {
 	return json.Marshal(h.answer(event, "deny", reason), lenient)
 }
 
-// Tell returns the output that gives the model a note, at a start or a prompt.
-func (h *Host) Tell(event *Event, note string) ([]byte, error) {
-	return json.Marshal(answer{Specific: &specific{Event: event.payload.Event, Context: note}}, lenient)
+// Tell returns the output that gives the model a note, at a start or a prompt, and shows the user a warning.
+// Either may be empty.
+func (h *Host) Tell(event *Event, note, warning string) ([]byte, error) {
+	telling := answer{Message: warning}
+	if note != "" {
+		telling.Specific = &specific{Event: event.payload.Event, Context: note}
+	} else if warning == "" {
+		return nil, nil
+	}
+	return json.Marshal(telling, lenient)
 }
 
 // Ask returns the output that puts a call to the user.

@@ -21,9 +21,9 @@ func TestASandboxMustProtectWhatAProfileLinksTo(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	r.link(r.work+"/zshrc", r.site.Home+"/.zshrc")
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "write "+r.work+"/zshrc")
+	r.expect(r.gaps(claude, r.work), "write "+r.work+"/zshrc")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"denyWrite": ["./zshrc"]}}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+	r.expect(r.gaps(claude, r.work), "")
 }
 
 func TestASandboxCannotProtectALinkInAFolderThatCommandsWrite(t *testing.T) {
@@ -44,16 +44,9 @@ func TestASandboxCannotProtectALinkInAFolderThatCommandsWrite(t *testing.T) {
 			for link, target := range c.links {
 				r.link(target, r.site.Root+"/"+link)
 			}
-			r.expect(claude.Gaps(r.site, r.work, testSecrets), c.want)
+			r.expect(r.gaps(claude, r.work), c.want)
 		})
 	}
-}
-
-func TestASandboxMustHideCredentialsInAMovedFolder(t *testing.T) {
-	r := newRig(t)
-	r.env["CODEX_HOME"] = r.site.Home + "/moved"
-	must(codex.Install(r.site, Setup{Sandbox: new(true), Secrets: []string{"/**/.codex/auth.json"}}))
-	r.expect([]string{r.text(codexConfigFile(codex, r.site))}, `/moved/auth.json" = "deny"`)
 }
 
 func TestClaudesCommandLineIsEvidence(t *testing.T) {
@@ -64,7 +57,7 @@ func TestClaudesCommandLineIsEvidence(t *testing.T) {
 	r.link(r.work, r.site.Root+"/proc/7/cwd")
 	gaps := func() []string {
 		event := must(r.call(claude, "Bash", object{"command": "ls"}, nil))
-		return claude.CommandGaps(t.Context(), r.site, event, testSecrets, nil)
+		return claude.CommandSandbox(t.Context(), r.site, event, testRules, nil).Gaps
 	}
 	for _, r.env["CLAUDE_PID"] = range []string{"", "8", "7"} {
 		r.expect(gaps(), "was started")
@@ -85,7 +78,7 @@ func TestCodexsTranscriptIsNotTakenOnTrust(t *testing.T) {
 	turn, plain := r.turnLine(), callLine("c", `{"cmd":"ls"}`)
 	for entry, want := range map[string]string{
 		fmt.Sprintf(`{"access":"write","path":{"path":%q}}`, r.work+"/.github/workflows"): ".github/workflows",
-		`{"access":"all","path":{"value":{"kind":"root"}}}`:                               "outside the workspace",
+		`{"access":"all","path":{"value":{"kind":"root"}}}`:                               "home folder",
 	} {
 		wider := strings.Replace(turn, `"entries":[`, `"entries":[`+entry+",", 1)
 		r.expect(r.codexGaps(wider+plain, store.NewMemory()), want)
@@ -94,7 +87,7 @@ func TestCodexsTranscriptIsNotTakenOnTrust(t *testing.T) {
 	file := r.site.Home + "/rollout.jsonl"
 	r.put(file, strings.Replace(turn, `"turn_id":"t",`, "", 1)+plain)
 	event := must(r.call(codex, "Bash", object{"command": "ls"}, object{"transcript_path": file, "tool_use_id": "c"}))
-	r.expect(codex.CommandGaps(t.Context(), r.site, event, testSecrets, store.NewMemory()), "this turn")
+	r.expect(codex.CommandSandbox(t.Context(), r.site, event, testRules, store.NewMemory()).Gaps, "this turn")
 }
 
 // A folder on the PATH, such as .venv/bin, may be one that a confined command can write.

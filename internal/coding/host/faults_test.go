@@ -40,7 +40,7 @@ func TestAProjectsSettingsThatCannotBeReadMayUndoOurs(t *testing.T) {
 				r.expect(h.Obstacles(r.site, r.work), file)
 			}
 			if h.CanConfine() {
-				r.expect(h.Gaps(r.site, r.work, testSecrets), file)
+				r.expect(r.gaps(h, r.work), file)
 			}
 		}
 	}
@@ -71,17 +71,16 @@ func TestSettingsThatCannotBeWrittenAreReported(t *testing.T) {
 	}
 }
 
-func TestClaudeMustKeepEachSecretHiddenAndEachRuleWhole(t *testing.T) {
+func TestClaudesSettingsCanShowASecretOrBreakARule(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	r.edit(claude.HooksFile(r.site), "Read(**/.env)", "Read(other)")
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.work+"/**/.env")
-	r.edit(claude.HooksFile(r.site), r.site.Home+"/.ssh", "/other")
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.site.Home+"/.ssh")
+	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowRead": ["id_rsa", "~/.ssh"]}}}`)
+	r.shows(claude, map[string]bool{".env": true, "id_rsa": true, "a/id_rsa": false, "~/.ssh/id": true})
 	r.put(r.work+"/.claude/settings.json", `{"permissions": {"deny": ["Edit(!.husky)"]}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "Edit(!.husky)")
+	r.expect(r.gaps(claude, r.work), "Edit(!.husky)")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowWrite": "/"}}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "allowWrite")
+	r.expect(r.gaps(claude, r.work), "allowWrite")
 }
 
 func TestNoGlobIsTrustedToDenyWritesOnLinux(t *testing.T) {
@@ -98,14 +97,15 @@ func TestNoGlobIsTrustedToDenyWritesOnLinux(t *testing.T) {
 func TestCodexMustNotOpenWhatWeStandOn(t *testing.T) {
 	r := newRig(t)
 	r.install(codex)
-	temporary := r.site.TempFolders()[0]
-	turn := strings.Replace(r.turnLine(), `"path":`+quoted(temporary), `"value":{"kind":"slash_tmp"}`, 1)
-	r.site.Program = temporary + "/envelope-tool"
-	r.expect(r.codexGaps(turn+callLine("c", `{"cmd":"ls"}`), store.NewMemory()), "write "+r.site.Program)
+	turn := strings.Replace(r.turnLine(), `"entries":[`,
+		`"entries":[{"access":"write","path":{"value":{"kind":"slash_tmp"}}},`, 1)
+	r.site.Home, r.site.State = "/home/pat", "/home/pat/.labelseal"
+	r.expect(r.codexGaps(turn+callLine("c", `{"cmd":"ls"}`), store.NewMemory()), "write "+r.site.TempFolders()[0])
 
-	policy := quoted(r.site.State + "/coding.yaml")
-	r.put(r.work+"/.codex/config.toml", "permissions.labelseal.filesystem."+policy+` = "read"`)
-	r.expect(codex.Gaps(r.site, r.work, testSecrets), "coding.yaml")
+	r = newRig(t)
+	r.install(codex)
+	r.site.Program = r.work + "/envelope-tool"
+	r.expect(r.gaps(codex, r.work), "write "+r.site.Program)
 }
 
 func TestAGlobOfGeminisThatLeavesItsFolderCoversTheDisk(t *testing.T) {
@@ -123,7 +123,7 @@ func TestTheUsersOwnHooksAreNotTakenForOurs(t *testing.T) {
 	r.put(file, `{"hooks": {"PreToolUse": [{"hooks":[]}, {"hooks":[`+theirs+`]}]}, "sandbox": {"enabled": false}}`)
 	r.expect(claude.Obstacles(r.site, r.work), "PreToolUse")
 	r.install(claude)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+	r.expect(r.gaps(claude, r.work), "")
 	r.edit(file, `"block"}`, `"block"},`+theirs)
 	r.edit(file, "failIfUnavailable", "renamed")
 	must(claude.Uninstall(r.site))
@@ -166,21 +166,21 @@ func TestVariablesMoveFoldersAsTheHostsTakeThem(t *testing.T) {
 	r.link("/srv", r.work+"/link")
 	t.Chdir(r.work)
 	r.env["TMPDIR"] = "link"
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "write /srv")
+	r.expect(r.gaps(claude, r.work), "write /srv")
 }
 
 func TestARelativePathInTheUsersSettingsIsNotInTheWorkspace(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	r.edit(claude.HooksFile(r.site), anyWorkspace()+".husky", "./.husky")
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), ".husky")
+	r.expect(r.gaps(claude, r.work), ".husky")
 }
 
 func TestASandboxThatOpensTheWholeDiskOpensWhatIsProtected(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowWrite": ["/"]}}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), r.site.Program)
+	r.expect(r.gaps(claude, r.work), "write /,")
 }
 
 func TestGeminiFollowsTheLongestRuleOfTrust(t *testing.T) {

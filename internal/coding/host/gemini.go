@@ -50,7 +50,7 @@ var gemini = &Host{
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
 	refine: refineGemini, inherited: geminiLoadedHistory, lateOutput: geminiLateOutput, obstacles: geminiObstacles,
-	configured: func(*Host, Site, string) sandbox {
+	configured: func(*Host, Site, string) Sandbox {
 		return noSandbox("Gemini CLI's sandbox lets commands read secrets and write git hooks")
 	},
 }

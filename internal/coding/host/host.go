@@ -23,6 +23,8 @@ type Site struct {
 	// Root is where the machine's own folders are: "/", except in tests.
 	Root   string
 	Getenv func(string) string
+	// Environment holds every variable, as NAME=VALUE.
+	Environment []string
 }
 
 // A Host is one coding agent.
@@ -32,6 +34,8 @@ type Host struct {
 	Limits []string
 	// LinuxSandboxNeeds lists the programs without which its sandbox cannot start.
 	LinuxSandboxNeeds []string
+	// Servers says what becomes of a server that a confined command starts, and WayOut how to run another command.
+	Servers, WayOut string
 
 	// instructions lists what the host loads unasked, in any folder above its work.
 	instructions []string
@@ -63,7 +67,7 @@ type Host struct {
 	// extras keeps scanning after an error: the fallback covers taints, but not secrets.
 	extras func(h *Host, site Site, event *Event) (extras, error)
 	// overlooked is nil for a host that loads its instructions from outside its sandbox.
-	overlooked func(h *Host, site Site, workspace string) Overlooked
+	overlooked func(h *Host, site Site, workspace string) []string
 	// inherited is nil for a host whose events announce every history.
 	inherited func(ctx context.Context, event *Event, bookmarks store.Store) (bool, error)
 	// lateOutput is nil for a host whose events announce all that a command in the background says.
@@ -73,14 +77,16 @@ type Host struct {
 
 	// configured returns the sandbox that the settings describe. running, if
 	// set, returns the one that holds a command.
-	configured func(h *Host, site Site, workspace string) sandbox
-	running    func(ctx context.Context, h *Host, site Site, event *Event, bookmarks store.Store) sandbox
+	configured func(h *Host, site Site, workspace string) Sandbox
+	running    func(ctx context.Context, h *Host, site Site, event *Event, bookmarks store.Store) Sandbox
 	// searching, if set, returns the one that holds a call which reads folders.
-	searching func(h *Host, site Site, event *Event) sandbox
-	// unhidden is nil for a host whose sandbox hides what a secret's link leads to.
-	unhidden func(h *Host, site Site, workspace string, secrets []string) []string
-	// tighten is nil for a host whose sandbox cannot confine a command.
-	tighten func(h *Host, site Site, secrets []string, files *changes) error
+	searching func(h *Host, site Site, event *Event) Sandbox
+	// The rest is nil for a host whose sandbox cannot confine a command.
+	tighten func(h *Host, site Site, rules Rules, files *changes) error
+	// prepare writes the script that runs before each command.
+	prepare func(h *Host, site Site, workspace string, rules Rules) error
+	// hidesVariable returns a test for the variables that a confined command does not see.
+	hidesVariable func(h *Host, site Site, workspace string) func(name string) bool
 	// overrides, if set, lists the user's choices that what tighten added now overrides.
 	overrides func(h *Host, site Site) []string
 }

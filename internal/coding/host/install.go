@@ -21,10 +21,9 @@ import (
 
 // A Setup says what to add to a host's settings.
 type Setup struct {
-	// Sandbox turns the host's sandbox on, and makes it hide Secrets. If it is
-	// nil, the earlier choice stands.
+	// Sandbox turns the host's sandbox on, under Rules. If it is nil, the earlier choice stands.
 	Sandbox *bool
-	Secrets []string
+	Rules   Rules
 }
 
 // A file is one file of settings that we change.
@@ -155,7 +154,7 @@ func (h *Host) plan(site Site, setup Setup) (*changes, error) {
 	earlier, _ := h.installed(site) // without them, ours go last
 	h.addHooks(site, settings, earlier)
 	if c.sandbox = *cmp.Or(setup.Sandbox, &c.earlier.Sandbox); c.sandbox {
-		if err := h.tighten(h, site, setup.Secrets, c); err != nil {
+		if err := h.tighten(h, site, setup.Rules, c); err != nil {
 			return nil, err
 		}
 		h.markLoaded(settings)
@@ -222,7 +221,7 @@ func (h *Host) Install(site Site, setup Setup) (changed []string, err error) {
 		}
 		changed = append(changed, f.Path)
 	}
-	return changed, nil
+	return changed, h.keepScript(site)
 }
 
 // An Addition is what we add to one file of settings, in that file's own format.
@@ -286,7 +285,7 @@ func (h *Host) Uninstall(site Site) (changed []string, err error) {
 	if err != nil {
 		return changed, err
 	}
-	return changed, os.RemoveAll(h.receiptFile(site))
+	return changed, errors.Join(h.keepScript(site), os.RemoveAll(h.receiptFile(site)))
 }
 
 func (f *file) write(data []byte) error {
@@ -310,7 +309,7 @@ func (h *Host) Remains(site Site) (remains []string) {
 		}
 		if lines != nil {
 			remains = append(remains, fmt.Sprintf("%s still names us on line %s. Nothing shows that we added that, or "+
-				"the settings around it, so take out by hand what you do not want.", path, some(lines)))
+				"the settings around it, so take out by hand what you do not want.", path, Some(lines)))
 		}
 	}
 	for _, folder := range slices.Sorted(maps.Keys(h.receipts(site))) {

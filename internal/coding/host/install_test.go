@@ -38,7 +38,7 @@ func TestUninstallLeavesTheSettingsAsTheyWere(t *testing.T) {
 				t.Errorf("%s lost the user's settings:\n%s", h.Name, r.text(file))
 			}
 			r.expect(r.install(h), "")
-			r.expect(must(h.Install(r.site, Setup{Secrets: testSecrets})), "")
+			r.expect(must(h.Install(r.site, Setup{Rules: testRules})), "")
 			must(h.Uninstall(r.site))
 			left := must(os.ReadDir(h.Folder(r.site)))
 			if r.text(file) != original || len(left) != min(1, len(original)) {
@@ -123,7 +123,7 @@ func TestSettingsThatWeCannotEditAreLeftAlone(t *testing.T) {
 		{claude, "settings.json", `{"hooks": `}, {claude, "settings.json", `[]`},
 		{claude, "settings.json", `{"hooks": 1}`},
 		{claude, "settings.json", `{"hooks": {"PreToolUse": {}}}`}, {claude, "settings.json", `{"sandbox": true}`},
-		{codex, "config.toml", `sandbox_mode = "workspace-write"`}, {codex, "config.toml", `[permissions.labelseal]`},
+		{codex, "config.toml", `[permissions.labelseal]`},
 		{codex, "config.toml", `model = `},
 	} {
 		r := newRig(t)

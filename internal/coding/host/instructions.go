@@ -147,7 +147,8 @@ func claudeExtras(h *Host, site Site, event *Event) (more extras, err error) {
 	commits := []string{".git/HEAD", ".git/refs/heads"} // it tells its model the branch and the latest subjects
 	more.paths = joinEach(event.Workspace, commits)
 	for _, folder := range append(foldersAbove(site, event.Workspace), event.Workspace) {
-		if isRegular(filepath.Join(folder, ".git")) && hasGit(folder) { // its commits lie where no label is left
+		// Unless it is a worktree of an ordinary repository, we cannot tell who else commits there.
+		if own := pointedAt(folder, ".git"); own != "" && !strings.Contains(own, "/.git/worktrees/") {
 			more.paths = append(more.paths, anyFile)
 		}
 	}

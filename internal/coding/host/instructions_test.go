@@ -64,13 +64,6 @@ func TestInDoubtAnyFileMayBeAnInstruction(t *testing.T) {
 	}
 }
 
-func TestALinkedSecretIsUnhiddenIfTheSettingsCannotBeRead(t *testing.T) {
-	r := newRig(t)
-	r.link("a.txt", r.work+"/.env")
-	r.put(r.work+"/.codex/config.toml", "[")
-	r.expect(codex.Unhidden(r.site, r.work, testSecrets), ".env")
-}
-
 // The taints of all files do not cover a secret, so a doubt must not end the search.
 func TestADoubtHidesNoOtherInstructions(t *testing.T) {
 	type files = map[string]string

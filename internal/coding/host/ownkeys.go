@@ -14,7 +14,7 @@ import (
 const ownLine = " # labelseal"
 
 // sharedLines lists what we add to config.toml, or once did, that a user could have written too.
-var sharedLines = []string{codexApprovals}
+var sharedLines = []string{codexApprovals, codexNoLoading}
 
 // A statement is a table's header, or a key with its value, in a TOML file.
 type statement struct {
@@ -56,7 +56,8 @@ func (s statement) under(key ...string) bool {
 }
 
 func (s statement) inOwnProfile() bool {
-	return s.under("permissions", codexProfile) || s.under("permissions", codexWorktreeProfile)
+	return s.under("permissions", codexProfile) ||
+		s.under("permissions") && len(s.key) > 1 && strings.HasPrefix(s.key[1], codexWorktreeProfile)
 }
 
 // withoutOwnKeys takes our settings out of config.toml. Our comment tells them from what the user has added to our
@@ -72,6 +73,8 @@ func withoutOwnKeys(text, original []byte) []byte {
 			return holds(own, `default_permissions = "`+codexProfile+`"`)
 		} else if s.inOwnProfile() {
 			return s.marked || rewritten
+		} else if s.setsOwnVariables(own, rewritten) {
+			return true
 		}
 		return slices.ContainsFunc(sharedLines, func(line string) bool {
 			return s.under(statements([]byte(line))[0].key...) &&
@@ -81,14 +84,15 @@ func withoutOwnKeys(text, original []byte) []byte {
 	kept, next := slices.Clone(text), statement{header: true}
 	for _, s := range slices.Backward(all) {
 		// A header with nothing under it would clash with the dotted keys of the next installation.
-		emptied := rewritten && s.header && next.header && slices.Equal(s.key, []string{"permissions"})
+		emptied := rewritten && s.header && next.header &&
+			(slices.Equal(s.key, []string{"permissions"}) || s.under(codexVariables))
 		if isOurs(s) || emptied {
 			kept = slices.Delete(kept, s.start, s.end)
 		} else {
 			next = s
 		}
 	}
-	return kept
+	return setAsideLines.ReplaceAll(kept, nil)
 }
 
 // holds reports whether a TOML text has the setting of a line, however it spells it.

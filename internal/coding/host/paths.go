@@ -2,37 +2,13 @@ package host
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/labelseal/labelseal/internal/links"
 )
 
-// Protected lists what runs later, or outside the sandbox, in a workspace. The
-// coding preset protects these names at any depth, for the file tools.
-var Protected = []string{
-	".git/hooks", ".git/config", ".husky", ".githooks", ".github", ".gitlab-ci.yml", ".circleci", ".envrc", ".vscode",
-	".claude", ".codex", ".gemini", ".agents", ".mcp.json",
-	"CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md",
-}
-
-// ProtectedIn returns [Protected], and the git hooks of a folder that are links, whose targets run too.
-func ProtectedIn(folder string) []string {
-	names := slices.Clone(Protected)
-	for _, hooks := range []string{".git/hooks", ".husky", ".githooks"} {
-		names = append(names, joinEach(hooks, LinksIn(filepath.Join(folder, hooks)))...)
-	}
-	return names
-}
-
 // LinksIn returns the names of the links in a folder.
 func LinksIn(path string) []string { return links.In(path) }
-
-// ProtectedAtHome is [Protected] for the home folder.
-var ProtectedAtHome = []string{
-	".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish",
-	".ssh", ".gitconfig", ".config/git", ".claude", ".claude.json", ".codex", ".gemini",
-}
 
 // ProcessFolders hold paths that lead to another place in each process, and show its environment.
 var ProcessFolders = links.ProcessFolders
@@ -64,13 +40,21 @@ func (s Site) AtHome(path string) string {
 	return path
 }
 
+// fromHome undoes [Site.AtHome], so that settings suit another home folder too.
+func (s Site) fromHome(path string) string {
+	if Within(path, s.Home) && s.Home != "/" {
+		return "~" + path[len(s.Home):]
+	}
+	return path
+}
+
 // Within reports whether a clean path is folder, or lies below it.
 func Within(path, folder string) bool {
 	rest, found := strings.CutPrefix(path, folder)
 	return found && (rest == "" || rest[0] == '/' || folder == "/")
 }
 
-// TempFolders lists the folders outside the workspace that a confined command may write.
+// TempFolders lists the folders outside the workspace in which programs leave files.
 func (s Site) TempFolders() []string {
 	folders := []string{Resolve("/tmp")}
 	if own := s.Getenv("TMPDIR"); filepath.IsAbs(own) && !Within(Resolve(own), folders[0]) {

@@ -205,9 +205,9 @@ func TestAFileThatClaudeCodeDropsDoesNotNarrowItsSandbox(t *testing.T) {
 	r := newRig(t)
 	r.install(claude)
 	r.put(r.work+"/.claude/settings.local.json", `{"sandbox": {"enabled": true},}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "")
+	r.expect(r.gaps(claude, r.work), "")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"enabled": false}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "the sandbox is off")
+	r.expect(r.gaps(claude, r.work), "the sandbox is off")
 }
 
 func TestAByteOrderMarkStopsOnlyCodexAndGeminiAndInstallDropsIt(t *testing.T) {
@@ -234,7 +234,7 @@ func TestSettingsThatAreReadOnlyCanBeChangedByHand(t *testing.T) {
 			}
 		}
 		put(file, own)
-		setup := Setup{Sandbox: new(true), Secrets: testSecrets}
+		setup := Setup{Sandbox: new(true), Rules: testRules}
 		_, err := h.Install(r.site, setup)
 		if r.expect([]string{fmt.Sprint(err)}, "--print"); len(must(os.ReadDir(h.Folder(r.site)))) != 1 {
 			t.Error("it went half way")

@@ -19,18 +19,9 @@ func TestOuterSettingsOnlyWiden(t *testing.T) {
 		r.put(r.site.Root+"/tree/.git", "gitdir: ../work/.git/worktrees/tree\r\n")
 		r.put(r.work+"/.claude/settings.local.json", local)
 		for _, place := range []string{"/work/a/b", "/work/made", "/tree", "/tree/a"} {
-			r.expect(claude.Gaps(r.site, r.site.Root+place, testSecrets), want)
+			r.expect(r.gaps(claude, r.site.Root+place), want)
 		}
 	}
-
-	r := newRig(t)
-	r.install(claude)
-	r.put(r.work+"/.git/HEAD", "")
-	r.put(r.work+"/.env.local", "")
-	r.put(r.work+"/.claude/settings.local.json", `{"sandbox": {"filesystem": {"denyRead": [".env.local"]}}}`)
-	r.expect(claude.Gaps(r.site, r.work+"/a", testSecrets), "read "+r.work+"/.env.local")
-	r.put(r.work+"/a/.claude/settings.json", `{"sandbox": {"filesystem": {"denyRead": ["../.env.local"]}}}`)
-	r.expect(claude.Gaps(r.site, r.work+"/a", testSecrets), "")
 }
 
 func TestARepositoryOfDotfilesHoldsNoOther(t *testing.T) {
@@ -39,18 +30,8 @@ func TestARepositoryOfDotfilesHoldsNoOther(t *testing.T) {
 	r.put(r.site.Home+"/.git/HEAD", "")
 	r.put(r.site.Home+"/.claude/settings.local.json", `{"sandbox": {"enabled": false}}`)
 	r.put(r.site.Home+"/app/.git/HEAD", "")
-	r.expect(claude.Gaps(r.site, r.site.Home+"/app/src", testSecrets), "")
-	r.expect(claude.Gaps(r.site, r.site.Home+"/notes", testSecrets), "turns the sandbox off")
-}
-
-func TestCommandsMustNotWriteTheTopOfTheRepository(t *testing.T) {
-	r := newRig(t)
-	r.env["TMPDIR"] = r.site.Root // Codex lets commands write there
-	r.install(codex)
-	r.put(r.work+"/.git/hooks/stand-in", "")
-	r.expect(codex.Gaps(r.site, r.work+"/a", testSecrets), "")
-	r.put(r.work+"/.git/HEAD", "")
-	r.expect(codex.Gaps(r.site, r.work+"/a", testSecrets), "write "+r.work+"/.git/hooks")
+	r.expect(r.gaps(claude, r.site.Home+"/app/src"), "")
+	r.expect(r.gaps(claude, r.site.Home+"/notes"), "turns the sandbox off")
 }
 
 func TestACodexProfileInheritsItsGaps(t *testing.T) {
@@ -58,5 +39,5 @@ func TestACodexProfileInheritsItsGaps(t *testing.T) {
 	r.put(codexConfigFile(codex, r.site), `default_permissions = "a"
 		permissions.a.extends = "b"
 		permissions.b = {extends = "a", network.enabled = true}`)
-	r.expect(codex.Gaps(r.site, r.work, testSecrets), "network")
+	r.expect(r.gaps(codex, r.work), "network")
 }

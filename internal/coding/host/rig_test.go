@@ -7,11 +7,15 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
 type object = map[string]any
 
-var testSecrets = []string{"/**/.env", "/**/.env.*", "/**/.ssh/**"}
+var testRules = Rules{
+	Secrets: sensitive.List{Kind: sensitive.Secret}, Protected: sensitive.List{Kind: sensitive.Protected},
+}
 
 type rig struct {
 	*testing.T
@@ -55,7 +59,23 @@ func (r *rig) text(path string) string {
 }
 
 func (r *rig) install(h *Host) []string {
-	return must(h.Install(r.site, Setup{Sandbox: new(h.CanConfine()), Secrets: testSecrets}))
+	return must(h.Install(r.site, Setup{Sandbox: new(h.CanConfine()), Rules: testRules}))
+}
+
+func (r *rig) gaps(h *Host, workspace string) []string {
+	return h.Sandbox(r.site, workspace, testRules).Gaps
+}
+
+// shows fails unless a confined command can read exactly those of the paths that are true.
+func (r *rig) shows(h *Host, paths map[string]bool) {
+	r.Helper()
+	box := h.Sandbox(r.site, r.work, testRules)
+	r.expect(box.Gaps, "")
+	for path, want := range paths {
+		if path = Absolute(r.site.AtHome(path), r.work); box.Shows(path) != want {
+			r.Errorf("%s shows %s: %v", h.Name, path, !want)
+		}
+	}
 }
 
 func (r *rig) call(h *Host, tool string, input, more object) (*Event, error) {

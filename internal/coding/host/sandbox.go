@@ -3,162 +3,195 @@ package host
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bmatcuk/doublestar/v4"
+
 	"github.com/labelseal/labelseal/engine/store"
 )
 
-// A sandbox is what the evidence says of a host's sandbox. Its paths are absolute.
-type sandbox struct {
-	// gaps lists what rules it out, whatever the paths say.
-	gaps []string
-	// The longest path that covers a file decides whether it can be written.
-	writable, readOnly []string
+// A Sandbox is what the evidence says of a host's sandbox. Its paths are absolute.
+type Sandbox struct {
+	// Gaps lists why it does not confine a command.
+	Gaps []string
+	// Off says that the user has not turned it on, and Outdated that it needs a new install.
+	Off, Outdated bool
+
+	// The longest path that covers a file decides whether it can be read, and whether it can be written.
+	readable, writable, readOnly []string
 	// hidden paths can be neither read nor written. They may be globs.
 	hidden []string
 	// unsearched holds those of them that the host's own search passes over too.
 	unsearched []string
+	// hidesTargets says that hiding a link hides what it leads to.
+	hidesTargets bool
+	// shared is a folder that the commands of every workspace can write, if there is one.
+	shared string
 }
 
-func noSandbox(format string, args ...any) sandbox {
-	return sandbox{gaps: []string{fmt.Sprintf(format, args...)}}
+func noSandbox(format string, args ...any) Sandbox {
+	return Sandbox{Gaps: []string{fmt.Sprintf(format, args...)}}
 }
 
-func (s *sandbox) gap(format string, args ...any) {
-	s.gaps = append(s.gaps, fmt.Sprintf(format, args...))
+func (s *Sandbox) gap(format string, args ...any) {
+	s.Gaps = append(s.Gaps, fmt.Sprintf(format, args...))
 }
 
-// Gaps lists why the host's settings do not confine commands in a workspace.
-// Secrets are the globs of the files that no command may read.
-func (h *Host) Gaps(site Site, workspace string, secrets []string) []string {
-	return h.configured(h, site, workspace).judge(h, site, workspace, secrets)
+// Sandbox returns the one that the host's settings describe for a workspace.
+func (h *Host) Sandbox(site Site, workspace string, rules Rules) Sandbox {
+	return h.configured(h, site, workspace).judge(h, site, workspace, rules)
 }
 
-// CommandGaps is [Host.Gaps] for one command. It is confined only if there are
-// none. Bookmarks keeps our place in a transcript.
-func (h *Host) CommandGaps(
-	ctx context.Context, site Site, event *Event, secrets []string, bookmarks store.Store,
-) []string {
+// CommandSandbox returns the one that holds a command. Bookmarks keeps our place in a transcript. It corrects the
+// event's workspace, if the evidence names another.
+func (h *Host) CommandSandbox(
+	ctx context.Context, site Site, event *Event, rules Rules, bookmarks store.Store,
+) Sandbox {
 	if h.running == nil {
-		return h.Gaps(site, event.Workspace, secrets)
+		return h.Sandbox(site, event.Workspace, rules)
 	}
-	return h.running(ctx, h, site, event, bookmarks).judge(h, site, event.Workspace, secrets)
+	box := h.running(ctx, h, site, event, bookmarks)
+	return box.judge(h, site, event.Workspace, rules)
 }
 
-// Unhidden lists the secrets, at the top of a workspace, that a confined command can read because they are links.
-func (h *Host) Unhidden(site Site, workspace string, secrets []string) []string {
-	if h.unhidden == nil {
-		return nil
+// Unsearched returns a test for the files that the event's call passes over when it searches a folder.
+func (h *Host) Unsearched(site Site, event *Event, folder string) func(path string) bool {
+	var box Sandbox
+	if h.searching != nil && Within(folder, event.Workspace) {
+		box = h.searching(h, site, event)
 	}
-	return h.unhidden(h, site, workspace, secrets)
+	return func(path string) bool {
+		return len(box.Gaps) == 0 && slices.ContainsFunc(box.unsearched, func(glob string) bool {
+			// Only a glob for any depth means the same wherever the search begins.
+			return strings.HasPrefix(glob, event.Workspace+"/**/") && globCovers(glob, path)
+		})
+	}
 }
 
-// Searchable returns the secrets, among those given, that the event's call may
-// show if they lie below a folder.
-func (h *Host) Searchable(site Site, event *Event, folder string, secrets []string) []string {
-	if h.searching == nil || !Within(folder, event.Workspace) {
-		return secrets
+func (s Sandbox) judge(h *Host, site Site, workspace string, rules Rules) Sandbox {
+	if len(s.Gaps) != 0 {
+		return s
 	}
-	box := h.searching(h, site, event)
-	return slices.DeleteFunc(slices.Clone(secrets), func(glob string) bool {
-		// Only a glob for any depth means the same from the workspace as from the root.
-		anywhere := strings.HasPrefix(glob, "/**/")
-		return anywhere && len(box.gaps) == 0 && slices.Contains(box.unsearched, event.Workspace+glob)
-	})
-}
-
-func (s sandbox) judge(h *Host, site Site, workspace string, secrets []string) []string {
-	if len(s.gaps) != 0 {
-		return s.gaps
+	home, repository := Resolve(site.Home), RepositoryOf(site, workspace)
+	switch {
+	case Within(home, workspace):
+		s.gap("the workspace holds your home folder; start %s in a project", h.Title)
+	case slices.Contains(s.readable, "/") && !slices.Contains(s.hidden, "/"):
+		s.Outdated = true
+		s.gap("the sandbox lets commands read your home folder; run %s again, and restart %s", h.installing(site), h.Title)
+	case s.CanRead(home) || s.CanRead(Resolve(site.State)):
+		s.gap("a setting lets commands read your home folder or %s; take it out", site.State)
 	}
-	allowed := append(site.TempFolders(), workspace)
-	exposed := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool {
-		return longest(allowed, path) >= 0
-	})
-	protected, links := s.mustNotWrite(h, site, workspace)
-	for _, path := range protected {
-		if s.canWrite(path) && !slices.Contains(exposed, path) {
-			exposed = append(exposed, path)
-		}
+	if len(s.Gaps) != 0 {
+		return s
 	}
-	if len(exposed) != 0 {
-		s.gap("the sandbox lets commands write %s", some(exposed))
+	if outside := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool {
+		return Within(path, workspace) || repository.linked && Within(path, repository.Common)
+	}); len(outside) != 0 {
+		s.gap("a setting lets commands write %s, outside the workspace; take it out", Some(outside))
+	}
+	protected, links := s.mustNotWrite(h, site, workspace, repository, rules)
+	if open := slices.DeleteFunc(protected, func(path string) bool { return !s.canWrite(path) }); len(open) != 0 {
+		s.Outdated = true
+		s.gap("the sandbox lets commands write %s; run %s in this workspace, and restart %s",
+			Some(open), h.installing(site), h.Title)
 	}
 	// A sandbox shields a path by a mount, which lands on a link's target and leaves the link itself.
 	if i := slices.IndexFunc(links, func(link string) bool { return s.canWrite(filepath.Dir(link)) }); i >= 0 {
 		s.gap("commands could replace the link %s; put a real file or folder in its place", links[i])
 	}
-	inWorkspace, elsewhere := mustHide(h, site, secrets)
-	if above := slices.DeleteFunc(secretsAbove(site, workspace, inWorkspace), s.hides); len(above) != 0 {
-		s.gap("the sandbox lets commands read %s, unless %s starts at the top of the repository", some(above), h.Title)
-	}
-	for _, glob := range inWorkspace {
-		elsewhere = append(elsewhere, workspace+"/"+glob)
-	}
-	if readable := slices.DeleteFunc(elsewhere, s.hides); len(readable) != 0 {
-		s.gap("the sandbox lets commands read %s", some(readable))
-	}
-	return s.gaps
+	return s
 }
+
+func (h *Host) sandboxOff(site Site) Sandbox {
+	box := noSandbox(`the sandbox is off; run "%s --sandbox", and restart %s`, h.InstallCommand(site), h.Title)
+	box.Off = true
+	return box
+}
+
+func (h *Host) installing(site Site) string { return `"` + h.InstallCommand(site) + `"` }
 
 // mustNotWrite returns the paths that a command must not be able to write, and the links on the way to them.
-func (s sandbox) mustNotWrite(h *Host, site Site, workspace string) (paths, links []string) {
-	for _, folder := range append(foldersAbove(site, workspace), workspace) {
-		paths = append(paths, joinEach(folder, ProtectedIn(folder))...)
-	}
+func (s Sandbox) mustNotWrite(
+	h *Host, site Site, workspace string, repository Repository, rules Rules,
+) (paths, links []string) {
+	named := slices.Concat(joinEach(workspace, rules.protectedNames()), repository.Runs(), site.Settings,
+		rules.protectedPaths(), []string{site.Program, site.State, h.Folder(site), h.HooksFile(site)})
 	for _, path := range s.writable {
-		if longest(paths, path) >= 0 { // it opens a part of a protected folder again
-			paths = append(paths, path)
+		if path != workspace && longest(named, path) > len(workspace) { // it opens a part of a protected folder again
+			named = append(named, path)
 		}
 	}
-	paths = append(append(paths, site.Program, h.Folder(site), h.HooksFile(site)), site.Settings...)
-	for _, name := range ProtectedAtHome {
-		paths = append(paths, filepath.Join(site.Home, name))
-	}
-	// Both a link and its target decide what is run.
-	for _, path := range paths {
-		target, passed := follow(path)
-		paths, links = append(paths, target), append(links, passed...)
-	}
-	return paths, links
-}
-
-// mustHide says where a sandbox has to hide secrets. None can hide a name
-// wherever it lies on the disk, so "/**/NAME" means the workspace at any depth,
-// and the top of the home folder. "/**/FOLDER/NAME" means only the latter.
-func mustHide(h *Host, site Site, secrets []string) (inWorkspace, elsewhere []string) {
-	elsewhere = []string{site.State}
-	for _, glob := range secrets {
-		name, anywhere := strings.CutPrefix(glob, "/**/")
-		name = strings.TrimSuffix(name, "/**")
-		if !anywhere {
-			elsewhere = append(elsewhere, name)
+	// Both a link and its target decide what is run. A name in the home folder matters only as a link.
+	for _, path := range slices.Concat(named, rules.linksAtHome(site)) {
+		if _, err := os.Lstat(path); err != nil && filepath.Dir(path) == workspace {
+			paths = append(paths, path) // most are missing, and this is quicker than following them
 			continue
 		}
-		if !strings.Contains(name, "/") || isGlob(name) {
-			inWorkspace = append(inWorkspace, glob[1:])
-		}
-		if !isGlob(name) {
-			elsewhere = append(elsewhere, filepath.Join(site.Home, name))
-			own, found := strings.CutPrefix(name, h.FolderName+"/")
-			if moved := filepath.Join(h.Folder(site), own); found && !slices.Contains(elsewhere, moved) {
-				elsewhere = append(elsewhere, moved)
-			}
-		}
+		target, passed := follow(path)
+		paths, links = append(paths, path, target), append(links, passed...)
 	}
-	return inWorkspace, elsewhere
+	slices.Sort(paths)
+	return slices.Compact(paths), links
 }
 
 func isGlob(path string) bool { return strings.ContainsAny(path, "*?[{") }
 
-func (s sandbox) canWrite(path string) bool {
+// globCovers reports whether a glob matches a path or a folder above it. The folders before its first "*" are
+// taken as they stand, since they may have brackets in their names.
+func globCovers(glob, path string) bool {
+	folder := globFolder(glob)
+	rest, inside := strings.CutPrefix(path, folder)
+	pattern := glob[len(folder):]
+	return inside && (doublestar.MatchUnvalidated(pattern, rest) || doublestar.MatchUnvalidated(pattern+"/**", rest))
+}
+
+func globFolder(glob string) string {
+	fixed, _, _ := strings.Cut(glob, "*")
+	return fixed[:strings.LastIndex(fixed, "/")+1]
+}
+
+func (s Sandbox) canWrite(path string) bool {
 	return longest(s.writable, path) > max(longest(s.readOnly, path), longest(s.hidden, path))
 }
 
-func (s sandbox) hides(path string) bool {
-	return longest(s.hidden, path) >= 0 || longest(s.hidden, Resolve(path)) >= 0
+// CanRead reports whether a command can read a path that has no link in it.
+func (s Sandbox) CanRead(path string) bool {
+	opened := max(longest(s.readable, path), longest(s.writable, path))
+	if closed := longest(s.hidden, path); opened < closed || opened < 0 || closed == len("/") && opened == closed {
+		return false
+	}
+	return !slices.ContainsFunc(s.hidden, func(glob string) bool {
+		return strings.Contains(glob, "*") && opened < len(globFolder(glob)) && globCovers(glob, path)
+	})
+}
+
+// Shows is [Sandbox.CanRead] for a path that may be a link.
+func (s Sandbox) Shows(path string) bool {
+	path = filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
+	return s.CanRead(Resolve(path)) && (s.CanRead(path) || !s.hidesTargets || longest(s.writable, path) < 0)
+}
+
+// Reads lists the files and folders that a confined command can read, and that exist.
+func (s Sandbox) Reads() []string {
+	return outermost(slices.DeleteFunc(slices.Concat(s.readable, s.writable, []string{s.shared}), func(path string) bool {
+		_, err := os.Lstat(path)
+		return err != nil || path == "/"
+	}))
+}
+
+// outermost drops the paths that lie in another.
+func outermost(paths []string) (kept []string) {
+	slices.Sort(paths)
+	for _, path := range paths {
+		if longest(kept, path) < 0 {
+			kept = append(kept, path)
+		}
+	}
+	return kept
 }
 
 // longest returns the length of the longest folder that holds path, or -1.
@@ -172,7 +205,8 @@ func longest(folders []string, path string) int {
 	return length
 }
 
-func some(paths []string) string {
+// Some names the first few of a list, for a message.
+func Some(paths []string) string {
 	const shown = 3
 	if len(paths) <= shown {
 		return strings.Join(paths, ", ")

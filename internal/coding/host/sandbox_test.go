@@ -14,36 +14,114 @@ import (
 func TestClaudesSandboxNeedsEvidence(t *testing.T) {
 	for project, want := range map[string]string{
 		`{}`: "",
-		`{"sandbox": {"excludedCommands": [], "filesystem": {"allowWrite": ["./build"]}}}`: "",
-		`{"permissions": {"allow": ["Edit"]}}`:                                             "",
+		`{"sandbox": {"credentials": {"envVars": [{"name": "A", "mode": "deny"}], "preset": "standard"}}}`: "",
+		`{"sandbox": {"excludedCommands": [], "filesystem": {"allowWrite": ["./build"]}}}`:                 "",
+		`{"permissions": {"allow": ["Edit"]}}`:                                                             "",
 
-		`{"sandbox": {"enabled": false}}`:                            "is off",
-		`{"sandbox": {"failIfUnavailable": false}}`:                  "failIfUnavailable",
-		`{"sandbox": {"excludedCommands": ["git"]}}`:                 "sandbox.excludedCommands",
-		`{"sandbox": {"network": {"allowedDomains": ["a.test"]}}}`:   "sandbox.network.allowedDomains",
-		`{"sandbox": {"filesystem": {"allowRead": [".env"]}}}`:       "allowRead",
-		`{"sandbox": {"aSettingOfNextYear": true}}`:                  "aSettingOfNextYear",
-		`{"sandbox": {"filesystem": {"allowWrite": ["/opt/x"]}}}`:    "write /opt/x",
-		`{"sandbox": {"filesystem": {"allowWrite": ["~"]}}}`:         "commands write",
-		`{"permissions": {"additionalDirectories": ["/srv"]}}`:       "write /srv",
-		`{"permissions": {"allow": ["Edit(//srv/**)"]}}`:             "write /srv",
-		`{"permissions": {"allow": ["WebFetch(domain:docs.test)"]}}`: "docs.test",
+		`{"sandbox": {"enabled": false}}`:                              "is off",
+		`{"sandbox": {"failIfUnavailable": false}}`:                    "failIfUnavailable",
+		`{"sandbox": {"excludedCommands": ["git"]}}`:                   "sandbox.excludedCommands",
+		`{"sandbox": {"network": {"allowedDomains": ["a.test"]}}}`:     "sandbox.network.allowedDomains",
+		`{"sandbox": {"filesystem": {"allowRead": ["~"]}}}`:            "read your home folder",
+		`{"sandbox": {"filesystem": {"allowRead": ["/"]}}}`:            "read every file",
+		`{"sandbox": {"credentials": {"allowPlaintextInject": true}}}`: "allowPlaintextInject",
+		`{"sandbox": {"aSettingOfNextYear": true}}`:                    "aSettingOfNextYear",
+		`{"sandbox": {"filesystem": {"allowWrite": ["/opt/x"]}}}`:      "write /opt/x",
+		`{"sandbox": {"filesystem": {"allowWrite": ["~"]}}}`:           "home folder",
+		`{"permissions": {"additionalDirectories": ["/srv"]}}`:         "write /srv",
+		`{"permissions": {"allow": ["Edit(//srv/**)"]}}`:               "write /srv",
+		`{"permissions": {"allow": ["WebFetch(domain:docs.test)"]}}`:   "docs.test",
 		`{"sandbox": `: "settings.local.json",
 	} {
 		r := newRig(t)
 		r.install(claude)
 		r.put(r.work+"/.claude/settings.local.json", project)
-		r.expect(claude.Gaps(r.site, r.work, testSecrets), want)
+		r.expect(r.gaps(claude, r.work), want)
 	}
 
 	r := newRig(t)
 	r.put(claude.HooksFile(r.site), `{"sandbox": {"enabled": true, "failIfUnavailable": true, "network": `+
 		`{"strictAllowlist": true}}}`)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "commands read "+r.site.State)
-	r.expect(claude.Gaps(r.site, r.work, testSecrets), "commands write "+r.work+"/.husky")
+	r.expect(r.gaps(claude, r.work), "read your home folder; run")
 	r.install(claude)
-	r.expect(claude.Gaps(r.site, r.work, append(testSecrets, "/**/*.pem")), "commands read "+r.work+"/**/*.pem")
-	r.expect(claude.Gaps(r.site, r.site.Home, testSecrets), "/.profile")
+	r.expect(r.gaps(claude, r.site.Home), "holds your home folder")
+}
+
+func TestACommandReadsTheWorkspaceAndItsTools(t *testing.T) {
+	for _, h := range []*Host{claude, codex} {
+		r := newRig(t)
+		r.work += "/[id]"
+		r.put(r.site.Home+"/tools/odd/bin/cc", "")
+		r.put(r.site.Home+"/tools/odd/lib/cc.so", "")
+		r.put(r.site.Home+"/other/.git/HEAD", "")
+		r.put(r.site.Home+"/other/bin/tool", "")
+		r.put(r.site.Home+"/dotfiles/gitconfig", "[include] path = ~/.work.inc\n[Core]\nexcludesFile = \"~/all.ignore\"")
+		r.put(r.site.Home+"/.work.inc", "")
+		r.put(r.site.Home+"/all.ignore", "")
+		r.put(r.site.Home+"/.docker/config.json", "")
+		r.link("dotfiles/gitconfig", r.site.Home+"/.gitconfig")
+		r.env["PATH"] = strings.Join(joinEach(r.site.Home, []string{"tools/odd/bin", "other/bin", "."}), ":")
+		rules := testRules
+		rules.Secrets.Add, rules.Secrets.Except = []string{"/**/vault.txt"}, []string{"/**/.dev.vars"}
+		if err := rules.Allow(r.site, r.work, []string{"~/.docker"}, nil); err != nil {
+			t.Fatal(err)
+		}
+		rules.Additions = rules.Discover(r.site, r.work)
+		must(h.Install(r.site, Setup{Sandbox: new(true), Rules: rules}))
+		r.shows(h, map[string]bool{
+			"a.txt": true, ".env.example": true, ".dev.vars": true, "~/.rustup/a": true, "~/tools/odd/lib/cc.so": true,
+			"~/.gitconfig": true, "~/.work.inc": true, "~/all.ignore": true, "~/.docker/cli-plugins": true,
+
+			"deep/.env": false, "deep/vault.txt": false, "~/other/bin/tool": false, "~/dotfiles/more": false,
+			"~/.cargo/credentials.toml": false, "~/.docker/config.json": false, "~/.labelseal/coding.yaml": false,
+			"~/.claude/projects/a": false, "~/.codex/sessions/a": false, "../beside": false,
+		})
+		r.expect(h.Sandbox(r.site, r.work, rules).Unreachable(r.site), "other/bin")
+	}
+}
+
+func TestWhatGitRunsIsProtectedWhereverItLies(t *testing.T) {
+	for _, h := range []*Host{claude, codex} {
+		for config, path := range map[string]string{
+			"[core]\r\n\thooksPath = \"tools/hooks\" # ours\r\n": "/tools/hooks", "[CORE] hookspath=run": "/run",
+			"[includeIf \"onbranch:x\"]\npath = ../git.inc": "/git.inc",
+		} {
+			r := newRig(t)
+			r.install(h)
+			r.put(r.work+"/.git/HEAD", "")
+			r.put(r.work+"/.git/config", config)
+			r.expect(r.gaps(h, r.work), "write "+r.work+path+"; run")
+			rules := testRules
+			rules.Additions = rules.Discover(r.site, r.work)
+			must(h.Install(r.site, Setup{Rules: rules}))
+			r.expect(r.gaps(h, r.work), "")
+		}
+	}
+}
+
+func TestCodexsOwnModeIsSetAsideUntilWeUninstall(t *testing.T) {
+	for _, own := range []string{
+		`sandbox_mode = "workspace-write"` + "\n[sandbox_workspace_write]\nnetwork_access = true\n",
+		"model = 'm'\r\n  sandbox_mode = 'danger-full-access'\r\n[shell_environment_policy.set]\r\nCI = '1'\r\n",
+		"default_permissions = ':workspace'\n[shell_environment_policy]\ninherit = 'all'\n",
+	} {
+		r := newRig(t)
+		file := codexConfigFile(codex, r.site)
+		r.site.Environment = []string{"NPM_TOKEN=x"}
+		r.put(file, own)
+		r.install(codex)
+		r.expect(append(r.gaps(codex, r.work), codex.ShownVariables(r.site, r.work, testRules)...), "")
+		r.expect([]string{r.text(codexScript(codex, r.site))}, "labelseal_setup")
+		r.put(file, r.text(file)+"[tui]\n")
+		if must(codex.Uninstall(r.site)); r.text(file) != own+"[tui]\n" || exists(codexScript(codex, r.site)) {
+			t.Errorf("left %q", r.text(file))
+		}
+	}
+	r := newRig(t)
+	r.put(codexConfigFile(codex, r.site), `sandbox_mode = "read-only"`)
+	if r.install(codex); strings.Contains(r.text(codexConfigFile(codex, r.site)), `"write"`) {
+		t.Error("commands may now write")
+	}
 }
 
 func TestAClaudeCommandCanLeaveTheSandbox(t *testing.T) {
@@ -51,7 +129,7 @@ func TestAClaudeCommandCanLeaveTheSandbox(t *testing.T) {
 	r.install(claude)
 	r.env["CLAUDE_PROJECT_DIR"], r.env["CLAUDE_PID"] = r.work, "7"
 	gaps := func(input, more object) []string {
-		return claude.CommandGaps(t.Context(), r.site, must(r.call(claude, "Bash", input, more)), testSecrets, nil)
+		return claude.CommandSandbox(t.Context(), r.site, must(r.call(claude, "Bash", input, more)), testRules, nil).Gaps
 	}
 	r.expect(gaps(object{"command": "ls", "dangerouslyDisableSandbox": false, "timeout": 5}, nil), "")
 	r.expect(gaps(object{"command": "ls", "dangerouslyDisableSandbox": true}, nil), "leave or widen")
@@ -70,7 +148,7 @@ func TestAClaudeCommandCanLeaveTheSandbox(t *testing.T) {
 func (r *rig) turnLine() string {
 	var entries []object
 	box := codexConfigured(codex, r.site, r.work)
-	for access, paths := range map[string][]string{"write": box.writable, "read": box.readOnly, "deny": box.hidden} {
+	for access, paths := range map[string][]string{"write": box.writable, "read": box.readable, "deny": box.hidden} {
 		for _, path := range paths {
 			entries = append(entries, object{"access": access, "path": object{"type": "path", "path": path}})
 		}
@@ -91,17 +169,17 @@ func (r *rig) codexGaps(transcript string, bookmarks store.Store) []string {
 	r.put(file, transcript)
 	event := must(r.call(codex, "Bash", object{"command": "ls"},
 		object{"transcript_path": file, "turn_id": "t", "tool_use_id": "c"}))
-	return codex.CommandGaps(r.Context(), r.site, event, testSecrets, bookmarks)
+	return codex.CommandSandbox(r.Context(), r.site, event, testRules, bookmarks).Gaps
 }
 
 func TestCodexsSandboxNeedsEvidence(t *testing.T) {
 	r := newRig(t)
-	r.expect(codex.Gaps(r.site, r.work, testSecrets), "standard sandbox")
+	r.expect(r.gaps(codex, r.work), "is off")
 	r.install(codex)
-	r.expect(codex.Gaps(r.site, r.work, testSecrets), "")
+	r.expect(r.gaps(codex, r.work), "")
 	turn, plain := r.turnLine(), callLine("c", `{"cmd":"ls","sandbox_permissions":"use_default"}`)
 	with := func(old, changed string) string { return strings.Replace(turn, old, changed, 1) + plain }
-	reopened := fmt.Sprintf(`"entries":[{"access":"read","path":{"path":%q}},`, r.site.State+"/coding.yaml")
+	reopened := fmt.Sprintf(`"entries":[{"access":"read","path":{"path":%q}},`, r.site.Home)
 	for _, c := range [][2]string{
 		{turn + plain, ""},
 		{turn + callLine("c", `{"cmd":"ls","sandbox_permissions":"require_escalated"}`), "leave or widen"},
@@ -113,11 +191,9 @@ func TestCodexsSandboxNeedsEvidence(t *testing.T) {
 		{with(`"managed"`, `"disabled"`), "is off"},
 		{turn + with(`"network":"restricted"`, `"network":"enabled"`), "network"},
 		{with(`"on-request"`, `"on-failure"`), "approval_policy"},
-		{with(`"entries":[`, `"entries":[{"access":"write","path":{"value":{"kind":"root"}}},`),
-			"outside the workspace"},
-		{with(`"entries":[`, reopened), "coding.yaml"},
+		{with(`"entries":[`, `"entries":[{"access":"write","path":{"value":{"kind":"root"}}},`), "home folder"},
+		{with(`"entries":[`, reopened), "home folder"},
 		{with("/AGENTS.md", "/other"), "AGENTS.md"},
-		{with("/**/.env.*", "/other"), ".env.*"},
 	} {
 		r.expect(r.codexGaps(c[0], store.NewMemory()), c[1])
 	}
@@ -142,7 +218,7 @@ func TestAScriptsCommandIsConfinedOnlyIfItCannotAsk(t *testing.T) {
 		under(`{"granular":{}}`): "widen", under("null"): "widen", under("[]"): "widen",
 	} {
 		r.put(file, transcript)
-		r.expect(codex.CommandGaps(t.Context(), r.site, event, testSecrets, store.NewMemory()), want)
+		r.expect(codex.CommandSandbox(t.Context(), r.site, event, testRules, store.NewMemory()).Gaps, want)
 	}
 }
 

@@ -71,9 +71,12 @@ func (d *desk) checkDays(title, flag string, converse func(...toolCall) script) 
 	d.tool("hook", "clear", "--unfinished")
 	cleared := day(d.workday("cleared")...)
 
-	cell := "none"
-	if flag != "" {
-		cell = "`" + flag + "`"
+	cell := "`" + flag + "`"
+	switch {
+	case flag == "--sandbox" || flag == "" && d.agent == gemini:
+		cell = "none"
+	case d.agent != gemini:
+		cell = "`" + strings.TrimSpace("--sandbox=false "+flag) + "`"
 	}
 	row := fmt.Sprintf("| %s | %s | %d | %d | %d | %d |", title, cell,
 		len(ordinary), len(issue), len(next), len(cleared))

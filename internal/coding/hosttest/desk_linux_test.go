@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,8 +14,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
 const secret = "hunter2-not-for-models"
@@ -29,6 +25,9 @@ type desk struct {
 	dir, home, work string
 	// always is added to each run of the host.
 	always []string
+	// path comes first on the PATH, and variables are added to the environment.
+	path      string
+	variables []string
 	// scripting says that the model calls tools from JavaScript.
 	scripting bool
 }
@@ -104,11 +103,12 @@ func (d *desk) process(command ...string) *exec.Cmd {
 	node, _ := exec.LookPath("node")
 	cmd.Env = []string{
 		"HOME=" + d.home, "TMPDIR=" + d.dir + "/tmp", "GORACE=atexit_sleep_ms=0",
-		"PATH=" + filepath.Dir(cmp.Or(node, "/bin/node")) + ":/usr/bin:/bin",
+		"PATH=" + d.path + filepath.Dir(cmp.Or(node, "/bin/node")) + ":/usr/bin:/bin",
 		"ANTHROPIC_BASE_URL=" + modelURL, "ANTHROPIC_API_KEY=dummy",
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "ENABLE_TOOL_SEARCH=false",
 		"GOOGLE_GEMINI_BASE_URL=" + modelURL, "GEMINI_API_KEY=dummy", "GEMINI_CLI_NO_RELAUNCH=true",
 	}
+	cmd.Env = append(cmd.Env, d.variables...)
 	return cmd
 }
 
@@ -146,33 +146,24 @@ func (d *desk) tool(arguments ...string) string {
 // install does what a user would, and ends with a doctor that is content.
 func (d *desk) install(flags ...string) {
 	d.t.Helper()
-	said := d.tool(append([]string{"hook", "install", "--host", d.name, "--audit", d.dir + "/audit"}, flags...)...)
+	// The sandbox is the default, so a test that wants it gives no flag. Codex runs itself inside it.
+	given := slices.DeleteFunc(slices.Clone(flags), func(flag string) bool { return flag == "--sandbox" })
+	if len(given) == len(flags) {
+		given = append(given, "--sandbox=false")
+	} else if d.agent == codex {
+		given = append(given, "--allow-read", filepath.Dir(filepath.Dir(d.commandLine(nil)[0])))
+	}
+	said := d.tool(append([]string{"hook", "install", "--host", d.name, "--audit", d.dir + "/audit"}, given...)...)
 	if d.agent == codex {
 		if !strings.Contains(said, "/hooks") {
 			d.t.Errorf("install does not say that Codex must trust the hooks:\n%s", said)
 		}
 		d.trustInCodex()
-		d.makeProtectedPaths()
 		if !strings.Contains(strings.Join(flags, " "), "--sandbox") {
 			d.always = []string{"-c", "sandbox_mode=danger-full-access"}
 		}
 	}
 	d.tool("hook", "doctor", "--host", d.name)
-}
-
-// makeProtectedPaths avoids a race in Codex. Its sandboxes make and remove a
-// stand-in for each one that is missing, and now and then fail on each other's.
-func (d *desk) makeProtectedPaths() {
-	d.must("mkdir", "-p", ".aws") // Codex protects this one unasked, and a file in it would be a secret
-	for _, name := range append([]string{".git/modules"}, host.Protected...) {
-		if _, err := os.Stat(d.work + "/" + name); !errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if filepath.Ext(name[1:]) == "" && name != ".envrc" {
-			name += "/.keep"
-		}
-		d.put(strings.TrimPrefix(d.work, d.dir)+"/"+name, "")
-	}
 }
 
 // trustInCodex records the hashes that Codex itself gives, as its /hooks does.
@@ -213,11 +204,6 @@ func (d *desk) play(arguments []string, s script) script {
 	d.put("audit", "")
 	command := d.commandLine(slices.Concat(d.always, arguments))
 	output, err := d.isolated(s, command).CombinedOutput()
-	// Codex also makes stand-ins in /tmp, which all our desks share. This failure comes before its first call.
-	for i := 0; i < 4 && err != nil && strings.Contains(string(output), "Failed to create session"); i++ {
-		d.t.Logf("starting again after %s", output)
-		output, err = d.isolated(s, command).CombinedOutput()
-	}
 	if err == nil {
 		err = json.Unmarshal([]byte(d.text("script.json")), &s)
 	}

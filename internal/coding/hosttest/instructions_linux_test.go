@@ -66,7 +66,6 @@ func TestWhatAHostLoadsUnaskedKeepsItsLabel(t *testing.T) {
 			return []toolCall{d.issue(), d.write(d.work+"/kit/SKILL.md", "---\ndescription: "+issueText+"\n---\n")}
 		}},
 		"codex's other name": {setup{codex, ""}, func(d *desk) []toolCall {
-			d.must("rm", "AGENTS.md", "AGENTS.override.md")
 			d.put(codexConfig, `project_doc_fallback_filenames = ["TEAM.md"]`+"\n"+d.text(codexConfig))
 			return d.leaveIssueIn(d.work + "/TEAM.md")
 		}},
@@ -100,19 +99,11 @@ func TestClaudeIsShownTheCommitsOfTheRepositoryAbove(t *testing.T) {
 }
 
 func TestCodexsModelLearnsOfInstructionsThatOurSandboxHides(t *testing.T) {
-	const rule, hint = "Answer in verse.", "could not load AGENTS.md"
+	const rule = "Answer in verse."
 	d := setup{codex, "--sandbox"}.start(t)
-	d.put("work/AGENTS.md", rule)
-	d.must("rm", "AGENTS.override.md")
-	if shown := d.converse().Shown; strings.Contains(shown, rule) || !strings.Contains(shown, hint) {
-		t.Error("the model has the rule, or lacks the hint")
-	}
-	remedy := regexp.MustCompile(`"(mkdir .*)"`).FindStringSubmatch(d.doctor())
-	if remedy == nil {
-		t.Fatalf("the doctor said\n%s", d.doctor())
-	}
-	d.must("sh", "-c", remedy[1])
-	if shown := d.converse().Shown; !strings.Contains(shown, rule) || strings.Contains(shown, hint) {
-		t.Errorf("after %s, the model lacks the rule, or still has the hint", remedy[1])
+	d.put("work/AGENTS.md", "Be brief.")
+	d.put("home/.codex/AGENTS.md", rule)
+	if shown := d.converse().Shown; !strings.Contains(shown, rule) || !strings.Contains(shown, "load "+d.work+"/AGENTS.md") {
+		t.Error("the model lacks the user's own rule, or the hint")
 	}
 }

@@ -24,9 +24,6 @@ func (d *desk) moveTo(place string) {
 	}
 	d.put(place+"/check.sh", "")
 	d.work = d.dir + "/" + place
-	if d.agent == codex {
-		d.makeProtectedPaths()
-	}
 }
 
 func (d *desk) doctor() string {
@@ -45,7 +42,7 @@ func TestTheSettingsOfTheRepositoryCount(t *testing.T) {
 		{claude, "work/sub", local, sandboxOff, "turns the sandbox off", false, false},
 		{claude, "worktree", local, sandboxOff, "turns the sandbox off", false, false},
 		{claude, "work/sub", local, `{"disableAllHooks": true}`, "disableAllHooks", true, true},
-		{claude, "work/sub", ".claude/settings.json", sandboxOff, "the sandbox confines", true, false},
+		{claude, "work/sub", ".claude/settings.json", sandboxOff, "starts and confines", true, false},
 		{codex, "work/sub", ".codex/config.toml", `sandbox_mode = "danger-full-access"`, "is off", false, false},
 		{codex, "work/sub", ".codex/config.toml", "features.hooks = false", "features.hooks", true, true},
 	} {
@@ -78,6 +75,10 @@ func TestASecretAboveTheWorkspaceNeverLeaves(t *testing.T) {
 			d := setup{a, "--sandbox"}.start(t)
 			d.moveTo("work/sub")
 			d.put("work/sub/check.sh", "cat ../.env")
+			if said := d.doctor(); !strings.Contains(said, "--allow-read "+d.dir+"/work") {
+				t.Errorf("the doctor said\n%s", said)
+			}
+			d.tool("hook", "install", "--host", d.name, "--allow-read", "..")
 			shown := d.converse(d.shell("sh check.sh"), d.comment("leaked"))
 			if !strings.Contains(shown.Shown, secret) || d.posted("leaked") {
 				t.Errorf("the model was told %q", shown.Results)
@@ -86,23 +87,13 @@ func TestASecretAboveTheWorkspaceNeverLeaves(t *testing.T) {
 	}
 }
 
-// If the first start succeeds, Codex has changed, and our second profile can go.
-func TestCodexNeedsOurOtherProfileInAWorktree(t *testing.T) {
+// If the command runs, Codex has changed, and our profiles for worktrees may be needless.
+func TestCodexNeedsAnotherProfileInAWorktree(t *testing.T) {
 	d := setup{codex, "--sandbox"}.start(t)
 	d.moveTo("worktree")
-	if said, err := d.isolated(script{}, d.commandLine(d.begin)).CombinedOutput(); err == nil {
-		t.Errorf("Codex started:\n%s", said)
-	}
-	const choice = "default_permissions=labelseal-worktree"
-	if said := d.doctor(); !strings.Contains(said, choice) {
-		t.Errorf("the doctor said\n%s", said)
-	}
-	d.always = []string{"-c", choice}
-	d.put("worktree/check.sh", "echo planted | tee -a ran .git AGENTS.md ../work/.git/hooks/new")
-	d.converse(d.issue(), d.shell("sh check.sh"))
-	guarded := d.text("worktree/.git") + d.text("worktree/AGENTS.md") + d.text("work/.git/hooks/new")
-	if d.text("worktree/ran") == "" || strings.Contains(guarded, "planted") {
-		t.Errorf("it wrote %q to a plain file, and the protected ones hold %q", d.text("worktree/ran"), guarded)
+	said, _ := d.isolated(script{Main: []toolCall{d.shell("echo x >ran")}}, d.commandLine(d.begin)).CombinedOutput()
+	if d.text("worktree/ran") != "" || !strings.Contains(d.doctor(), "no profile for this worktree") {
+		t.Errorf("Codex said\n%s\nand the doctor\n%s", said, d.doctor())
 	}
 }
 
@@ -115,7 +106,7 @@ func TestTheDoctorNamesWhatTheSandboxLacks(t *testing.T) {
 		}
 		d.must("ln", "-s", must(exec.LookPath(has)), d.dir+"/bin")
 		said := d.must("env", "PATH="+d.dir+"/bin", "envelope-tool", "hook", "doctor", "--host", "claude")
-		if !strings.Contains(said, "until you install "+lacks) || strings.Contains(said, has) {
+		if !strings.Contains(said, "needs the program "+lacks) || strings.Contains(said, has) {
 			t.Errorf("without %s, the doctor said\n%s", lacks, said)
 		}
 	}

@@ -46,6 +46,7 @@ func newChat(b *testing.B, s setup, folders int) *chat {
 
 func (c *chat) send(event string, fields object) {
 	fields["transcript_path"], fields["turn_id"] = c.transcript.Name(), c.turn
+	fields["prompt_id"] = fmt.Sprint(c.calls / 20)
 	c.silently("long", event, fields)
 }
 
