@@ -134,7 +134,8 @@ func (d *decision) spendAnswer(ctx context.Context, call *pending) (bool, error)
 			return stored, err
 		}
 		// A plain yes counts only while the policy still asks for no more.
-		if approval, signed = waiting.approval(d.moment); !signed && !(waiting.Allowed && call.Asks) {
+		allowed := waiting.Allowed && call.Asks
+		if approval, signed = waiting.approval(d.moment); !signed && !allowed {
 			return stored, nil
 		}
 		answered = waiting

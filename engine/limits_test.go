@@ -98,7 +98,3 @@ func TestQuotaHoldsForSessionsThatTakeTurns(t *testing.T) {
 		}
 	}
 }
-
-func (r *rig) sizeOf(kind, id string) int {
-	return len(must(r.store.Get(r.Context(), store.Key{Kind: kind, ID: id})).Data)
-}

@@ -145,7 +145,7 @@ func (e *Engine) enqueue(ctx context.Context, call *pending) error {
 		}
 		if full = e.quota.Charge(ctx, call.Epoch, next); full != nil {
 			denial.Review, denial.Asks = false, false
-			return stored, nil
+			return stored, nil //nolint:nilerr // a full quota is no fault of the database, so it is returned apart
 		}
 		link := &reviewLink{Review: key.ID}
 		return next, record.Put(ctx, e.db, reviewLinkKey(call.Epoch, id), link, denial.Time.Add(historyTTL))

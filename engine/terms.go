@@ -5,18 +5,32 @@ import (
 	"github.com/labelseal/labelseal/engine/rule"
 )
 
-// The types that a policy is usually written with. They are defined, and explained,
-// in the rule and match packages, which also have the rarer ones.
-type (
-	Policy    = rule.Policy     // what may flow where; the policy package reads one from a file
-	Sink      = rule.Sink       // a tool that may be called
-	SinkCase  = rule.SinkCase   // another rule for some of its calls
-	Check     = rule.Check      // the runtime's own test of a call's arguments
-	Source    = rule.Statement  // an entry under Sources: the label of a tool that sends no envelope
-	Field     = rule.Field      // a part of its results that has fewer taints
-	When      = match.When      // conditions, by argument
-	Condition = match.Condition // limits on one argument
-)
+// This file names the types that a policy is usually written with. They are defined, and
+// explained, in the rule and match packages, which also have the rarer ones.
+
+// Policy says what may flow where: see [rule.Policy]. The policy package reads one from a file.
+type Policy = rule.Policy
+
+// Sink is a tool that may be called: see [rule.Sink].
+type Sink = rule.Sink
+
+// SinkCase is another rule for some of a sink's calls: see [rule.SinkCase].
+type SinkCase = rule.SinkCase
+
+// Check is the runtime's own test of a call's arguments: see [rule.Check].
+type Check = rule.Check
+
+// Source is an entry under Sources, for a tool that sends no envelope: see [rule.Statement].
+type Source = rule.Statement
+
+// Field is a part of a result that has fewer taints: see [rule.Field].
+type Field = rule.Field
+
+// When holds conditions, by argument: see [match.When].
+type When = match.When
+
+// Condition holds the limits on one argument: see [match.Condition].
+type Condition = match.Condition
 
 // IntegerField is the type of a field that is a whole number.
 const IntegerField = rule.IntegerField

@@ -142,7 +142,7 @@ func (m Moment) foldGroups(all Sources, joinLabels bool) (folded Sources) {
 			continue
 		}
 		into := &folded[place]
-		into.Label, into.Stamp = into.Label.Join(s.Label), into.Stamp.earliest(s.Stamp)
+		into.Label, into.Stamp = into.Label.Join(s.Label), into.earliest(s.Stamp)
 		if !slices.EqualFunc(into.Declarations, s.Declarations, Declaration.equal) {
 			into.Declarations = nil
 		}

@@ -209,7 +209,7 @@ func (ss Sources) Spared(changed Stamp) Sources {
 	if changed.Clock == "" {
 		return ss
 	}
-	later := func(s Source) bool { return s.Stamp.Clock == changed.Clock && s.Stamp.Time > changed.Time }
+	later := func(s Source) bool { return s.Clock == changed.Clock && s.Time > changed.Time }
 	return slices.DeleteFunc(slices.Clone(ss), later)
 }
 

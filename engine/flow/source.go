@@ -119,7 +119,7 @@ func (ss Sources) With(added ...Source) Sources {
 func (ss Sources) Covers(s *Source) bool {
 	var kin []lattice.Label
 	for i := range ss {
-		if !ss[i].sameFate(s) || ss[i].Stamp.earliest(s.Stamp) != ss[i].Stamp {
+		if !ss[i].sameFate(s) || ss[i].earliest(s.Stamp) != ss[i].Stamp {
 			continue
 		}
 		if ss[i].Label == s.Label {

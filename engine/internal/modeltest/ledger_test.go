@@ -276,7 +276,7 @@ func TestNoMishapLowersALabelOrLetsAnotherCallThrough(t *testing.T) {
 					}
 				}
 			}
-			if strict := strings.Contains("dropping review", name); rose == strict {
+			if same := name == "dropping" || name == "review"; rose == same {
 				t.Errorf("something rose: %t", rose)
 			}
 		})

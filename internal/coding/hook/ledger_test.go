@@ -64,11 +64,10 @@ func TestAForksWriteThatLandsAfterAClearKeepsItsLabel(t *testing.T) {
 }
 
 func TestAllowingACommandDoesNotOutlastARewriteOrANewSource(t *testing.T) {
+	patch := object{"command": "*** Begin Patch\n*** Add File: run.sh\n+x\n*** End Patch\n"}
 	for name, change := range map[string]func(chat){
-		"nothing": nil,
-		"a rewrite": func(c chat) {
-			c.call("apply_patch", object{"command": "*** Begin Patch\n*** Add File: run.sh\n+x\n*** End Patch\n"})
-		},
+		"nothing":      nil,
+		"a rewrite":    func(c chat) { c.call("apply_patch", patch) },
 		"a new source": func(c chat) { c.call("mcp__wiki__page", object{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -80,6 +79,7 @@ func TestAllowingACommandDoesNotOutlastARewriteOrANewSource(t *testing.T) {
 				r.check(g.Allow(t.Context(), id, func(Waiting) error { return nil }))
 			}
 			allow(c.call("mcp__wiki__page", object{}))
+			c.call("apply_patch", patch)
 			allow(c.shell())
 			want := ""
 			if change != nil {
