@@ -14,19 +14,20 @@ import (
 // claims is the signed payload of a seal. An optional claim that is present
 // but empty does not re-encode to itself, and so is refused.
 type claims struct {
-	Tool      string            `cbor:"2,keyasint"`
-	Expires   cwt.Seconds       `cbor:"4,keyasint"`
-	Issued    cwt.Seconds       `cbor:"6,keyasint"`
-	ID        ID                `cbor:"7,keyasint"`
-	Nonce     []byte            `cbor:"10,keyasint,omitempty"`
-	Parts     cbor.RawMessage   `cbor:"-65537,keyasint"` // see parseParts
-	Request   *Digest           `cbor:"-65538,keyasint,omitempty"`
-	Revision  string            `cbor:"-65539,keyasint,omitempty"`
-	Status    *int              `cbor:"-65540,keyasint,omitempty"`
-	Sanitized *sanitizedClaim   `cbor:"-65541,keyasint,omitempty"`
-	Notes     map[string]string `cbor:"-65542,keyasint,omitempty"`
-	Receiver  string            `cbor:"-65555,keyasint,omitempty"`
-	Sources   []sourceClaim     `cbor:"-65556,keyasint,omitempty"`
+	Tool       string            `cbor:"2,keyasint"`
+	Expires    cwt.Seconds       `cbor:"4,keyasint"`
+	Issued     cwt.Seconds       `cbor:"6,keyasint"`
+	ID         ID                `cbor:"7,keyasint"`
+	Nonce      []byte            `cbor:"10,keyasint,omitempty"`
+	Parts      cbor.RawMessage   `cbor:"-65537,keyasint"` // see parseParts
+	Request    *Digest           `cbor:"-65538,keyasint,omitempty"`
+	Revision   string            `cbor:"-65539,keyasint,omitempty"`
+	Status     *int              `cbor:"-65540,keyasint,omitempty"`
+	Sanitized  *sanitizedClaim   `cbor:"-65541,keyasint,omitempty"`
+	Notes      map[string]string `cbor:"-65542,keyasint,omitempty"`
+	Receiver   string            `cbor:"-65555,keyasint,omitempty"`
+	Sources    []sourceClaim     `cbor:"-65556,keyasint,omitempty"`
+	Delegation []byte            `cbor:"-65557,keyasint,omitempty"`
 }
 
 type sanitizedClaim struct {

@@ -13,7 +13,11 @@ import (
 // it is for diagnosis and for the verify package, never for a decision.
 type Unverified struct {
 	Header
-	KeyID           keys.ID
+	// KeyID is the enrolled key that answers for the seal: under a delegation, the parent.
+	KeyID keys.ID
+	// SignedBy is the key that signed. It differs from KeyID only under a Delegation.
+	SignedBy        keys.ID
+	Delegation      *Delegation
 	ID              ID
 	Issued, Expires time.Time
 	Revision        string
@@ -21,7 +25,7 @@ type Unverified struct {
 	Claims []PartClaim
 	// Contents points into the inspected bytes. It may not match Claims.
 	Contents [][]byte
-	// Signature is claimed to be KeyID's signature of Signed.
+	// Signature is claimed to be SignedBy's signature of Signed.
 	Signed, Signature []byte
 }
 
@@ -39,7 +43,9 @@ func (u Unverified) ClaimedParts() (parts []Part) {
 		return nil
 	}
 	for i, claim := range u.Claims {
-		parts = append(parts, Part{Label: claim.Label, ContentType: claim.ContentType, Content: u.Contents[i]})
+		parts = append(parts, Part{
+			Label: claim.Label.Join(u.DelegatedFloor()), ContentType: claim.ContentType, Content: u.Contents[i],
+		})
 	}
 	return parts
 }
@@ -50,11 +56,19 @@ func (u Unverified) ClaimedLabel() lattice.Label {
 	if len(u.Claims) == 0 {
 		return lattice.Top()
 	}
-	label := lattice.Bottom()
+	label := u.DelegatedFloor()
 	for _, claim := range u.Claims {
 		label = label.Join(claim.Label)
 	}
 	return label
+}
+
+// DelegatedFloor returns what the seal's delegation adds to each label: BOTTOM if there is none.
+func (u Unverified) DelegatedFloor() lattice.Label {
+	if u.Delegation == nil {
+		return lattice.Bottom()
+	}
+	return u.Delegation.Floor
 }
 
 // Inspect parses an envelope, and checks neither its signature nor its
@@ -80,12 +94,19 @@ func Inspect(data []byte) (Unverified, error) {
 	if err == nil {
 		parts, err = parseParts(c.Parts)
 	}
+	var delegation *Delegation
+	if err == nil && c.Delegation != nil {
+		if delegation, err = InspectDelegation(c.Delegation); err != nil {
+			err = malformed("the seal's delegation does not fit its schema, or lasts more than a day")
+		}
+	}
 	if err != nil {
 		return Unverified{Contents: contents}, err
 	}
 	u := Unverified{
 		Header:    Header{Tool: c.Tool, Nonce: c.Nonce, Status: c.Status, Notes: c.Notes, Receiver: c.Receiver},
 		KeyID:     signed.KeyID,
+		SignedBy:  signed.KeyID,
 		ID:        c.ID,
 		Issued:    c.Issued.Time(),
 		Expires:   c.Expires.Time(),
@@ -94,6 +115,9 @@ func Inspect(data []byte) (Unverified, error) {
 		Contents:  contents,
 		Signed:    signed.Signed(),
 		Signature: signed.Signature,
+	}
+	if delegation != nil {
+		u.KeyID, u.Delegation = delegation.Parent, delegation
 	}
 	if c.Request != nil {
 		u.Request = *c.Request

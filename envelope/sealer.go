@@ -24,6 +24,13 @@ type Sealer struct {
 	maxBytes int
 	now      func() time.Time
 	newID    func() ID
+
+	// The options about delegation, and the one of fixed and renewer, if any, that they lead to.
+	given       []byte
+	delegateTTL *time.Duration
+	report      func(error)
+	fixed       *delegate
+	renewer     *renewer
 }
 
 // A ContextSigner is a signer that waits for something else, such as a key
@@ -50,7 +57,8 @@ func WithMaxBytes(limit int) Option { return func(s *Sealer) { s.maxBytes = limi
 // WithClock replaces [time.Now].
 func WithClock(now func() time.Time) Option { return func(s *Sealer) { s.now = now } }
 
-// NewSealer returns a Sealer that signs with an Ed25519 key.
+// NewSealer returns a Sealer that signs with an Ed25519 key. Given one from the
+// remote package, it delegates to a key in memory: see [WithDelegateTTL].
 func NewSealer(signer crypto.Signer, options ...Option) (*Sealer, error) {
 	s := &Sealer{signer: signer, ttl: DefaultTTL, maxBytes: DefaultMaxBytes, now: time.Now, newID: randomID}
 	for _, option := range options {
@@ -68,7 +76,11 @@ func NewSealer(signer crypto.Signer, options ...Option) (*Sealer, error) {
 			return nil, err
 		}
 	}
-	if _, err := signing.Fix(signer); err != nil {
+	key, err := signing.Fix(signer)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.setUpDelegation(key); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -131,11 +143,16 @@ func (s *Sealer) pieces(ctx context.Context, header Header, parts []Part) ([][]b
 	if err := c.check(); err != nil {
 		return nil, err
 	}
+	signer, err := s.signerFor(ctx, header.Tool)
+	if err != nil {
+		return nil, err
+	}
+	c.Delegation = signer.signed
 	encoded, err := cwt.Encode(c)
 	if err != nil {
 		return nil, err
 	}
-	seal, err := cwt.SignContext(ctx, s.signer, cwt.Seal, encoded)
+	seal, err := cwt.SignContext(ctx, signer.key, cwt.Seal, encoded)
 	if err != nil {
 		return nil, err
 	}

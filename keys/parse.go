@@ -40,14 +40,6 @@ func load[K *PrivateKey | PublicKey](path string, parse func([]byte) (K, error))
 	return key, nil
 }
 
-// checkPath refuses a key given in place of its path, which the system's error would quote.
-func checkPath(path string) error {
-	if strings.Contains(path, "PRIVATE KEY-----") || strings.Contains(path, `"kty"`) {
-		return invalid("this is a key, where the path of its file belongs")
-	}
-	return nil
-}
-
 // Parse reads one private key: a JWK, PKCS #8 in PEM, or an OpenSSH key. It
 // must not be encrypted. No error quotes the data.
 func Parse(data []byte) (*PrivateKey, error) {

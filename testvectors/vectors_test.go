@@ -148,7 +148,7 @@ func (v *envelopeVector) run(t *testing.T, bundle *trust.Bundle) verify.Reason {
 
 func TestEnvelopes(t *testing.T) {
 	seen := map[verify.Reason]bool{}
-	for _, name := range []string{"envelopes.json", "no-label.json", "handoff.json"} {
+	for _, name := range []string{"envelopes.json", "no-label.json", "handoff.json", "delegations.json"} {
 		bundle, vectors := loadSigned[envelopeVector](t, name)
 		for _, v := range vectors {
 			t.Run(v.Name, func(t *testing.T) { seen[v.run(t, bundle)] = true })
@@ -161,6 +161,23 @@ func TestEnvelopes(t *testing.T) {
 	} {
 		if !seen[reason] {
 			t.Errorf("no vector gives %s", reason)
+		}
+	}
+}
+
+func TestBundleDigest(t *testing.T) {
+	var file struct {
+		Pin   trust.Pin `json:"pin"`
+		Files []struct {
+			Name  string         `json:"name"`
+			Valid bool           `json:"valid"`
+			Trust jsontext.Value `json:"trust"`
+		} `json:"files"`
+	}
+	load(t, "bundle-digest.json", &file)
+	for _, v := range file.Files {
+		if _, err := trust.Parse(v.Trust, file.Pin); (err == nil) != v.Valid {
+			t.Errorf("%s: %v", v.Name, err)
 		}
 	}
 }

@@ -23,8 +23,11 @@ type Result struct {
 // A Seal is what a verified signature says of a result.
 type Seal struct {
 	envelope.Header
-	ID    envelope.ID
+	ID envelope.ID
+	// KeyID is the enrolled key: under a delegation, the parent.
 	KeyID keys.ID
+	// Delegation is the id of the delegation that the seal was made under, or zero.
+	Delegation envelope.ID
 	// Signer is the name that the key is enrolled under.
 	Signer          string
 	Revision        string
@@ -90,6 +93,9 @@ func accepted(u *envelope.Unverified, signer string, base lattice.Label) (Result
 			Header: u.Header, ID: u.ID, KeyID: u.KeyID, Signer: signer,
 			Revision: u.Revision, Issued: u.Issued, Expires: u.Expires,
 		},
+	}
+	if u.Delegation != nil {
+		result.seal.Delegation = u.Delegation.ID
 	}
 	for i, claim := range u.Claims {
 		result.parts[i] = Part{label: claim.Label.Join(base), contentType: claim.ContentType, content: u.Contents[i]}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/lattice"
@@ -17,10 +18,11 @@ import (
 // A Verifier checks envelopes against the current trust bundle. It is safe for
 // concurrent use. A nil or zero Verifier trusts nobody.
 type Verifier struct {
-	source   trust.Source
-	now      func() time.Time
-	maxBytes int
-	tables   *tables
+	source    trust.Source
+	now       func() time.Time
+	maxBytes  int
+	tables    *tables
+	delegates delegates
 }
 
 var trustsNobody = &Verifier{source: (*trust.Bundle)(nil), now: time.Now, maxBytes: envelope.DefaultMaxBytes}
@@ -96,7 +98,7 @@ func (v *Verifier) Verify(ctx context.Context, data []byte, call Call) (Result, 
 	if why != nil {
 		return refused(data, u.Contents, why)
 	}
-	return accepted(&u, key.Name, key.Floor.Join(inputs).Join(floors))
+	return accepted(&u, key.Name, key.Floor.Join(u.DelegatedFloor()).Join(inputs).Join(floors))
 }
 
 // floorOfSources joins the floors of the keys that a seal names as its sources,
@@ -132,19 +134,25 @@ func unparsable(err error) *failure {
 	return reason.because("%s", strings.TrimPrefix(err.Error(), strings.ReplaceAll(string(reason), "-", " ")+": "))
 }
 
-// authenticate returns the key that signed u, if it had the right to and the
-// seal is in date.
+// authenticate returns the enrolled key that signed u or delegated that, if it had the
+// right to and the seal is in date.
 func (v *Verifier) authenticate(ctx context.Context, u *envelope.Unverified) (trust.Key, *failure) {
 	bundle := v.bundleFor(ctx, u.KeyID)
 	now := v.now()
 	key, enrolled := bundle.Key(u.KeyID)
+	signer, d := key.Public, u.Delegation
+	if d != nil && enrolled {
+		signer = v.delegates.keyOf(d, key.Public)
+	}
 	var why *failure
 	switch {
 	case !bundle.Fresh(now):
 		why = StaleTrust.because("there is no trust bundle, or it has expired")
 	case !enrolled:
 		why = UnknownKey.because("the signer is not enrolled")
-	case !v.tables.verify(key.Public, u.Signed, u.Signature):
+	case signer.IsZero() || signer.ID() != u.SignedBy:
+		why = BadSignature.because("%s did not delegate to the key of this seal", key.Name)
+	case !v.tables.verify(signer, u.Signed, u.Signature):
 		why = BadSignature.because("%s did not sign this seal", key.Name)
 	case bundle.KeyRevoked(u.KeyID):
 		why = Revoked.because("this key of %s is revoked", key.Name)
@@ -152,16 +160,22 @@ func (v *Verifier) authenticate(ctx context.Context, u *envelope.Unverified) (tr
 		why = Revoked.because("this revision of %s is revoked", key.Name)
 	case bundle.ClaimRevoked(trust.ClaimID(u.ID)):
 		why = Revoked.because("this seal of %s is revoked", key.Name)
+	case d != nil && (bundle.ClaimRevoked(trust.ClaimID(d.ID)) || bundle.KeyRevoked(u.SignedBy)):
+		why = Revoked.because("this delegation of %s is revoked", key.Name)
 	case key.Retired(now):
 		why = KeyRetired.because("this key of %s has retired", key.Name)
 	case !key.Permits(trust.Adapter, u.Tool):
 		why = NotPermitted.because("%s is not an adapter for this tool", key.Name)
-	case key.Pending(now) || cwt.TooEarly(now, u.Issued):
+	case d != nil && !names.MatchAny(d.Tools, u.Tool):
+		why = NotPermitted.because("%s did not delegate this tool", key.Name)
+	case key.Pending(now) || cwt.TooEarly(now, u.Issued) || d != nil && cwt.TooEarly(now, d.NotBefore):
 		why = NotYetValid.because("the seal or the key is dated in the future; check the clocks")
 	case cwt.TooLate(now, u.Expires):
 		why = Expired.because("the seal's life has ended")
+	case d != nil && d.Ended(now):
+		why = Expired.because("the delegation of %s has ended", key.Name)
 	default:
-		v.tables.credit(key.Public, now)
+		v.tables.credit(signer, now)
 	}
 	return key, why
 }

@@ -36,9 +36,9 @@ func (a *app) inspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "Show what a file says, without verifying it",
-		Long: `Show what an envelope, declaration, approval, trust file or key says of itself;
-- is standard input. Nothing is verified, so decide nothing by it. Neither an
-envelope's content nor a key's secret is printed.`,
+		Long: `Show what an envelope, delegation, declaration, approval, trust file or key says
+of itself; - is standard input. Nothing is verified, so decide nothing by it.
+Neither an envelope's content nor a key's secret is printed.`,
 		Example: "  envelope-tool inspect page.env",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(_ *cobra.Command, args []string) error { return a.inspect(args[0]) },
@@ -112,6 +112,7 @@ type envelopeClaims struct {
 	Inputs      []string          `json:"inputs,omitzero"`
 	Receiver    string            `json:"receiver,omitzero"`
 	Sources     []sourceClaims    `json:"sources,omitzero"`
+	Delegation  *delegationClaims `json:"delegation,omitzero"`
 }
 
 type sourceClaims struct {
@@ -130,7 +131,7 @@ func describeEnvelope(u *envelope.Unverified) envelopeClaims {
 	claims := envelopeClaims{
 		Tool: u.Tool, ID: u.ID.String(), KeyID: u.KeyID, Issued: u.Issued, Expires: u.Expires,
 		Nonce: hex.EncodeToString(u.Nonce), Revision: u.Revision, Status: u.Status, Notes: u.Notes,
-		Receiver: u.Receiver,
+		Receiver: u.Receiver, Delegation: describeDelegation(u.Delegation),
 	}
 	if !u.Request.IsZero() {
 		claims.Request = u.Request.String()

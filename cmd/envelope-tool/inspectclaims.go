@@ -10,12 +10,15 @@ import (
 	"github.com/labelseal/labelseal/keys/trust"
 )
 
-// coseSign1 begins a declaration or an approval: tag 18, an array of four.
+// coseSign1 begins a delegation, a declaration or an approval: tag 18, an array of four.
 const coseSign1 = "\xd2\x84"
 
 func identifyCapability(data []byte) (inspection, error) {
 	if approval, err := capability.InspectApproval(data); err == nil {
 		return inspection{Kind: "approval", Claims: describeApproval(&approval)}, nil
+	}
+	if delegation, err := envelope.InspectDelegation(data); err == nil {
+		return inspection{Kind: "delegation", Claims: describeDelegation(delegation)}, nil
 	}
 	declaration, err := capability.InspectDeclaration(data)
 	if err != nil {

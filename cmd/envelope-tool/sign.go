@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -18,7 +19,7 @@ type signFlags struct {
 	call                                         callFlags
 	label                                        labelFlags
 	key, out, revision, contentType, declaration string
-	receiver                                     string
+	receiver, delegation                         string
 	ttl                                          time.Duration
 }
 
@@ -54,6 +55,7 @@ A sanitizer adds its --declaration, and each --input that it was given.`,
 	flags.StringVar(&f.revision, "revision", "", "the adapter's `RELEASE`, by which an operator can revoke it")
 	flags.StringVar(&f.contentType, "content-type", "application/octet-stream", "the media `TYPE` of each part")
 	flags.StringVar(&f.declaration, "declaration", "", "the `FILE` from \"sanitizer declare\"")
+	flags.StringVar(&f.delegation, "delegation", "", "the `FILE` from \"delegate\", if --key is not enrolled")
 	flags.StringVar(&f.receiver, "receiver", "", "seal a request from the agent --tool to the agent `NAME`")
 	flags.DurationVar(&f.ttl, "ttl", envelope.DefaultTTL, "how long the seal is good for")
 	requireFlags(cmd, "key", "out")
@@ -66,7 +68,7 @@ func (a *app) sign(f *signFlags, files []string) error {
 	if err != nil {
 		return err
 	}
-	read := slices.Concat([]string{f.key, f.declaration, f.call.request}, f.call.inputs, files)
+	read := slices.Concat([]string{f.key, f.declaration, f.delegation, f.call.request}, f.call.inputs, files)
 	if err := refuseOverwrite(f.out, read...); err != nil {
 		return err
 	}
@@ -74,11 +76,11 @@ func (a *app) sign(f *signFlags, files []string) error {
 	if err != nil {
 		return err
 	}
-	sealer, err := f.sealer()
+	sealer, err := a.sealer(f)
 	if err != nil {
 		return err
 	}
-	header, err := f.call.header(a, append([]string{f.declaration}, files...)...)
+	header, err := f.call.header(a, append([]string{f.declaration, f.delegation}, files...)...)
 	if err == nil && f.declaration != "" {
 		err = a.markSanitized(&header, f)
 	}
@@ -103,13 +105,24 @@ func (a *app) sign(f *signFlags, files []string) error {
 	})
 }
 
-func (f *signFlags) sealer() (*envelope.Sealer, error) {
+func (a *app) sealer(f *signFlags) (*envelope.Sealer, error) {
 	signer, err := loadSigner(f.key)
 	if err != nil {
 		return nil, err
 	}
-	return envelope.NewSealer(signer, envelope.WithRevision(strings.TrimSpace(f.revision)), envelope.WithTTL(f.ttl),
-		envelope.WithMaxBytes(f.call.maxBytes))
+	options := []envelope.Option{
+		envelope.WithRevision(strings.TrimSpace(f.revision)), envelope.WithTTL(f.ttl),
+		envelope.WithMaxBytes(f.call.maxBytes),
+		envelope.WithDelegateTTL(0), // for one seal, a key in memory would save nothing
+	}
+	if f.delegation != "" {
+		signed, err := a.readInput(f.delegation, cwt.MaxBytes)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, envelope.WithDelegation(signed))
+	}
+	return envelope.NewSealer(signer, options...)
 }
 
 // readParts returns a part like the model for each file. They share the limit.

@@ -26,19 +26,20 @@ type verifyFlags struct {
 
 // A verdict holds nothing of an envelope that did not verify.
 type verdict struct {
-	Verified bool          `json:"verified"`
-	Label    lattice.Label `json:"label"`
-	Reason   verify.Reason `json:"reason,omitzero"`
-	Detail   string        `json:"detail,omitzero"`
-	ID       string        `json:"id,omitzero"`
-	Tool     string        `json:"tool,omitzero"`
-	Signer   string        `json:"signer,omitzero"`
-	KeyID    keys.ID       `json:"kid,omitzero"`
-	Revision string        `json:"revision,omitzero"`
-	Issued   time.Time     `json:"issued,omitzero"`
-	Expires  time.Time     `json:"expires,omitzero"`
-	Status   *int          `json:"status,omitzero"`
-	Parts    []partVerdict `json:"parts,omitzero"`
+	Verified   bool          `json:"verified"`
+	Label      lattice.Label `json:"label"`
+	Reason     verify.Reason `json:"reason,omitzero"`
+	Detail     string        `json:"detail,omitzero"`
+	ID         string        `json:"id,omitzero"`
+	Tool       string        `json:"tool,omitzero"`
+	Signer     string        `json:"signer,omitzero"`
+	KeyID      keys.ID       `json:"kid,omitzero"`
+	Delegation string        `json:"delegation,omitzero"`
+	Revision   string        `json:"revision,omitzero"`
+	Issued     time.Time     `json:"issued,omitzero"`
+	Expires    time.Time     `json:"expires,omitzero"`
+	Status     *int          `json:"status,omitzero"`
+	Parts      []partVerdict `json:"parts,omitzero"`
 }
 
 type partVerdict struct {
@@ -161,6 +162,9 @@ func verdictOf(result verify.Result, why error) verdict {
 	}
 	if result.Verified() {
 		v.ID = seal.ID.String()
+		if seal.Delegation != (envelope.ID{}) {
+			v.Delegation = seal.Delegation.String()
+		}
 		for _, part := range result.Parts() {
 			v.Parts = append(v.Parts,
 				partVerdict{Label: part.Label(), ContentType: part.ContentType(), Bytes: len(part.Content())})

@@ -24,6 +24,7 @@ const (
 	Seal        Type = "application/vnd.labelseal.seal+cwt"
 	Declaration Type = "application/vnd.labelseal.declaration+cwt"
 	Approval    Type = "application/vnd.labelseal.approval+cwt"
+	Delegation  Type = "application/vnd.labelseal.delegation+cwt"
 )
 
 // MaxBytes bounds a signed object.

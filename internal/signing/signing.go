@@ -28,6 +28,20 @@ type cancellable interface {
 	SignContext(ctx context.Context, message []byte) ([]byte, error)
 }
 
+// remote is a signer for which each signature is a request to a service.
+type remote interface {
+	Remote() bool
+}
+
+// Remote reports whether each signature is a request to a service.
+func (k Key) Remote() bool {
+	signer, ok := k.signer.(remote)
+	return ok && signer.Remote()
+}
+
+// Signer returns a signer for this key alone, even if it came from a file that changes.
+func (k Key) Signer() crypto.Signer { return k.signer }
+
 // Fix returns the key that signer holds now.
 func Fix(signer crypto.Signer) (Key, error) {
 	if file, ok := signer.(reloading); ok {
@@ -54,8 +68,8 @@ func (k Key) Sign(message []byte) ([]byte, error) {
 
 // SignContext is [Key.Sign], and passes ctx to a signer that takes one.
 func (k Key) SignContext(ctx context.Context, message []byte) (signature []byte, err error) {
-	if remote, ok := k.signer.(cancellable); ok {
-		signature, err = remote.SignContext(ctx, message)
+	if slow, ok := k.signer.(cancellable); ok {
+		signature, err = slow.SignContext(ctx, message)
 	} else {
 		signature, err = k.signer.Sign(rand.Reader, message, crypto.Hash(0))
 	}

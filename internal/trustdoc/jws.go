@@ -2,9 +2,11 @@ package trustdoc
 
 import (
 	"crypto"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-jose/go-jose/v4"
@@ -20,7 +22,12 @@ type Type string
 const (
 	Root   Type = "application/vnd.labelseal.root+json"
 	Bundle Type = "application/vnd.labelseal.bundle+json"
+	// bundleDigest is a bundle whose signature covers its payload's digest.
+	bundleDigest Type = "application/vnd.labelseal.bundle-digest+json"
 )
+
+// smallMessage is what any key service signs. AWS's takes no more.
+const smallMessage = 4096
 
 var base64url = base64.RawURLEncoding.Strict()
 
@@ -58,7 +65,8 @@ func decode(text string) ([]byte, error) {
 	return base64url.DecodeString(text)
 }
 
-// Sign adds a signature.
+// Sign adds a signature. A bundle that is too large for a key service is signed by its
+// digest. That is a last resort, since older verifiers refuse it.
 func (j *JWS) Sign(signer crypto.Signer, typ Type) error {
 	key, err := signing.Fix(signer)
 	if err != nil {
@@ -68,22 +76,49 @@ func (j *JWS) Sign(signer crypto.Signer, typ Type) error {
 	if err != nil {
 		return err
 	}
+	signature, err := sign(key, typ, payload)
+	if err != nil && typ == Bundle && key.Remote() && len(j.Payload) > smallMessage-maxHeaderBytes {
+		// Services word the refusal differently, so tell it from an outage by asking for both.
+		short, shortErr := sign(key, bundleDigest, j.digest())
+		if shortErr != nil {
+			return err
+		}
+		if signature, err = sign(key, typ, payload); err != nil {
+			signature, err = short, nil
+		}
+	}
+	if err == nil {
+		j.Signatures = append(j.Signatures, signature)
+	}
+	return err
+}
+
+func (j JWS) digest() []byte {
+	digest := sha256.Sum256([]byte(j.Payload))
+	return digest[:]
+}
+
+// ByDigest reports whether a bundle was signed by its digest.
+func (j JWS) ByDigest() bool {
+	return slices.ContainsFunc(j.Signatures, func(s Signature) bool {
+		h, _ := s.header(Bundle)
+		return h.Type == bundleDigest
+	})
+}
+
+func sign(key signing.Key, typ Type, payload []byte) (Signature, error) {
 	options := new(jose.SignerOptions).WithType(jose.ContentType(typ))
 	joseSigner, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: opaque{key}}, options)
 	if err != nil {
-		return err
+		return Signature{}, err
 	}
 	signed, err := joseSigner.Sign(payload)
 	if err != nil {
-		return err
+		return Signature{}, err
 	}
 	detached, err := signed.DetachedCompactSerialize()
-	if err != nil {
-		return err
-	}
 	protected, signature, _ := strings.Cut(detached, "..")
-	j.Signatures = append(j.Signatures, Signature{Protected: protected, Signature: signature})
-	return nil
+	return Signature{Protected: protected, Signature: signature}, err
 }
 
 // opaque lets go-jose sign with any crypto.Signer.
@@ -108,39 +143,43 @@ func (j JWS) Signers(typ Type, candidates []keys.PublicKey) ([]keys.PublicKey, e
 	}
 	var signers []keys.PublicKey
 	for _, signature := range j.Signatures {
-		id, err := signature.keyID(typ)
+		h, err := signature.header(typ)
 		if err != nil {
 			return nil, err
 		}
-		if key, wanted := unsigned[id]; wanted && j.signedBy(signature, key) {
+		if key, wanted := unsigned[h.KeyID]; wanted && j.signedBy(signature, h.Type, key) {
 			signers = append(signers, key)
-			delete(unsigned, id)
+			delete(unsigned, h.KeyID)
 		}
 	}
 	return signers, nil
 }
 
-func (s Signature) keyID(want Type) (keys.ID, error) {
+func (s Signature) header(want Type) (header, error) {
 	if len(s.Protected) > maxHeaderBytes {
-		return keys.ID{}, fmt.Errorf("a protected header has more than %d bytes", maxHeaderBytes)
+		return header{}, fmt.Errorf("a protected header has more than %d bytes", maxHeaderBytes)
 	}
 	var h header
 	raw, err := decode(s.Protected)
 	if err != nil || Unmarshal(raw, &h) != nil {
-		return keys.ID{}, errors.New("a protected header must hold alg, typ and a key id as kid, and nothing else")
+		return header{}, errors.New("a protected header must hold alg, typ and a key id as kid, and nothing else")
 	}
 	if h.Algorithm != jose.EdDSA {
-		return keys.ID{}, errors.New("a signature's algorithm is not EdDSA")
+		return header{}, errors.New("a signature's algorithm is not EdDSA")
 	}
-	if h.Type != want {
-		return keys.ID{}, fmt.Errorf("a signature's type is not %s", want)
+	if h.Type != want && (want != Bundle || h.Type != bundleDigest) {
+		return header{}, fmt.Errorf("a signature's type is not %s", want)
 	}
-	return h.KeyID, nil
+	return h, nil
 }
 
 // signedBy does without go-jose, which would copy a large payload several times
 // before it knew that the signature was forged.
-func (j JWS) signedBy(s Signature, key keys.PublicKey) bool {
+func (j JWS) signedBy(s Signature, typ Type, key keys.PublicKey) bool {
+	covered := j.Payload
+	if typ == bundleDigest {
+		covered = base64url.EncodeToString(j.digest())
+	}
 	signature, err := decode(s.Signature)
-	return err == nil && key.Verify([]byte(s.Protected+"."+j.Payload), signature)
+	return err == nil && key.Verify([]byte(s.Protected+"."+covered), signature)
 }

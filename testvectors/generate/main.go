@@ -32,12 +32,15 @@ type signedFile[V any] struct {
 func files() map[string]string {
 	pin, trust := trustFile()
 	return map[string]string{
-		"labels.json":       render(object{"decode": labelVectors(), "join": joinVectors()}),
-		"envelopes.json":    render(signedFile[envelopeVector]{pin, trust, envelopeVectors()}),
-		"declarations.json": render(signedFile[claimVector]{pin, trust, declarationVectors(pin)}),
-		"approvals.json":    render(signedFile[claimVector]{pin, trust, approvalVectors(pin)}),
-		"handoff.json":      render(signedFile[envelopeVector]{pin, trust, handoffVectors()}),
-		"no-label.json":     render(signedFile[envelopeVector]{pin, trust, noLabelVectors()}),
+		"labels.json":        render(object{"decode": labelVectors(), "join": joinVectors()}),
+		"envelopes.json":     render(signedFile[envelopeVector]{pin, trust, envelopeVectors()}),
+		"declarations.json":  render(signedFile[claimVector]{pin, trust, declarationVectors(pin)}),
+		"approvals.json":     render(signedFile[claimVector]{pin, trust, approvalVectors(pin)}),
+		"handoff.json":       render(signedFile[envelopeVector]{pin, trust, handoffVectors()}),
+		"delegations.json":   render(signedFile[envelopeVector]{pin, trust, delegationVectors()}),
+		"keyfiles.json":      render(object{"files": append(goodKeyFiles(), badKeyFiles()...), "paths": keyPaths()}),
+		"bundle-digest.json": render(object{"pin": hexBytes(pin), "files": bundleDigestVectors(trust)}),
+		"no-label.json":      render(signedFile[envelopeVector]{pin, trust, noLabelVectors()}),
 	}
 }
 

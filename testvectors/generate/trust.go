@@ -112,3 +112,28 @@ func jws(signer, kind string, payload []byte) object {
 	fields := strings.Split(must(signed.CompactSerialize()), ".")
 	return object{"payload": fields[1], "signatures": list{object{"protected": fields[0], "signature": fields[2]}}}
 }
+
+// bundleDigestVectors signs the documents of a trust file again, by their digests.
+func bundleDigestVectors(file object) list {
+	root, bundle := file["roots"].(list)[0].(object), file["bundle"].(object)
+	payload := bundle["payload"].(string)
+	covering := func(signer, kind string, signed []byte, document object) object {
+		return object{"payload": document["payload"], "signatures": jws(signer, kind, signed)["signatures"]}
+	}
+	entry := func(name string, valid bool, root, bundle object) object {
+		return object{
+			"name": name, "valid": valid, "trust": object{"format": file["format"], "roots": list{root}, "bundle": bundle},
+		}
+	}
+	decoded := must(base64.RawURLEncoding.DecodeString(payload))
+	const kind = "bundle-digest"
+	return list{
+		entry("signed by its digest", true, root, covering("publisher", kind, digest(payload), bundle)),
+		entry("by the digest of another", false, root, covering("publisher", kind, digest(payload+"A"), bundle)),
+		entry("by a stranger", false, root, covering("stranger", kind, digest(payload), bundle)),
+		entry("by its digest, with the plain type", false, root,
+			covering("publisher", "bundle", digest(payload), bundle)),
+		entry("whole, with the type of a digest", false, root, covering("publisher", kind, decoded, bundle)),
+		entry("a root by its digest", false, covering("root", kind, digest(root["payload"].(string)), root), bundle),
+	}
+}
