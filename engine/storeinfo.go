@@ -52,6 +52,8 @@ type StoreEntry struct {
 	Path    string           `json:"path"`
 	Label   lattice.Label    `json:"label"`
 	Sources []flow.Influence `json:"sources"`
+	// Since is when the first program began that wrote there. It is zero if a write named the path.
+	Since flow.Stamp `json:"-"`
 }
 
 // An UnfinishedWrite is a call that went out, and whose tool has not answered.
@@ -101,7 +103,8 @@ func (e *Engine) DescribeStore(ctx context.Context, name, entry string) (StoreIn
 	info.Label, info.Sources = m.Describe(m.policy.PathLabels(place, true).With(listing.Inherited...))
 	for _, written := range listing.Entries {
 		label, influences := m.Describe(written.At)
-		info.Entries = append(info.Entries, StoreEntry{Path: written.Path, Label: label, Sources: influences})
+		entry := StoreEntry{Path: written.Path, Label: label, Sources: influences, Since: written.At.Since()}
+		info.Entries = append(info.Entries, entry)
 	}
 	for _, w := range listing.Unfinished {
 		call := UnfinishedWrite{Tool: w.Tool, Paths: slices.Clone(w.Paths), Label: m.Join(w.Sources), Began: w.Began}

@@ -21,7 +21,7 @@ import (
 func (a *app) hookCommand() *cobra.Command {
 	return parentCommand("hook", "Guard a coding agent, built-in tools included",
 		a.hookInstallCommand(), a.hookUninstallCommand(), a.hookDoctorCommand(),
-		a.hookAllowCommand(), a.hookClearCommand(), a.hookRunCommand())
+		a.hookAllowCommand(), a.hookReviewCommand(), a.hookClearCommand(), a.hookRunCommand())
 }
 
 type hookFlags struct {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 
@@ -51,6 +52,16 @@ func (a *app) statusCommand() *cobra.Command {
 	})
 }
 
+const beginAnew = "A conversation that has read those files stays tainted, so begin a new one."
+
+func wholeStatus(ctx context.Context, g *hook.Guard, folder string) (hook.Status, error) {
+	status, err := g.Status(ctx, folder, "")
+	if err == nil {
+		err = g.LookElsewhere(ctx, &status)
+	}
+	return status, err
+}
+
 func (a *app) hookClearCommand() *cobra.Command {
 	var f hookFlags
 	var everywhere bool
@@ -59,7 +70,8 @@ func (a *app) hookClearCommand() *cobra.Command {
 		Use:   "clear",
 		Short: "Take the taints off this workspace's files, once you have reviewed them",
 		Long: `Take the taints off this workspace's files, once you have reviewed them. A
-conversation that has read them stays tainted, so begin a new one.`,
+conversation that has read them stays tainted, so begin a new one.
+"hook review" shows you the changes first.`,
 		Args: cobra.NoArgs,
 	}
 	flags := cmd.Flags()
@@ -80,16 +92,13 @@ conversation that has read them stays tainted, so begin a new one.`,
 		if err != nil {
 			return err
 		}
-		left, err := g.Status(cmd.Context(), folder, "")
-		if err == nil {
-			err = g.LookElsewhere(cmd.Context(), &left)
-		}
+		left, err := wholeStatus(cmd.Context(), g, folder)
 		if err != nil {
 			return err
 		}
 		return a.report(left, func(w io.Writer) {
 			if len(left.Files) == 0 {
-				fmt.Fprintln(w, "Cleared. A conversation that has read those files stays tainted, so begin a new one.")
+				fmt.Fprintln(w, "Cleared. "+beginAnew)
 			} else {
 				fmt.Fprintln(w, "Not all was cleared.")
 			}

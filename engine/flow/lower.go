@@ -204,13 +204,28 @@ func (ss Sources) Stamped(began Stamp) Sources {
 	return ss.Changed(func(s *Source) { s.Stamp = began })
 }
 
+// Since returns the stamp before which none of these sources can have been written.
+func (ss Sources) Since() (since Stamp) {
+	for i, s := range ss {
+		if i == 0 {
+			since = s.Stamp
+		}
+		since = since.earliest(s.Stamp)
+	}
+	return since
+}
+
+// Spares reports whether a program that began at this time came after a file's last change.
+func (s Stamp) Spares(changed Stamp) bool {
+	return changed.Clock != "" && s.Clock == changed.Clock && s.Time > changed.Time
+}
+
 // Spared leaves out what programs wrote that began after a file last changed.
 func (ss Sources) Spared(changed Stamp) Sources {
 	if changed.Clock == "" {
 		return ss
 	}
-	later := func(s Source) bool { return s.Clock == changed.Clock && s.Time > changed.Time }
-	return slices.DeleteFunc(slices.Clone(ss), later)
+	return slices.DeleteFunc(slices.Clone(ss), func(s Source) bool { return s.Spares(changed) })
 }
 
 // 7. Calls that never ran. The runtime knows that the tool was not called, so it wrote nothing.

@@ -185,8 +185,9 @@ func (g *Guard) readHistory(
 	return next, err
 }
 
-// git runs outside the sandbox, so it takes no program from the repository: neither by the PATH nor by a setting.
-func (g *Guard) git(ctx context.Context, r host.Repository, input string, each func(line string), args ...string) error {
+// gitCommand runs outside the sandbox, so it takes no program from the repository: neither by the PATH nor by a
+// setting. Nor does it let a graft or a cached graph hide a commit.
+func (g *Guard) gitCommand(ctx context.Context, r host.Repository, args ...string) *exec.Cmd {
 	program := "/usr/bin/git"
 	for _, folder := range slices.Backward(filepath.SplitList(g.site.Getenv("PATH"))) {
 		if path, err := exec.LookPath(filepath.Join(folder, "git")); err == nil && filepath.IsAbs(path) &&
@@ -195,11 +196,17 @@ func (g *Guard) git(ctx context.Context, r host.Repository, input string, each f
 		}
 	}
 	cmd := exec.CommandContext(ctx, program, append([]string{
-		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false",
+		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "core.commitGraph=false",
 		"--git-dir", r.Own, "--work-tree", r.Top,
 	}, args...)...)
-	cmd.Dir, cmd.Stdin = r.Top, strings.NewReader(input)
-	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0"}
+	cmd.Dir = r.Top
+	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0", "GIT_GRAFT_FILE="}
+	return cmd
+}
+
+func (g *Guard) git(ctx context.Context, r host.Repository, input string, each func(line string), args ...string) error {
+	cmd := g.gitCommand(ctx, r, args...)
+	cmd.Stdin = strings.NewReader(input)
 	output, err := cmd.StdoutPipe()
 	if err == nil {
 		err = cmd.Start()

@@ -25,6 +25,7 @@ func (c *conversation) start(ctx context.Context) error {
 	if err != nil && !errors.Is(err, engine.ErrSessionExists) {
 		return err
 	}
+	defer c.noteBaseline(ctx, c.event.Workspace)
 	return c.prompt(ctx)
 }
 

@@ -35,6 +35,8 @@ type Status struct {
 	// Version is what "hook clear --seen" takes.
 	Version string `json:"version"`
 
+	// folders holds those that a clear of the workspace covers.
+	folders []string
 	// These are the same for "hook clear --everywhere".
 	unfinishedAnywhere int
 	wholeVersion       string
@@ -57,30 +59,48 @@ func (g *Guard) Workspace(ctx context.Context, folder string) (workspace, sessio
 	}
 }
 
-// Status describes the workspace that holds folder. It leaves out Elsewhere.
-// The conversation is a
-// host's id or a session's name; without one, it is the workspace's latest.
+// Status describes the workspace that holds folder, and leaves out Elsewhere. The conversation is a host's id or a
+// session's name. Without one, it is the workspace's latest.
 func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Status, err error) {
-	if s.Workspace, s.Session, err = g.Workspace(ctx, folder); err != nil {
+	workspace, session, err := g.Workspace(ctx, folder)
+	if err == nil {
+		s, err = g.filesOf(ctx, workspace)
+	}
+	if s.Session = session; err != nil {
 		return s, err
 	}
 	if err := g.describeConversation(ctx, &s, conversation); err != nil {
 		return s, err
 	}
-	if s.Waiting, err = g.waiting(ctx, s.Session); err != nil {
-		return s, err
+	s.Waiting, err = g.waiting(ctx, s.Session)
+	return s, err
+}
+
+// filesOf returns the part of a status that is about the workspace's files.
+func (g *Guard) filesOf(ctx context.Context, workspace string) (Status, error) {
+	s := Status{Workspace: workspace, folders: append(ownGitFolder(g.site, workspace), workspace)}
+	files, err := g.describeFiles(ctx, entryNames([]string{workspace})[0])
+	if own := entryNames(ownGitFolder(g.site, workspace)); len(own) != 0 && err == nil {
+		var inGit engine.StoreInfo
+		inGit, err = g.engine.DescribeStore(ctx, filesStore, own[0])
+		files.Entries = append(files.Entries, slices.DeleteFunc(inGit.Entries, func(entry engine.StoreEntry) bool {
+			return !storepath.Within(entry.Path, own[0])
+		})...)
 	}
-	files, err := g.describeFiles(ctx, entryNames([]string{s.Workspace})[0])
 	s.Files, s.Unfinished, s.Version = taintedIn(files), unfinishedIn(files), files.Version
 	return s, err
+}
+
+// isAbove reports whether an entry of Files is a folder above the workspace, which a clear of that leaves.
+func (s Status) isAbove(entry engine.StoreEntry) bool {
+	return !slices.ContainsFunc(s.folders, func(folder string) bool { return storepath.Within(entry.Path, folder) })
 }
 
 // LookElsewhere adds the tainted files outside the workspace.
 func (g *Guard) LookElsewhere(ctx context.Context, s *Status) error {
 	all, err := g.describeFiles(ctx, storepath.Root)
-	s.Elsewhere = slices.DeleteFunc(taintedIn(all), func(entry engine.StoreEntry) bool {
-		return storepath.Within(entry.Path, s.Workspace) || storepath.Within(s.Workspace, entry.Path)
-	})
+	here := storepath.SetOf(s.folders).Overlaps
+	s.Elsewhere = slices.DeleteFunc(taintedIn(all), func(entry engine.StoreEntry) bool { return here(entry.Path) })
 	s.unfinishedAnywhere, s.wholeVersion = unfinishedIn(all), all.Version
 	return err
 }
@@ -160,6 +180,9 @@ func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clea
 			return err
 		}
 	}
+	if workspace != "" {
+		defer g.noteBaseline(ctx, workspace)
+	}
 	if former, err := g.formerFiles(ctx); err != nil || len(former.Entries) == 0 {
 		return err
 	}
@@ -224,15 +247,13 @@ func (s Status) Print(w io.Writer) {
 
 // PrintFiles writes the part of the long form that is about files.
 func (s Status) PrintFiles(w io.Writer) {
-	// A clear of the workspace leaves what was written to a folder above it.
-	above := slices.ContainsFunc(s.Files, func(e engine.StoreEntry) bool {
-		return !storepath.Within(e.Path, s.Workspace)
-	})
+	above := slices.ContainsFunc(s.Files, s.isAbove)
 	if len(s.Files) == 0 {
 		fmt.Fprintf(w, "\nNo file in %s is tainted.\n", terminal.Escape(s.Workspace))
 	} else {
 		fmt.Fprintf(w, "\nTainted in %s:\n", terminal.Escape(s.Workspace))
 		if s.printEntries(w, s.Files); !above {
+			fmt.Fprintln(w, "To see the diff, and clear what you accept: envelope-tool hook review")
 			advise(w, "--seen "+s.Version, s.Unfinished)
 		}
 	}
@@ -247,7 +268,7 @@ func (s Status) PrintFiles(w io.Writer) {
 
 func advise(w io.Writer, flags string, unfinished int) {
 	if unfinished == 0 {
-		fmt.Fprintf(w, "Review the changes, and then run: envelope-tool hook clear %s\n", flags)
+		fmt.Fprintf(w, "If you have reviewed the changes yourself, run: envelope-tool hook clear %s\n", flags)
 		return
 	}
 	fmt.Fprintf(w, "Calls that may still be writing there: %d. Let the agent finish, or stop it. "+
@@ -262,14 +283,18 @@ func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 		} else if path == s.Workspace {
 			path = "every file that a tainted command may have written"
 		}
-		var origins []string
-		for _, source := range entry.Sources {
-			source.Stored.Entry = ""
-			origins = append(origins, origin(source))
-		}
-		fmt.Fprintf(w, "  %s (%s): %s\n", terminal.Escape(path), brief(entry.Label),
-			strings.Join(distinct(origins), "; "))
+		fmt.Fprintf(w, "  %s %s\n", terminal.Escape(path), causeOf(entry))
 	}
+}
+
+// causeOf gives an entry's label, and where that came from.
+func causeOf(entry engine.StoreEntry) string {
+	var origins []string
+	for _, source := range entry.Sources {
+		source.Stored.Entry = ""
+		origins = append(origins, origin(source))
+	}
+	return fmt.Sprintf("(%s): %s", brief(entry.Label), strings.Join(distinct(origins), "; "))
 }
 
 // origin is [cause] for a person, who may see names that a model chose.
