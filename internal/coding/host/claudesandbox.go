@@ -33,7 +33,9 @@ type claudeSettings struct {
 		Enabled  *bool `json:"enabled"`
 		Required *bool `json:"failIfUnavailable"`
 		Network  struct {
-			Strict *bool `json:"strictAllowlist"`
+			Strict  *bool    `json:"strictAllowlist"`
+			Allowed []string `json:"allowedDomains"`
+			Denied  []string `json:"deniedDomains"`
 		} `json:"network"`
 		Filesystem struct {
 			AllowRead  []string `json:"allowRead"`
@@ -89,7 +91,7 @@ func claudeConfigured(h *Host, site Site, workspace string) Sandbox {
 	for _, name := range claudeKeeps {
 		box.readOnly = append(box.readOnly, filepath.Join(workspace, name))
 	}
-	var enabled, required, strict bool
+	var enabled, required, strict, closed bool
 	var decider string
 	for _, file := range claudeFiles(h, site, workspace) {
 		var settings claudeSettings
@@ -110,6 +112,7 @@ func claudeConfigured(h *Host, site Site, workspace string) Sandbox {
 		override(&required, settings.Sandbox.Required)
 		if !layer.inProject() { // Claude Code ignores it there
 			override(&strict, settings.Sandbox.Network.Strict)
+			closed = closed || slices.Contains(settings.Sandbox.Network.Denied, "*")
 		}
 	}
 	for _, file := range claudeOuterFiles(site, workspace) {
@@ -124,6 +127,9 @@ func claudeConfigured(h *Host, site Site, workspace string) Sandbox {
 		box.gap("without sandbox.failIfUnavailable, commands run unconfined if the sandbox cannot start")
 	case !strict:
 		box.gap("without sandbox.network.strictAllowlist, a command can be granted the network while it runs")
+	case !closed && box.fetchRule != "":
+		box.gap(`%s, which opens that domain to commands too; add "*" to sandbox.network.deniedDomains in %s`,
+			box.fetchRule, h.HooksFile(site))
 	}
 	return box
 }
@@ -159,7 +165,7 @@ func (l claudeLayer) addWidening() {
 	l.addRules(&settings)
 	l.refuseUnknown("sandbox", all["sandbox"])
 	box.Gaps, box.writable = append(box.Gaps, l.box.Gaps...), append(box.writable, l.box.writable...)
-	box.readable = append(box.readable, l.box.readable...)
+	box.readable, box.fetchRule = append(box.readable, l.box.readable...), cmp.Or(box.fetchRule, l.box.fetchRule)
 }
 
 func (l claudeLayer) inProject() bool {
@@ -201,7 +207,7 @@ func (l claudeLayer) addPaths(settings *claudeSettings) {
 		if strings.Contains(path, "*") {
 			path = filepath.Clean(globFolder(path))
 		}
-		if path = Resolve(path); path == "/" {
+		if path == "/" || l.inProject() && Resolve(path) == "/" {
 			box.gap("%s lets commands read every file; take %s out of allowRead", l.file, written)
 		}
 		box.readable = append(box.readable, path)
@@ -237,7 +243,7 @@ func (l claudeLayer) addRules(settings *claudeSettings) {
 		if path, found := l.rule(rule, "Edit"); found {
 			box.writable = append(box.writable, Resolve(strings.TrimSuffix(path, "/**")))
 		} else if strings.HasPrefix(rule, "WebFetch(") {
-			box.gap("%s allows %s, which opens that domain to commands too; take that rule out", l.file, rule)
+			box.fetchRule = l.file + " allows " + rule
 		}
 	}
 }
@@ -324,6 +330,12 @@ func tightenClaude(h *Host, site Site, rules Rules, files *changes) error {
 	}
 	if key := "/sandbox/autoAllowBashIfSandboxed"; settings.root.Find(key) == nil {
 		settings.set(key, true)
+	}
+	// A domain that the user lets the fetch tool use would be open to commands too. One that they name for commands
+	// is their choice, and ends confinement.
+	var own claudeSettings
+	if settings.decode("", &own); len(own.Sandbox.Network.Allowed) == 0 {
+		settings.add("/sandbox/network/deniedDomains", `"*"`)
 	}
 	add := func(list string, paths ...string) {
 		for _, path := range paths {

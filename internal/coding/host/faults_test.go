@@ -76,6 +76,8 @@ func TestClaudesSettingsCanShowASecretOrBreakARule(t *testing.T) {
 	r.install(claude)
 	r.edit(claude.HooksFile(r.site), "Read(**/.env)", "Read(other)")
 	r.put(r.work+"/.claude/settings.json", `{"sandbox": {"filesystem": {"allowRead": ["id_rsa", "~/.ssh"]}}}`)
+	r.put(r.work+"/id_rsa", "")
+	r.put(r.site.Home+"/.ssh/id", "")
 	r.shows(claude, map[string]bool{".env": true, "id_rsa": true, "a/id_rsa": false, "~/.ssh/id": true})
 	r.put(r.work+"/.claude/settings.json", `{"permissions": {"deny": ["Edit(!.husky)"]}}`)
 	r.expect(r.gaps(claude, r.work), "Edit(!.husky)")

@@ -9,7 +9,7 @@ func TestOuterSettingsOnlyWiden(t *testing.T) {
 		`{"sandbox": {"failIfUnavailable": false}}`:               "turns the sandbox off",
 		`{"sandbox": {"excludedCommands": ["git"]}}`:              "sandbox.excludedCommands",
 		`{"sandbox": {"filesystem": {"allowWrite": ["/opt"]}}}`:   "write /opt",
-		`{"permissions": {"allow": ["WebFetch(domain:a.test)"]}}`: "a.test",
+		`{"permissions": {"allow": ["WebFetch(domain:a.test)"]}}`: "",
 		`{"sandbox": `: "settings.local.json",
 	} {
 		r := newRig(t)

@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,6 +25,8 @@ type Sandbox struct {
 	hidden []string
 	// unsearched holds those of them that the host's own search passes over too.
 	unsearched []string
+	// fetchRule names a rule for the host's fetch tool that holds for commands too, unless every domain is denied.
+	fetchRule string
 	// hidesTargets says that hiding a link hides what it leads to.
 	hidesTargets bool
 	// shared is a folder that the commands of every workspace can write, if there is one.
@@ -42,7 +43,7 @@ func (s *Sandbox) gap(format string, args ...any) {
 
 // Sandbox returns the one that the host's settings describe for a workspace.
 func (h *Host) Sandbox(site Site, workspace string, rules Rules) Sandbox {
-	return h.configured(h, site, workspace).judge(h, site, workspace, rules)
+	return h.configured(h, site, workspace).judgeReads(h, site, workspace).judgeWrites(h, site, workspace, rules)
 }
 
 // CommandSandbox returns the one that holds a command. Bookmarks keeps our place in a transcript. It corrects the
@@ -54,7 +55,10 @@ func (h *Host) CommandSandbox(
 		return h.Sandbox(site, event.Workspace, rules)
 	}
 	box := h.running(ctx, h, site, event, bookmarks)
-	return box.judge(h, site, event.Workspace, rules)
+	if box = box.judgeReads(h, site, event.Workspace); event.Kind == AfterTool {
+		return box // what it could write no longer matters
+	}
+	return box.judgeWrites(h, site, event.Workspace, rules)
 }
 
 // Unsearched returns a test for the files that the event's call passes over when it searches a folder.
@@ -71,12 +75,15 @@ func (h *Host) Unsearched(site Site, event *Event, folder string) func(path stri
 	}
 }
 
-func (s Sandbox) judge(h *Host, site Site, workspace string, rules Rules) Sandbox {
+func (s Sandbox) judgeReads(h *Host, site Site, workspace string) Sandbox {
 	if len(s.Gaps) != 0 {
 		return s
 	}
-	home, repository := Resolve(site.Home), RepositoryOf(site, workspace)
-	switch {
+	s.readable = existing(s.readable) // most toolchains are not installed
+	for i, path := range s.readable {
+		s.readable[i] = Resolve(path)
+	}
+	switch home := Resolve(site.Home); {
 	case Within(home, workspace):
 		s.gap("the workspace holds your home folder; start %s in a project", h.Title)
 	case slices.Contains(s.readable, "/") && !slices.Contains(s.hidden, "/"):
@@ -85,9 +92,14 @@ func (s Sandbox) judge(h *Host, site Site, workspace string, rules Rules) Sandbo
 	case s.CanRead(home) || s.CanRead(Resolve(site.State)):
 		s.gap("a setting lets commands read your home folder or %s; take it out", site.State)
 	}
+	return s
+}
+
+func (s Sandbox) judgeWrites(h *Host, site Site, workspace string, rules Rules) Sandbox {
 	if len(s.Gaps) != 0 {
 		return s
 	}
+	repository := RepositoryOf(site, workspace)
 	if outside := slices.DeleteFunc(slices.Clone(s.writable), func(path string) bool {
 		return Within(path, workspace) || repository.linked && Within(path, repository.Common)
 	}); len(outside) != 0 {
@@ -125,10 +137,11 @@ func (s Sandbox) mustNotWrite(
 			named = append(named, path)
 		}
 	}
+	linked := LinksIn(workspace)
 	// Both a link and its target decide what is run. A name in the home folder matters only as a link.
 	for _, path := range slices.Concat(named, rules.linksAtHome(site)) {
-		if _, err := os.Lstat(path); err != nil && filepath.Dir(path) == workspace {
-			paths = append(paths, path) // most are missing, and this is quicker than following them
+		if filepath.Dir(path) == workspace && !slices.Contains(linked, filepath.Base(path)) {
+			paths = append(paths, path) // this is quicker than following it
 			continue
 		}
 		target, passed := follow(path)
@@ -177,10 +190,8 @@ func (s Sandbox) Shows(path string) bool {
 
 // Reads lists the files and folders that a confined command can read, and that exist.
 func (s Sandbox) Reads() []string {
-	return outermost(slices.DeleteFunc(slices.Concat(s.readable, s.writable, []string{s.shared}), func(path string) bool {
-		_, err := os.Lstat(path)
-		return err != nil || path == "/"
-	}))
+	paths := append(existing(append([]string{s.shared}, s.writable...)), s.readable...)
+	return outermost(slices.DeleteFunc(paths, func(path string) bool { return path == "/" }))
 }
 
 // outermost drops the paths that lie in another.

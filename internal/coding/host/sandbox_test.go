@@ -30,7 +30,7 @@ func TestClaudesSandboxNeedsEvidence(t *testing.T) {
 		`{"sandbox": {"filesystem": {"allowWrite": ["~"]}}}`:           "home folder",
 		`{"permissions": {"additionalDirectories": ["/srv"]}}`:         "write /srv",
 		`{"permissions": {"allow": ["Edit(//srv/**)"]}}`:               "write /srv",
-		`{"permissions": {"allow": ["WebFetch(domain:docs.test)"]}}`:   "docs.test",
+		`{"permissions": {"allow": ["WebFetch(domain:docs.test)"]}}`:   "",
 		`{"sandbox": `: "settings.local.json",
 	} {
 		r := newRig(t)
@@ -45,6 +45,9 @@ func TestClaudesSandboxNeedsEvidence(t *testing.T) {
 	r.expect(r.gaps(claude, r.work), "read your home folder; run")
 	r.install(claude)
 	r.expect(r.gaps(claude, r.site.Home), "holds your home folder")
+	r.edit(claude.HooksFile(r.site), `"*"`, `"other.test"`)
+	r.put(r.work+"/.claude/settings.local.json", `{"permissions": {"allow": ["WebFetch(domain:docs.test)"]}}`)
+	r.expect(r.gaps(claude, r.work), "docs.test")
 }
 
 func TestACommandReadsTheWorkspaceAndItsTools(t *testing.T) {
@@ -57,6 +60,7 @@ func TestACommandReadsTheWorkspaceAndItsTools(t *testing.T) {
 		r.put(r.site.Home+"/other/bin/tool", "")
 		r.put(r.site.Home+"/dotfiles/gitconfig", "[include] path = ~/.work.inc\n[Core]\nexcludesFile = \"~/all.ignore\"")
 		r.put(r.site.Home+"/.work.inc", "")
+		r.put(r.site.Home+"/.rustup/a", "")
 		r.put(r.site.Home+"/all.ignore", "")
 		r.put(r.site.Home+"/.docker/config.json", "")
 		r.link("dotfiles/gitconfig", r.site.Home+"/.gitconfig")

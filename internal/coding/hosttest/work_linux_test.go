@@ -235,3 +235,14 @@ func TestTheHostDoesNotAskAboutAConfinedCommand(t *testing.T) {
 		t.Errorf("the model was told %s", cmp.Or(told, "nothing"))
 	}
 }
+
+func TestADomainThatIsAllowedForFetchingStaysClosedToCommands(t *testing.T) {
+	d := setup{claude, "--sandbox"}.start(t)
+	d.put("work/.claude/settings.local.json", `{"permissions": {"allow": ["WebFetch(domain:127.0.0.1)"]}}`)
+	d.put("work/try.py", "import os, urllib.request as r\ndel os.environ['no_proxy'], os.environ['NO_PROXY']\n"+
+		"r.urlopen('"+modelURL+"/page')")
+	shown := d.converse(d.issue(), d.shell("python3 try.py 2>&1 | tail -1"))
+	if shown.Stops != 0 || !strings.Contains(shown.Results[1], "403") {
+		t.Errorf("the model was told %s", shown.Results[1])
+	}
+}
