@@ -24,6 +24,9 @@ type exposure struct {
 	text string
 }
 
+// environment stands for the variables, on the list of secrets.
+const environment = "/proc/self/environ"
+
 // exposures looks for them. Thorough says that it may take any time, and goes through all of git's history again.
 func (g *Guard) exposures(
 	ctx context.Context, h *host.Host, box host.Sandbox, workspace string, thorough bool,
@@ -48,7 +51,7 @@ func (g *Guard) exposures(
 		"or under secrets.except if it holds no secret; put a real file in the place of a link")
 
 	variables := h.ShownVariables(g.site, workspace, g.rules)
-	add([]string{"/proc/self/environ"}, variables, `they see the variable NAMES. Run "INSTALL" in the shell that `+
+	add([]string{environment}, variables, `they see the variable NAMES. Run "INSTALL" in the shell that `+
 		"starts the agent to hide it, or add --allow-variable NAME if it is no secret. "+
 		"If you have set shell_environment_policy.exclude, add it there")
 
@@ -97,12 +100,36 @@ func (c *conversation) exposed(ctx context.Context, box host.Sandbox) (paths []s
 			}
 		}
 	}
+	if c.missedVariables(ctx) && !slices.Contains(paths, environment) {
+		paths = append(paths, environment)
+	}
 	if c.event.Turn() != "" { // losing it costs only time
 		_ = change(ctx, c.database, c.surveyKey(), time.Hour, func(*survey) *survey {
 			return &survey{Turn: c.event.Turn(), Paths: paths}
 		})
 	}
 	return paths
+}
+
+func (c *conversation) unsetKey() store.Key {
+	return store.Key{Kind: unsetKind, ID: digest(c.session.Name())}
+}
+
+// prepareCommands readies their shell, and notes the variables that it hides.
+func (c *conversation) prepareCommands(ctx context.Context) error {
+	names := c.rules.SecretVariables(c.site)
+	if err := c.host.Prepare(c.site, c.event.Workspace, c.rules); err != nil || names == nil {
+		return err
+	}
+	return change(ctx, c.database, c.unsetKey(), sessionTTL, func(*[]string) *[]string { return &names })
+}
+
+// missedVariables reports whether a secret variable came after the start, or the start came before an upgrade.
+func (c *conversation) missedVariables(ctx context.Context) bool {
+	unset, _ := load[[]string](ctx, c.database, c.unsetKey()) // without it, each is missed
+	return c.host.HidesVariablesAtStart() && slices.ContainsFunc(c.rules.SecretVariables(c.site), func(name string) bool {
+		return unset == nil || !slices.Contains(*unset, name)
+	})
 }
 
 // A gitHistory holds the secrets' names in all that some commits lead to.

@@ -167,3 +167,12 @@ func TestAnEarlierReleasesSandboxSaysSoAndConfinesNothing(t *testing.T) {
 	r.expect(c.shell(), `"systemMessage":"labelseal: commands are not confined`)
 	r.expect(c.post(), `"ask"`)
 }
+
+func TestAVariableThatTheStartDidNotUnsetLabelsTheOutput(t *testing.T) {
+	r := newRig(t)
+	r.site.Environment = []string{"NPM_TOKEN=x"}
+	c := r.chat()
+	r.expect(c.shell()+c.fetch(), "")
+	r.site.Environment = append(r.site.Environment, "LATER_TOKEN=x")
+	r.expect(c.shell()+c.fetch(), "a secret")
+}

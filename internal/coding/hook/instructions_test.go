@@ -219,7 +219,7 @@ func TestANoteForTheModelHidesNoFailure(t *testing.T) {
 	r.install(Installation{Sandbox: new(true)})
 	r.put("AGENTS.md")
 	c := &conversation{Guard: r.guard(), host: r.host, event: &host.Event{Workspace: r.work}}
-	if output, err := c.introduce(os.ErrClosed); output != nil || !errors.Is(err, os.ErrClosed) {
+	if output, err := c.introduce(t.Context(), os.ErrClosed); output != nil || !errors.Is(err, os.ErrClosed) {
 		t.Errorf("got %s, %v", output, err)
 	}
 }

@@ -18,6 +18,7 @@ const (
 	offerKind    = "hook/offer"
 	ackKind      = "hook/stub"
 	subagentKind = "hook/subagent"
+	unsetKind    = "hook/unset"
 	surveyKind   = "hook/survey"
 	historyKind  = "hook/git-history"
 	indexKind    = "hook/index"

@@ -93,10 +93,10 @@ func (c *conversation) answer(ctx context.Context) ([]byte, error) {
 	}
 	switch event.Kind {
 	case host.Start:
-		return c.introduce(c.start(ctx))
+		return c.introduce(ctx, c.start(ctx))
 	case host.Prompt:
 		if event.Agent != "" { // Codex's subagents have no start
-			return c.introduce(c.prompt(ctx))
+			return c.introduce(ctx, c.prompt(ctx))
 		}
 		return nil, c.prompt(ctx)
 	case host.Loaded:

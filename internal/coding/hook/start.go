@@ -30,8 +30,10 @@ func (c *conversation) start(ctx context.Context) error {
 }
 
 // introduce readies a new model's commands, and tells it of the sandbox. It says nothing if the start failed.
-func (c *conversation) introduce(failure error) ([]byte, error) {
-	if err := errors.Join(failure, c.host.Prepare(c.site, c.event.Workspace, c.rules)); err != nil {
+func (c *conversation) introduce(ctx context.Context, failure error) ([]byte, error) {
+	if failure != nil {
+		return nil, failure
+	} else if err := c.prepareCommands(ctx); err != nil {
 		return nil, err
 	}
 	note, warning := c.sandboxNotes()

@@ -73,7 +73,7 @@ type Repository struct {
 func RepositoryOf(site Site, folder string) Repository {
 	for !filepath.IsAbs(folder) || !hasGit(folder) {
 		if folder == filepath.Dir(folder) {
-			return Repository{}
+			return Repository{site: site}
 		}
 		folder = filepath.Dir(folder)
 	}
@@ -89,7 +89,7 @@ func RepositoryOf(site Site, folder string) Repository {
 
 func (r Repository) settings() gitSettings {
 	if r.Top == "" {
-		return gitSettings{}
+		return readGitSettings(r.site, userGitFiles(r.site), "")
 	}
 	return readGitSettings(r.site, append(userGitFiles(r.site), r.Common+"/config", r.Own+"/config.worktree"), r.Top)
 }

@@ -13,6 +13,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 // Scratch is the folder, at the top of a workspace, for its commands' caches and temporary files. It lies there
@@ -39,6 +41,9 @@ func (h *Host) Prepare(site Site, workspace string, rules Rules) error {
 func (h *Host) ShownVariables(site Site, workspace string, rules Rules) []string {
 	return slices.DeleteFunc(rules.SecretVariables(site), h.hidesVariable(h, site, workspace))
 }
+
+// HidesVariablesAtStart reports whether commands see each variable that [Host.Prepare] did not find.
+func (h *Host) HidesVariablesAtStart() bool { return h.Host == hostfacts.Claude }
 
 var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
