@@ -50,8 +50,8 @@ func (Direct) Text(tool string, content engine.Content) (text string, failed boo
 	var texts []string
 	for _, element := range jsonrpc.Elements(result["content"]) {
 		block := jsonrpc.Members(element)
-		if resource := jsonrpc.Members(block["resource"]); resource != nil {
-			block = resource
+		if resource := block["resource"]; resource != nil {
+			block = jsonrpc.Members(resource)
 		}
 		if block["text"] == nil {
 			block = jsonrpc.Object{"text": jsonrpc.String("(content that is not text)")}

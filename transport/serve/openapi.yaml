@@ -316,7 +316,7 @@ components:
             only if the question is still the one that was shown. Otherwise the step asks again.
     Result:
       type: object
-      description: It has exactly one of text, http and mcp.
+      description: It has exactly one of text, http and mcp. If nothing at all came back, it has only failed.
       properties:
         text: {type: string}
         http: {$ref: "#/components/schemas/HttpResult"}

@@ -33,6 +33,9 @@ func runInCaller(ctx context.Context, attempt engine.Attempt) (engine.Response, 
 		return engine.Response{}, errDropped
 	}
 	given := w.given.Result
+	if given.Text == nil && given.HTTP == nil && given.MCP == nil {
+		return engine.Response{}, errors.New("nothing came back")
+	}
 	response, err := w.responseOf(ctx, attempt, given)
 	w.text, response.Failed = given.Text, response.Failed || given.Failed
 	raise := func(label lattice.Label) {
@@ -53,8 +56,8 @@ func runInCaller(ctx context.Context, attempt engine.Attempt) (engine.Response, 
 
 func (r *result) check() error {
 	forms := slices.DeleteFunc([]bool{r.Text != nil, r.HTTP != nil, r.MCP != nil}, func(set bool) bool { return !set })
-	if len(forms) != 1 {
-		return invalid("a result has exactly one of text, http and mcp")
+	if len(forms) > 1 || len(forms) == 0 && !r.Failed {
+		return invalid("a result has exactly one of text, http and mcp, unless it has failed")
 	}
 	if r.HTTP != nil {
 		if _, err := parseDigest(r.HTTP.Request); err != nil {
