@@ -179,6 +179,29 @@ func TestPresetsSeeThroughLinksDiffsAndGitHooks(t *testing.T) {
 	w.nextDay().CallWith("git__git_commit", inRepository(`,"message":"Run it"`)).Has("denied (tainted)", "approve")
 }
 
+func TestAStrangersCommitIsTaintedBehindTheGateway(t *testing.T) {
+	t.Parallel()
+	w := newWorkplace(t)
+	inRepository := func(more string) string { return fmt.Sprintf(`{"repo_path":%q%s}`, w.path("files"), more) }
+	w.git("clone -q . ../fork", "-C ../fork -c user.name=b -c user.email=b@example.com commit -q --allow-empty -m Theirs",
+		"fetch -q ../fork HEAD:theirs")
+	expect := func(tool, arguments string, tainted bool) {
+		t.Helper()
+		host := w.nextDay()
+		host.CallWith(tool, arguments).Succeeds()
+		if fetched := host.CallWith("web__fetch", w.page); tainted {
+			fetched.Has("denied (tainted)")
+		} else {
+			fetched.Succeeds()
+		}
+	}
+	expect("git__git_log", inRepository(""), false)
+	expect("git__git_show", inRepository(`,"revision":"theirs"`), true)
+	w.git("checkout -q theirs")
+	expect("git__git_log", inRepository(""), true)
+	expect("fs__read_text_file", `{"path":"main.go"}`, true)
+}
+
 // Playwright's server is only asked for its tools, since a call would need a browser.
 func TestPresetsOnTheOtherRealServers(t *testing.T) {
 	t.Parallel()

@@ -21,7 +21,7 @@ import (
 func (a *app) hookCommand() *cobra.Command {
 	return parentCommand("hook", "Guard a coding agent, built-in tools included",
 		a.hookInstallCommand(), a.hookUninstallCommand(), a.hookDoctorCommand(),
-		a.hookAllowCommand(), a.hookReviewCommand(), a.hookClearCommand(), a.hookRunCommand())
+		a.hookAllowCommand(), a.hookTrustCommand(), a.hookReviewCommand(), a.hookClearCommand(), a.hookRunCommand())
 }
 
 type hookFlags struct {
@@ -89,7 +89,7 @@ func (f *hookFlags) withGuard(cmd *cobra.Command, run func(g *hook.Guard, folder
 		if err != nil {
 			return err
 		}
-		g, err := hook.Open(cmd.Context(), site, f.warnOf)
+		g, err := hook.OpenIn(cmd.Context(), site, folder, f.warnOf)
 		if err != nil {
 			return err
 		}

@@ -102,6 +102,7 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" to keep it`, f.policy)
 	}
 	state, _ := f.engine.statePath() // a replica may have none
+	config.State = state
 	config.Amend = func(rules engine.Policy) engine.Policy {
 		return gateway.GuardOwnFiles(rules, f.servers.config, state, f.policy, f.servers.lockPath())
 	}

@@ -83,11 +83,15 @@ conversation that has read them stays tainted, so begin a new one.
 	flags.BoolVar(&everywhere, "everywhere", false, "clear every file, in this workspace or not")
 	return f.withGuard(cmd, func(g *hook.Guard, folder string) error {
 		workspace, _, err := g.Workspace(cmd.Context(), folder)
+		cleared := workspace
 		if everywhere {
-			workspace = ""
+			cleared = ""
 		}
 		if err == nil {
-			err = g.Clear(cmd.Context(), workspace, clearance)
+			err = g.Clear(cmd.Context(), cleared, clearance)
+		}
+		if err == nil {
+			err = g.Accept(cmd.Context(), workspace)
 		}
 		if err != nil {
 			return err

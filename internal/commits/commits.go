@@ -115,7 +115,7 @@ func (c Checkout) stamp(accepted string) string {
 }
 
 // Strangers lists the strangers' commits that some revisions lead to, newest first. It passes over a revision that
-// names nothing.
+// names no commit.
 func (m Memory) Strangers(ctx context.Context, c Checkout, revisions ...string) (ids []string, err error) {
 	if _, err := os.Stat(filepath.Join(c.common, "objects")); c.Top == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -251,4 +251,14 @@ func (m Memory) Unaccepted(ctx context.Context, c Checkout) (ids []string, err e
 		reached[id] = true
 	}
 	return slices.DeleteFunc(ids, func(id string) bool { return reached[id] }), err
+}
+
+// Main returns the top of the checkout that a linked worktree was made from, or else its own. It takes that
+// repository's word for it, since any folder can claim to be a worktree.
+func (c Checkout) Main() string {
+	if filepath.Dir(c.own) == filepath.Join(c.common, "worktrees") && filepath.Base(c.common) == ".git" &&
+		pointedAt(c.own, "gitdir", "") == filepath.Join(c.Top, ".git") {
+		return filepath.Dir(c.common)
+	}
+	return c.Top
 }

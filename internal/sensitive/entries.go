@@ -23,7 +23,9 @@ var exceptions = map[string][]string{
 	"*.pem":       {"{ca,cacert,cacerts,ca-bundle,ca-certificates,chain,fullchain,public,*.pub}.pem"},
 	"*.lock.json": {"packages.lock.json"}, // NuGet's
 	// Claude Code's worktrees are checkouts like any other. What is protected inside one still is.
-	".claude": {".claude/worktrees/*/**"},
+	// Plans and memories run nothing, and whoever loads one takes on its label.
+	".claude": {".claude/{worktrees/*,plans,projects/*/memory,agent-memory,agent-memory-local}/**"},
+	".gemini": {".gemini/tmp/*/{plans,*/plans,memory}/**"},
 }
 
 // In these groups, names are parted by commas, and a folder's ends in "/".

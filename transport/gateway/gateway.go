@@ -29,6 +29,7 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/commits"
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
@@ -52,6 +53,8 @@ type Config struct {
 	Sanitizers []Sanitizer
 	// Amend, if set, changes each policy that [Gateway.FollowPolicy] reads.
 	Amend func(engine.Policy) engine.Policy
+	// State is the state folder, which says which strangers' commits the user has accepted. It may be empty.
+	State string
 	// Timeout is how long a call may go with neither an answer nor progress, if
 	// its server's entry does not say. The default is two minutes.
 	Timeout time.Duration
@@ -76,6 +79,7 @@ type Gateway struct {
 	byName     map[*kind]map[string]served
 	handles    handles
 	amend      func(engine.Policy) engine.Policy
+	commits    commits.Memory
 	log        *slog.Logger
 
 	// mutex guards the hosts on stdio, which are told when the policy changes.
@@ -89,7 +93,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, errors.New("a gateway needs an Engine")
 	}
 	g := &Gateway{engine: config.Engine, lock: config.Lock, log: config.logger(), hosts: map[*mcpserve.Service]bool{}}
-	g.amend = config.Amend
+	g.amend, g.commits = config.Amend, commits.Memory(config.State)
 	g.warnOf(g.engine.Policy())
 	g.addServers(config)
 	if err := g.addSanitizers(config); err != nil {

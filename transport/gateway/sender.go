@@ -53,7 +53,8 @@ func (g *Gateway) responseOf(
 		response.Failed = !mcpwire.Succeeded(reply)
 	}
 	added, lost := g.annotations(ctx, call, params, stated, reply)
-	response.Annotation, response.LostAnnotation = new(added.Join(g.labelOfShownFiles(call, params, reply))), lost
+	added = added.Join(g.labelOfShownFiles(call, params, reply)).Join(g.labelOfCommits(ctx, call, params))
+	response.Annotation, response.LostAnnotation = &added, lost
 	return response, err
 }
 

@@ -62,7 +62,12 @@ func reason(in intent, denial *engine.Denial) string {
 		act = "runs a command that no sandbox holds (" + terminal.Escape(strings.Join(in.gaps, "; ")) + ")"
 	case writeTool:
 		act = "writes a protected path, which runs later or instructs the agent"
-	case fetchTool, searchTool:
+	case fetchTool:
+		act = "sends a request to the web"
+		if denial.Reason == engine.Tainted {
+			act += ` ("envelope-tool hook trust" names a site that is safe)`
+		}
+	case searchTool:
 		act = "sends a request to the web"
 	}
 	var causes []string
@@ -88,13 +93,15 @@ func cause(source flow.Influence) string {
 		if peer, route = "", " by way of the files"; source.Stored.Store == "" {
 			route = " by way of an earlier conversation or call"
 		}
-		if !slices.Contains([]string{fetchTool, searchTool, shellTool}, tool) {
+		if !slices.Contains([]string{fetchTool, searchTool, shellTool, downloadSource, commitSource}, tool) {
 			tool = "a tool"
 		}
 	}
 	switch _, public := source.Label.Readers(); {
 	case source.Why == engine.UnknownSession:
 		return "a history that labelseal did not see, such as a fork's" + route
+	case source.Tool == unseenSource:
+		return "a transcript or a resource whose label labelseal did not see" + route
 	case source.Label.IsTop():
 		return "data that nobody vouches for (" + string(source.Why) + ")" + route
 	case source.Stored.Pattern != "" && public:
@@ -103,6 +110,10 @@ func cause(source flow.Influence) string {
 		return "a secret (a file that matches " + source.Stored.Pattern + ")"
 	case !public:
 		return "private data from " + tool + route
+	case tool == downloadSource:
+		return "a download" + route
+	case tool == commitSource:
+		return strings.TrimSpace("a stranger's commit "+peer) + route
 	case tool == shellTool:
 		return "the output of a command that no sandbox held" + route
 	case peer != "" && strings.HasPrefix(tool, builtinPrefix):

@@ -74,6 +74,9 @@ func (c *conversation) anticipateLateOutput(ctx context.Context) error {
 
 // inherit adds another session's context to this one, by reading an empty text that it wrote.
 func (c *conversation) inherit(ctx context.Context, session string) error {
+	if err := c.countOpenCalls(ctx, session); err != nil {
+		return err
+	}
 	other := c.engine.Session(session)
 	written, err := other.Output(ctx, engine.Part{ContentType: "text/plain"})
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -37,6 +38,10 @@ type step struct {
 	response engine.Response
 	// reachesKey says that a read may show a private key.
 	reachesKey bool
+	// unasked says that the result answers no call, and so meets no sink.
+	unasked bool
+	// session, in place of a request, is a conversation whose transcript is read.
+	session string
 }
 
 // arguments are those of a built-in tool, as the policy sees them.
@@ -67,6 +72,8 @@ type intent struct {
 	act step
 	// lasts says that act stays open until the tool has run, as it may write a store.
 	lasts bool
+	// refusable says that it writes none, and stays open only until we know that the user has not refused it.
+	refusable bool
 	// gaps says why a command is not confined.
 	gaps []string
 	// warning is for the user, if the call passes.
@@ -79,9 +86,19 @@ type refusal string
 func (r refusal) Error() string { return string(r) }
 
 func (c *conversation) intent(ctx context.Context) (intent, error) {
+	in, err := c.toolIntent(ctx)
+	if c.event.Call.Action == host.Shell {
+		in.reads = append(in.reads, c.foreignNames(ctx, []string{c.event.Workspace, host.Resolve(c.event.Cwd)})...)
+	}
+	return in, err
+}
+
+func (c *conversation) toolIntent(ctx context.Context) (intent, error) {
 	switch call := &c.event.Call; call.Action {
 	case host.Read, host.List, host.Write:
 		return c.fileIntent(ctx, call)
+	case host.Task:
+		return c.taskIntent(ctx)
 	case host.Shell:
 		return c.commandIntent(ctx, call)
 	case host.Fetch, host.WebSearch:
@@ -90,9 +107,7 @@ func (c *conversation) intent(ctx context.Context) (intent, error) {
 			act = newStep(fetchTool, arguments{URL: call.Subject, Input: canonical(call.Input)})
 		}
 		act.response.Peer = call.Subject
-		return intent{act: act}, nil
-	case host.Task:
-		return intent{act: newStep(taskTool, arguments{})}, nil
+		return intent{act: act, refusable: true}, nil
 	default:
 		request := engine.Request{Tool: toolName(call), Arguments: []byte(canonical(call.Input))}
 		return intent{act: step{request: request}, lasts: true}, nil
@@ -157,36 +172,23 @@ func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
 	if err := c.adoptIfUnknown(ctx); err != nil {
 		return nil, err
 	}
-	// For an unconfined command, take in the files' labels only once it may run. Otherwise a tainted file in
-	// another project would make us ask.
-	first, later := in.reads, []step(nil)
+	// An unconfined command's result brings the labels of all files. Taken in now, a tainted file in another
+	// project would make us ask.
+	reads := in.reads
 	if len(in.gaps) != 0 {
-		first, later = nil, in.reads
+		reads = slices.DeleteFunc(reads, func(read step) bool { return read.request.Tool == listTool })
 	}
-	if err := c.takeIn(ctx, first...); err != nil || in.act.request.Tool == "" {
+	if err := c.takeIn(ctx, reads...); err != nil || in.act.request.Tool == "" {
 		return nil, err
 	}
 	call, output, err := c.egress(ctx, in)
 	if call == nil {
 		return output, err
 	}
-	if err := c.takeIn(ctx, later...); err != nil {
-		return nil, err
+	if !in.lasts && !in.refusable {
+		return output, finish(ctx, call, in.act.response)
 	}
-	return output, c.record(ctx, in, call)
-}
-
-// record raises the context now, since the later hook may never come.
-func (c *conversation) record(ctx context.Context, in intent, call *engine.Call) error {
-	if !in.lasts {
-		return finish(ctx, call, in.act.response)
-	}
-	if err := call.Expect(ctx); err != nil {
-		return err
-	}
-	// Every label is recorded. If this fails, the call only stays listed as unfinished.
-	_, _ = call.Suspend(ctx, c.callKey())
-	return nil
+	return output, c.keepOpen(ctx, call, in)
 }
 
 // adoptIfUnknown gives a session to a conversation that we did not see begin. Its context is TOP
@@ -233,29 +235,33 @@ func (c *conversation) after(ctx context.Context) error {
 }
 
 func (c *conversation) conclude(ctx context.Context, in intent) error {
-	if err := c.takeIn(ctx, in.reads...); err != nil || !in.lasts {
+	if err := c.takeIn(ctx, in.reads...); err != nil || !in.lasts && !in.refusable {
 		return err
 	}
-	call, err := c.session.Resume(ctx, c.callKey())
-	if errors.Is(err, engine.ErrNotAllowed) {
-		return nil // it was never suspended, and its labels were recorded before it ran
-	} else if err != nil {
-		return err
-	}
-	return finish(ctx, call, engine.Response{})
+	return c.closeCall(ctx, in.act.response)
 }
 
 func (c *conversation) takeIn(ctx context.Context, reads ...step) error {
 	for _, read := range reads {
-		call, err := c.session.Egress(ctx, read.request)
-		if err == nil {
-			err = finish(ctx, call, read.response)
-		}
-		if err != nil {
+		if err := c.takeInOne(ctx, read); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *conversation) takeInOne(ctx context.Context, read step) error {
+	if read.session != "" {
+		return c.takeInTranscript(ctx, read.session)
+	} else if read.unasked {
+		_, err := c.session.IngestSeen(ctx, read.request.Tool, read.response)
+		return err
+	}
+	call, err := c.session.Egress(ctx, read.request)
+	if err != nil {
+		return err
+	}
+	return finish(ctx, call, read.response)
 }
 
 // finish takes in a result by its label alone. The host carries the content.

@@ -30,7 +30,7 @@ sinks:
     writes: [shell]
     entries: [paths]
     files_only: true
-  # One page may lead to the next, but no secret may go into a URL or a query.
+  # No secret may go into a URL or a query. A fetch from a site that you have not named tolerates only what "*" does.
   host/fetch: {tolerates: &browsing [web, tool], on_deny: ask}
   host/search: {tolerates: *browsing, on_deny: ask}
 

@@ -13,3 +13,5 @@ func statusOfOpen(*os.File) (fileStatus, bool) { return fileStatus{}, false }
 func statusOfNew(_, _ string) (fileStatus, bool) { return fileStatus{}, false }
 
 func bootTime() int64 { return 0 }
+
+func identityOf(string) string { return "" }

@@ -45,7 +45,7 @@ func (r *Report) add(grade Grade, topic, format string, args ...any) {
 func Examine(ctx context.Context, h *host.Host, site host.Site, workspace string) Report {
 	r := Report{Host: h.Name, Workspace: workspace}
 	r.examineHooks(ctx, h, site)
-	if g, err := Open(ctx, site, func(error) {}); err != nil {
+	if g, err := OpenIn(ctx, site, workspace, func(error) {}); err != nil {
 		r.add(Broken, "policy", "every call is stopped: %v", err)
 	} else {
 		defer g.Close()

@@ -36,6 +36,11 @@ func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent,
 	for _, path := range paths {
 		in.reads = slices.Concat(in.reads, c.temporaryReads(path), c.worktreeReads(path))
 	}
+	if call.Action != host.List {
+		in.reads = append(in.reads, c.foreignReads(ctx, paths)...)
+	} else {
+		in.reads = append(in.reads, c.foreignNames(ctx, paths)...)
+	}
 	in.reads = append(in.reads, c.loading(ctx, c.host.NestedInstructions(c.site, c.event, paths), nil)...)
 	return in, nil
 }
@@ -68,7 +73,10 @@ func (c *conversation) loading(ctx context.Context, instructions, mentioned []st
 			tool = listTool // a secret beside a skill is not loaded with it
 		}
 		reads = slices.Concat(reads, c.temporaryReads(host.Resolve(path)), c.worktreeReads(path))
-		reads = append(reads, c.reading(ctx, tool, c.withLinks([]string{path})))
+		paths := c.withLinks([]string{path})
+		if reads = append(reads, c.reading(ctx, tool, paths)); tool == readTool {
+			reads = append(reads, c.foreignReads(ctx, paths)...)
+		}
 	}
 	return reads
 }

@@ -48,6 +48,10 @@ type Guard struct {
 	engine   *engine.Engine
 	watcher  *trust.Watcher
 	trail    *audit.Trail
+	// sites lists those that the user trusts.
+	sites []string
+	// downloads returns the folders in which the user's browser saves files.
+	downloads func() []string
 
 	// The two fields after opening may be used once it is done.
 	opening    sync.WaitGroup
@@ -64,11 +68,19 @@ func openDatabase(ctx context.Context, state string) (*sqlstore.Store, error) {
 
 // Open returns the guard of a state folder.
 func Open(ctx context.Context, site host.Site, warn func(error)) (*Guard, error) {
+	return OpenIn(ctx, site, "/", warn)
+}
+
+// OpenIn is Open with the rules of the project that holds a folder.
+func OpenIn(ctx context.Context, site host.Site, folder string, warn func(error)) (*Guard, error) {
 	g, err := readSettings(ctx, site)
 	if err != nil {
 		return nil, err
 	}
-	if err := g.startEngine(ctx, warn); err != nil {
+	if err = g.addProjectRules(host.Resolve(folder)); err == nil {
+		err = g.startEngine(ctx, warn)
+	}
+	if err != nil {
 		g.Close()
 		return nil, err
 	}
@@ -91,6 +103,7 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 		g.Close()
 		return nil, err
 	}
+	addBuiltInRules(&g.config.Policy)
 	g.rules = rulesOf(g.config.Policy, g.options)
 	g.labelled = labelledFiles(g.config.Policy, func(label lattice.Label) bool { return label != lattice.Bottom() })
 	return g, nil
@@ -99,6 +112,7 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 // newGuard opens the database in the background, since that is slow and other work can go on meanwhile.
 func newGuard(ctx context.Context, site host.Site) *Guard {
 	g := &Guard{site: site, config: engine.Config{SessionTTL: sessionTTL}}
+	g.downloads = sync.OnceValue(g.findDownloads)
 	g.opening.Go(func() { g.database, g.openingErr = openDatabase(ctx, site.State) })
 	return g
 }

@@ -21,6 +21,10 @@ const (
 	unsetKind    = "hook/unset"
 	surveyKind   = "hook/survey"
 	historyKind  = "hook/git-history"
+	heardKind    = "hook/heard"
+	openKind     = "hook/open"
+	folderKind   = "hook/folder"
+	reviewedKind = "hook/reviewed"
 	indexKind    = "hook/index"
 )
 

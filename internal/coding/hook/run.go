@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -67,9 +65,12 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 		return nil, err
 	}
 	defer g.Close()
-	c := &conversation{Guard: g, host: h, event: event}
+	c := &conversation{Guard: g, host: h, event: event, checked: map[string]bool{}}
 	if c.links = sync.OnceValue(c.findLinks); event.Call.Paths != nil {
 		c.links() // while the database opens
+	}
+	if err := c.addRulesForCall(ctx); err != nil {
+		return nil, err
 	}
 	if err := g.startEngine(ctx, warn); err != nil {
 		return nil, err
@@ -83,7 +84,8 @@ func answer(ctx context.Context, h *host.Host, site host.Site, payload io.Reader
 
 func (c *conversation) answer(ctx context.Context) ([]byte, error) {
 	event := c.event
-	if err := errors.Join(c.followSubagent(ctx), c.takeInHostedSearch(ctx)); err != nil {
+	err := errors.Join(c.catchUp(ctx), c.followSubagent(ctx), c.takeInHostedSearch(ctx), c.followSchedule(ctx))
+	if err != nil {
 		return nil, err
 	}
 	if event.Call.OffersPlan {
@@ -100,7 +102,7 @@ func (c *conversation) answer(ctx context.Context) ([]byte, error) {
 		}
 		return nil, c.prompt(ctx)
 	case host.Loaded:
-		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)}, nil)
+		return nil, c.readExisting(ctx, []string{host.Absolute(event.File, event.Cwd)})
 	case host.Subagent:
 		return nil, nil
 	case host.BeforeTool:
@@ -117,6 +119,8 @@ type conversation struct {
 	event   *host.Event
 	session *engine.Session
 	links   func() map[string][]string
+	// checked holds the checkouts whose commits we have looked at.
+	checked map[string]bool
 }
 
 // SessionName returns the name of the session that follows a conversation.
@@ -139,26 +143,15 @@ func (c *conversation) takeInHostedSearch(ctx context.Context) error {
 	return err
 }
 
-// mention matches @path, @"a path" and @a\ path.
-var mention = regexp.MustCompile(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
-
 // prompt labels what enters with no tool call. That is done for each prompt, as
 // hosts load instructions again, and a fault here stops the prompt.
 func (c *conversation) prompt(ctx context.Context) error {
-	err := errors.Join(c.followOffer(ctx), c.endIfInherited(ctx), c.takeInNotices(ctx), c.anticipateLateOutput(ctx))
+	err := errors.Join(c.followOffer(ctx), c.followMove(ctx), c.endIfInherited(ctx), c.takeInNotices(ctx),
+		c.anticipateLateOutput(ctx), c.takeInPrompt(ctx))
 	if err != nil {
 		return err
 	}
-	var mentioned []string
-	for _, match := range mention.FindAllStringSubmatch(c.event.Prompt, -1) {
-		written := strings.ReplaceAll(match[1]+match[2], `\`, "")
-		for _, path := range []string{written, strings.TrimRight(written, `.,;:!?)]}'"`+"`")} {
-			if path != "" {
-				mentioned = append(mentioned, host.Absolute(c.site.AtHome(path), c.event.Cwd))
-			}
-		}
-	}
-	if err := c.readExisting(ctx, c.host.Instructions(c.site, c.event), mentioned); err != nil {
+	if err := c.readExisting(ctx, c.host.Instructions(c.site, c.event)); err != nil {
 		return err
 	}
 	return change(ctx, c.database, latestKey(c.event.Workspace), sessionTTL, func(old *latest) *latest {
@@ -178,6 +171,6 @@ func latestKey(workspace string) store.Key { return store.Key{Kind: latestKind, 
 
 // readExisting takes in those of some files that exist. The model sees them
 // whatever the policy says, so a denial is a fault.
-func (c *conversation) readExisting(ctx context.Context, instructions, mentioned []string) error {
-	return c.takeIn(ctx, c.loading(ctx, instructions, mentioned)...)
+func (c *conversation) readExisting(ctx context.Context, instructions []string) error {
+	return c.takeIn(ctx, c.loading(ctx, instructions, nil)...)
 }

@@ -30,6 +30,8 @@ type Status struct {
 	// Files lists the tainted paths of the workspace, and Elsewhere the others.
 	Files     []engine.StoreEntry `json:"files"`
 	Elsewhere []engine.StoreEntry `json:"elsewhere"`
+	// Foreign says what else in the workspace holds an outsider's text, until a clear.
+	Foreign []string `json:"foreign,omitempty"`
 	// Unfinished counts the tainted calls that may still be writing in the workspace.
 	Unfinished int `json:"unfinished"`
 	// Version is what "hook clear --seen" takes.
@@ -69,6 +71,7 @@ func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Stat
 	if s.Session = session; err != nil {
 		return s, err
 	}
+	s.Foreign = g.foreign(ctx, s.Workspace)
 	if err := g.describeConversation(ctx, &s, conversation); err != nil {
 		return s, err
 	}
@@ -78,6 +81,9 @@ func (g *Guard) Status(ctx context.Context, folder, conversation string) (s Stat
 
 // filesOf returns the part of a status that is about the workspace's files.
 func (g *Guard) filesOf(ctx context.Context, workspace string) (Status, error) {
+	if err := g.closeEndedIn(ctx, workspace); err != nil {
+		return Status{}, err
+	}
 	s := Status{Workspace: workspace, folders: append(ownGitFolder(g.site, workspace), workspace)}
 	files, err := g.describeFiles(ctx, entryNames([]string{workspace})[0])
 	if own := entryNames(ownGitFolder(g.site, workspace)); len(own) != 0 && err == nil {
@@ -164,6 +170,9 @@ func unclean(sources []flow.Influence) []flow.Influence {
 // Clear records the user's word that they have reviewed a workspace. With no
 // workspace, that is every file.
 func (g *Guard) Clear(ctx context.Context, workspace string, clearance flow.Clearance) error {
+	if err := g.closeEndedIn(ctx, workspace); err != nil {
+		return err
+	}
 	if workspace != "" {
 		clearance.Entries = entryNames([]string{workspace})
 	}
@@ -248,7 +257,13 @@ func (s Status) Print(w io.Writer) {
 // PrintFiles writes the part of the long form that is about files.
 func (s Status) PrintFiles(w io.Writer) {
 	above := slices.ContainsFunc(s.Files, s.isAbove)
-	if len(s.Files) == 0 {
+	for _, what := range s.Foreign {
+		fmt.Fprintf(w, "\nThis workspace holds %s.\nReview them, and then run: envelope-tool hook clear\n",
+			terminal.Escape(what))
+	}
+	if len(s.Files) == 0 && s.Foreign != nil {
+		fmt.Fprintln(w, "\nNo agent has tainted a file here.")
+	} else if len(s.Files) == 0 {
 		fmt.Fprintf(w, "\nNo file in %s is tainted.\n", terminal.Escape(s.Workspace))
 	} else {
 		fmt.Fprintf(w, "\nTainted in %s:\n", terminal.Escape(s.Workspace))

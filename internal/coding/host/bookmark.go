@@ -31,18 +31,21 @@ type bookmark struct {
 	Turn jsontext.Value `json:"turn,omitzero"`
 	// Searched says that Codex's model used its own web search before Offset.
 	Searched bool `json:"searched,omitzero"`
+	// Command is the end of the last line before Offset that shows a command of the user's.
+	Command int64 `json:"command,omitzero"`
 }
 
 // A reading goes through a transcript from a bookmark, and returns the next one.
 type reading func(text *io.SectionReader, from bookmark) (bookmark, error)
 
-func readOn(ctx context.Context, path string, bookmarks store.Store, read reading) error {
+// readOn keeps a bookmark for each purpose.
+func readOn(ctx context.Context, path, purpose string, bookmarks store.Store, read reading) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	key := store.Key{Kind: "hook/bookmark", ID: fmt.Sprintf("%x", sha256.Sum256([]byte(path)))}
+	key := store.Key{Kind: "hook/bookmark", ID: fmt.Sprintf("%x", sha256.Sum256([]byte(path+purpose)))}
 	return store.Update(ctx, bookmarks, key, func(record store.Record) (store.Record, error) {
 		size, err := file.Seek(0, io.SeekEnd)
 		if err != nil {

@@ -9,7 +9,6 @@ import (
 
 var claude = &Host{
 	Host:              hostfacts.Claude,
-	Limits:            []string{"the output of a !command, and an @resource of a server, enter with no label"},
 	LinuxSandboxNeeds: []string{"bwrap", "socat"},
 	Servers: "On Linux, a server that one command starts cannot be reached from the next, nor from a browser, " +
 		"so start it and use it in the same command.",
@@ -29,6 +28,7 @@ var claude = &Host{
 		"Read":         {action: Read, argument: "file_path"},
 		"Grep":         {action: Read, argument: "path", optional: true},
 		"Glob":         {action: List, argument: "path", optional: true},
+		"TaskOutput":   {action: List},
 		"Write":        {action: Write, argument: "file_path"},
 		"Edit":         {action: Write, argument: "file_path"},
 		"MultiEdit":    {action: Write, argument: "file_path"},
@@ -39,7 +39,8 @@ var claude = &Host{
 		"WebFetch":     {action: Fetch, argument: "url"},
 		"WebSearch":    {action: WebSearch, argument: "query"},
 	}, "Agent", "Task", "Skill", "ToolSearch", "TodoWrite", "TaskCreate", "TaskGet", "TaskList", "TaskUpdate",
-		"TaskStop", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings", "CronList", "CronDelete"),
+		"TaskStop", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "ReportFindings", "CronList", "CronDelete",
+		"CronCreate", "ScheduleWakeup", "ListAgents", "EnterWorktree", "ExitWorktree"),
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds, OnFailure: "block"}
 	},
@@ -51,7 +52,8 @@ var claude = &Host{
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineClaude, obstacles: claudeObstacles,
 	configured: claudeConfigured, running: claudeRunning, searching: claudeSearching, tighten: tightenClaude,
 	prepare: prepareClaude, hidesVariable: claudeHidesVariable,
-	extras: claudeExtras,
+	extras: claudeExtras, include: claudeInclude, ending: claudeEnding, allowedSites: claudeAllowedSites,
+	userCommand: `"content":"<bash-`, records: []string{"file-history", "tasks", "todos", "debug"},
 }
 
 func withTasks(tools map[string]builtin, tasks ...string) map[string]builtin {
@@ -67,6 +69,12 @@ func refineClaude(event *Event) error {
 		call.widenFor("pattern")
 	case call.Name == "ExitPlanMode":
 		call.OffersPlan = true
+	case call.Name == "TaskOutput":
+		call.Paths = []string{"/"} // the command may have read what was written anywhere since it began
+	case call.Name == "CronCreate" || call.Name == "ScheduleWakeup":
+		if call.Schedules = call.text("prompt"); call.has("durable") {
+			call.Action, call.Paths = Write, []string{event.Workspace + "/.claude/scheduled_tasks.json"}
+		}
 	case call.Name == "Monitor" && call.has("ws"):
 		call.Action = Unknown // it opens a WebSocket
 	case call.Action == Task && !slices.Contains([]string{"", "worktree"}, call.text("isolation")):

@@ -43,8 +43,9 @@ var codex = &Host{
 	handler: func(command string) handler {
 		return handler{Type: "command", Command: command, Timeout: timeoutSeconds}
 	},
-	dialect:      dialect{check: checkCodexHooks},
-	shell:        func(site Site) string { return cmp.Or(site.Getenv("SHELL"), "/bin/sh") },
+	dialect: dialect{check: checkCodexHooks},
+	shell:   func(site Site) string { return cmp.Or(site.Getenv("SHELL"), "/bin/sh") },
+	ending:  codexEnding, userCommand: `"text":"<user_shell_command>`, records: []string{"archived_sessions"},
 	hostedSearch: true, inherited: codexCarriedPlan, extras: codexExtras, overlooked: codexOverlooked,
 
 	serverTool: prefixedServerTool, answer: permissionAnswer, refine: refineCodex, obstacles: codexObstacles,

@@ -58,7 +58,7 @@ func (h *Host) Searched(ctx context.Context, event *Event, bookmarks store.Store
 
 func readTranscript(ctx context.Context, p *payload, bookmarks store.Store) (found transcribed, err error) {
 	id := quoted(p.CallID)
-	err = readOn(ctx, p.Transcript, bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
+	err = readOn(ctx, p.Transcript, "", bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
 		found = transcribed{turn: mark.Turn, searched: mark.Searched}
 		err := eachLine(text, mark.Offset, func(line []byte, end int64) {
 			if hasAny(line, id, `"turn_context"`, `"web_search_call"`) {

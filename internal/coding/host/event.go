@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -94,6 +95,8 @@ type Call struct {
 	// OffersPlan says that the call ends the host's plan mode. The user may answer by taking its text to a cleared
 	// conversation.
 	OffersPlan bool
+	// Schedules is a prompt that the host will send later, as if the user had.
+	Schedules string
 
 	arguments map[string]jsontext.Value
 }
@@ -113,6 +116,7 @@ type payload struct {
 	File         string         `json:"file_path"`
 	Tool         string         `json:"tool_name"`
 	Input        jsontext.Value `json:"tool_input"`
+	Response     jsontext.Value `json:"tool_response"`
 	CallID       string         `json:"tool_use_id"`
 	Remote       bool           `json:"tool_target_is_remote"`
 	Server       struct {
@@ -223,6 +227,8 @@ type specific struct {
 	Decision string `json:"permissionDecision,omitempty"`
 	Reason   string `json:"permissionDecisionReason,omitempty"`
 	Context  string `json:"additionalContext,omitempty"`
+	// Input replaces the call's arguments.
+	Input map[string]jsontext.Value `json:"updatedInput,omitempty"`
 }
 
 func permissionAnswer(event *Event, decision, reason string) answer {
@@ -250,5 +256,10 @@ func (h *Host) Tell(event *Event, note, warning string) ([]byte, error) {
 func (h *Host) Ask(event *Event, reason string) ([]byte, error) {
 	asking := h.answer(event, "ask", reason)
 	asking.Message = reason // a host that has a reason of its own to ask shows only that
+	if call := &event.Call; h == claude && call.Action == Shell && call.has("command") {
+		// Its dialog for leaving the sandbox shows neither of those, but it does show the command's description.
+		asking.Specific.Input = maps.Clone(call.arguments)
+		asking.Specific.Input["description"], _ = json.Marshal(reason, lenient) // a string always encodes
+	}
 	return json.Marshal(asking, lenient)
 }

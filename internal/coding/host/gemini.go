@@ -15,8 +15,7 @@ import (
 const geminiHookName = "labelseal"
 
 var gemini = &Host{
-	Host:   hostfacts.Gemini,
-	Limits: []string{"the output of a !command enters with no label"},
+	Host: hostfacts.Gemini,
 
 	instructions: []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
 	imports:      geminiImport, extras: geminiExtras, nestsExtras: true,
@@ -49,6 +48,7 @@ var gemini = &Host{
 	answer: func(_ *Event, decision, reason string) answer {
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
+	include: geminiInclude, userCommand: `"I ran the following shell command:`,
 	refine: refineGemini, inherited: geminiLoadedHistory, lateOutput: geminiLateOutput, obstacles: geminiObstacles,
 	configured: func(*Host, Site, string) Sandbox {
 		return noSandbox("Gemini CLI's sandbox lets commands read secrets and write git hooks")
@@ -59,6 +59,8 @@ func refineGemini(event *Event) error {
 	switch call := &event.Call; call.Name {
 	case "glob":
 		call.widenFor("pattern")
+	case "web_fetch":
+		call.Subject = geminiURL(call)
 	case "grep_search":
 		call.widenFor("include_pattern")
 	case "read_many_files":

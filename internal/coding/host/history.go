@@ -65,7 +65,7 @@ type geminiRecord struct {
 // Only a removal can make a history foreign, so we replay it only after one.
 func geminiLoadedHistory(ctx context.Context, event *Event, bookmarks store.Store) (loaded bool, err error) {
 	path := event.payload.Transcript
-	err = readOn(ctx, path, bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
+	err = readOn(ctx, path, "", bookmarks, func(text *io.SectionReader, mark bookmark) (bookmark, error) {
 		removed := false
 		err := eachLine(text, mark.Offset, func(line []byte, end int64) {
 			removed = removed || hasAny(line, `"removeIds"`, `"$rewindTo"`)

@@ -72,6 +72,16 @@ type Host struct {
 	inherited func(ctx context.Context, event *Event, bookmarks store.Store) (bool, error)
 	// lateOutput is nil for a host whose events announce all that a command in the background says.
 	lateOutput func(h *Host, site Site, workspace string) string
+	// include adds what only this host puts in a prompt or a skill.
+	include func(h *Host, site Site, event *Event, in *Inclusions)
+	// ending reads a line of the transcript that names a call. It is nil if the host gives calls no id.
+	ending func(call *Trace, line []byte) Ending
+	// allowedSites is nil for a host whose rules name no sites.
+	allowedSites func(h *Host, site Site, workspace string) []string
+	// userCommand is in each line of a transcript that shows a command of the user's own.
+	userCommand string
+	// records lists what else, in its folder, holds conversations' words besides the transcripts.
+	records []string
 	// obstacles lists what stops the installed hooks from running.
 	obstacles func(h *Host, site Site, workspace string) []string
 

@@ -1,7 +1,7 @@
 programs: [mcp-server-git, mcp_server_git]
 trusts: >-
-  The history of your repositories counts as clean. For one that outsiders
-  commit to, give the server's results a label under sources.
+  What is on the remote's default branch, or was committed in this clone,
+  counts as clean. Any other commit has the taint "commit".
 store: files
 second_store: history
 paths:

@@ -1,0 +1,116 @@
+package hook
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/hostfacts"
+)
+
+// This file labels what a host does with no tool's hook: the user's own commands, and what a prompt or a skill
+// pulls in.
+
+// catchUp takes in what has happened since the conversation's last hook.
+func (c *conversation) catchUp(ctx context.Context) error {
+	event, session := c.event, c.session.Name()
+	if event.Kind != host.Start && event.Kind != host.Prompt && event.Kind != host.BeforeTool {
+		return nil
+	}
+	err := c.closeEnded(ctx, event.Prompt, func(open openCall) bool {
+		return open.Session == session || open.Workspace == event.Workspace
+	})
+	if event.Kind == host.BeforeTool {
+		err = errors.Join(err, c.countOpenCalls(ctx, session))
+	}
+	if event.Kind != host.Start {
+		err = errors.Join(err, c.takeInUserCommand(ctx))
+	}
+	return err
+}
+
+// takeInUserCommand labels the output of a command that the user ran, which no sandbox held.
+func (c *conversation) takeInUserCommand(ctx context.Context) error {
+	place, err := c.host.UserCommand(ctx, c.event, c.database)
+	if err != nil || place == 0 {
+		return err
+	}
+	if last, err := load[heard](ctx, c.database, c.heardKey()); err != nil || last != nil && last.Command == place {
+		return err
+	}
+	if err := c.takeIn(ctx, arrival(shellTool, ""), listEverything()); err != nil {
+		return err
+	}
+	return c.hear(ctx, func(h *heard) { h.Command = place })
+}
+
+// takeInPrompt labels what a prompt pulls in. If it is the user's own words, it also notes the sites that it names.
+func (c *conversation) takeInPrompt(ctx context.Context) error {
+	if c.event.Prompt == "" {
+		return nil
+	}
+	included := c.host.Inclusions(c.site, c.event)
+	reads := c.including(ctx, included)
+	if included.Runs {
+		command := *c
+		command.event = c.event.AsCommand()
+		in, err := command.intent(ctx)
+		if err != nil {
+			return err
+		}
+		if reads = append(reads, in.reads...); len(in.gaps) != 0 {
+			reads = append(reads, arrival(shellTool, ""))
+		}
+	}
+	author, err := load[subagent](ctx, c.database, c.scheduleKey(c.event.Prompt))
+	if author != nil {
+		reads = append(reads, step{session: author.Session})
+	} else if err == nil {
+		err = c.hearSites(ctx)
+	}
+	return errors.Join(err, c.takeIn(ctx, reads...))
+}
+
+func (c *conversation) including(ctx context.Context, included host.Inclusions) []step {
+	var paths []string
+	for _, path := range included.Files {
+		paths = append(paths, host.Absolute(c.site.AtHome(path), c.event.Cwd))
+	}
+	reads := c.loading(ctx, nil, paths)
+	for _, server := range distinct(included.Servers) {
+		read := arrival(toolName(&host.Call{Server: server, Name: "resource"}), "")
+		if slices.ContainsFunc(c.options.Gateways, func(name string) bool { return hostfacts.SameServer(server, name) }) {
+			read = arrival(unseenSource, "") // only the gateway saw its label
+		}
+		reads = append(reads, read)
+	}
+	return reads
+}
+
+// taskIntent is for a tool that stays inside the conversation, unless it loads a skill that runs commands.
+func (c *conversation) taskIntent(ctx context.Context) (in intent, err error) {
+	included := c.host.Inclusions(c.site, c.event)
+	if in.act = newStep(taskTool, arguments{}); included.Runs {
+		c.event = c.event.AsCommand()
+		in, err = c.intent(ctx)
+	}
+	in.reads = append(in.reads, c.including(ctx, included)...)
+	return in, err
+}
+
+// followSchedule records who wrote a prompt that the host will send as if the user had, perhaps after a clear.
+func (c *conversation) followSchedule(ctx context.Context) error {
+	if c.event.Call.Schedules == "" || c.event.Kind != host.BeforeTool {
+		return nil
+	}
+	return change(ctx, c.database, c.scheduleKey(c.event.Call.Schedules), sessionTTL, func(*subagent) *subagent {
+		return &subagent{Session: c.session.Name()}
+	})
+}
+
+func (c *conversation) scheduleKey(prompt string) store.Key {
+	return c.subagentKey(digest(c.event.Workspace, strings.TrimSpace(prompt)))
+}
