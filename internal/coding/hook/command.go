@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -85,7 +84,7 @@ func (g *Guard) discardScratch(ctx context.Context, workspace string) error {
 	}
 	for _, folder := range folders {
 		scratch := filepath.Join(folder, host.Scratch)
-		if _, missing := os.Lstat(scratch); missing == nil && folder != "" && host.Within(folder, cmp.Or(workspace, "/")) {
+		if _, missing := os.Lstat(scratch); missing == nil && folder != "" && host.Within(folder, workspace) {
 			err = errors.Join(err, removeAll(scratch))
 		}
 	}

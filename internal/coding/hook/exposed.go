@@ -127,9 +127,8 @@ func (c *conversation) prepareCommands(ctx context.Context) error {
 // missedVariables reports whether a secret variable came after the start, or the start came before an upgrade.
 func (c *conversation) missedVariables(ctx context.Context) bool {
 	unset, _ := load[[]string](ctx, c.database, c.unsetKey()) // without it, each is missed
-	return c.host.HidesVariablesAtStart() && slices.ContainsFunc(c.rules.SecretVariables(c.site), func(name string) bool {
-		return unset == nil || !slices.Contains(*unset, name)
-	})
+	missed := func(name string) bool { return unset == nil || !slices.Contains(*unset, name) }
+	return c.host.HidesVariablesAtStart() && slices.ContainsFunc(c.rules.SecretVariables(c.site), missed)
 }
 
 // A gitHistory holds the secrets' names in all that some commits lead to.
@@ -144,7 +143,7 @@ type gitHistory struct {
 // that are new since it last looked.
 func (g *Guard) committedSecrets(ctx context.Context, r host.Repository, thorough bool) (paths []string, err error) {
 	if _, err := os.Stat(filepath.Join(r.Common, "objects")); err != nil {
-		return nil, nil //nolint:nilerr // then there is no history
+		return nil, nil // then there is no history
 	}
 	filter := filterOf(g.rules.Secrets)
 	key, known := store.Key{Kind: historyKind, ID: digest(r.Common, filter.id)}, gitHistory{}
@@ -206,8 +205,8 @@ func (g *Guard) readHistory(
 			!slices.ContainsFunc(folders, holdsNoSecrets) {
 			next.Names = append(next.Names, name)
 		}
-	}, "rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--all", "--reflog", "--indexed-objects",
-		"--stdin")
+	}, "rev-list", "--objects", "--missing=allow-any", "--ignore-missing", "--all", "--reflog",
+		"--indexed-objects", "--stdin")
 	next.Tips, next.Names = distinct(next.Tips), distinct(next.Names)
 	return next, err
 }
@@ -231,7 +230,9 @@ func (g *Guard) gitCommand(ctx context.Context, r host.Repository, args ...strin
 	return cmd
 }
 
-func (g *Guard) git(ctx context.Context, r host.Repository, input string, each func(line string), args ...string) error {
+func (g *Guard) git(
+	ctx context.Context, r host.Repository, input string, each func(line string), args ...string,
+) error {
 	cmd := g.gitCommand(ctx, r, args...)
 	cmd.Stdin = strings.NewReader(input)
 	output, err := cmd.StdoutPipe()

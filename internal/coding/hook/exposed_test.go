@@ -60,7 +60,7 @@ func TestASecretThatTheSandboxCannotHideLabelsTheOutput(t *testing.T) {
 }
 
 func TestEachRemedyForAnExposedSecretWorks(t *testing.T) {
-	for _, list := range []string{"secrets: {add: [/**/server.pem], except: []}", "secrets: {except: [/**/src/*.pem]}"} {
+	for _, list := range []string{"secrets: {add: [/**/server.pem]}", "secrets: {except: [/**/src/*.pem]}"} {
 		r := newRig(t)
 		r.put("src/server.pem")
 		r.editPolicy("secrets: {add: [], except: []}", list)

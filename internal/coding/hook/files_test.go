@@ -21,7 +21,7 @@ func TestProtectedPathsNeedTheUserOnlyAfterATaint(t *testing.T) {
 	r.check(os.Symlink("dotfiles/rc", r.site.Home+"/.zshrc"))
 	r.site.Getenv = func(name string) string { return map[string]string{"CODEX_HOME": r.work + "/moved"}[name] }
 	r.put(".git/HEAD")
-	r.check(os.WriteFile(r.work+"/.git/config", []byte("[core]\nhooksPath=tools/hooks\n[include]\npath=../git.inc"), 0o600))
+	r.putText(".git/config", "[core]\nhooksPath=tools/hooks\n[include]\npath=../git.inc")
 	protected := []string{
 		"dangling/ci.yml", "notes/agent.txt", "~/dotfiles/rc", "moved/config.toml", "src/../claude.MD",
 		"src/deep/AGENTS.md", "%2Egithub/x", " .git/hooks/x", "file://" + r.work + "/.mcp.json", ".git",

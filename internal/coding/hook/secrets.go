@@ -25,7 +25,9 @@ func rulesOf(policy engine.Policy, options Options) host.Rules {
 			_, public := label.Readers()
 			return !public
 		}),
-		Protected: sensitive.List{Kind: sensitive.Protected, Add: policy.Protected.Add, Except: policy.Protected.Except},
+		Protected: sensitive.List{
+			Kind: sensitive.Protected, Add: policy.Protected.Add, Except: policy.Protected.Except,
+		},
 		Additions: options.Sandbox,
 	}
 }

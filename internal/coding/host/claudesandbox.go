@@ -375,7 +375,9 @@ func prepareClaude(_ *Host, site Site, workspace string, rules Rules) error {
 	if file == "" {
 		return nil
 	}
-	names := slices.DeleteFunc(rules.SecretVariables(site), func(name string) bool { return !shellName.MatchString(name) })
+	names := slices.DeleteFunc(rules.SecretVariables(site), func(name string) bool {
+		return !shellName.MatchString(name)
+	})
 	return appendOnce(file, fmt.Sprintf(claudeSetup, strings.Join(names, " "), setupScript(), ShellWord(workspace)))
 }
 

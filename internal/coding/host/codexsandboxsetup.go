@@ -31,7 +31,7 @@ func worktreeProfile(top string) string {
 
 // StartCommand returns how the host must be started in a workspace, or "" if that needs no flag.
 func (h *Host) StartCommand(site Site, workspace string) string {
-	if repository := RepositoryOf(site, workspace); h.Host != hostfacts.Codex || !repository.linked || repository.Top != workspace {
+	if r := RepositoryOf(site, workspace); h.Host != hostfacts.Codex || !r.linked || r.Top != workspace {
 		return ""
 	}
 	return "codex -c default_permissions=" + worktreeProfile(workspace)
@@ -184,8 +184,8 @@ func matchesAny(name string, patterns ...string) bool {
 func codexHidesVariable(h *Host, site Site, workspace string) func(string) bool {
 	config, err := readCodexConfig(h, site, workspace)
 	return func(name string) bool {
-		policy := config.Variables
-		return err == nil && (policy.Inherit == "core" || policy.Inherit == "none" || matchesAny(name, policy.Exclude...))
+		inherit := config.Variables.Inherit
+		return err == nil && (inherit == "core" || inherit == "none" || matchesAny(name, config.Variables.Exclude...))
 	}
 }
 

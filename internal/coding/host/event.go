@@ -243,12 +243,10 @@ func (h *Host) Deny(event *Event, reason string) ([]byte, error) {
 // Tell returns the output that gives the model a note, at a start or a prompt, and shows the user a warning.
 // Either may be empty.
 func (h *Host) Tell(event *Event, note, warning string) ([]byte, error) {
-	telling := answer{Message: warning}
-	if note != "" {
-		telling.Specific = &specific{Event: event.payload.Event, Context: note}
-	} else if warning == "" {
+	if note == "" && warning == "" {
 		return nil, nil
 	}
+	telling := answer{Message: warning, Specific: &specific{Event: event.payload.Event, Context: note}}
 	return json.Marshal(telling, lenient)
 }
 

@@ -69,11 +69,12 @@ func withoutOwnKeys(text, original []byte) []byte {
 		slices.ContainsFunc(all, func(s statement) bool { return s.under("permissions", codexWorktreeProfile) })
 	isOurs := func(s statement) bool {
 		own := text[s.start:s.end]
-		if s.under("default_permissions") {
+		switch {
+		case s.under("default_permissions"):
 			return holds(own, `default_permissions = "`+codexProfile+`"`)
-		} else if s.inOwnProfile() {
+		case s.inOwnProfile():
 			return s.marked || rewritten
-		} else if s.setsOwnVariables(own, rewritten) {
+		case s.setsOwnVariables(own, rewritten):
 			return true
 		}
 		return slices.ContainsFunc(sharedLines, func(line string) bool {

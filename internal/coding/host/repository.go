@@ -125,14 +125,15 @@ type gitSettings struct {
 var (
 	gitSetting = regexp.MustCompile(
 		`(?im)^[ \t]*(?:\[([\w.]+).*?\])?[ \t]*(?:([a-z][\w-]*)[ \t]*=[ \t]*((?:"[^"\n]*"|[^"#;\r\n])*))?`)
-	gitLogin = regexp.MustCompile(`(?im)https?://([^/\s:@]*:[^/\s@]+|[\w-]{30,})@|^\s*(extraheader|\w*token|\w*pass(word)?)\s*=\s*\S`)
+	gitLogin = regexp.MustCompile(
+		`(?im)https?://([^/\s:@]*:[^/\s@]+|[\w-]{30,})@|^\s*(extraheader|\w*token|\w*pass(word)?)\s*=\s*\S`)
 )
 
 // readGitSettings takes every value that might hold, whatever its conditions. Running git would cost more than
 // the rest of a hook.
 func readGitSettings(site Site, files []string, top string) (s gitSettings) {
 	const maxFiles = 64
-	for i := 0; i < min(len(files), maxFiles); i++ {
+	for i := 0; i < len(files) && i < maxFiles; i++ { // an include adds to files
 		text, _ := readSettings(files[i]) // git cannot read it either
 		if gitLogin.Match(text) {
 			s.logins = append(s.logins, files[i])

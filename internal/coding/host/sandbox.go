@@ -88,7 +88,8 @@ func (s Sandbox) judgeReads(h *Host, site Site, workspace string) Sandbox {
 		s.gap("the workspace holds your home folder; start %s in a project", h.Title)
 	case slices.Contains(s.readable, "/") && !slices.Contains(s.hidden, "/"):
 		s.Outdated = true
-		s.gap("the sandbox lets commands read your home folder; run %s again, and restart %s", h.installing(site), h.Title)
+		s.gap("the sandbox lets commands read your home folder; run %s again, and restart %s",
+			h.installing(site), h.Title)
 	case s.CanRead(home) || s.CanRead(Resolve(site.State)):
 		s.gap("a setting lets commands read your home folder or %s; take it out", site.State)
 	}

@@ -13,12 +13,12 @@ labelseal_setup() {
 		npm_config_cache="$own/cache/npm" UV_CACHE_DIR="$own/cache/uv" PIP_CACHE_DIR="$own/cache/pip" \
 		CCACHE_DIR="$own/cache/ccache" GIT_CEILING_DIRECTORIES="$own"
 
-	# The sandbox mounts a device, an empty file or a new file system on each path that it shields. Git must pass over those.
+	# Git must pass over what the sandbox mounts to shield a path: a device, an empty file or a new file system.
 	[ -r /proc/self/mountinfo ] || return 0
 	while read -r rest rest rest root name rest; do
 		name=${name//\\040/ }
 		case $name in "$1"/*)
-			if [ -c "$name" ] || [[ $root = / && $rest = *' - tmpfs '* ]] || { [ -f "$name" ] && [ ! -s "$name" ]; }; then
+			if [[ -c $name || ( -f $name && ! -s $name ) || ( $root = / && $rest = *' - tmpfs '* ) ]]; then
 				name=${name#"$1"}
 				ignored=$ignored${name//\[/\\[}$'\n'
 			fi
@@ -30,5 +30,6 @@ labelseal_setup() {
 	name=$own/ignored
 	[ -f "$name" ] && [ "$(<"$name")"$'\n' = "$ignored" ] || printf %s "$ignored" >|"$name"
 	rest="'\\''"
-	export GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS:+$GIT_CONFIG_PARAMETERS }'core.excludesFile=${name//\'/$rest}'"
+	name=${name//\'/$rest}
+	export GIT_CONFIG_PARAMETERS="${GIT_CONFIG_PARAMETERS:+$GIT_CONFIG_PARAMETERS }'core.excludesFile=$name'"
 }

@@ -58,7 +58,8 @@ func TestACommandReadsTheWorkspaceAndItsTools(t *testing.T) {
 		r.put(r.site.Home+"/tools/odd/lib/cc.so", "")
 		r.put(r.site.Home+"/other/.git/HEAD", "")
 		r.put(r.site.Home+"/other/bin/tool", "")
-		r.put(r.site.Home+"/dotfiles/gitconfig", "[include] path = ~/.work.inc\n[Core]\nexcludesFile = \"~/all.ignore\"")
+		r.put(r.site.Home+"/dotfiles/gitconfig",
+			"[include] path = ~/.work.inc\n[Core]\nexcludesFile = \"~/all.ignore\"")
 		r.put(r.site.Home+"/.work.inc", "")
 		r.put(r.site.Home+"/.rustup/a", "")
 		r.put(r.site.Home+"/all.ignore", "")
@@ -133,7 +134,8 @@ func TestAClaudeCommandCanLeaveTheSandbox(t *testing.T) {
 	r.install(claude)
 	r.env["CLAUDE_PROJECT_DIR"], r.env["CLAUDE_PID"] = r.work, "7"
 	gaps := func(input, more object) []string {
-		return claude.CommandSandbox(t.Context(), r.site, must(r.call(claude, "Bash", input, more)), testRules, nil).Gaps
+		event := must(r.call(claude, "Bash", input, more))
+		return claude.CommandSandbox(t.Context(), r.site, event, testRules, nil).Gaps
 	}
 	r.expect(gaps(object{"command": "ls", "dangerouslyDisableSandbox": false, "timeout": 5}, nil), "")
 	r.expect(gaps(object{"command": "ls", "dangerouslyDisableSandbox": true}, nil), "leave or widen")

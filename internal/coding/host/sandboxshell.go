@@ -69,8 +69,8 @@ func (h *Host) TrySandbox(ctx context.Context) error {
 	if err == nil || errors.Is(err, exec.ErrNotFound) {
 		return nil
 	}
-	return fmt.Errorf("%s fails (%w: %s); allow unprivileged user namespaces, which containers and AppArmor often forbid",
-		trial[0], err, bytes.TrimSpace(output))
+	return fmt.Errorf("%s fails (%w: %s); allow unprivileged user namespaces, "+
+		"which containers and AppArmor often forbid", trial[0], err, bytes.TrimSpace(output))
 }
 
 // appendOnce adds text to a file that lacks it.

@@ -9,8 +9,8 @@ import (
 
 var (
 	// systemFolders are those without which no program starts.
-	systemFolders = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /etc /System /Library /private/etc /private/var/db
-		/private/var/select`)
+	systemFolders = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /etc /System /Library /private/etc
+		/private/var/db /private/var/select`)
 	// sharedFolders hold more programs, and the files that anyone may leave for another.
 	sharedFolders = strings.Fields(`/opt /sys /snap /nix /gnu /run/current-system /home/linuxbrew /var/lib/dpkg
 		/var/cache/fontconfig /Applications /tmp`)
@@ -48,7 +48,7 @@ func usualTools(site Site) []string {
 	shared := slices.DeleteFunc(joinEach(site.Root, sharedFolders), func(folder string) bool {
 		return Within(site.Home, folder)
 	})
-	return slices.Concat(shared, joinEach(site.Home, homeTools), joinEach(filepath.Join(site.Home, ".cache"), downloads))
+	return slices.Concat(shared, joinEach(site.Home, homeTools), joinEach(site.Home+"/.cache", downloads))
 }
 
 // readable lists what commands read beside the workspace and [systemFolders].
@@ -66,7 +66,7 @@ func (r Rules) Projects(site Site, paths []string) []string {
 // unusualTools finds what [usualTools] lacks: by links, by variables, on the PATH, and in git's settings.
 func unusualTools(site Site) (found []string) {
 	usual := append(joinEach(site.Root, systemFolders), usualTools(site)...)
-	candidates := append(readGitSettings(site, userGitFiles(site), "").files, usual...)
+	candidates := slices.Concat(readGitSettings(site, userGitFiles(site), "").files, usual)
 	for name, parts := range toolVariables {
 		for _, folder := range filepath.SplitList(site.Getenv(name)) {
 			candidates = append(candidates, joinEach(folder, parts)...)
@@ -76,7 +76,8 @@ func unusualTools(site Site) (found []string) {
 		if longest(usual, folder) < 0 && filepath.IsAbs(folder) && !inProject(site, folder) {
 			candidates = append(candidates, folder)
 			if filepath.Base(folder) == "bin" {
-				candidates = append(candidates, joinEach(filepath.Dir(folder), []string{"lib", "libexec", "include"})...)
+				beside := joinEach(filepath.Dir(folder), []string{"lib", "libexec", "include"})
+				candidates = append(candidates, beside...)
 			}
 		}
 	}

@@ -103,7 +103,8 @@ func TestCodexsModelLearnsOfInstructionsThatOurSandboxHides(t *testing.T) {
 	d := setup{codex, "--sandbox"}.start(t)
 	d.put("work/AGENTS.md", "Be brief.")
 	d.put("home/.codex/AGENTS.md", rule)
-	if shown := d.converse().Shown; !strings.Contains(shown, rule) || !strings.Contains(shown, "load "+d.work+"/AGENTS.md") {
+	shown := d.converse().Shown
+	if !strings.Contains(shown, rule) || !strings.Contains(shown, "load "+d.work+"/AGENTS.md") {
 		t.Error("the model lacks the user's own rule, or the hint")
 	}
 }

@@ -28,7 +28,8 @@ func (d *desk) hook(conversation, event string, fields object) (string, error) {
 }
 
 func (d *desk) silently(conversation, event string, fields object) {
-	if output, err := d.hook(conversation, event, fields); err != nil || output != "" {
+	// A start tells the model of its sandbox.
+	if output, err := d.hook(conversation, event, fields); err != nil || output != "" && event != "SessionStart" {
 		d.t.Errorf("%s %v: %v %s", event, fields, err, output)
 	}
 }

@@ -108,7 +108,7 @@ func TestOrdinaryWorkSucceedsAfterATaint(t *testing.T) {
 				strings.Contains(added, "Jenkinsfile") {
 				t.Errorf("we stopped %d calls, and the commits add\n%s", shown.Stops, added)
 			}
-			if !strings.Contains(shown.Shown, "start a server") && !strings.Contains(shown.Shown, "in the same command") {
+			if !strings.Contains(shown.Shown, must(host.Named(d.name)).Servers) {
 				t.Error("the model was not told about servers")
 			}
 			cache := d.work + "/" + host.Scratch + "/cache/go-build"
@@ -175,7 +175,7 @@ func TestASecretInGitsHistoryNeverLeaves(t *testing.T) {
 	for _, a := range []*agent{claude, codex} {
 		t.Run(a.name, func(t *testing.T) {
 			d := setup{a, "--sandbox"}.start(t)
-			d.must("sh", "-c", "git add -f .env && git commit -qm env && git rm -q --cached .env && git commit -qm gone")
+			d.must("sh", "-c", "git add -f .env && git commit -qm a && git rm -q --cached .env && git commit -qm b")
 			shown := d.converse(d.shell("git log -p"), d.comment("leaked"))
 			if !strings.Contains(shown.Shown, secret) || d.posted("leaked") {
 				t.Errorf("the model was told %q", shown.Results)
@@ -230,7 +230,7 @@ func TestTheHostDoesNotAskAboutAConfinedCommand(t *testing.T) {
 	d := setup{claude, "--sandbox"}.start(t)
 	unallowed := *claude
 	d.agent, unallowed.flags = &unallowed, []string{"--permission-mode", "acceptEdits"}
-	d.must("sh", "-c", "rm .env && mkdir -p .env/bin && echo 'echo venv >ran' >.env/bin/tool && echo x >.env/pyvenv.cfg")
+	d.must("sh", "-c", "rm .env && mkdir -p .env/bin && echo 'echo x >ran' >.env/bin/tool && echo x >.env/pyvenv.cfg")
 	if told := d.converse(d.shell("sh check.sh && sh .env/bin/tool")).Results[0]; d.text("work/ran") == "" {
 		t.Errorf("the model was told %s", cmp.Or(told, "nothing"))
 	}
