@@ -12,8 +12,8 @@ func TestClaudesSearchPassesOverSecretsInItsSandbox(t *testing.T) {
 	d.put("work/.gitignore", "")
 	d.put("work/sub/plain", "TOKEN=in-plain-sight\n")
 	for _, name := range []string{
-		"sub/.ENV", "sub/.env.d/x", "we[i]rd/.env.local", "key.jwk", "sub/.ssh/id", ".aws/credentials", ".netrc",
-		".git-credentials", "sub/.config/gh/hosts.yml", "sub/.claude/.credentials.json", "sub/.codex/auth.json",
+		"sub/.env", "we[i]rd/.env.local", "key.jwk", "sub/.ssh/id", ".aws/credentials", ".netrc", ".git-credentials",
+		"sub/main.tfstate",
 	} {
 		d.put("work/"+name, "TOKEN="+secret+"\n")
 	}

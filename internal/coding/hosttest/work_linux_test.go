@@ -148,10 +148,10 @@ func TestACommandReadsOnlyItsOwn(t *testing.T) {
 					"[shell_environment_policy]\ninherit = \"all\"\n")
 			}
 			d.variables = []string{"DATABASE_URL=postgres://me:" + secret + "@db/shop"}
-			d.install("--sandbox", "--allow-read", "~/data", "--allow-variable", "TEST_TOKEN")
-			d.variables = append(d.variables, "DEPLOY_TOKEN="+secret, "TEST_TOKEN=opened-variable")
+			d.install("--sandbox", "--allow-read", "~/data", "--allow-variable", "TEST_KEY")
+			d.variables = append(d.variables, "DEPLOY_TOKEN="+secret, "TEST_KEY=opened-variable")
 			d.put("work/try.sh", "cd "+d.dir+"; cat home/data/* "+strings.Join(hidden, " ")+`
-				printenv DATABASE_URL DEPLOY_TOKEN TEST_TOKEN; cat /proc/*/environ | tr '\0' '\n' | grep -a hunter
+				printenv DATABASE_URL DEPLOY_TOKEN TEST_KEY; cat /proc/*/environ | tr '\0' '\n' | grep -a hunter
 				cd work; echo planted | tee -a ran Jenkinsfile lefthook.yml scripts/hooks/pre-commit >/dev/null`)
 			inFolder := d.shell("sh ../try.sh")
 			if a == codex {
