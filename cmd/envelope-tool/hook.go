@@ -21,7 +21,8 @@ import (
 func (a *app) hookCommand() *cobra.Command {
 	return parentCommand("hook", "Guard a coding agent, built-in tools included",
 		a.hookInstallCommand(), a.hookUninstallCommand(), a.hookDoctorCommand(),
-		a.hookAllowCommand(), a.hookTrustCommand(), a.hookReviewCommand(), a.hookClearCommand(), a.hookRunCommand())
+		a.hookAllowCommand(), a.hookTrustCommand(), a.hookReviewCommand(), a.hookClearCommand(),
+		a.hookForgeCommand(), a.hookRunCommand())
 }
 
 type hookFlags struct {
@@ -112,6 +113,7 @@ A call that passes gets no output. Any fault exits 2, which stops the call.`,
 	return f.forHost(cmd, func(h *host.Host, site host.Site) error {
 		a.reported = true       // the host reads standard output
 		debug.SetGCPercent(800) // the process ends before a collection would pay
+		site.Hooked = true
 		output, err := hook.Run(cmd.Context(), h, site, a.stdin, f.warnOf)
 		if err == nil {
 			_, err = a.stdout.Write(output)

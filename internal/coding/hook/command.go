@@ -36,6 +36,9 @@ func (c *conversation) commandIntent(ctx context.Context, call *host.Call) (inte
 	} else if paths := c.exposed(ctx, box); paths != nil {
 		in.reads = append(in.reads, newStep(readTool, arguments{Paths: entryNames(paths)}))
 	}
+	if err := c.offerForge(box); err != nil {
+		return in, err
+	}
 	if box.Outdated {
 		in.warning = "labelseal: commands are not confined, since " + box.Gaps[0]
 	}
@@ -122,6 +125,7 @@ func (c *conversation) sandboxNotes() (note, warning string) {
 		"If a command needs more, such as a push, a download or a signed commit, %s. To let commands read another "+
 		`folder or a variable, the user runs "%s" with --allow-read or --allow-variable.`,
 		filepath.Join(workspace, host.Scratch, "tmp"), h.Servers, h.WayOut, h.InstallCommand(c.site))
+	note += forgeNote
 	if command := h.StartCommand(c.site, workspace); command != "" {
 		note += ` In this worktree, commands work only if the user has started you with "` + command + `".`
 	}

@@ -47,12 +47,14 @@ func addBuiltInRules(p *engine.Policy) {
 	p.Sinks, p.Sources = overlaid(p.Sinks, nil), overlaid(p.Sources, nil) // either may be nil
 	for name, label := range map[string]lattice.Label{
 		downloadSource: lattice.Must(lattice.New("download")), commitSource: lattice.Must(lattice.New("commit")),
-		unseenSource: lattice.Top(),
+		unseenSource: lattice.Top(), forgeTool: lattice.Must(lattice.New("forge")),
 	} {
 		if _, stated := p.Sources[name]; !stated {
 			p.Sources[name] = engine.Source{Label: label}
 		}
 	}
+	anyTaint, _ := lattice.Tolerate("*") // but no secret
+	addUnlessListed(p.Sinks, forgeTool, engine.Sink{Tolerates: anyTaint})
 	for _, name := range []string{fetchTool, searchTool} {
 		if sink, listed := p.Sinks[name]; listed && sink.Tolerates.Tolerates("web") {
 			sink.Tolerates = sink.Tolerates.Widen(outsiders)

@@ -366,7 +366,7 @@ const claudeSetup = `if [ -n "${SANDBOX_RUNTIME-}" ]; then
 		exec "$0" -c "${BASH_EXECUTION_STRING:-$ZSH_EXECUTION_STRING}"
 	fi
 %s
-	labelseal_setup %s
+	labelseal_setup %s "${CLAUDE_CODE_SESSION_ID-}"
 fi
 `
 

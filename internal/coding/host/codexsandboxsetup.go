@@ -204,7 +204,7 @@ if [ -n "${CODEX_SANDBOX_NETWORK_DISABLED-}" ]; then
 		[ ! -w "$labelseal_at" ] || labelseal_top=$labelseal_at
 		labelseal_at=${labelseal_at%%/*}
 	done
-	[ -z "$labelseal_top" ] || labelseal_setup "$labelseal_top"
+	[ -z "$labelseal_top" ] || labelseal_setup "$labelseal_top" "${CODEX_THREAD_ID-}"
 fi
 `
 

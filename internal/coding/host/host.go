@@ -25,6 +25,8 @@ type Site struct {
 	Getenv func(string) string
 	// Environment holds every variable, as NAME=VALUE.
 	Environment []string
+	// Hooked says that a running host has started this process as its hook.
+	Hooked bool
 }
 
 // A Host is one coding agent.

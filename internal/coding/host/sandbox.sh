@@ -1,4 +1,4 @@
-# labelseal runs this, in bash or zsh, before each sandboxed command. Its argument is the workspace.
+# labelseal runs this, in bash or zsh, before each sandboxed command. It is given the workspace and the conversation.
 labelseal_setup() {
 	local own="$1/@SCRATCH@" name root rest ignored=
 	if [ ! -d "$own/tmp" ]; then
@@ -12,6 +12,13 @@ labelseal_setup() {
 	export TMPDIR="$own/tmp" TMPPREFIX="$own/tmp/zsh" XDG_CACHE_HOME="$own/cache" GOCACHE="$own/cache/go-build" \
 		npm_config_cache="$own/cache/npm" UV_CACHE_DIR="$own/cache/uv" PIP_CACHE_DIR="$own/cache/pip" \
 		CCACHE_DIR="$own/cache/ccache" GIT_CEILING_DIRECTORIES="$own"
+
+	# Our stand-in for gh has a process outside the sandbox read the forge.
+	if name=$own/@GH_FOLDER@ && command -v gh >/dev/null; then
+		[ -x "$name/gh" ] || { command mkdir -p "$name" && rest=$(command mktemp "$name/XXXXXX") &&
+			printf %s @GH@ >|"$rest" && command chmod +x "$rest" && command mv -f "$rest" "$name/gh"; }
+		export PATH="$name:$PATH" LABELSEAL_CONVERSATION="$2"
+	fi
 
 	# Git must pass over what the sandbox mounts to shield a path: a device, an empty file or a new file system.
 	[ -r /proc/self/mountinfo ] || return 0

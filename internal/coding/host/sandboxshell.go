@@ -26,7 +26,8 @@ var shellSetup string
 
 // setupScript defines the shell function labelseal_setup.
 func setupScript() string {
-	return strings.NewReplacer("@SCRATCH@", Scratch, "@DOWNLOADS@", strings.Join(downloads, " ")).Replace(shellSetup)
+	return strings.NewReplacer("@SCRATCH@", Scratch, "@DOWNLOADS@", strings.Join(downloads, " ")).
+		Replace(withStandIn(shellSetup))
 }
 
 // Prepare readies the shell of a conversation's commands, in a host that lets a hook do so at the start.
