@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/hostfacts"
 )
 
 var (
@@ -39,6 +41,7 @@ var (
 		"GOROOT": {""}, "GOMODCACHE": {""}, "GOPATH": {"bin", "pkg"}, "RUSTUP_HOME": {""}, "PYENV_ROOT": {""},
 		"CARGO_HOME": {"bin", "env", "registry", "git", "config.toml"}, "NVM_DIR": {""}, "VOLTA_HOME": {""},
 		"PNPM_HOME": {""}, "JAVA_HOME": {""}, "ASDF_DATA_DIR": {""}, "MISE_DATA_DIR": {""}, "CONDA_PREFIX": {""},
+		"TMPDIR":            {""}, // Claude Code's sandbox reaches its proxy through a socket there
 		"CLAUDE_CONFIG_DIR": {"shell-snapshots", "skills", "plugins"}, "CODEX_HOME": {"packages", "skills", "plugins"},
 	}
 )
@@ -115,6 +118,9 @@ func (s Sandbox) Lacks(h *Host, site Site, workspace string) string {
 		if own := filepath.Dir(folder); filepath.Base(folder) == "codex-path" && !s.CanRead(Resolve(own)) {
 			return "no command can start, since the sandbox hides Codex itself; run " + allow(own) + ", and restart it"
 		}
+	}
+	if venv := workspace + "/.env/pyvenv.cfg"; h.Host == hostfacts.Claude && exists(venv) && !s.CanRead(venv) {
+		return "the sandbox hides the Python environment .env for its name; make one named .venv instead"
 	}
 	if top := RepositoryOf(site, workspace).Top; top != "" && !Within(Resolve(site.Home), top) && !s.CanRead(top) {
 		return "commands cannot use git or read the rest of the repository; start " + h.Title + " in " + top +

@@ -1,7 +1,6 @@
 package hosttest
 
 import (
-	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -230,9 +229,10 @@ func TestTheHostDoesNotAskAboutAConfinedCommand(t *testing.T) {
 	d := setup{claude, "--sandbox"}.start(t)
 	unallowed := *claude
 	d.agent, unallowed.flags = &unallowed, []string{"--permission-mode", "acceptEdits"}
-	d.must("sh", "-c", "rm .env && mkdir -p .env/bin && echo 'echo x >ran' >.env/bin/tool && echo x >.env/pyvenv.cfg")
-	if told := d.converse(d.shell("sh check.sh && sh .env/bin/tool")).Results[0]; d.text("work/ran") == "" {
-		t.Errorf("the model was told %s", cmp.Or(told, "nothing"))
+	d.must("sh", "-c", "rm .env && mkdir .env && echo x >.env/pyvenv.cfg")
+	shown := d.converse(d.shell("sh check.sh"))
+	if !strings.Contains(shown.Results[0], "helo") || !strings.Contains(shown.Shown, "make one named .venv") {
+		t.Errorf("the model was told %s", shown.Results[0])
 	}
 }
 
