@@ -6,7 +6,7 @@ import type { Claims } from "../src/claims.js";
 import { joinAll, Label } from "../src/label.js";
 import { must } from "../src/shape.js";
 
-const storage = new AsyncLocalStorage<Statement>();
+const storage = new AsyncLocalStorage<Statement | undefined>();
 
 /** The labels that one middleware has for one result. With none, the result is TOP. */
 export class Statement {
@@ -62,6 +62,11 @@ export class Statement {
   }
 }
 
+/** For a guarded tool. A server that signs around it must not take its silence for a label. */
+export function apart(): Statement {
+  return storage.run(undefined, () => new Statement(Label.BOTTOM, new Uint8Array()));
+}
+
 /** A callback can outlive the request that started it, so a closed statement is passed over. */
 export function current(): Statement | undefined {
   const statement = storage.getStore();
@@ -79,7 +84,7 @@ export function* enclosing(): Generator<Statement> {
  */
 export function addLabel(label: Label): void {
   const statement = current();
-  must(statement !== undefined, "addLabel was called outside a request that labelseal's middleware is serving");
+  must(statement !== undefined, "addLabel was called outside a request that labelseal is signing, or a guarded tool");
   statement.add(checked(label));
 }
 

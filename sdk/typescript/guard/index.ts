@@ -1,0 +1,13 @@
+/**
+ * Guards an agent's plain functions. The policy is enforced by `envelope-tool serve`, which the guard starts.
+ *
+ *     const tools = new Guard("policy.yaml").conversation().wrap({ fetchPage, shell });
+ *
+ * @module
+ */
+
+export { addLabel } from "../integrations/statement.js";
+export { type Cause, DeniedError, GuardError, type Question, UnlabeledError } from "./errors.js";
+export { type Conversation, type Definition, type Functions, Guard, type Guarded, type Reply } from "./functions.js";
+export { callHttp, callMcp, type McpClient } from "./signed.js";
+export type { Settings } from "./steps.js";
