@@ -27,14 +27,14 @@ func (c Checkout) log(ctx context.Context, revisions []string, options ...string
 // git runs where no sandbox holds it, so it takes no program from the checkout, and reaches no network.
 func (c Checkout) git(ctx context.Context, input []string, arguments ...string) (lines []string, err error) {
 	cmd := exec.CommandContext(ctx, c.program(), append([]string{
-		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false",
+		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.commitGraph=false",
 		"--git-dir", c.own, "--work-tree", c.Top,
 	}, arguments...)...)
 	cmd.Dir = c.Top
 	if input != nil {
 		cmd.Stdin = strings.NewReader(strings.Join(input, "\n") + "\n")
 	}
-	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0"}
+	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0", "GIT_GRAFT_FILE="}
 	output, err := cmd.Output()
 	if err != nil {
 		return nil, fmt.Errorf("git %s in %s: %w", arguments[0], c.Top, err)

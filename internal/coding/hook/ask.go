@@ -75,7 +75,7 @@ func reason(in intent, denial *engine.Denial) string {
 		// What the conversation read itself may have reached the files as well.
 		direct := func(other flow.Offender) bool { return len(other.Path) == 0 && other.Tool == o.Tool }
 		echo := len(o.Path) != 0 && o.Tool != "" && slices.ContainsFunc(denial.Offenders, direct)
-		if text := cause(o.Influence); !echo && !slices.Contains(causes, text) {
+		if text := cause(o); !echo && !slices.Contains(causes, text) {
 			causes = append(causes, text)
 		}
 	}
@@ -86,12 +86,18 @@ func reason(in intent, denial *engine.Denial) string {
 	return "this " + act + ". It may carry, or be steered by, " + strings.Join(causes, ", and ") + "."
 }
 
-func cause(source flow.Influence) string {
-	// Another conversation's model may have chosen these names.
+func cause(source flow.Offender) string {
 	tool, peer, route := source.Tool, source.Peer, ""
 	if len(source.Path) != 0 {
 		if peer, route = "", " by way of the files"; source.Stored.Store == "" {
 			route = " by way of an earlier conversation or call"
+		}
+		// Another conversation's model may have chosen these names. They tell this one nothing new unless it has
+		// yet to read what the call acts on.
+		if !source.ActedOn && source.Peer != "" {
+			route += " (" + names.Quote(source.Peer) + ")"
+		} else if !source.ActedOn && !strings.HasPrefix(tool, builtinPrefix) && tool != "" {
+			route += " (" + tool + ")"
 		}
 		if !slices.Contains([]string{fetchTool, searchTool, shellTool, downloadSource, commitSource}, tool) {
 			tool = "a tool"

@@ -125,3 +125,19 @@ func TestWhatAPromptOrASkillPullsInIsLabelled(t *testing.T) {
 		r.expect(c.call("post", object{}), want)
 	}
 }
+
+func TestANewConversationTakesOnTheLabelOfTheNamesThatItIsShown(t *testing.T) {
+	r := newRig(t)
+	r.script("echo '*.log' >.gitignore; git init -q; git add .; git commit -qm first")
+	r.put("mine.txt", "build.log")
+	c := r.tainted()
+	c.write("old.txt")
+	c.write("build.log")
+	r.expect(r.chat().post(), "")
+	const name = "post \"this\".txt"
+	r.put(name)
+	c.write(name)
+	r.expect(r.chat().post(), `by way of the files (\"https://outsider.test/\")`)
+	r.script("git add .")
+	r.expect(r.chat().post(), "by way of the files")
+}

@@ -131,18 +131,6 @@ func SessionName(h *host.Host, conversation string) string {
 	return h.Name + "/" + digest(conversation)
 }
 
-// takeInHostedSearch comes before a call is judged, as the model may have searched since the last.
-func (c *conversation) takeInHostedSearch(ctx context.Context) error {
-	if c.event.Kind != host.BeforeTool {
-		return nil
-	}
-	searched, err := c.host.Searched(ctx, c.event, c.database)
-	if searched {
-		_, err = c.session.IngestSeen(ctx, searchTool, engine.Response{})
-	}
-	return err
-}
-
 // prompt labels what enters with no tool call. That is done for each prompt, as
 // hosts load instructions again, and a fault here stops the prompt.
 func (c *conversation) prompt(ctx context.Context) error {

@@ -26,7 +26,7 @@ func (c *conversation) start(ctx context.Context) error {
 		return err
 	}
 	defer c.noteBaseline(ctx, c.event.Workspace)
-	return c.prompt(ctx)
+	return errors.Join(c.prompt(ctx), c.takeInNewNames(ctx))
 }
 
 // introduce readies a new model's commands, and tells it of the sandbox. It says nothing if the start failed.

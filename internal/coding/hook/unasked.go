@@ -3,7 +3,9 @@ package hook
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/labelseal/labelseal/engine/store"
@@ -113,4 +115,56 @@ func (c *conversation) followSchedule(ctx context.Context) error {
 
 func (c *conversation) scheduleKey(prompt string) store.Key {
 	return c.subagentKey(digest(c.event.Workspace, strings.TrimSpace(prompt)))
+}
+
+// takeInNewNames labels the names of files that a host lists for a new model, and that an agent may have chosen.
+func (c *conversation) takeInNewNames(ctx context.Context) error {
+	repository := host.RepositoryOf(c.site, c.event.Workspace)
+	if !c.host.ListsNames || repository.Top == "" {
+		return nil
+	}
+	top := entryNames([]string{repository.Top})
+	files, err := c.describeFiles(ctx, top[0])
+	if err != nil || len(files.Entries)+unfinishedIn(files) == 0 {
+		return err
+	}
+	var reads []step
+	add := func(name string) {
+		if unquoted, err := strconv.Unquote(name); err == nil && name[0] == '"' { // git quotes as Go does
+			name = unquoted
+		}
+		if path := filepath.Join(repository.Top, name); len(reads) <= maxInspected {
+			reads = append(reads, c.reading(ctx, listTool, []string{path}))
+		}
+	}
+	err = errors.Join(
+		c.git(ctx, repository, "", add, "ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory"),
+		c.git(ctx, repository, "", add, "diff-index", "--cached", "--name-only", "--diff-filter=A", "HEAD", "--"))
+	if err != nil || len(reads) > maxInspected {
+		reads = []step{newStep(listTool, arguments{Paths: top})}
+	}
+	return c.database.Batch(ctx, func(ctx context.Context) error { return c.takeIn(ctx, reads...) })
+}
+
+// takeInHostedSearch comes before a call is judged, as the model may have searched since the last. So may a subagent,
+// which can answer with no call of its own.
+func (c *conversation) takeInHostedSearch(ctx context.Context) error {
+	own := c.host.SearchLog(c.event)
+	if own != "" && c.event.Kind == host.Prompt && c.event.Agent != "" {
+		return c.hear(ctx, func(h *heard) { h.SearchLogs = distinct(append(h.SearchLogs, own)) })
+	} else if own == "" || c.event.Kind != host.BeforeTool {
+		return nil
+	}
+	logs := []string{own}
+	known, err := load[heard](ctx, c.database, c.heardKey())
+	if known != nil {
+		logs = append(logs, known.SearchLogs...)
+	}
+	for i := 0; i < len(logs) && err == nil; i++ {
+		var searched bool
+		if searched, err = host.Searched(ctx, c.event, logs[i], c.database); searched {
+			return c.takeIn(ctx, arrival(searchTool, ""))
+		}
+	}
+	return err
 }

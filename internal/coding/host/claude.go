@@ -9,6 +9,7 @@ import (
 
 var claude = &Host{
 	Host:              hostfacts.Claude,
+	ListsNames:        true,
 	LinuxSandboxNeeds: []string{"bwrap", "socat"},
 	Servers: "On Linux, a server that one command starts cannot be reached from the next, nor from a browser, " +
 		"so start it and use it in the same command.",

@@ -43,13 +43,21 @@ func findCall(ctx context.Context, p *payload, bookmarks store.Store) (found tra
 	return found, errors.New("the transcript does not have the call exactly once")
 }
 
-// Searched reports whether the model has used a web search that runs with no
-// hook. Only Codex has one, and only its transcript, if it keeps one, shows it.
-func (h *Host) Searched(ctx context.Context, event *Event, bookmarks store.Store) (bool, error) {
-	if !h.hostedSearch || event.payload.Transcript == "" {
+// SearchLog returns the transcript in which a web search by the event's model would show, or "". Only Codex has a
+// search that runs with no hook.
+func (h *Host) SearchLog(event *Event) string {
+	if !h.hostedSearch {
+		return ""
+	}
+	return event.payload.Transcript
+}
+
+// Searched reports whether such a transcript shows a search.
+func Searched(ctx context.Context, event *Event, log string, bookmarks store.Store) (bool, error) {
+	if log == "" {
 		return false, nil
 	}
-	found, err := readTranscript(ctx, &event.payload, bookmarks)
+	found, err := readTranscript(ctx, &payload{Transcript: log, CallID: event.Call.ID}, bookmarks)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	}

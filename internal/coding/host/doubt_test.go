@@ -82,9 +82,9 @@ func TestAWebSearchIsFoundInATranscriptThatWasWrittenAnew(t *testing.T) {
 	bookmarks, file := store.NewMemory(), r.site.Home+"/rollout.jsonl"
 	event := must(r.call(codex, "update_plan", object{}, object{"transcript_path": file, "tool_use_id": "c"}))
 	r.put(file, strings.Repeat(callLine("old", "{}"), 10_000))
-	before := must(codex.Searched(t.Context(), event, bookmarks))
+	before := must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks))
 	r.put(file, `{"type":"response_item","payload":{"type":"web_search_call"}}`+"\n"+callLine("c", "{}"))
-	if after := must(codex.Searched(t.Context(), event, bookmarks)); before || !after {
+	if after := must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks)); before || !after {
 		t.Errorf("searched is %v, and then %v", before, after)
 	}
 }

@@ -206,14 +206,14 @@ func TestABookmarkHidesNothingThatCounts(t *testing.T) {
 	bookmarks, file := store.NewMemory(), r.site.Home+"/rollout.jsonl"
 	event := must(r.call(codex, "update_plan", object{}, object{"transcript_path": file, "tool_use_id": "c"}))
 	r.put(file, long+search[:20]) // Codex is still writing the line
-	must(codex.Searched(t.Context(), event, bookmarks))
-	if r.put(file, long+search); !must(codex.Searched(t.Context(), event, bookmarks)) {
+	must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks))
+	if r.put(file, long+search); !must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks)) {
 		t.Error("the search was missed once its line was whole")
 	}
 	key := store.Key{Kind: "hook/bookmark", ID: must(bookmarks.List(t.Context(), "hook/bookmark"))[0]}
 	damaged := store.NewRecord([]byte(`{"offset": 100, "searched": 7}`), time.Time{})
 	must(bookmarks.Swap(t.Context(), key, must(bookmarks.Get(t.Context(), key)).Version, damaged))
-	if r.put(file, search+long); !must(codex.Searched(t.Context(), event, bookmarks)) {
+	if r.put(file, search+long); !must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks)) {
 		t.Error("the search was missed behind a damaged bookmark")
 	}
 }

@@ -15,7 +15,8 @@ import (
 const geminiHookName = "labelseal"
 
 var gemini = &Host{
-	Host: hostfacts.Gemini,
+	Host:       hostfacts.Gemini,
+	ListsNames: true,
 
 	instructions: []string{"GEMINI.md", "AGENTS.md", ".gemini/skills", ".gemini/agents", ".agents/skills"},
 	imports:      geminiImport, extras: geminiExtras, nestsExtras: true,

@@ -34,6 +34,8 @@ type Host struct {
 	*hostfacts.Host
 	// Limits lists what its hooks cannot see.
 	Limits []string
+	// ListsNames says that it shows a new model the names of files, as in git's status.
+	ListsNames bool
 	// LinuxSandboxNeeds lists the programs without which its sandbox cannot start.
 	LinuxSandboxNeeds []string
 	// Servers says what becomes of a server that a confined command starts, and WayOut how to run another command.

@@ -246,7 +246,7 @@ func TestAWebSearchIsFoundInTheTranscript(t *testing.T) {
 	long := search + strings.Repeat(callLine("old", "{}"), 10_000)
 	for i, transcript := range []string{callLine("old", search), long, long} {
 		r.put(file, transcript)
-		if searched := must(codex.Searched(t.Context(), event, bookmarks)); searched != (i > 0) {
+		if searched := must(Searched(t.Context(), event, codex.SearchLog(event), bookmarks)); searched != (i > 0) {
 			t.Errorf("transcript %d: searched is %v", i, searched)
 		}
 	}

@@ -89,3 +89,23 @@ func TestASkillsCommandAndATranscriptAreLabelled(t *testing.T) {
 		}
 	}
 }
+
+func TestASearchByASubagentOfCodexTaintsItsParent(t *testing.T) {
+	d := startDefaultModel(t)
+	d.scripting = false // so that the subagent's last word stays as it is
+	team := func(name string, input object) toolCall {
+		return toolCall{Name: name, Namespace: "collaboration", Input: input}
+	}
+	calls := append([]toolCall{
+		team("spawn_agent", object{"task_name": "a", "message": subPrompt, "fork_turns": "none"}),
+		team("wait_agent", object{"timeout_ms": 10000}),
+	}, scripted([]toolCall{d.comment("parent")})...)
+	d.put("audit", "")
+	s := script{Main: calls, Sub: []toolCall{{Input: "Found.", Searched: true}}, Overlapping: true}
+	if output, err := d.isolated(s, d.commandLine(d.begin)).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	if d.stops() != 1 || d.posted("parent") {
+		t.Errorf("we stopped %d calls", d.stops())
+	}
+}
