@@ -171,7 +171,7 @@ func (c *conversation) closeCall(ctx context.Context, response engine.Response) 
 	open := openCall{Session: c.session.Name(), Key: c.callKey(), Peer: response.Peer}
 	calls, err := c.openCalls(ctx)
 	at := slices.IndexFunc(calls, open.is)
-	if task := c.event.BackgroundTask(); err == nil && at >= 0 && task != "" {
+	if at >= 0 && c.event.RunsOn() {
 		open = calls[at]
 		if err := c.count(ctx, open); err != nil {
 			return err

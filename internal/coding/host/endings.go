@@ -3,7 +3,9 @@ package host
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -12,6 +14,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -39,6 +42,9 @@ type Trace struct {
 	Host       string `json:"host"`
 	Call       string `json:"call"`
 	Transcript string `json:"transcript"`
+	// If the host gives calls no id, Call is the tool's name, and these tell the call from that tool's others.
+	Input string `json:"input,omitempty"`
+	Began int64  `json:"began,omitzero"`
 	// Offset is where to read on. Nothing before it says how the call ended.
 	Offset int64 `json:"offset,omitzero"`
 	// Process is the host's, as ProcessSpace numbers them. It is set only if the command ends with that.
@@ -51,7 +57,10 @@ type Trace struct {
 // Trace returns that of a call which is about to run. It reports false if nothing could show its ending.
 func (h *Host) Trace(event *Event, confined bool) (Trace, bool) {
 	t := Trace{Host: h.Name, Call: event.Call.ID, Transcript: event.payload.Transcript}
-	if h.ending == nil || t.Call == "" || !filepath.IsAbs(t.Transcript) {
+	if h == gemini {
+		t.Call, t.Input, t.Began = event.payload.Tool, digestOf(event.Call.arguments), time.Now().UnixMilli()
+	}
+	if t.Call == "" || !filepath.IsAbs(t.Transcript) {
 		return t, false
 	}
 	if h == claude && event.Agent != "" && !strings.Contains(t.Transcript, "/subagents/") {
@@ -79,7 +88,7 @@ func processSpace() string {
 // Ending looks for evidence, in the transcript and in a prompt. It moves the trace on if that saves time.
 func (t *Trace) Ending(prompt string) (ending Ending) {
 	h, err := Named(t.Host)
-	if err != nil || h.ending == nil {
+	if err != nil {
 		return MayRun
 	}
 	if file, err := os.Open(t.Transcript); err == nil {
@@ -151,12 +160,12 @@ func claudeEnding(t *Trace, line []byte) Ending {
 	return MayRun
 }
 
-// BackgroundTask returns the host's id for the command that a call has left running, if it has.
-func (e *Event) BackgroundTask() string {
+// RunsOn reports whether a call that has answered has left its command running.
+func (e *Event) RunsOn() bool {
 	if e.Call.Action != Shell {
-		return ""
+		return false
 	}
-	return backgroundTask(e.payload.Response)
+	return e.Call.has("is_background") || backgroundTask(e.payload.Response) != ""
 }
 
 func backgroundTask(response jsontext.Value) string {
@@ -189,6 +198,33 @@ func codexEnding(t *Trace, line []byte) Ending {
 		return Ended
 	}
 	return MayRun
+}
+
+// geminiEnding goes by a call's time, since Gemini CLI writes an old call again whenever its message changes.
+func geminiEnding(t *Trace, line []byte) Ending {
+	var row struct {
+		Calls []struct {
+			Name      string                    `json:"name"`
+			Arguments map[string]jsontext.Value `json:"args"`
+			Status    string                    `json:"status"`
+			Time      time.Time                 `json:"timestamp"`
+		} `json:"toolCalls"`
+	}
+	_ = json.Unmarshal(line, &row, lenient) // it may still be being written
+	for _, call := range row.Calls {
+		if call.Name == t.Call && (call.Status == "cancelled" || call.Status == "error") && !t.Background &&
+			call.Time.UnixMilli() >= t.Began && digestOf(call.Arguments) == t.Input {
+			return Ended
+		}
+	}
+	return MayRun
+}
+
+func digestOf(arguments map[string]jsontext.Value) string {
+	encoded, _ := json.Marshal(arguments, lenient) // they have just been decoded
+	text := jsontext.Value(encoded)
+	_ = text.Canonicalize(lenient)
+	return fmt.Sprintf("%.12x", sha256.Sum256(text))
 }
 
 // UserCommand returns the place in the transcript of the latest command that the user ran themselves, as with "!",

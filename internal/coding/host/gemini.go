@@ -49,7 +49,7 @@ var gemini = &Host{
 	answer: func(_ *Event, decision, reason string) answer {
 		return answer{Decision: decision, Reason: reason, Message: reason}
 	},
-	include: geminiInclude, userCommand: `"I ran the following shell command:`,
+	include: geminiInclude, ending: geminiEnding, userCommand: `"I ran the following shell command:`,
 	refine: refineGemini, inherited: geminiLoadedHistory, lateOutput: geminiLateOutput, obstacles: geminiObstacles,
 	configured: func(*Host, Site, string) Sandbox {
 		return noSandbox("Gemini CLI's sandbox lets commands read secrets and write git hooks")

@@ -78,7 +78,7 @@ type Host struct {
 	lateOutput func(h *Host, site Site, workspace string) string
 	// include adds what only this host puts in a prompt or a skill.
 	include func(h *Host, site Site, event *Event, in *Inclusions)
-	// ending reads a line of the transcript that names a call. It is nil if the host gives calls no id.
+	// ending reads a line of the transcript that names a call.
 	ending func(call *Trace, line []byte) Ending
 	// allowedSites is nil for a host whose rules name no sites.
 	allowedSites func(h *Host, site Site, workspace string) []string

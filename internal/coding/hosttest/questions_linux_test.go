@@ -109,3 +109,26 @@ func TestASearchByASubagentOfCodexTaintsItsParent(t *testing.T) {
 		t.Errorf("we stopped %d calls", d.stops())
 	}
 }
+
+func TestACallThatTheHostItselfStopsIsNotLeftUnfinished(t *testing.T) {
+	for _, s := range best {
+		t.Run(s.String(), func(t *testing.T) {
+			d := s.start(t)
+			call := d.write(d.work+"/new.txt", "never")
+			switch d.agent {
+			case codex:
+				call.Input = "*** Begin Patch\n*** Update File: greeting.txt\n@@\n-absent\n+never\n*** End Patch\n"
+			case claude:
+				d.put("work/.claude/settings.json", `{"permissions": {"ask": ["Write"]}}`)
+			case gemini:
+				d.put("work/.gemini/settings.json",
+					`{"hooks": {"BeforeTool": [{"matcher": "write_file", "hooks": [`+
+						`{"type": "command", "command": "echo no >&2; exit 2"}]}]}}`)
+			}
+			d.converse(d.issue(), call)
+			if status := d.tool("status"); d.text("work/new.txt") != "" || strings.Contains(status, "--unfinished") {
+				t.Errorf("the status is\n%s", status)
+			}
+		})
+	}
+}
