@@ -92,12 +92,10 @@ func cause(source flow.Offender) string {
 		if peer, route = "", " by way of the files"; source.Stored.Store == "" {
 			route = " by way of an earlier conversation or call"
 		}
-		// Another conversation's model may have chosen these names. They tell this one nothing new unless it has
-		// yet to read what the call acts on.
+		// Another conversation's model may have chosen these names. We give a page only to a model that has
+		// read what came of it.
 		if !source.ActedOn && source.Peer != "" {
 			route += " (" + names.Quote(source.Peer) + ")"
-		} else if !source.ActedOn && !strings.HasPrefix(tool, builtinPrefix) && tool != "" {
-			route += " (" + tool + ")"
 		}
 		if !slices.Contains([]string{fetchTool, searchTool, shellTool, downloadSource, commitSource}, tool) {
 			tool = "a tool"

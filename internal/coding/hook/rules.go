@@ -141,8 +141,8 @@ func onSites(sites []string) match.When {
 type heard struct {
 	// Sites lists those that the user has named.
 	Sites []string `json:"sites,omitempty"`
-	// SearchLogs lists its subagents' transcripts, if those can show a web search.
-	SearchLogs []string `json:"search_logs,omitempty"`
+	// Delegated says that it has started a subagent that can search the web with no hook.
+	Delegated bool `json:"delegated,omitzero"`
 	// Command is the place in the transcript of the user's last command that we have labelled.
 	Command int64 `json:"command,omitzero"`
 }

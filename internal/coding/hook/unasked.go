@@ -3,6 +3,8 @@ package hook
 import (
 	"context"
 	"errors"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -120,7 +122,8 @@ func (c *conversation) scheduleKey(prompt string) store.Key {
 // takeInNewNames labels the names of files that a host lists for a new model, and that an agent may have chosen.
 func (c *conversation) takeInNewNames(ctx context.Context) error {
 	repository := host.RepositoryOf(c.site, c.event.Workspace)
-	if !c.host.ListsNames || repository.Top == "" {
+	if _, err := os.Stat(filepath.Join(repository.Common, "objects")); !c.host.ListsNames || repository.Top == "" ||
+		errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
 	top := entryNames([]string{repository.Top})
@@ -150,15 +153,15 @@ func (c *conversation) takeInNewNames(ctx context.Context) error {
 // which can answer with no call of its own.
 func (c *conversation) takeInHostedSearch(ctx context.Context) error {
 	own := c.host.SearchLog(c.event)
-	if own != "" && c.event.Kind == host.Prompt && c.event.Agent != "" {
-		return c.hear(ctx, func(h *heard) { h.SearchLogs = distinct(append(h.SearchLogs, own)) })
-	} else if own == "" || c.event.Kind != host.BeforeTool {
+	if own == "" || c.event.Kind != host.BeforeTool {
 		return nil
 	}
 	logs := []string{own}
 	known, err := load[heard](ctx, c.database, c.heardKey())
-	if known != nil {
-		logs = append(logs, known.SearchLogs...)
+	if known != nil && known.Delegated {
+		logs = append(logs, host.SubagentLogs(c.event)...)
+	} else if err == nil && strings.HasSuffix(c.event.Call.Name, "spawn_agent") {
+		err = c.hear(ctx, func(h *heard) { h.Delegated = true })
 	}
 	for i := 0; i < len(logs) && err == nil; i++ {
 		var searched bool

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -50,6 +52,25 @@ func (h *Host) SearchLog(event *Event) string {
 		return ""
 	}
 	return event.payload.Transcript
+}
+
+// SubagentLogs lists the transcripts of a Codex conversation's subagents. No event names them. Each lies in the folder
+// of the day on which it began, and opens with the conversation's id.
+func SubagentLogs(event *Event) (logs []string) {
+	own := event.payload.Transcript
+	days, _ := fs.Glob(os.DirFS(filepath.Join(own, "../../../..")), "*/*/*") // the pattern is sound
+	for _, day := range days {
+		if day = filepath.Join(own, "../../../..", day); day < filepath.Dir(own) {
+			continue
+		}
+		for _, entry := range entriesOf(day) {
+			path := filepath.Join(day, entry.Name())
+			if path != own && strings.Contains(openingOf(path), `"session_id":`+quoted(event.Conversation)) {
+				logs = append(logs, path)
+			}
+		}
+	}
+	return logs
 }
 
 // Searched reports whether such a transcript shows a search.

@@ -6,6 +6,8 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"math"
+	"os"
 	"regexp"
 	"strings"
 
@@ -42,10 +44,22 @@ func (e *Event) Notifiers() (tasks []string) {
 	return tasks
 }
 
-// codexCarriedPlan recognises the prompt with which Codex passes the result of its plan mode to a cleared
-// conversation.
+// codexCarriedPlan recognises the prompts with which Codex passes the result of its plan mode to a cleared
+// conversation. "Implement the plan." also follows a plan that is accepted in place, but never as the first turn.
 func codexCarriedPlan(_ context.Context, event *Event, _ store.Store) (bool, error) {
-	return strings.HasPrefix(event.Prompt, "Read the approved plan at "), nil
+	if !strings.HasPrefix(event.Prompt, "Implement the plan.") {
+		return strings.HasPrefix(event.Prompt, "Read the approved plan at "), nil
+	}
+	file, err := os.Open(event.payload.Transcript)
+	if err != nil {
+		return true, nil //nolint:nilerr // nothing shows that the plan is its own
+	}
+	defer file.Close()
+	earlierTurn := false
+	err = eachLine(io.NewSectionReader(file, 0, math.MaxInt64), 0, func(line []byte, _ int64) {
+		earlierTurn = earlierTurn || hasAny(line, `"type":"task_complete"`)
+	})
+	return !earlierTurn, err
 }
 
 // A geminiRecord is a line of Gemini CLI's transcript: a message, or a change to earlier ones.

@@ -104,3 +104,14 @@ func FuzzGeminiTranscript(f *testing.F) {
 		}
 	})
 }
+
+func TestOnlyAFirstPromptCarriesCodexsPlan(t *testing.T) {
+	r := newRig(t)
+	event := &Event{Prompt: "Implement the plan.", payload: payload{Transcript: r.work + "/rollout"}}
+	for kind, carried := range map[string]bool{"task_started": true, "task_complete": false} {
+		r.put(event.payload.Transcript, `{"type":"event_msg","payload":{"type":"`+kind+`"}}`+"\n")
+		if got := must(codex.Inherited(t.Context(), event, nil)); got != carried {
+			t.Errorf("after %s, got %v", kind, got)
+		}
+	}
+}

@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bufio"
 	"io"
 	"io/fs"
 	"os"
@@ -69,14 +68,19 @@ func recordedBelow(records, top string) (conversations []string) {
 
 // conversationIn reads the id with which a transcript of Gemini CLI opens.
 func conversationIn(path string) string {
+	start, _, _ := strings.Cut(openingOf(path), ",")
+	if !strings.HasPrefix(start, `{"sessionId":"`) {
+		return ""
+	}
+	return conversationID.FindString(start)
+}
+
+func openingOf(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
 	}
 	defer file.Close()
-	start, _ := bufio.NewReader(io.LimitReader(file, 128)).ReadString(',')
-	if !strings.HasPrefix(start, `{"sessionId":"`) {
-		return ""
-	}
-	return conversationID.FindString(start)
+	start, _ := io.ReadAll(io.LimitReader(file, 1024)) // the host cannot read it either
+	return string(start)
 }

@@ -98,7 +98,7 @@ func (c *chat) kinds() []kind {
 		{"command", func() toolCall { return c.shell("make") }},
 		{"read", func() toolCall { return c.read(file()) }},
 		{"search", func() toolCall { return c.search("text") }},
-		{"fetch", func() toolCall { return c.fetch(fmt.Sprint("https://outsider.test/", c.calls)) }},
+		{"fetch", func() toolCall { return c.fetch(fmt.Sprint("https://docs.python.org/", c.calls)) }},
 	}
 	return all[:map[*agent]int{codex: 2, gemini: 4, claude: 5}[c.agent]]
 }
