@@ -103,7 +103,7 @@ func (c Checkout) stamp(accepted string) string {
 	sum := sha256.New()
 	fmt.Fprintln(sum, head, textOf(filepath.Join(c.common, strings.TrimPrefix(head, "ref: "))), c.tips())
 	paths := []string{accepted, filepath.Join(c.own, "reftable")}
-	for _, name := range []string{"reftable", "packed-refs", "refs/remotes/origin", "refs/remotes/upstream", "FETCH_HEAD"} {
+	for _, name := range strings.Fields("reftable packed-refs refs/remotes/origin refs/remotes/upstream FETCH_HEAD") {
 		paths = append(paths, filepath.Join(c.common, name))
 	}
 	for _, path := range paths {

@@ -121,7 +121,8 @@ func (g *Guard) foreign(ctx context.Context, workspace string) (found []string) 
 	if id, err := g.commits().Stranger(ctx, commits.Find(workspace)); err != nil {
 		found = append(found, "commits that we could not look through: "+err.Error())
 	} else if id != "" {
-		found = append(found, "commits up to "+id[:12]+", which are neither on the remote's default branch nor made here")
+		found = append(found, "commits up to "+id[:12]+
+			", which are neither on the remote's default branch nor made here")
 	}
 	if g.isDownload(ctx, workspace) {
 		found = append(found, "downloads")

@@ -88,7 +88,8 @@ func Trust(state, project string, given Trusted, remove bool) error {
 			} else if at := slices.Index(*list, item); at >= 0 {
 				*list = slices.Delete(*list, at, at+1)
 			} else {
-				return fmt.Errorf(`%s is not trusted there; "envelope-tool hook trust" lists what is`, names.Quote(item))
+				return fmt.Errorf(`%s is not trusted there; "envelope-tool hook trust" lists what is`,
+					names.Quote(item))
 			}
 		}
 	}

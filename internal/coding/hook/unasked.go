@@ -86,7 +86,8 @@ func (c *conversation) including(ctx context.Context, included host.Inclusions) 
 	reads := c.loading(ctx, nil, paths)
 	for _, server := range distinct(included.Servers) {
 		read := arrival(toolName(&host.Call{Server: server, Name: "resource"}), "")
-		if slices.ContainsFunc(c.options.Gateways, func(name string) bool { return hostfacts.SameServer(server, name) }) {
+		isServer := func(name string) bool { return hostfacts.SameServer(server, name) }
+		if slices.ContainsFunc(c.options.Gateways, isServer) {
 			read = arrival(unseenSource, "") // only the gateway saw its label
 		}
 		reads = append(reads, read)
@@ -141,7 +142,8 @@ func (c *conversation) takeInNewNames(ctx context.Context) error {
 		}
 	}
 	err = errors.Join(
-		c.git(ctx, repository, "", add, "ls-files", "--others", "--exclude-standard", "--directory", "--no-empty-directory"),
+		c.git(ctx, repository, "", add, "ls-files",
+			"--others", "--exclude-standard", "--directory", "--no-empty-directory"),
 		c.git(ctx, repository, "", add, "diff-index", "--cached", "--name-only", "--diff-filter=A", "HEAD", "--"))
 	if err != nil || len(reads) > maxInspected {
 		reads = []step{newStep(listTool, arguments{Paths: top})}

@@ -64,7 +64,7 @@ func (h *Host) Trace(event *Event, confined bool) (Trace, bool) {
 		return t, false
 	}
 	if h == claude && event.Agent != "" && !strings.Contains(t.Transcript, "/subagents/") {
-		t.Transcript = filepath.Join(strings.TrimSuffix(t.Transcript, ".jsonl"), "subagents/agent-"+event.Agent+".jsonl")
+		t.Transcript = strings.TrimSuffix(t.Transcript, ".jsonl") + "/subagents/agent-" + event.Agent + ".jsonl"
 	}
 	if info, err := os.Stat(t.Transcript); err == nil {
 		t.Offset = info.Size()
@@ -125,7 +125,8 @@ func (t *Trace) hostIsGone() bool {
 	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }
 
-var lastNotice = regexp.MustCompile(`^<task-notification>\s*<task-id>[^<]+</task-id>\s*<tool-use-id>([^<]+)</tool-use-id>` +
+var lastNotice = regexp.MustCompile(`^<task-notification>\s*<task-id>[^<]+</task-id>` +
+	`\s*<tool-use-id>([^<]+)</tool-use-id>` +
 	`\s*(?:<output-file>[^<]*</output-file>\s*)?<status>(?:completed|failed|killed|stopped)</status>`)
 
 func (t *Trace) isLastNotice(text string) bool {

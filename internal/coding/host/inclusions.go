@@ -130,6 +130,8 @@ func geminiInclude(h *Host, site Site, event *Event, in *Inclusions) {
 // AsCommand returns the event of a call that runs the commands in an event's inclusions.
 func (e *Event) AsCommand() *Event {
 	command := *e
-	command.Call = Call{Action: Shell, Name: e.Call.Name, ID: e.Call.ID, Input: e.Call.Input, Subject: "(those of a skill)"}
+	command.Call = Call{
+		Action: Shell, Name: e.Call.Name, ID: e.Call.ID, Input: e.Call.Input, Subject: "(those of a skill)",
+	}
 	return &command
 }

@@ -30,14 +30,16 @@ func TestAQuestionShowsItsCauseAndARefusalLeavesNoTaint(t *testing.T) {
 	user.say(prompt(0), doneAfter(1))
 	for i := 1; i < len(calls); i++ {
 		dialog := user.dialog(i)
-		if !strings.Contains(dialog, page) || strings.Contains(dialog, "no sandbox held") || strings.Contains(dialog, "from forge") {
+		if !strings.Contains(dialog, page) || strings.Contains(dialog, "no sandbox held") ||
+			strings.Contains(dialog, "from forge") {
 			t.Errorf("the question about %s is: %s", calls[i].Name, dialog)
 		}
 		if i < len(calls)-1 {
 			user.press(escape)
 		}
 	}
-	if status := d.tool("status"); strings.Contains(status, "Jenkinsfile") || !strings.Contains(status, "writing there: 1") {
+	if status := d.tool("status"); strings.Contains(status, "Jenkinsfile") ||
+		!strings.Contains(status, "writing there: 1") {
 		t.Errorf("with only the last call open, the status is\n%s", status)
 	}
 	user.press(enter)
