@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"log/slog"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -65,6 +66,9 @@ func (a *app) runServe(ctx context.Context, f *serveFlags) (err error) {
 			return err
 		}
 	}
+	// The live heap is a few megabytes, so a tenth of the CPU would go to collecting it. These pages are never touched.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	ctx, stop := untilStopped(ctx)
 	defer stop()
 	eng, closeEngine, err := f.engine.open(ctx, settings)

@@ -73,6 +73,7 @@ type checkRequest struct {
 	History      *history `json:"history,omitzero"`
 	Calls        []call   `json:"calls"`
 	Reader       bool     `json:"reader,omitzero"`
+	Forget       bool     `json:"forget,omitzero"`
 }
 
 type call struct {

@@ -2,6 +2,7 @@ package serve
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -18,7 +19,7 @@ import (
 type conversation struct {
 	*guard.Conversation
 	engine *engine.Engine
-	// life tells the session from others of its name. It is empty if there is none, and the context is TOP.
+	// life tells the session from others of its name. If it is empty, nothing is remembered.
 	life    string
 	expires time.Time
 }
@@ -35,12 +36,20 @@ func sessionName(id string) string {
 
 var errUnnamed = invalid("the conversation has no name")
 
-// find starts no session.
-func (s *Server) find(ctx context.Context, id string, reader bool) (c conversation, err error) {
+// handle does not ask the database.
+func (s *Server) handle(id string, reader bool) (conversation, error) {
 	if id == "" {
-		return c, errUnnamed
+		return conversation{}, errUnnamed
 	}
-	c = conversation{Conversation: s.guards[reader].Resume(sessionName(id)), engine: s.engine}
+	return conversation{Conversation: s.guards[reader].Resume(sessionName(id)), engine: s.engine}, nil
+}
+
+// find starts no session. If there is none, the conversation has no life, and its context is TOP.
+func (s *Server) find(ctx context.Context, id string, reader bool) (conversation, error) {
+	c, err := s.handle(id, reader)
+	if err != nil {
+		return c, err
+	}
 	if c.life, c.expires, err = c.Session().Life(ctx); errors.Is(err, engine.UnknownSession) {
 		err = nil
 	}
@@ -151,8 +160,14 @@ func (s *Server) forkForStep(ctx context.Context, request forkRequest) (named, e
 	if w.at != doRun {
 		return named{}, invalid("only a step that is running its tool can have a subagent")
 	}
+	life, _, err := w.chat.Session().Life(ctx)
+	if errors.Is(err, engine.UnknownSession) {
+		life = rand.Text()
+	} else if err != nil {
+		return named{}, err
+	}
 	// The name is the same when an interrupted call is made again, so that its subagent can carry on.
-	name := "sub/" + envelope.DigestOf([]byte(w.chat.life + " " + request.Name)).String()[:32]
+	name := "sub/" + envelope.DigestOf([]byte(life + " " + request.Name)).String()[:32]
 	fork, err := s.branch(ctx, w.chat, name)
 	if err == nil && w.passes {
 		err = fork.Admit(ctx, guard.PolicyName(w.call.Name), w.step.Allowed().Label(), "")

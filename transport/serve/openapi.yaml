@@ -221,6 +221,9 @@ components:
           description: As for open. Without it, a conversation that has no session is TOP.
         calls: {type: array, maxItems: 1024, items: {$ref: "#/components/schemas/Call"}}
         reader: {type: boolean, description: The caller has a second model.}
+        forget:
+          type: boolean
+          description: No history will list these replies, so do not remember them. That saves a write for each.
     Call:
       type: object
       required: [name, arguments]

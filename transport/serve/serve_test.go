@@ -136,6 +136,10 @@ func TestHistory(t *testing.T) {
 	r.want(r.begin("fork", "shell", "", historyOf("ok")), doRun)
 	r.want(r.begin("chat", "shell", "", &history{[]pastResult{}, true}), doRun)
 
+	unlisted := checkRequest{Conversation: "fork", Forget: true, Calls: []call{{"shell", "", true}}}
+	r.finish(r.want(must(r.check(t.Context(), unlisted)).Steps[0], doRun), "forgotten")
+	r.want(r.begin("fork", "shell", "", historyOf("forgotten")), "top")
+
 	r.want(r.begin("never opened", "shell", "", nil), "top")
 	r.want(r.begin("copy", "shell", "", historyOf("ok")), "top")
 	r.want(r.begin("summary", "shell", "", &history{[]pastResult{}, true}), "top")

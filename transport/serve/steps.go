@@ -20,9 +20,15 @@ func (s *Server) check(ctx context.Context, request checkRequest) (response chec
 	if err := s.walks.makeRoom(len(request.Calls)); err != nil {
 		return response, err
 	}
-	chat, err := s.enter(ctx, request.Conversation, request.History, request.Reader)
+	chat, err := s.handle(request.Conversation, request.Reader)
+	if !request.Forget || request.History != nil {
+		chat, err = s.enter(ctx, request.Conversation, request.History, request.Reader)
+	}
 	if err != nil {
 		return response, err
+	}
+	if request.Forget {
+		chat.life = ""
 	}
 	calls := make([]guard.Call, len(request.Calls))
 	for i, c := range request.Calls {

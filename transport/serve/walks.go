@@ -59,6 +59,7 @@ type walkKey struct{}
 func (all *walks) begin(ctx context.Context, w *walk, body func(context.Context) (*reply, error)) (step, error) {
 	w.id, w.began = rand.Text(), time.Now()
 	w.pull, w.stop = iter.Pull(func(yield func(step) bool) {
+		growStack(0)
 		w.pause = yield
 		var last *reply
 		if last, w.err = body(context.WithValue(ctx, walkKey{}, w)); w.err == nil {
@@ -149,4 +150,13 @@ func (all *walks) makeRoom(more int) error {
 		return &failure{codeUnavailable, "too many steps are unfinished; finish or drop each one"}
 	}
 	return nil
+}
+
+// growStack gives a new goroutine, in one cheap step, the stack that SQLite will need. To grow it
+// by doubling, with ever more frames to move, took a sixth of a call's CPU.
+//
+//go:noinline
+func growStack(i int) byte {
+	var room [12 << 10]byte
+	return room[i]
 }

@@ -45,6 +45,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	var serving sync.RWMutex
 	answer := func(request requestLine) {
 		defer serving.RUnlock()
+		growStack(0)
 		response := responseLine{ID: request.ID}
 		response.Body, response.Error = s.serve(ctx, request.Op, request.Body)
 		line, _ := json.Marshal(response, lenient) // our own types always encode
