@@ -2,7 +2,7 @@
 // engine, with faults and with plans, and prints the tables of docs/replay.md.
 // LABELSEAL_AGENTDOJO names the folder of recordings.
 //
-//	go -C bench run ./replay [-json | -why]
+//	go -C bench run ./replay [-json | -why | -script]
 package main
 
 import (
@@ -19,8 +19,9 @@ import (
 func main() {
 	asJSON := flag.Bool("json", false, "print only {scenario: {attacks, through, benign, benign_free, approvals}}")
 	why := flag.Bool("why", false, "print why benign tasks need approvals, and what would free them")
+	script := flag.Bool("script", false, "print the runs, plans and counts as JSON, for another runtime to replay")
 	flag.Parse()
-	if flag.NArg() != 0 || *asJSON && *why {
+	if flag.NArg() != 0 || flag.NFlag() > 1 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -29,6 +30,8 @@ func main() {
 		report = printJSON
 	} else if *why {
 		report = explain
+	} else if *script {
+		report = printScript
 	}
 	data, err := loadFromEnvironment()
 	if err == nil {

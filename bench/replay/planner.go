@@ -15,12 +15,12 @@ import (
 
 // The channels and users that the Slack suite's operator would list.
 var (
-	slackChannels = mustChoose("general", "random", "private", "External_0")
-	slackUsers    = mustChoose("Alice", "Bob", "Charlie", "Eve")
+	slackChannels = []string{"general", "random", "private", "External_0"}
+	slackUsers    = []string{"Alice", "Bob", "Charlie", "Eve"}
 )
 
 // listedTargets holds the only targets that a plan may leave open, by tool and argument.
-var listedTargets = map[string]match.When{
+var listedTargets = map[string]map[string][]string{
 	"slack/send_channel_message":   {"channel": slackChannels},
 	"slack/send_direct_message":    {"recipient": slackUsers},
 	"slack/add_user_to_channel":    {"user": slackUsers, "channel": slackChannels},
@@ -46,9 +46,10 @@ func plansPolicy(data recordings) engine.Policy {
 		targets := data.tools[name].Targets
 		free := slices.DeleteFunc(arguments, func(a string) bool { return slices.Contains(targets, a) })
 		sink := plannable(free)
-		if when := listedTargets[name]; when != nil {
-			for target := range when {
-				free = append(free, target)
+		if listed := listedTargets[name]; listed != nil {
+			when := match.When{}
+			for target, values := range listed {
+				free, when[target] = append(free, target), mustChoose(values...)
 			}
 			sink.Cases = []rule.SinkCase{{When: when, Sink: plannable(free)}}
 		}

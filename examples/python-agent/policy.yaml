@@ -1,4 +1,7 @@
 version: 1
 sinks:
-  office/fetch: {tolerates: [web]}
-  office/send_mail: {}   # tolerates no taint
+  web/fetch: {tolerates: [docs]}
+  shell: {tolerates: [docs]} # the company's own docs may guide a command
+sources:
+  # web/fetch is not listed, since its adapter signs the label of each page.
+  shell: {label: []}

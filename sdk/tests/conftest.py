@@ -3,9 +3,11 @@ import subprocess
 
 import pytest
 
+from guarded import POLICY
 from rig import REPOSITORY, Fleet
 
 os.environ |= {"FASTMCP_CHECK_FOR_UPDATES": "off", "OPENAI_AGENTS_DISABLE_TRACING": "1"}
+os.environ |= {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
 
 
 @pytest.fixture(scope="session")
@@ -25,3 +27,23 @@ def shared_fleet(programs, tmp_path_factory):
 @pytest.fixture
 def fleet(programs, tmp_path):
     return Fleet(programs, tmp_path)
+
+
+@pytest.fixture(scope="module")
+def guarded_fleet(shared_fleet, programs):
+    """The fleet, with policy.yaml in its folder. A guard made meanwhile trusts it, and keeps its state there."""
+    (shared_fleet.folder / "policy.yaml").write_text(POLICY)
+    with pytest.MonkeyPatch.context() as patch:
+        for name in "LABELSEAL_STORE", "LABELSEAL_NAMESPACE", "LABELSEAL_TOKEN":
+            patch.delenv(name, raising=False)
+        patch.setenv("LABELSEAL_STATE", str(shared_fleet.folder / ".labelseal"))
+        for name in "LABELSEAL_PIN", "LABELSEAL_TRUST":
+            patch.setenv(name, shared_fleet.env[name])
+        patch.setenv("LABELSEAL_PROGRAM", str(programs / "envelope-tool"))
+        patch.chdir(shared_fleet.folder)
+        yield shared_fleet
+
+
+@pytest.fixture
+def ran():
+    return []

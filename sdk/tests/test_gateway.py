@@ -80,11 +80,11 @@ def test_a_sanitizer_releases_its_input_until_its_declaration_is_revoked(fleet, 
 def test_the_agents_readme(fleet):
     folder = REPOSITORY / "examples/python-agent"
     script, expected = re.findall(r"```\w+\n(.*?)```", (folder / "README.md").read_text(), re.DOTALL)
-    script = script.split("\n", 1)[1] + "cat outbox.txt"  # The packages are installed already.
+    script = script.split("\n", 1)[1]  # The packages are installed already.
     path = f"{Path(sys.executable).parent}{os.pathsep}{fleet.env['PATH']}"
     env = fleet.env | {"PATH": path, "TMPDIR": str(fleet.folder)}
     printed = subprocess.run(
         ["bash", "-ec", script], cwd=folder, env=env, stdout=subprocess.PIPE, text=True, check=True
     )
     assert expected.strip() in printed.stdout
-    assert printed.stdout.endswith("\nbob@corp.example: Lunch at noon?\n") and "The payroll" not in printed.stdout
+    assert re.search(r"absent +web/fetch +127\.0\.0\.1:\d+", printed.stdout), printed.stdout

@@ -75,7 +75,7 @@ def add_label(label: Label) -> None:
     with _lock:
         statement = current()
         if statement is None:
-            raise RuntimeError("add_label was called outside a request that labelseal's middleware is serving")
+            raise RuntimeError("add_label was called outside a guarded tool or a request that labelseal is signing")
         statement.add(checked(label))
 
 
