@@ -78,8 +78,19 @@ func (v *snapshot) label(m flow.Moment) lattice.Label {
 
 func sessionKey(name string) store.Key { return store.Key{Kind: sessionKind, ID: name} }
 
-// load asks the database every time, since another replica may have read.
+// load returns the context, and then catches up with the trust files that verified it.
 func (s *Session) load(ctx context.Context) (*snapshot, error) {
+	current, err := s.loadContext(ctx)
+	if err != nil {
+		return current, err
+	}
+	return current, s.engine.syncTrust(ctx)
+}
+
+func (e *Engine) syncTrust(ctx context.Context) error { return databaseFailure(e.trust.Sync(ctx)) }
+
+// loadContext asks the database every time, since another replica may have read.
+func (s *Session) loadContext(ctx context.Context) (*snapshot, error) {
 	if s == nil || s.engine == nil {
 		return nil, databaseFailure(errors.New("a Session must come from an Engine"))
 	}
@@ -172,7 +183,7 @@ func (s *Session) raise(ctx context.Context, read flow.Sources) error {
 // if that is nil. A lost session is TOP already, so it is left alone.
 func (s *Session) change(ctx context.Context, next func(current *snapshot) (*sessionRecord, error)) error {
 	for {
-		current, err := s.load(ctx)
+		current, err := s.loadContext(ctx)
 		if err != nil || current.lost() {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 
 	"github.com/labelseal/labelseal/engine/flow"
@@ -85,8 +86,23 @@ func (d *decision) report(ctx context.Context) {
 		d.event.ID, d.event.Reason = d.denial.ID, string(d.denial.Reason)
 	}
 	if d.session != nil && d.session.engine != nil {
-		d.session.engine.emit(ctx, d.event)
+		d.session.engine.emit(ctx, d.event, d.carried()...)
 	}
+}
+
+// carried names the signers behind a call, by which it can be found after a revocation.
+func (d *decision) carried() []slog.Attr {
+	if d.session.engine.config.Audit == nil || d.rule == nil {
+		return nil
+	}
+	all := slices.Concat(d.current.Context, d.actedOn)
+	for _, ref := range d.arguments.references {
+		all = append(all, ref.value.sources()...)
+	}
+	if signers := all.Signers(); signers != nil || d.moment.Bundle() != nil {
+		return []slog.Attr{slog.Any("carried", append([]flow.Signer{}, signers...))}
+	}
+	return nil
 }
 
 // allow judges the request, and returns the call if it may go out. It returns nil if it is denied.
@@ -227,8 +243,10 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 	if d.sendable && err != nil {
 		return err
 	}
-	d.actedOn, err = e.actedOn(ctx, d.moment, d.rule, nil)
-	return err
+	if d.actedOn, err = e.actedOn(ctx, d.moment, d.rule, nil); err != nil || len(d.actedOn) == 0 {
+		return err
+	}
+	return e.catchUp(ctx, &d.moment)
 }
 
 var refusedByCheck = match.Problem{ID: "check", Text: "the sink's own check refused the arguments"}

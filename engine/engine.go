@@ -10,6 +10,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/ledger"
+	"github.com/labelseal/labelseal/engine/internal/newest"
 	"github.com/labelseal/labelseal/engine/internal/quota"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
@@ -22,6 +23,7 @@ import (
 // engine trusts nobody and denies every call.
 type Config struct {
 	Store store.Store
+	// Trust gives the trust file. Engines that share a Store use the newest that any of them has.
 	Trust trust.Source
 	// Policy is the policy to start with. [Engine.SetPolicy] replaces it.
 	Policy Policy
@@ -63,6 +65,7 @@ type Engine struct {
 	config   Config
 	policy   atomic.Pointer[loadedPolicy]
 	db       record.DB
+	trust    *newest.Trust
 	verifier *verify.Verifier
 	keys     atomic.Pointer[flow.Keys]
 	ledger   *ledger.Ledger
@@ -92,11 +95,12 @@ func New(config Config) (*Engine, error) {
 	config.Agent = agent
 	config = config.withDefaults()
 	options := []verify.Option{verify.WithClock(config.Now), verify.WithMaxBytes(config.MaxBytes)}
-	verifier, err := verify.New(config.Trust, append(options, config.Verify...)...)
+	shared := newest.New(config.Trust, config.Store)
+	verifier, err := verify.New(shared, append(options, config.Verify...)...)
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{config: config, verifier: verifier}
+	e := &Engine{config: config, trust: shared, verifier: verifier}
 	e.db = record.DB{Store: config.Store, Now: config.Now, Failure: databaseFailure}
 	e.ledger, e.quota = ledger.New(e.db), quota.New(e.db, config.MaxHeldBytes, config.ValueTTL)
 	e.policy.Store(policy)

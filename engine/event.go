@@ -63,7 +63,8 @@ type Event struct {
 	Signer   string
 	KeyID    keys.ID
 	Revision string
-	Seal     envelope.ID
+	// Seal and Delegation are the ids of a verified seal, and of the delegation that it was made under.
+	Seal, Delegation envelope.ID
 	// Claim is the id of a declaration or an approval.
 	Claim trust.ClaimID
 	// Cause is the database's error, for a decision that could not be made.
@@ -76,7 +77,8 @@ type Event struct {
 	Attempt int
 }
 
-func (e *Engine) emit(ctx context.Context, event Event) {
+// emit records an event. What is in more goes only to the audit trail.
+func (e *Engine) emit(ctx context.Context, event Event, more ...slog.Attr) {
 	if event.Policy == "" {
 		event.Policy = e.policy.Load().digest
 	}
@@ -90,7 +92,7 @@ func (e *Engine) emit(ctx context.Context, event Event) {
 	if event.Reason != "" && event.Kind != ReadEvent || event.Outcome == OutcomeFailed {
 		level = slog.LevelWarn
 	}
-	e.config.Audit.LogAttrs(ctx, level, string(event.Kind), event.attrs()...)
+	e.config.Audit.LogAttrs(ctx, level, string(event.Kind), append(event.attrs(), more...)...)
 }
 
 func (event Event) attrs() []slog.Attr {
@@ -114,6 +116,7 @@ func (event Event) attrs() []slog.Attr {
 	add("kid", event.KeyID.String(), event.KeyID != keys.ID{})
 	add("revision", event.Revision, true)
 	add("seal", event.Seal.String(), event.Seal != envelope.ID{})
+	add("delegation", event.Delegation.String(), event.Delegation != envelope.ID{})
 	add("claim", event.Claim.String(), event.Claim != trust.ClaimID{})
 	add("policy", event.Policy, true)
 	if event.Attempt != 0 {

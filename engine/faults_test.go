@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -29,6 +30,9 @@ func (s *trippingStore) tripped() bool { return s.left < 0 }
 
 func (s *trippingStore) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	record, err := s.Store.Get(ctx, key)
+	if s.garble && strings.HasPrefix(key.Kind, "trust") {
+		return record, err // these are mended, not reported: see package newest
+	}
 	switch {
 	case s.garble && record.Version != 0 && s.trips():
 		record.Data, record.Version = []byte("{"), record.Version+1

@@ -92,6 +92,7 @@ func (s *Session) Receive(ctx context.Context, request Response) (task Value, fr
 		call.Tool = claimed.Tool
 	}
 	result, _ := e.verifier.Verify(ctx, request.Body, call) // the result carries the reason
+	e.trust.Offer(ctx)
 	first := false
 	if result.Verified() {
 		if first, err = e.noteRequest(ctx, result.Seal()); err != nil {

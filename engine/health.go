@@ -35,7 +35,9 @@ func (e *Engine) checkTrustIsFresh() error {
 	if e.config.Trust == (*trust.Bundle)(nil) || e.config.Trust == (*trust.Watcher)(nil) {
 		return nil // the deployment has no signed tools
 	}
-	switch bundle := e.config.Trust.Bundle(); {
+	switch bundle := e.trust.Bundle(); {
+	case e.trust.Conflict() != nil:
+		return fmt.Errorf("%w: %w", verify.StaleTrust, e.trust.Conflict())
 	case bundle == nil:
 		return fmt.Errorf("%w: there is no trust file in use", verify.StaleTrust)
 	case !bundle.Fresh(e.config.Now()):

@@ -197,6 +197,7 @@ func (in *intake) check(ctx context.Context, response Response, nonce []byte) ve
 		Inputs:  in.inputs(),
 	}
 	result, _ := in.session.engine.verifier.Verify(ctx, response.Body, call) // the result carries the reason
+	in.session.engine.trust.Offer(ctx)
 	return result
 }
 
@@ -240,7 +241,7 @@ func (a *arrival) adopt(result verify.Result, response Response, m moment) {
 	}
 	seal := result.Seal()
 	a.Origin.Signer, a.Origin.KeyID, a.Origin.Revision, a.Status = seal.Signer, seal.KeyID, seal.Revision, seal.Status
-	a.event.Outcome, a.event.Seal = OutcomeVerified, seal.ID
+	a.event.Outcome, a.event.Seal, a.event.Delegation = OutcomeVerified, seal.ID, seal.Delegation
 	a.event.Signer, a.event.KeyID, a.event.Revision = seal.Signer, seal.KeyID, seal.Revision
 	a.Inherited = a.Inherited.With(m.handedSources(a.Origin.Result, seal)...)
 }

@@ -66,9 +66,18 @@ type moment struct {
 	policy *loadedPolicy
 }
 
-func (e *Engine) moment() moment {
-	known, policy := e.keys.Load(), e.policy.Load()
-	current := known.For(e.config.Trust.Bundle())
+func (e *Engine) moment() moment { return e.momentUnder(e.policy.Load()) }
+
+// catchUp gives m the newest trust file, for sources that were read from a store after it began.
+func (e *Engine) catchUp(ctx context.Context, m *moment) error {
+	err := e.syncTrust(ctx)
+	*m = e.momentUnder(m.policy)
+	return err
+}
+
+func (e *Engine) momentUnder(policy *loadedPolicy) moment {
+	known := e.keys.Load()
+	current := known.For(e.trust.Bundle())
 	if current != known {
 		e.keys.Store(current)
 	}

@@ -39,6 +39,9 @@ func (d *decision) judgeAgain(ctx context.Context, in *intake, again *decision) 
 		}
 	}
 	held, err := d.session.engine.actedOn(ctx, again.moment, d.rule, in)
+	if err == nil {
+		err = d.session.engine.catchUp(ctx, &again.moment)
+	}
 	if err != nil {
 		return j, err
 	}

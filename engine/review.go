@@ -142,6 +142,9 @@ func (e *Engine) Approve(
 // passes once, when it is next made; the approval is checked again at that
 // moment. A quarantined result becomes usable at once, and is still TOP.
 func (e *Engine) Submit(ctx context.Context, signed []byte) error {
+	if err := e.syncTrust(ctx); err != nil {
+		return err
+	}
 	m := e.moment()
 	approval, err := capability.VerifyApproval(signed, m.Bundle(), m.Now)
 	if err != nil {

@@ -163,6 +163,9 @@ func (e *Engine) Describe(ctx context.Context, name string) (SessionInfo, error)
 	}
 	seen := e.seen.sighting(name)
 	stored, err := e.db.Get(ctx, sessionKey(name))
+	if err == nil {
+		err = e.trust.Sync(ctx)
+	}
 	if err != nil {
 		return info, databaseFailure(err)
 	}

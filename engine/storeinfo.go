@@ -96,6 +96,9 @@ func (e *Engine) DescribeStore(ctx context.Context, name, entry string) (StoreIn
 		return StoreInfo{}, err
 	}
 	listing, err := e.ledger.List(ctx, m.Moment, name, path)
+	if err == nil {
+		err = e.catchUp(ctx, &m)
+	}
 	if err != nil {
 		return StoreInfo{}, err
 	}

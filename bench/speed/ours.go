@@ -57,8 +57,8 @@ func (f fleet) library(options ...verify.Option) ours {
 }
 
 // signedBy shares o's Verifier, and makes it familiar with key.
-func (o ours) signedBy(key *keys.PrivateKey) ours {
-	o.sealer = must(envelope.NewSealer(key, envelope.WithTTL(life)))
+func (o ours) signedBy(key *keys.PrivateKey, options ...envelope.Option) ours {
+	o.sealer = must(envelope.NewSealer(key, append(options, envelope.WithTTL(life))...))
 	for _, r := range newResults(warmUp, 1, 0) {
 		check(o.verify(o.sign(r), r.nonce))
 	}

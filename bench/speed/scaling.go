@@ -19,7 +19,7 @@ type finding struct{ measure, result string }
 func scaling(s stopwatch) []finding {
 	f := newFleet()
 	o := f.library()
-	findings := []finding{allocations(o), twoCores(s, o), manyKeys(s, f, o), forgery(s, o)}
+	findings := []finding{allocations(o), twoCores(s, o), manyKeys(s, f, o), forgery(s, o), delegated(s, f)}
 	return append(findings, linearity(s, o)...)
 }
 
@@ -65,6 +65,17 @@ func twoCores(s stopwatch, o ours) finding {
 	return finding{
 		"Two cores sharing a Verifier, against one (256 B)",
 		fmt.Sprintf("%.2f times the throughput", 2*t[0]/t[1]),
+	}
+}
+
+// delegated has a Verifier of its own, in which both keys have a table.
+func delegated(s stopwatch, f fleet) finding {
+	direct, results := f.library(), newResults(512, 1, 256)
+	pod := direct.signedBy(f.keys[1], envelope.WithDelegateTTL(envelope.DefaultDelegateTTL))
+	t := s.race(verifying(direct, results), verifying(pod, results))
+	return finding{
+		"Verifying 256 B from a busy delegate, against a direct seal",
+		fmt.Sprintf("%.1f µs (%.2f times)", t[1], t[1]/t[0]),
 	}
 }
 

@@ -81,7 +81,7 @@ func (a *app) callHTTP(ctx context.Context, f *httpFlags, address string) error 
 		return err
 	}
 	// All that can fail here fails before the call, which may not be safe to repeat.
-	if err := a.checkCallOutput(f); err != nil {
+	if err := a.checkCallOutput(f.out, f.body, f.headerFile); err != nil {
 		return err
 	}
 	request, err := a.httpRequest(ctx, f, address)
@@ -118,14 +118,14 @@ func (a *app) callHTTP(ctx context.Context, f *httpFlags, address string) error 
 	return reporter.reportHTTPVerdict(v)
 }
 
-func (a *app) checkCallOutput(f *httpFlags) error {
-	if f.out == "" {
+func (a *app) checkCallOutput(out string, needed ...string) error {
+	if out == "" {
 		return nil
 	}
-	if err := refuseOverwrite(f.out, f.body, f.headerFile); err != nil {
+	if err := refuseOverwrite(out, needed...); err != nil {
 		return err
 	}
-	return a.writeOutput(f.out, contentMode,
+	return a.writeOutput(out, contentMode,
 		func(io.Writer) error { return nil }) // with no write, the file stays as it is
 }
 

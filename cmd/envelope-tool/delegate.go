@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/keys"
@@ -64,11 +65,11 @@ func (a *app) delegate(ctx context.Context, f *delegateFlags) error {
 	if terms.Floor, err = f.floor.label(); err != nil {
 		return err
 	}
-	to, err := keys.LoadPublic(f.to)
+	to, err := keyspec.Public(f.to)
 	if err != nil {
 		return err
 	}
-	parent, err := loadSigner(f.key)
+	parent, err := keyspec.Signer(f.key)
 	if err != nil {
 		return err
 	}

@@ -38,7 +38,12 @@ type engineFlags struct {
 }
 
 func (f *engineFlags) register(cmd *cobra.Command) {
-	f.trustFlags.register(cmd)
+	f.registerLocation(cmd)
+	f.registerSessions(cmd)
+}
+
+func (f *engineFlags) registerSessions(cmd *cobra.Command) {
+	f.registerState(cmd)
 	f.registerDatabase(cmd)
 	cmd.Flags().StringVar(&f.namespace, "namespace", "",
 		"the `NAME` of the tenant whose part of the database to use (default $LABELSEAL_NAMESPACE)")

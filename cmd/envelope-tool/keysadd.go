@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/internal/names"
-	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
 )
@@ -96,6 +96,6 @@ func (f *enrollFlags) terms(name string) (key trust.Key, err error) {
 			return key, fmt.Errorf("an adapter needs a floor: %w", err)
 		}
 	}
-	key.Public, err = keys.LoadPublic(f.key)
+	key.Public, err = keyspec.Public(f.key)
 	return key, err
 }

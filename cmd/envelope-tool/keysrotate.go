@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/keys"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
 )
@@ -28,7 +28,7 @@ If the old key is stolen, revoke it first.`,
 	requireFlags(cmd, "key")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := strings.TrimSpace(args[0])
-		next, err := keys.LoadPublic(*path)
+		next, err := keyspec.Public(*path)
 		if err != nil {
 			return err
 		}

@@ -60,7 +60,7 @@ GET /healthz says whether the gateway can work.`,
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
 	f.engine.register(cmd)
-	f.engine.registerMetrics(cmd)
+	f.engine.registerLasting(cmd)
 	requireFlags(cmd, "policy")
 	return cmd
 }

@@ -8,9 +8,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
@@ -24,10 +26,13 @@ type sidecarFlags struct {
 	config                sidecar.Config
 	key, policy, revision string
 	declarations          []string
+	// delegateTTL is nil unless it is given.
+	delegateTTL *time.Duration
 }
 
 func (a *app) mcpSidecarCommand() *cobra.Command {
 	var f sidecarFlags
+	var delegateTTL time.Duration
 	cmd := &cobra.Command{
 		Use:   "sidecar --name N --key K.jwk --policy P -- COMMAND...",
 		Short: "Sign the results of an MCP server",
@@ -35,8 +40,8 @@ func (a *app) mcpSidecarCommand() *cobra.Command {
 Each gets the label that the policy's sources give it, or else TOP. A caller that
 sends no nonce gets the plain result.
 
-The server inherits the environment, apart from LABELSEAL_* and the ssh-agent
-that holds the key.`,
+The server inherits the environment, apart from LABELSEAL_* and the variables
+of the Vault or ssh-agent that holds the key.`,
 		Example: `  envelope-tool mcp sidecar --name fs --key fs.jwk --policy labels.yaml -- mcp-server-filesystem /srv
   envelope-tool mcp sidecar --name fs --key fs.jwk --policy labels.yaml --listen 8931 -- mcp-server-filesystem /srv`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -44,6 +49,9 @@ that holds the key.`,
 				return errors.New("give the server's command after --")
 			}
 			f.config.Command = args
+			if cmd.Flags().Changed("delegate-ttl") {
+				f.delegateTTL = &delegateTTL
+			}
 			return a.runSidecar(cmd.Context(), &f)
 		},
 	}
@@ -57,26 +65,27 @@ that holds the key.`,
 		"a `FILE` from \"sanitizer declare\" for one of the server's tools")
 	flags.DurationVar(&f.config.Timeout, "timeout", defaultMCPTimeout,
 		"with --listen, how long the server may take to answer")
+	flags.DurationVar(&delegateTTL, "delegate-ttl", 0,
+		"sign with a key in memory that lasts this long; 0 is never (default 1h for a vault: or exec: key)")
 	f.register(cmd)
 	f.state.registerState(cmd)
 	requireFlags(cmd, "name", "key", "policy")
 	return cmd
 }
 
-func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) error {
+func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) (err error) {
 	if err := f.check(); err != nil {
-		return err
-	}
-	signer, err := loadSigner(f.key)
-	if err != nil {
 		return err
 	}
 	var options []envelope.Option
 	if f.revision != "" {
 		options = append(options, envelope.WithRevision(f.revision))
 	}
+	if f.delegateTTL != nil {
+		options = append(options, envelope.WithDelegateTTL(*f.delegateTTL))
+	}
 	config := f.config
-	if config.Sealer, err = envelope.NewSealer(signer, options...); err != nil {
+	if config.Sealer, err = a.lastingSealer(f.key, options...); err != nil {
 		return err
 	}
 	if config.Policy, err = policy.Load(f.policy); err != nil {
@@ -90,8 +99,7 @@ func (a *app) runSidecar(ctx context.Context, f *sidecarFlags) error {
 		config.Declarations = append(config.Declarations, declaration)
 	}
 	config.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(strings.ToUpper(variable), "LABELSEAL_") ||
-			strings.HasPrefix(variable, "SSH_AUTH_SOCK=") && strings.HasPrefix(f.key, "ssh-agent:")
+		return strings.HasPrefix(strings.ToUpper(variable), "LABELSEAL_") || keyspec.Unlocks(f.key, variable)
 	})
 	if state, err := f.state.statePath(); err == nil {
 		config.MemoryFolder = filepath.Join(state, "annotates")

@@ -15,9 +15,10 @@ import (
 	"github.com/labelseal/labelseal/engine/metrics"
 )
 
-// registerMetrics is for a command that keeps running.
-func (f *engineFlags) registerMetrics(cmd *cobra.Command) {
+// registerLasting adds the flags of a command that keeps running.
+func (f *engineFlags) registerLasting(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics at this `HOST:PORT`, under /metrics")
+	f.registerRefresh(cmd)
 }
 
 // serveMetrics adds to config's observer, and serves until server is closed.

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/keys"
@@ -26,7 +27,7 @@ func (a *app) operatorCommands() []*cobra.Command {
 				a.rootProposeCommand(), a.rootSignCommand(), a.rootApplyCommand())),
 		parentCommand("keys", "Enroll, rotate, retire and list keys", a.keysAddCommand(), a.keysRotateCommand(),
 			a.keysRetireCommand(), a.keysListCommand()),
-		a.revokeCommand(),
+		a.revokeCommand(), a.impactCommand(),
 	}
 }
 
@@ -39,7 +40,7 @@ func folderFlag(cmd *cobra.Command) *fleetdir.Folder {
 
 func loadPublicKeys(paths []string) (list []keys.PublicKey, err error) {
 	for _, path := range paths {
-		key, err := keys.LoadPublic(path)
+		key, err := keyspec.Public(path)
 		if err != nil {
 			return nil, err
 		}
@@ -97,8 +98,8 @@ type changeReport struct {
 	Next    []string `json:"next"`
 }
 
-func (c *changeReport) complete(folder fleetdir.Folder, bundle *trust.Bundle) {
-	c.editionReport, c.Publish = editionOf(bundle), folder.TrustFile()
+func (c *changeReport) complete(file string, bundle *trust.Bundle) {
+	c.editionReport, c.Publish = editionOf(bundle), file
 	publish := fmt.Sprintf("publish %s (%s)", c.Publish, c.summary())
 	c.Next = slices.Concat([]string{publish}, c.Next, fleetdir.Due(bundle, time.Now()))
 }
@@ -109,6 +110,6 @@ func (c *changeReport) print(w io.Writer) {
 }
 
 func (a *app) reportChange(folder fleetdir.Folder, bundle *trust.Bundle, change changeReport) error {
-	change.complete(folder, bundle)
+	change.complete(folder.TrustFile(), bundle)
 	return a.report(change, change.print)
 }

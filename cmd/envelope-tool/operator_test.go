@@ -26,7 +26,7 @@ type operatorDesk struct {
 
 func newOperatorDesk(t *testing.T) *operatorDesk {
 	d := &operatorDesk{t: t, folder: fleetdir.Folder(t.TempDir())}
-	_, err := d.folder.Init(t.Context(), nil, 0)
+	_, err := d.folder.Init(t.Context(), nil, 0, "")
 	d.check(err)
 	return d
 }
@@ -144,7 +144,7 @@ func TestTwoHundredKillsLeaveAFolderThatOpens(t *testing.T) {
 func (d *operatorDesk) anyChange(i int) *exec.Cmd {
 	switch {
 	case i%25 == 24:
-		proposal, err := d.folder.ProposeRoot(operator.RootChange{}, true)
+		proposal, err := d.folder.ProposeRoot(operator.RootChange{}, fleetdir.NextPublisher{Make: true})
 		d.check(err)
 		data, err := proposal.Encode()
 		path := filepath.Join(d.t.TempDir(), "root.json")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/internal/cwt"
 )
 
@@ -47,7 +48,7 @@ func (a *app) redeclare(f *trustFlags, path, key string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	authority, err := loadSigner(key)
+	authority, err := keyspec.Signer(key)
 	if err != nil {
 		return nil, err
 	}

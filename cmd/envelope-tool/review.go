@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/trace"
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/keys/trust"
@@ -173,7 +174,7 @@ A call whose sink has "on_deny: ask" needs no key. You are shown it, and asked.`
 		if *ttl < time.Second {
 			return errors.New("--ttl must be a second or more")
 		}
-		approver, err := loadSigner(*key)
+		approver, err := keyspec.Signer(*key)
 		if err != nil {
 			return err
 		}

@@ -1,9 +1,11 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,17 +17,17 @@ import (
 )
 
 type revokeFlags struct {
-	// These are lists, since keeping only the last would leave the others trusted.
-	keys, claims, revisions []string
-	reason                  string
-	dryRun                  bool
+	targetFlags
+	reason string
+	dryRun bool
 }
 
 type revokeReport struct {
 	DryRun  bool               `json:"dry_run"`
 	Records []trust.Revocation `json:"records"`
 	// Stops says, for each new record, what no longer verifies.
-	Stops []string `json:"stops"`
+	Stops  []string      `json:"stops"`
+	Impact *impactReport `json:"impact,omitzero"`
 	*changeReport
 }
 
@@ -44,17 +46,17 @@ it only stops that seal from verifying again.`,
 	}
 	folder := folderFlag(cmd)
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.keys, "key", nil, "a key's id, or a `NAME` for all its keys so far; repeat for more")
-	flags.StringArrayVar(&f.claims, "claim", nil, "the `ID` of a declaration, an approval or a seal; repeat for more")
-	flags.StringArrayVar(&f.revisions, "revision", nil, "an adapter's release, as `NAME@REV`; repeat for more")
+	f.register(cmd)
+	f.engine.registerSessions(cmd)
 	flags.StringVar(&f.reason, "reason", "", "why, as `TEXT` that is published with the record")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would stop verifying, and change nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would stop verifying and what it has touched, and change nothing")
 	requireFlags(cmd, "reason")
-	cmd.MarkFlagsOneRequired("key", "claim", "revision")
-	cmd.MarkFlagsMutuallyExclusive("key", "claim", "revision")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if f.dryRun {
-			return a.revokeDryRun(*folder, &f)
+			return a.revokeDryRun(cmd.Context(), *folder, &f)
+		}
+		if slices.ContainsFunc([]string{"audit", "state", "store", "namespace"}, flags.Changed) {
+			return errors.New("--audit, --state, --store and --namespace need --dry-run; see also envelope-tool impact")
 		}
 		var report revokeReport
 		bundle, err := folder.Update(cmd.Context(), func(fleet *operator.Fleet) (err error) {
@@ -68,7 +70,7 @@ it only stops that seal from verifying again.`,
 		if len(report.Records) == 0 {
 			change.Done = "That was already revoked."
 		}
-		change.complete(*folder, bundle)
+		change.complete(folder.TrustFile(), bundle)
 		report.changeReport = &change
 		return a.report(report, func(w io.Writer) {
 			printEach(w, "Stops verifying:", report.Stops)
@@ -78,7 +80,7 @@ it only stops that seal from verifying again.`,
 	return cmd
 }
 
-func (a *app) revokeDryRun(folder fleetdir.Folder, f *revokeFlags) error {
+func (a *app) revokeDryRun(ctx context.Context, folder fleetdir.Folder, f *revokeFlags) error {
 	fleet, err := folder.Read()
 	if err != nil {
 		return err
@@ -87,8 +89,12 @@ func (a *app) revokeDryRun(folder fleetdir.Folder, f *revokeFlags) error {
 	if err != nil {
 		return err
 	}
+	if report.Impact, err = f.search(ctx, fleet.Bundle()); err != nil {
+		return err
+	}
 	return a.report(report, func(w io.Writer) {
 		printEach(w, "Would stop verifying:", report.Stops)
+		report.Impact.printBrief(w)
 		if len(report.Records) == 0 {
 			fmt.Fprintln(w, "That is already revoked.")
 		}
@@ -143,7 +149,7 @@ func revocationEffect(bundle *trust.Bundle, record trust.Revocation) string {
 		adapter, revision, _ := strings.Cut(record.Target, "@")
 		return fmt.Sprintf("every seal by %s that names revision %s, or names none", adapter, revision)
 	default:
-		return "the declaration, approval or seal with id " + record.Target +
+		return "the declaration, approval, delegation or seal with id " + record.Target +
 			" (for a seal, data already taken in keeps its label)"
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/capability"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -91,7 +92,7 @@ func (a *app) declare(f *declareFlags, name string) error {
 	if err != nil {
 		return err
 	}
-	authority, err := loadSigner(f.key)
+	authority, err := keyspec.Signer(f.key)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/transport/gateway"
 )
@@ -28,11 +27,7 @@ func (f *sanitizerFlags) load(a *app) (served []gateway.Sanitizer, err error) {
 	if len(f.settings) == 0 {
 		return nil, nil
 	}
-	signer, err := loadSigner(f.key)
-	if err != nil {
-		return nil, err
-	}
-	sealer, err := envelope.NewSealer(signer)
+	sealer, err := a.lastingSealer(f.key)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ run in the caller, and the policy is read once, at the start.`,
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
 	f.engine.register(cmd)
-	f.engine.registerMetrics(cmd)
+	f.engine.registerLasting(cmd)
 	requireFlags(cmd, "policy")
 	return cmd
 }

@@ -152,7 +152,7 @@ func TestMetricsAreServedWhileTheEngineIsOpen(t *testing.T) {
 	cmd := &cobra.Command{}
 	cmd.SetErr(&stderr)
 	f.register(cmd)
-	f.registerMetrics(cmd)
+	f.registerLasting(cmd)
 	if err := cmd.ParseFlags([]string{"--state", t.TempDir(), "--metrics", "127.0.0.1:0"}); err != nil {
 		t.Fatal(err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/lattice"
@@ -106,7 +107,7 @@ func (a *app) sign(f *signFlags, files []string) error {
 }
 
 func (a *app) sealer(f *signFlags) (*envelope.Sealer, error) {
-	signer, err := loadSigner(f.key)
+	signer, err := keyspec.Signer(f.key)
 	if err != nil {
 		return nil, err
 	}

@@ -1,27 +1,20 @@
 package main
 
 import (
-	"crypto"
-	"os"
-	"strings"
-
-	"github.com/labelseal/labelseal/keys"
-	"github.com/labelseal/labelseal/keys/sshagent"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
+	"github.com/labelseal/labelseal/envelope"
 )
 
-// signerUsage is the help for a --key flag that goes to loadSigner.
-const signerUsage = "the private key's `FILE`, or ssh-agent:PUBLIC-KEY-FILE"
+// signerUsage is the help for a flag that goes to [keyspec.Signer].
+const signerUsage = "the private `KEY`: a file, vault:MOUNT/NAME, exec:PROGRAM or ssh-agent:PUBLIC-KEY-FILE"
 
-// loadSigner opens a key file, which is read again when it is replaced, or the
-// key that the user's ssh-agent holds.
-func loadSigner(spec string) (crypto.Signer, error) {
-	path, inAgent := strings.CutPrefix(spec, "ssh-agent:")
-	if !inAgent {
-		return keys.Follow(spec)
-	}
-	public, err := keys.LoadPublic(path)
+// lastingSealer returns a Sealer for a command that keeps running.
+func (a *app) lastingSealer(key string, options ...envelope.Option) (*envelope.Sealer, error) {
+	signer, err := keyspec.Signer(key)
 	if err != nil {
 		return nil, err
 	}
-	return sshagent.New(os.Getenv("SSH_AUTH_SOCK"), public)
+	return envelope.NewSealer(signer, append(options, envelope.WithRenewalErrors(func(err error) {
+		a.note("warning: %v; signing goes on until the last delegation expires", err)
+	}))...)
 }

@@ -21,14 +21,24 @@ import (
 // trustFlags tells a command whom to trust.
 type trustFlags struct {
 	location, pin, state string
+	refresh              time.Duration
 	cmd                  *cobra.Command
 }
 
 func (f *trustFlags) register(cmd *cobra.Command) {
+	f.registerLocation(cmd)
+	f.registerState(cmd)
+}
+
+// registerRefresh is for a command that keeps running.
+func (f *trustFlags) registerRefresh(cmd *cobra.Command) {
+	cmd.Flags().DurationVar(&f.refresh, "trust-refresh", time.Minute, "how often to fetch the trust file")
+}
+
+func (f *trustFlags) registerLocation(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.location, "trust", "", "the trust file's `PATH` or HTTPS URL (default $LABELSEAL_TRUST)")
 	flags.StringVar(&f.pin, "pin", "", "the fleet's pin, in `HEX` (default $LABELSEAL_PIN)")
-	f.registerState(cmd)
 }
 
 func (f *trustFlags) registerState(cmd *cobra.Command) {
@@ -45,7 +55,11 @@ func (f *trustFlags) settings() (location, pin string) {
 // counts, so that it is reported rather than ignored.
 func (f *trustFlags) configured() bool {
 	location, pin := f.settings()
-	return location != "" || pin != ""
+	return location != "" || pin != "" || f.refreshGiven()
+}
+
+func (f *trustFlags) refreshGiven() bool {
+	return f.cmd != nil && f.cmd.Flags().Changed("trust-refresh")
 }
 
 func isURL(location string) bool { return strings.Contains(location, "://") }
@@ -109,11 +123,14 @@ func (f *trustFlags) config(memory trust.Memory) (trust.Config, error) {
 	if location == "" || pinText == "" {
 		return trust.Config{}, errors.New("give --trust and --pin, or set LABELSEAL_TRUST and LABELSEAL_PIN")
 	}
+	if f.refreshGiven() && f.refresh < time.Second {
+		return trust.Config{}, errors.New("--trust-refresh must be a second or more")
+	}
 	pin, err := trust.ParsePin(pinText)
 	if err == nil && !isURL(location) {
 		location, err = userpath.Resolve(location)
 	}
-	return trust.Config{Location: location, Pin: pin, Memory: memory}, err
+	return trust.Config{Location: location, Pin: pin, Memory: memory, Interval: f.refresh}, err
 }
 
 // watch returns a source that refreshes until it is closed, for a command that

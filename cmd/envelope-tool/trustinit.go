@@ -7,11 +7,14 @@ import (
 	"github.com/spf13/cobra"
 )
 
+const publisherUsage = "a publisher's `KEY` that stays outside D, such as vault:MOUNT/NAME or exec:PROGRAM"
+
 func (a *app) trustInitCommand() *cobra.Command {
 	var rootKeys []string
 	var threshold int
+	var publisher string
 	cmd := &cobra.Command{
-		Use:   "init --dir D [--root-key PUB... --threshold N]",
+		Use:   "init --dir D [--root-key PUB... --threshold N] [--publisher KEY]",
 		Short: "Start a fleet",
 		Long: `Start a fleet: D/trust.json is the file to publish, D/pin is the value for --pin,
 and D/private holds the key that signs changes. With no --root-key, a root key
@@ -24,6 +27,7 @@ is made there too.`,
 	cmd.Flags().StringArrayVar(&rootKeys, "root-key", nil,
 		"the public `FILE` of a root key that stays offline; repeat for more")
 	cmd.Flags().IntVar(&threshold, "threshold", 1, "`N` root keys must sign a new root; required with more than one")
+	cmd.Flags().StringVar(&publisher, "publisher", "", publisherUsage)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if len(rootKeys) > 1 && !cmd.Flags().Changed("threshold") {
 			return errors.New("say with --threshold how many of the root keys must sign a new root")
@@ -35,7 +39,7 @@ is made there too.`,
 		if err != nil {
 			return err
 		}
-		bundle, err := folder.Init(cmd.Context(), offline, threshold)
+		bundle, err := folder.Init(cmd.Context(), offline, threshold, publisher)
 		if err != nil {
 			return err
 		}

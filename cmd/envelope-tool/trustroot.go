@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/fleetdir"
+	"github.com/labelseal/labelseal/cmd/envelope-tool/internal/keyspec"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys"
@@ -22,7 +24,7 @@ func (a *app) rootProposeCommand() *cobra.Command {
 	var change operator.RootChange
 	cmd := &cobra.Command{
 		Use: "propose --dir D --out PROPOSAL [--add-root-key PUB]... [--remove-root-key PUB|KID]... " +
-			"[--threshold N] [--new-publisher]",
+			"[--threshold N] [--new-publisher | --publisher KEY]",
 		Short: "Draft the next root",
 		Long: `Draft the next root, for the holders of root keys to sign. With no changes it
 renews the root. If D holds a root key, that key signs at once. The fleet stays
@@ -39,6 +41,8 @@ as it is until trust root apply.`,
 		"the id or public `FILE` of a root key to remove; repeat for more")
 	newPublisher := flags.Bool("new-publisher", false,
 		"make a publisher key in D, in place of one that is stolen or lost")
+	publisher := flags.String("publisher", "", publisherUsage)
+	cmd.MarkFlagsMutuallyExclusive("new-publisher", "publisher")
 	flags.IntVar(&change.Threshold, "threshold", 0, "`N` root keys must sign from now on (default unchanged)")
 	flags.DurationVar(&change.Life, "ttl", 0, "how long the root lives (default 8760h)")
 	requireFlags(cmd, "out")
@@ -52,7 +56,7 @@ as it is until trust root apply.`,
 		if err := cmp.Or(addErr, removeErr, checkProposalOut(*out)); err != nil {
 			return err
 		}
-		proposal, err := folder.ProposeRoot(change, *newPublisher)
+		proposal, err := folder.ProposeRoot(change, fleetdir.NextPublisher{Make: *newPublisher, Spec: *publisher})
 		if err != nil {
 			return err
 		}
@@ -66,7 +70,7 @@ func keyIDs(specs []string) (ids []keys.ID, err error) {
 	for _, spec := range specs {
 		id, err := keys.ParseID(spec)
 		if err != nil {
-			key, err := keys.LoadPublic(spec)
+			key, err := keyspec.Public(spec)
 			if err != nil {
 				return nil, err
 			}
@@ -112,7 +116,7 @@ on a machine that is offline. Read the changes first, with --dry-run.`,
 		case *key == "":
 			return errors.New("give --key to sign, or --dry-run to look")
 		}
-		signer, err := loadSigner(*key)
+		signer, err := keyspec.Signer(*key)
 		if err != nil {
 			return err
 		}

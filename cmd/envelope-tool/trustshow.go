@@ -10,38 +10,7 @@ import (
 	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
-	"github.com/labelseal/labelseal/keys/trust/operator"
 )
-
-func (a *app) trustRenewCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "renew --dir D",
-		Short: "Sign the same keys and records with a later expiry",
-		Long: `Sign the same keys and records with a later expiry. Run it daily: once the
-bundle expires, every result is TOP. It also works after expiry.`,
-		Example: "  envelope-tool trust renew --dir fleet",
-		Args:    cobra.NoArgs,
-	}
-	folder := folderFlag(cmd)
-	ttl := cmd.Flags().Duration("ttl", 0, "how long this bundle and later ones live (at first 168h)")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		bundle, err := folder.Update(cmd.Context(), func(fleet *operator.Fleet) error {
-			if expires := fleet.Bundle().Root().Expires; !time.Now().Before(expires) {
-				return fmt.Errorf("the root expired at %s, so no bundle is trusted; renew it with trust root propose",
-					stamp(expires))
-			}
-			if cmd.Flags().Changed("ttl") {
-				return fleet.RenewFor(*ttl)
-			}
-			return fleet.Renew()
-		})
-		if err != nil {
-			return err
-		}
-		return a.reportChange(*folder, bundle, changeReport{Done: "Renewed."})
-	}
-	return cmd
-}
 
 type rootReport struct {
 	Version    uint64    `json:"version"`

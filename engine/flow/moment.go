@@ -95,7 +95,9 @@ func (m Moment) Describe(all Sources) (joined lattice.Label, influences []Influe
 	for i := range all {
 		label, why := m.LabelOf(&all[i])
 		joined = joined.Join(label)
-		influences = append(influences, Influence{Origin: all[i].Origin, Label: label, Why: why})
+		influences = append(influences, Influence{
+			Origin: all[i].Origin, Label: label, Why: why, Signers: all[i : i+1].Signers(),
+		})
 	}
 	return joined, influences
 }

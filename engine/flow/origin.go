@@ -46,6 +46,8 @@ type Influence struct {
 	Label lattice.Label `json:"label"`
 	// Why is set if Label is TOP.
 	Why verify.Reason `json:"why,omitempty"`
+	// Signers is set where a session or a store is described.
+	Signers []Signer `json:"-"`
 }
 
 // String names the result, who sent and signed it, and the store that it was

@@ -31,6 +31,7 @@ type Contents struct {
 // A Bundle is a trust file that has been verified against a pin. It is
 // immutable. A nil or zero Bundle trusts nobody.
 type Bundle struct {
+	file     []byte
 	chain    []Pin
 	root     Root
 	contents Contents
@@ -53,6 +54,17 @@ func (b *Bundle) Bundle() *Bundle { return b }
 
 // Pin returns the pin that the bundle was verified against.
 func (b *Bundle) Pin() Pin { return b.orNobody().chain[0] }
+
+// File returns the trust file that was parsed. The caller must not change it.
+func (b *Bundle) File() []byte { return b.orNobody().file }
+
+// Edition returns the versions of the newest root and of the bundle, which order a fleet's files.
+func (b *Bundle) Edition() (root, bundle uint64) {
+	return b.orNobody().root.Version, b.orNobody().contents.Version
+}
+
+// Digest returns the SHA-256 of what the publisher signed.
+func (b *Bundle) Digest() [sha256.Size]byte { return b.orNobody().digest }
 
 // Expires returns the expiry of the bundle or of the newest root, whichever
 // comes first.

@@ -42,7 +42,7 @@ func newOrigin(location string, client *http.Client) (*origin, error) {
 		return nil, fmt.Errorf("the trust file's URL: %w", errors.Unwrap(err))
 	}
 	o := &origin{name: address.Scheme + "://" + address.Host + address.EscapedPath(), url: address}
-	if !secure(address) {
+	if !names.IsSecureURL(address) {
 		return nil, fmt.Errorf("%s: a trust file's URL must be HTTPS; plain HTTP is for loopback only", o.name)
 	}
 	if client != nil {
@@ -52,17 +52,12 @@ func newOrigin(location string, client *http.Client) (*origin, error) {
 	return o, nil
 }
 
-func secure(address *url.URL) bool {
-	return address.Scheme == "https" && address.Host != "" ||
-		address.Scheme == "http" && names.IsLoopback(address.Hostname())
-}
-
 func checkRedirect(next *http.Request, via []*http.Request) error {
 	next.Header.Del("Referer") // the URL's query may be a secret
 	switch {
 	case len(via) > maxRedirects:
 		return fmt.Errorf("more than %d redirects", maxRedirects)
-	case !secure(next.URL), via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+	case !names.IsSecureURL(next.URL), via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
 		return errors.New("it redirects to an address that is not HTTPS")
 	}
 	return nil

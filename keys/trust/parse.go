@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -56,6 +57,7 @@ func Parse(data []byte, pin Pin) (*Bundle, error) {
 	if err := bundle.read(file.Bundle); err != nil {
 		return nil, fmt.Errorf("%w: bundle: %w", ErrInvalid, err)
 	}
+	bundle.file = bytes.Clone(data)
 	return bundle, nil
 }
 

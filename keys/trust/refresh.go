@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -29,7 +30,22 @@ func (w *Watcher) refreshWithin(ctx context.Context, patience time.Duration) err
 	defer w.refreshing.Unlock()
 	err := w.refresh(ctx, patience)
 	w.lastErr.Store(&err)
+	ctx, cancel := context.WithTimeout(ctx, w.config.Timeout)
+	defer cancel()
+	w.listening.Lock()
+	defer w.listening.Unlock()
+	w.listeners = slices.DeleteFunc(w.listeners, func(tell func(context.Context) bool) bool { return !tell(ctx) })
 	return err
+}
+
+// AfterRefresh has listener called at the end of each refresh, until it returns false.
+// It must not call the Watcher, apart from [Watcher.Bundle].
+func (w *Watcher) AfterRefresh(listener func(context.Context) (again bool)) {
+	if w != nil {
+		w.listening.Lock()
+		defer w.listening.Unlock()
+		w.listeners = append(w.listeners, listener)
+	}
 }
 
 func (w *Watcher) refresh(ctx context.Context, patience time.Duration) error {
@@ -86,7 +102,7 @@ func (w *Watcher) parse(file []byte) (edition, error) {
 		}
 	}
 	bundle, err := Parse(file, w.config.Pin)
-	return edition{file: file, bundle: bundle}, err
+	return edition{file: bundle.File(), bundle: bundle}, err
 }
 
 // remember leaves in the Memory, and returns, the newest of these files: the

@@ -56,6 +56,9 @@ type Watcher struct {
 	stop      context.CancelFunc
 	stopped   chan struct{}
 
+	listening sync.Mutex
+	listeners []func(context.Context) bool
+
 	refreshing          sync.Mutex // guards what follows
 	origin              *origin
 	published, accepted edition

@@ -89,7 +89,7 @@ func Listen(config Config) (*Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the address must be [HOST:]PORT: %w", err)
 	}
-	if config.Token.text == nil {
+	if config.Token.current == nil {
 		return nil, ErrNeedsToken
 	}
 	socket, err := net.ListenTCP("tcp", address)
@@ -135,7 +135,7 @@ func (l *Listener) mux(routes Routes) *http.ServeMux {
 		if guarded == nil {
 			return
 		}
-		handler := guarded(l.config.Token.text(), l.config.Origins...)
+		handler := l.config.Token.guard(guarded, l.config.Origins, l.config.Log)
 		for _, pattern := range patterns {
 			mux.Handle(pattern, handler)
 		}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -15,6 +17,8 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/transport/internal/mcptest"
+
+	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 )
 
 func TestUnsafeSettingsAreRefused(t *testing.T) {
@@ -47,7 +51,8 @@ func TestATokenIsMadeOnceAndKeptPrivate(t *testing.T) {
 				tokens <- err.Error()
 				return
 			}
-			tokens <- token.text()
+			current, _ := token.current()
+			tokens <- strings.Join(current, " ")
 		}()
 	}
 	for range 8 {
@@ -61,6 +66,37 @@ func TestATokenIsMadeOnceAndKeptPrivate(t *testing.T) {
 	}
 	if _, err := KeepToken(path); err == nil && runtime.GOOS != "windows" {
 		t.Error("a token that others can read was used")
+	}
+}
+
+func TestATokenIsRotatedInItsFile(t *testing.T) {
+	const old, next = "old-0123456789abcdef", "next-0123456789abcdef"
+	path := filepath.Join(t.TempDir(), "token")
+	if err := os.WriteFile(path, []byte(old), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	token, err := LoadToken(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	handler := token.guard(func(token string, _ ...string) http.Handler {
+		return mcpserve.Guard{Token: token}.Protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	}, nil, slog.New(slog.DiscardHandler))
+	for _, step := range []struct{ file, admitted string }{
+		{old, old}, {old + "\r\n\r\n" + next + "\r\n", old + next}, {next, next}, {"", ""}, {next + "\nshort", ""},
+	} {
+		admitted := ""
+		err := os.WriteFile(path, []byte(step.file), 0o600)
+		for _, borne := range []string{old, next, "short"} {
+			request, response := httptest.NewRequestWithContext(t.Context(), "GET", "/", nil), httptest.NewRecorder()
+			request.Header.Set("Authorization", "Bearer "+borne)
+			if handler.ServeHTTP(response, request); response.Code == http.StatusOK {
+				admitted += borne
+			}
+		}
+		if err != nil || admitted != step.admitted {
+			t.Errorf("with %q in the file, %q were admitted (%v)", step.file, admitted, err)
+		}
 	}
 }
 

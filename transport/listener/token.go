@@ -6,12 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 )
 
 const minTokenBytes, maxTokenBytes = 16, 4096
@@ -20,29 +25,81 @@ const minTokenBytes, maxTokenBytes = 16, 4096
 var ErrNeedsToken = errors.New("a listener needs a token; listener.KeepToken makes one")
 
 // A Token is what callers must bear. It does not print. The zero Token is none.
-type Token struct{ text func() string }
-
-// ParseToken refuses a token that is easy to guess, or cannot be sent in a header.
-func ParseToken(text string) (Token, error) {
-	text = strings.TrimSpace(text)
-	if len(text) < minTokenBytes || strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return Token{}, fmt.Errorf(
-			`the token must be one word of at least %d ASCII characters; `+
-				`"openssl rand -hex 32" makes one`, minTokenBytes)
-	}
-	return Token{func() string { return text }}, nil
+type Token struct {
+	// current returns those that are good now.
+	current func() ([]string, error)
 }
 
-// LoadToken is [ParseToken] on the contents of a file.
-func LoadToken(path string) (Token, error) {
-	data, err := textfile.Read(path, maxTokenBytes)
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
+// ParseToken refuses a token that is easy to guess, or cannot be sent in a header.
+// With one on each line, any of them serves.
+func ParseToken(text string) (Token, error) {
+	tokens, err := parseTokens(text)
 	if err != nil {
 		return Token{}, err
 	}
-	return ParseToken(string(data))
+	return Token{func() ([]string, error) { return tokens, nil }}, nil
+}
+
+func parseTokens(text string) (tokens []string, err error) {
+	unfit := func(r rune) bool { return r <= ' ' || r > '~' }
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		if len(line) < minTokenBytes || strings.ContainsFunc(line, unfit) {
+			return nil, errWeakToken
+		}
+		tokens = append(tokens, line)
+	}
+	if tokens == nil {
+		return nil, errWeakToken
+	}
+	return tokens, nil
+}
+
+var errWeakToken = fmt.Errorf(
+	`the token must be one word of at least %d ASCII characters; "openssl rand -hex 32" makes one`, minTokenBytes)
+
+// LoadToken is [ParseToken] on the contents of a file, which a listener reads again
+// for each request. While the file is missing or unfit, nobody is served.
+func LoadToken(path string) (Token, error) {
+	read := func() ([]string, error) {
+		data, err := textfile.Read(path, maxTokenBytes)
+		if err == nil {
+			data, err = textfile.Decode(data)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return parseTokens(string(data))
+	}
+	first, err := read()
+	if err != nil {
+		return Token{}, err
+	}
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ParseToken(strings.Join(first, "\n")) // a pipe cannot be read again
+	}
+	return Token{read}, nil
+}
+
+// guard serves the bearers of any current token. A handler keeps one token for life, and
+// its sessions with it. So it gets one that never leaves this process, in place of the caller's.
+func (t Token) guard(guarded GuardedHandler, origins []string, log *slog.Logger) http.Handler {
+	inner := rand.Text()
+	handler := guarded(inner, origins...)
+	var failing atomic.Bool
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		tokens, err := t.current()
+		if !failing.Swap(err != nil) && err != nil {
+			log.Warn("nobody is served until the token's file is mended", "error", err)
+		}
+		if slices.ContainsFunc(tokens, func(token string) bool { return mcpserve.Bears(r, token) }) {
+			r = r.Clone(r.Context())
+			r.Header.Set("Authorization", "Bearer "+inner)
+		}
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // KeepToken returns the token in a file that only its owner can read, and first makes one if there is none.

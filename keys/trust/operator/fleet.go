@@ -70,7 +70,6 @@ type Fleet struct {
 type edition struct {
 	publisher crypto.Signer
 	roots     []trustdoc.JWS
-	file      []byte
 	bundle    *trust.Bundle
 }
 
@@ -135,7 +134,7 @@ func Resume(file []byte, pin trust.Pin, publisher crypto.Signer) (*Fleet, error)
 		return nil, err
 	}
 	f := &Fleet{budget: fullBudget, now: time.Now, pin: pin}
-	f.current.Store(&edition{publisher: publisher, roots: document.Roots, file: slices.Clone(file), bundle: bundle})
+	f.current.Store(&edition{publisher: publisher, roots: document.Roots, bundle: bundle})
 	return f, nil
 }
 
@@ -143,7 +142,7 @@ func Resume(file []byte, pin trust.Pin, publisher crypto.Signer) (*Fleet, error)
 func (f *Fleet) Pin() trust.Pin { return f.pin }
 
 // File returns the trust file to publish. The caller must not change it.
-func (f *Fleet) File() []byte { return f.current.Load().file }
+func (f *Fleet) File() []byte { return f.current.Load().bundle.File() }
 
 // Bundle returns the trust file as a verifier sees it.
 // A nil or zero Fleet trusts nobody.
@@ -184,7 +183,12 @@ func (f *Fleet) change(edit func(*trust.Contents) error) error {
 
 // publish signs contents as the next bundle, with the same life as the last.
 func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents, publisher crypto.Signer) error {
-	if contents.Version++; contents.Version > trustdoc.MaxVersion {
+	contents.Version = nextVersion(contents.Version)
+	return f.sign(roots, contents, publisher)
+}
+
+func (f *Fleet) sign(roots []trustdoc.JWS, contents trust.Contents, publisher crypto.Signer) error {
+	if contents.Version > trustdoc.MaxVersion {
 		return errors.New("the bundle's version is at its maximum; a new root starts it again")
 	}
 	life := cmp.Or(contents.Expires.Sub(contents.Issued), bundleLife)
@@ -206,6 +210,6 @@ func (f *Fleet) publish(roots []trustdoc.JWS, contents trust.Contents, publisher
 	if err != nil {
 		return err
 	}
-	f.current.Store(&edition{publisher: publisher, roots: roots, file: file, bundle: bundle})
+	f.current.Store(&edition{publisher: publisher, roots: roots, bundle: bundle})
 	return nil
 }

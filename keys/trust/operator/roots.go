@@ -113,6 +113,7 @@ func (f *Fleet) ApplyRoot(proposal *Proposal, publisher crypto.Signer) error {
 	if !slices.Contains(root.Publishers, key.Public) {
 		return fmt.Errorf("%w: %s is not one of its publishers", ErrLockout, key.Public)
 	}
-	contents.RootVersion, contents.RootDigest, contents.Version = root.Version, proposal.Digest(), 0
+	contents.RootVersion, contents.RootDigest = root.Version, proposal.Digest()
+	contents.Version = beforeFirst(contents.Version)
 	return f.publish(append(slices.Clip(current.roots), proposal.file.Root), contents, publisher)
 }

@@ -64,11 +64,16 @@ func (g Guard) refusal(r *http.Request) (status int, reason string) {
 	if g.Token == "" {
 		return http.StatusForbidden, "this endpoint was given no token, so it serves nobody"
 	}
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.Token))
-	if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(given[:], wanted[:]) != 1 {
+	if !Bears(r, g.Token) {
 		return http.StatusUnauthorized, `send the header "Authorization: Bearer TOKEN"; ` +
 			"a listener that was given no token names its token's file when it starts"
 	}
 	return 0, ""
+}
+
+// Bears reports whether a request has this bearer token.
+func Bears(r *http.Request, token string) bool {
+	scheme, borne, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	given, wanted := sha256.Sum256([]byte(borne)), sha256.Sum256([]byte(token))
+	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }

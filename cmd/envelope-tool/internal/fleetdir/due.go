@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/labelseal/labelseal/internal/trustdoc"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/operator"
 )
@@ -19,6 +20,10 @@ func Due(bundle *trust.Bundle, now time.Time) (chores []string) {
 	}
 	if contents.Expires.Sub(now) < contents.Expires.Sub(contents.Issued)/2 {
 		chores = append(chores, "the bundle "+expiry(contents.Expires, now)+"; run trust renew")
+	}
+	if file, _ := trustdoc.Parse(bundle.File()); file.Bundle.ByDigest() {
+		chores = append(chores, "the bundle is too long for the publisher's service, and is signed by its digest; "+
+			"upgrade any verifier from before delegation, which refuses that")
 	}
 	for _, key := range operator.List(bundle, now) {
 		if key.ExpiresSoon {

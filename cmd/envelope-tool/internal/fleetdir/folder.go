@@ -3,6 +3,7 @@ package fleetdir
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto"
 	"crypto/sha256"
@@ -12,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/moby/sys/atomicwriter"
 
@@ -33,6 +35,7 @@ var errDiverged = errors.New("the published trust file was not signed from this 
 //	pin                     what verifiers are given
 //	private/signed.json     the last file signed here, on which each change builds
 //	private/publisher*.jwk  publisher keys
+//	private/publisher*.txt  the names of publisher keys that lie elsewhere
 //	private/root.jwk        the root key, unless it is offline
 //
 // Changes are locked against other processes, and each takes effect in one
@@ -55,19 +58,27 @@ func (d Folder) signedFile() string { return d.private("signed.json") }
 
 // Init makes a new fleet in the folder, and never replaces one. With no root
 // keys it makes one and keeps it there. A threshold of zero means all.
-func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, threshold int) (*trust.Bundle, error) {
-	publisher, err := loadOrGenerate(d.private("publisher.jwk"))
+// It makes the publisher's key too, unless publisherSpec names one.
+func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, threshold int, publisherSpec string) (
+	_ *trust.Bundle, err error,
+) {
+	var publisher heldKey
+	if publisherSpec != "" {
+		publisher, err = d.outsidePublisher(publisherSpec)
+	} else {
+		publisher, err = loadOrGenerate(d.private("publisher.jwk"))
+	}
 	if err != nil {
 		return nil, err
 	}
-	made := map[string]*keys.PrivateKey{d.private("publisher.jwk"): publisher}
-	setup := operator.Setup{OfflineRootKeys: offlineRootKeys, Threshold: threshold, Publisher: publisher}
+	made := []heldKey{publisher}
+	setup := operator.Setup{OfflineRootKeys: offlineRootKeys, Threshold: threshold, Publisher: publisher.signer}
 	if len(offlineRootKeys) == 0 {
 		root, err := loadOrGenerate(d.RootKeyFile())
 		if err != nil {
 			return nil, err
 		}
-		made[d.RootKeyFile()], setup.RootSigners = root, []crypto.Signer{root}
+		made, setup.RootSigners = append(made, root), []crypto.Signer{root.signer}
 	}
 	fleet, err := operator.New(setup)
 	if err != nil {
@@ -84,14 +95,14 @@ func (d Folder) Init(ctx context.Context, offlineRootKeys []keys.PublicKey, thre
 	return fleet.Bundle(), nil
 }
 
-func (d Folder) create(fleet *operator.Fleet, secrets map[string]*keys.PrivateKey) error {
+func (d Folder) create(fleet *operator.Fleet, secrets []heldKey) error {
 	for _, path := range []string{d.TrustFile(), d.PinFile(), d.signedFile()} {
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			return fmt.Errorf("%s: %w; a new fleet needs a folder of its own", path, fs.ErrExist)
 		}
 	}
-	for path, key := range secrets {
-		if err := writeSecret(path, key); err != nil {
+	for _, key := range secrets {
+		if err := key.keep(); err != nil {
 			return err
 		}
 	}
@@ -132,7 +143,7 @@ func (d Folder) resume(file []byte) (*operator.Fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	return operator.Resume(file, bundle.Pin(), d.publisherFor(bundle.Root()))
+	return operator.Resume(file, bundle.Pin(), d.PublisherFor(bundle.Root()))
 }
 
 // Update locks the folder, lets change work on its fleet, and saves the result
@@ -157,6 +168,9 @@ func (d Folder) Update(ctx context.Context, change func(*operator.Fleet) error) 
 		bundle = fleet.Bundle()
 		return d.write(fleet)
 	})
+	if errors.Is(err, syscall.EROFS) || errors.Is(err, fs.ErrPermission) {
+		err = fmt.Errorf("%w; a job can renew from a read-only folder with trust renew --out", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -199,9 +213,10 @@ func (d Folder) write(fleet *operator.Fleet) error {
 	return nil
 }
 
-// replaceFile adds the path, which the library's errors leave out.
+// replaceFile adds the path, which the library's errors leave out. It writes through a link.
 func replaceFile(path string, data []byte, mode os.FileMode) error {
-	if err := atomicwriter.WriteFile(path, data, mode); err != nil {
+	target, _ := filepath.EvalSymlinks(path) // empty if there is no file yet
+	if err := atomicwriter.WriteFile(cmp.Or(target, path), data, mode); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil

@@ -27,7 +27,7 @@ const (
 
 func initFolder(t *testing.T) trust.Pin {
 	t.Chdir(t.TempDir())
-	return must(folder.Init(t.Context(), nil, 0)).Pin()
+	return must(folder.Init(t.Context(), nil, 0, "")).Pin()
 }
 
 func read(path string) []byte { return must(os.ReadFile(path)) }
@@ -39,8 +39,8 @@ func renew(t *testing.T) error { return errOf(folder.Update(t.Context(), (*opera
 func TestPrivateFilesArePrivate(t *testing.T) {
 	t.Chdir(t.TempDir())
 	must(0, os.MkdirAll("fleet/private", 0o755))
-	must(folder.Init(t.Context(), nil, 0))
-	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, true))))
+	must(folder.Init(t.Context(), nil, 0, ""))
+	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{Make: true}))))
 	files := must(filepath.Glob("fleet/private/*"))
 	if len(files) != 5 {
 		t.Errorf("want a lock, the signed file, a root key and two publishers: %s", files)
@@ -58,7 +58,7 @@ func TestInitNeverReplacesAFleetOrAKey(t *testing.T) {
 	var group sync.WaitGroup
 	for range 6 {
 		group.Go(func() {
-			if _, err := folder.Init(t.Context(), nil, 0); err == nil {
+			if _, err := folder.Init(t.Context(), nil, 0, ""); err == nil {
 				made.Add(1)
 			} else {
 				want(t, err, fs.ErrExist, "")
@@ -74,25 +74,25 @@ func TestInitNeverReplacesAFleetOrAKey(t *testing.T) {
 	}
 	for _, path := range marks {
 		write(path, nil)
-		want(t, errOf(folder.Init(t.Context(), nil, 0)), fs.ErrExist, filepath.Base(path))
+		want(t, errOf(folder.Init(t.Context(), nil, 0, "")), fs.ErrExist, filepath.Base(path))
 		must(0, os.Remove(path))
 	}
 	for _, path := range []string{folder.RootKeyFile(), publisherFile} {
 		key := read(path)
 		write(path, []byte("damaged"))
-		want(t, errOf(folder.Init(t.Context(), nil, 0)), keys.ErrInvalid, filepath.Base(path))
+		want(t, errOf(folder.Init(t.Context(), nil, 0, "")), keys.ErrInvalid, filepath.Base(path))
 		write(path, key)
 	}
-	if must(folder.Init(t.Context(), nil, 0)); !bytes.Equal(read(folder.RootKeyFile()), root) {
+	if must(folder.Init(t.Context(), nil, 0, "")); !bytes.Equal(read(folder.RootKeyFile()), root) {
 		t.Error("the root key of an interrupted start was replaced")
 	}
 }
 
 func TestARefusedInitMakesNothing(t *testing.T) {
 	t.Chdir(t.TempDir())
-	want(t, errOf(folder.Init(t.Context(), []keys.PublicKey{newPublic()}, 2)), nil, "threshold")
+	want(t, errOf(folder.Init(t.Context(), []keys.PublicKey{newPublic()}, 2, "")), nil, "threshold")
 	want(t, errOf(folder.Read()), fs.ErrNotExist, "trust init")
-	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, true)), fs.ErrNotExist, "trust init")
+	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, NextPublisher{Make: true})), fs.ErrNotExist, "trust init")
 	want(t, renew(t), fs.ErrNotExist, "trust init")
 	if left := must(os.ReadDir(".")); len(left) != 0 {
 		t.Errorf("it left %s", left)
@@ -149,7 +149,7 @@ func TestAChangeNeverBuildsOnThePublishedFile(t *testing.T) {
 	}))
 	thiefs := must(trust.Load(folder.TrustFile(), pin))
 	want(t, renew(t), errDiverged, "--new-publisher")
-	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, true))))
+	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{Make: true}))))
 	must(0, errors.Join(renew(t), must(trust.Load(folder.TrustFile(), pin)).Follows(thiefs)))
 }
 
@@ -159,7 +159,7 @@ func TestAFolderFromABackupIsCaughtUp(t *testing.T) {
 	must(0, renew(t))
 	write(signedFile, backup)
 	want(t, renew(t), errDiverged, "backup")
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})))),
 		errDiverged, "backup")
 	write(signedFile, backup[:100])
 	want(t, renew(t), trust.ErrInvalid, "signed.json")
@@ -173,28 +173,28 @@ func TestALostPublisherKeyIsReplaced(t *testing.T) {
 	initFolder(t)
 	must(0, os.Remove(publisherFile))
 	want(t, renew(t), nil, "--new-publisher")
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})))),
 		operator.ErrLockout, "--new-publisher")
 	// The key of a proposal that is given up stays in the folder, and must not be taken for the next.
 	for range 8 {
-		must(folder.ProposeRoot(operator.RootChange{}, true))
+		must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{Make: true}))
 	}
-	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, true))))
+	must(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{Make: true}))))
 	must(0, renew(t))
 }
 
 func TestTheFoldersRootKeySignsOnlyWhileItIsOne(t *testing.T) {
 	initFolder(t)
 	own, offline := must(keys.Load(folder.RootKeyFile())), newKey()
-	want(t, errOf(folder.ProposeRoot(operator.RootChange{Threshold: 2}, false)), operator.ErrLockout, "")
+	want(t, errOf(folder.ProposeRoot(operator.RootChange{Threshold: 2}, NextPublisher{})), operator.ErrLockout, "")
 	change := operator.RootChange{Add: []keys.PublicKey{offline.PublicKey()}, Remove: []keys.ID{own.PublicKey().ID()}}
-	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(change, false)), offline)))
-	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, false)))),
+	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(change, NextPublisher{})), offline)))
+	want(t, errOf(folder.ApplyRoot(t.Context(), must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})))),
 		operator.ErrUnsigned, "")
 	write(folder.RootKeyFile(), nil)
-	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, false)), keys.ErrInvalid, "root.jwk")
+	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})), keys.ErrInvalid, "root.jwk")
 	must(0, os.Remove(folder.RootKeyFile()))
-	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(operator.RootChange{}, false)), offline)))
+	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})), offline)))
 }
 
 func TestAChangeThatCannotBePublishedSaysSo(t *testing.T) {
@@ -231,6 +231,6 @@ func TestNoFleetStartsUnlessItsKeysAreSaved(t *testing.T) {
 	if err := os.Symlink("unmounted/root.jwk", folder.RootKeyFile()); err != nil {
 		t.Skip("no symbolic links:", err)
 	}
-	want(t, errOf(folder.Init(t.Context(), nil, 0)), nil, "")
+	want(t, errOf(folder.Init(t.Context(), nil, 0, "")), nil, "")
 	want(t, errOf(folder.Read()), fs.ErrNotExist, "holds no fleet")
 }
