@@ -10,6 +10,7 @@ import (
 	"time"
 	"weak"
 
+	"github.com/labelseal/labelseal/internal/cwt"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/signing"
 	"github.com/labelseal/labelseal/keys"
@@ -117,7 +118,7 @@ type renewal struct {
 func (r *renewer) current(ctx context.Context) (*delegate, error) {
 	held, now := r.held.Load(), r.now()
 	// A clock that was set back leaves a delegation that verifiers take for one from the future.
-	if held != nil && !held.terms.Ended(now) && !now.Before(held.terms.NotBefore) {
+	if held != nil && !held.terms.Ended(now) && !cwt.TooEarly(now, held.terms.NotBefore) {
 		r.start(false) // the timer stands still while the machine sleeps
 		return held, nil
 	}

@@ -112,7 +112,8 @@ func (r *impactReport) print(w io.Writer) {
 	}
 	printLines := func(heading string, lines []impact.Line) {
 		for _, l := range lines {
-			printEscaped(w, "%s %s %s in session %s, %s (%s)", heading, stamp(l.Time), l.Tool, l.Session, l.Outcome, l.ID)
+			printEscaped(w, "%s %s %s in session %s, %s (%s)",
+				heading, stamp(l.Time), l.Tool, l.Session, l.Outcome, l.ID)
 		}
 	}
 	printLines("Result:", r.Results)

@@ -19,7 +19,8 @@ func TestTheManualForVault(t *testing.T) {
 	}
 	withVault, _, _ := strings.Cut(string(page), "## Any other service")
 	setUp := "```sh\nexport " + strings.Join(vault.Env[1:], " ") + "\n```\n"
-	if err := checkDocPage(t, setUp+strings.ReplaceAll(withVault, "sh elsewhere", "sh"), compiledGoText(t)); err != nil {
+	runnable := setUp + strings.ReplaceAll(withVault, "sh elsewhere", "sh")
+	if err := checkDocPage(t, runnable, compiledGoText(t)); err != nil {
 		t.Error(err)
 	}
 }

@@ -56,7 +56,7 @@ it only stops that seal from verifying again.`,
 			return a.revokeDryRun(cmd.Context(), *folder, &f)
 		}
 		if slices.ContainsFunc([]string{"audit", "state", "store", "namespace"}, flags.Changed) {
-			return errors.New("--audit, --state, --store and --namespace need --dry-run; see also envelope-tool impact")
+			return errors.New("--audit, --state, --store and --namespace need --dry-run")
 		}
 		var report revokeReport
 		bundle, err := folder.Update(cmd.Context(), func(fleet *operator.Fleet) (err error) {

@@ -122,7 +122,8 @@ func bundleDigestVectors(file object) list {
 	}
 	entry := func(name string, valid bool, root, bundle object) object {
 		return object{
-			"name": name, "valid": valid, "trust": object{"format": file["format"], "roots": list{root}, "bundle": bundle},
+			"name": name, "valid": valid,
+			"trust": object{"format": file["format"], "roots": list{root}, "bundle": bundle},
 		}
 	}
 	decoded := must(base64.RawURLEncoding.DecodeString(payload))

@@ -194,7 +194,8 @@ func TestTheFoldersRootKeySignsOnlyWhileItIsOne(t *testing.T) {
 	write(folder.RootKeyFile(), nil)
 	want(t, errOf(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})), keys.ErrInvalid, "root.jwk")
 	must(0, os.Remove(folder.RootKeyFile()))
-	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(operator.RootChange{}, NextPublisher{})), offline)))
+	must(folder.ApplyRoot(t.Context(), signed(must(folder.ProposeRoot(operator.RootChange{},
+		NextPublisher{})), offline)))
 }
 
 func TestAChangeThatCannotBePublishedSaysSo(t *testing.T) {

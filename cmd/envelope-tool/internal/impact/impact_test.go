@@ -35,7 +35,9 @@ func TestReferencesDeclarationsAndApprovalsAreFollowed(t *testing.T) {
 	})
 	fleet.Must(err)
 	web, quote := fleet.Adapter("web", testfleet.Tainted("web"), "web/*"), fleet.Adapter("quote", lattice.Bottom(), "*")
-	authority := fleet.Add(trust.Key{Name: "chief", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"}})
+	authority := fleet.Add(trust.Key{
+		Name: "chief", Role: trust.Authority, Tools: []string{"*"}, Removes: []string{"*"},
+	})
 	approver := fleet.Add(trust.Key{Name: "oncall", Role: trust.Approver, Tools: []string{"*"}})
 	declaration, declared, err := capability.Declare(authority, capability.Terms{
 		Pin: fleet.Pin(), Adapter: "quote", Tool: "text/quote", Removes: []string{"web"}, Sinks: []string{"shell/exec"},
