@@ -14,8 +14,13 @@ const (
 // A template shows which settings a project needs, and holds none of their values.
 const template = "{example,sample,template,tmpl,tpl,dist,defaults,schema}"
 
+// python is what a Python environment holds. Some are named .env.
+const python = "/{bin,include,lib,lib64,scripts,share,pyvenv.cfg}/**"
+
 var exceptions = map[string][]string{
-	".env":   {".env/{bin,include,lib,lib64,scripts,share,pyvenv.cfg}/**"}, // a Python environment of that name
+	".env":   {".env" + python},
+	".env-*": {".env-" + template, ".env-*" + python},
+	".env_*": {".env_" + template, ".env_*" + python},
 	".env.*": {".env." + template, ".env.*." + template, ".env." + template + ".*", ".env.d.ts"},
 	"*.env":  {".env/**", template + ".env", "*[._-]" + template + ".env"},
 	"*.jwk":  {"*.pub.jwk"},
@@ -38,8 +43,8 @@ var groups = []struct {
 	{Secret | Protected, anywhere, `.env`},
 	{Secret, unshielded, `.envrc`},
 	{Secret, Workspace, `.env.local, .env.*.local, .envrc.local, .dev.vars, .envs/`},
-	{Secret, unshielded, `.env.*, *.env, .flaskenv, .secrets, local.settings.json, wp-config.php,
-		secrets.json, secrets.yaml, secrets.yml, secrets.toml`},
+	{Secret, unshielded, `.env.*, .env-*, .env_*, *.env, .flaskenv, .secrets, local.settings.json,
+		wp-config.php, secrets.json, secrets.yaml, secrets.yml, secrets.toml`},
 
 	// Keys.
 	{Secret | Protected, anywhere, `.ssh/`},
@@ -83,6 +88,15 @@ var groups = []struct {
 	{Secret, Home, `.claude/.credentials.json, .codex/auth.json, .codex/.credentials.json, .gemini/oauth_creds.json,
 		.gemini/mcp-oauth-tokens.json, .mcp-auth/, .config/github-copilot/, .local/share/opencode/auth.json,
 		.cache/huggingface/token, .cache/huggingface/stored_tokens, .huggingface/token, .kaggle/kaggle.json`},
+
+	// Settings in which many keep a token, and many do not.
+	{Secret, unshielded, Login},
+	{Settings, unshielded, `.mcp.json, mcp.json, mcp_config.json, opencode.json, opencode.jsonc, .claude/settings.json,
+		.claude/settings.local.json, .codex/config.toml, .gemini/settings.json, .vscode/settings.json,
+		.vscode/launch.json, .zed/settings.json, .git/config, .gitconfig, .config/git/config, .yarnrc.yml,
+		mise.local.toml, .mise.local.toml, .profile, .bashrc, .bash_profile, .bash_login, .bash_aliases, .zshrc,
+		.zshrc.local, .zshenv, .zprofile, .config/fish/config.fish, .config/fish/fish_variables`},
+	{Settings, Home, `.cargo/config.toml, .config/go/env, .config/mise/config.toml`},
 
 	// What the user typed, and browsers' cookies and passwords.
 	{Secret, Home, `.bash_history, .zsh_history, .local/share/fish/fish_history, .python_history, .node_repl_history,

@@ -21,6 +21,8 @@ const (
 	Secret Kind = 1 << iota
 	// Protected is for a file that tainted text must not reach.
 	Protected
+	// Settings is for a file that is a secret only if its text has a login. See [HoldsLogin].
+	Settings
 )
 
 // A Place says where a sandbox should shield an entry, by hiding a secret or

@@ -28,10 +28,11 @@ func check(t *testing.T, list sensitive.List, want bool, paths string) {
 func TestSecrets(t *testing.T) {
 	check(t, secrets, true, `/w/.env /w/.ENV /w/api/.env.production /w/prod.env /w/.env/prod /w/.env.example/.env.x
 		/h/.npmrc /w/server.pem /w/config/master.key /h/.kube/prod.yaml /h/.config/gcloud/a.json /w/a.jwk /w/.envrc
-		/h/.cargo/credentials.toml /h/.codex/config.labelseal /w/terraform.tfstate /h/.bash_history /proc/7/environ`)
+		/h/.cargo/credentials.toml /h/.codex/config.labelseal /w/terraform.tfstate /h/.bash_history /proc/7/environ
+		/w/.env-production /w/.env_local`)
 	check(t, secrets, false, `/w/main.go /w/.env.example /w/a/.env.local.sample /w/example.env /w/app.template.env
 		/w/.env/lib/python3/os.py /w/a.pub.jwk /v/certifi/cacert.pem /w/.docker/Dockerfile /w/.cargo/config.toml
-		/w/etc/shadow /h/.config /w/id_rsa.pub /w/.github/ci.yml`)
+		/w/etc/shadow /h/.config /w/id_rsa.pub /w/.github/ci.yml /w/.env-example /w/.env_py3/lib/os.py`)
 }
 
 func TestProtected(t *testing.T) {

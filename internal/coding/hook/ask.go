@@ -10,6 +10,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
@@ -110,6 +111,8 @@ func cause(source flow.Offender) string {
 		return "data that nobody vouches for (" + string(source.Why) + ")" + route
 	case source.Stored.Pattern != "" && public:
 		return "an outsider's text (a file that matches " + source.Stored.Pattern + ")"
+	case source.Stored.Pattern == sensitive.Login:
+		return "a secret (a password or a token in a file of settings)"
 	case source.Stored.Pattern != "":
 		return "a secret (a file that matches " + source.Stored.Pattern + ")"
 	case !public:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
 // An exposure is a kind of secret that a confined command can read, since the sandbox cannot hide it.
@@ -38,17 +39,22 @@ func (g *Guard) exposures(
 			found = append(found, exposure{paths, text})
 		}
 	}
-	files := g.rules.HomeSecrets(g.site)
+	files := append(g.rules.HomeSecrets(g.site), g.rules.HomeSettings(g.site)...)
 	for _, folder := range g.rules.Projects(g.site, box.Reads()) {
 		files = append(append(files, folder), g.findSecrets(ctx, folder)...)
 	}
 	files = slices.DeleteFunc(distinct(files), func(path string) bool {
-		return holdsNothing(path) || !box.Shows(path) || g.labelled.Covers(path) == ""
+		return holdsNothing(path) || !box.Shows(path)
 	})
+	settings := slices.DeleteFunc(slices.Clone(files), func(path string) bool { return !g.holdsLogin(path) })
+	files = slices.DeleteFunc(files, func(path string) bool { return g.labelled.Covers(path) == "" })
 	found = []exposure{{paths: slices.Clone(files)}}
 	files = slices.DeleteFunc(files, func(path string) bool { return g.rules.Secrets.Covers(path) == "" })
 	add(files, files, `they can read NAMES. In POLICY, list each under secrets.add and run "INSTALL" to hide it, `+
 		"or under secrets.except if it holds no secret; put a real file in the place of a link")
+
+	add([]string{sensitive.Login}, settings, "NAMES holds a password or a token. Move that to a variable, or in "+
+		`POLICY list the file under secrets.add and run "INSTALL" to hide it, or under secrets.except if it is none`)
 
 	variables := h.ShownVariables(g.site, workspace, g.rules)
 	add([]string{environment}, variables, `they see the variable NAMES. Run "INSTALL" in the shell that `+
@@ -57,7 +63,7 @@ func (g *Guard) exposures(
 
 	repository := host.RepositoryOf(g.site, workspace)
 	logins := slices.DeleteFunc(repository.Logins(), func(path string) bool { return !box.Shows(path) })
-	add([]string{filepath.Join(g.site.Home, ".git-credentials")}, logins,
+	add([]string{sensitive.Login}, logins,
 		"git's settings in NAMES hold a password or a token. Move it to a credential helper")
 	if repository.Top == "" || !box.Shows(repository.Common) {
 		return found

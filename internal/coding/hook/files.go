@@ -24,6 +24,9 @@ func (c *conversation) fileIntent(ctx context.Context, call *host.Call) (intent,
 	switch call.Action {
 	case host.Write:
 		in.act, in.lasts = newStep(writeTool, arguments{Paths: entryNames(paths), Input: canonical(call.Input)}), true
+		if login := c.loginIn(paths); login != nil { // the result of an edit shows some of the file
+			in.reads = []step{newStep(readTool, arguments{Paths: login})}
+		}
 	case host.List:
 		in.reads = []step{c.reading(ctx, listTool, paths)}
 	default:
@@ -174,6 +177,7 @@ func (c *conversation) reading(ctx context.Context, tool string, paths []string)
 		for _, path := range paths {
 			entries = append(entries, c.secretsBelow(ctx, path)...)
 		}
+		entries = append(entries, c.loginIn(entries)...)
 	}
 	read := newStep(tool, arguments{Paths: entryNames(entries)})
 	read.response.Changed, read.reachesKey = c.lastChange(paths), slices.ContainsFunc(entries, isPrivateKey)

@@ -79,6 +79,10 @@ func (c *conversation) addRulesForCall(ctx context.Context) error {
 		limitFetches(p, sites)
 		return err
 	}
+	installed := func(path string) bool { return c.rules.Installed(c.site, c.event.Workspace, path) }
+	if call.Action == host.Write && slices.ContainsFunc(c.withLinks(c.spellings(call.Paths)), installed) {
+		p.Protected.Add = []string{"/**"}
+	}
 	if tool := toolName(call); call.Server != "" && documentationTool.MatchString(tool) {
 		search, _ := p.Sink(searchTool)
 		addUnlessListed(p.Sinks, tool, engine.Sink{Tolerates: search.Tolerates, Ask: true})

@@ -2,6 +2,8 @@ package hook
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -57,10 +59,13 @@ type nameFilter struct {
 	id string
 }
 
-func filterOf(secrets sensitive.List) nameFilter {
-	f, patterns := nameFilter{exact: map[string]bool{}}, append([]string{"*.jwk"}, secrets.Add...)
-	for _, entry := range secrets.Entries() {
-		patterns = append(patterns, entry.Name)
+func filterOf(lists ...sensitive.List) nameFilter {
+	f, patterns := nameFilter{exact: map[string]bool{}}, []string{"*.jwk"}
+	for _, list := range lists {
+		patterns = append(patterns, list.Add...)
+		for _, entry := range list.Entries() {
+			patterns = append(patterns, entry.Name)
+		}
 	}
 	for _, pattern := range patterns {
 		if name := storepath.Fold(path.Base(strings.TrimSuffix(pattern, "/**"))); strings.ContainsAny(name, "*?[{") {
@@ -89,10 +94,32 @@ func holdsNoSecrets(name string) bool {
 
 // findSecrets returns the secrets, the other files with a label of their own, and the private keys below a folder.
 func (g *Guard) findSecrets(ctx context.Context, folder string) []string {
-	filter := filterOf(g.labelled)
+	filter := filterOf(g.labelled, g.rules.Settings())
 	return slices.DeleteFunc(g.findNames(ctx, folder, filter.id, filter.passes), func(path string) bool {
-		return g.labelled.Covers(path) == "" && !isPrivateKey(path) || holdsNothing(path)
+		return g.labelled.Covers(path) == "" && !isPrivateKey(path) && !g.holdsLogin(path) || holdsNothing(path)
 	})
+}
+
+// holdsLogin reports whether a file of settings is a secret by its text, and not already by its name.
+func (g *Guard) holdsLogin(path string) bool {
+	if g.rules.Settings().Covers(path) == "" || g.rules.Secrets.Covers(path) != "" {
+		return false
+	} else if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	text, err := readText(path)
+	if err != nil {
+		return !errors.Is(err, fs.ErrPermission) // the host cannot read that either
+	}
+	return sensitive.HoldsLogin(string(text))
+}
+
+// loginIn returns the path that stands for a login, if one of some files holds one.
+func (g *Guard) loginIn(paths []string) []string {
+	if !slices.ContainsFunc(paths, g.holdsLogin) {
+		return nil
+	}
+	return []string{sensitive.Login}
 }
 
 // holdsNothing is true of a sandbox's stand-in for a missing path, and of a Python environment named .env.

@@ -182,11 +182,24 @@ func (r Rules) secretPaths(site Site) []string {
 }
 
 // HomeSecrets lists where the home folder may hold a secret.
-func (r Rules) HomeSecrets(site Site) (paths []string) {
-	for _, entry := range shielded(r.Secrets, sensitive.Home) {
+func (r Rules) HomeSecrets(site Site) []string { return atHome(site, r.Secrets) }
+
+// HomeSettings lists the settings in the home folder that toolchains need, and that may hold a login.
+func (r Rules) HomeSettings(site Site) []string { return atHome(site, r.Settings()) }
+
+func atHome(site Site, list sensitive.List) (paths []string) {
+	for _, entry := range shielded(list, sensitive.Home) {
 		paths = append(paths, filepath.Join(site.Home, entry.Name))
 	}
 	return paths
+}
+
+// Settings lists the files that are secrets if they hold a login. There are none unless the policy labels that.
+func (r Rules) Settings() sensitive.List {
+	if r.Secrets.Kind == 0 {
+		return sensitive.List{}
+	}
+	return sensitive.List{Kind: sensitive.Settings, Except: r.Secrets.Except}
 }
 
 // SecretVariables names the variables of this process that commands should not see.

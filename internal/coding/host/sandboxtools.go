@@ -66,6 +66,34 @@ func (r Rules) Projects(site Site, paths []string) []string {
 	})
 }
 
+// Installed reports whether a clean path lies among the user's programs and their settings, outside the workspace.
+// No list could name all of those that run later, so they go by their place.
+func (r Rules) Installed(site Site, workspace, path string) bool {
+	home := Resolve(site.Home)
+	if Within(Resolve(path), workspace) && !Within(home, workspace) || r.Protected.Excepts(path) {
+		return false
+	}
+	programs := slices.Concat(joinEach(site.Root, systemFolders), usualTools(site), r.Tools)
+	for _, folder := range filepath.SplitList(site.Getenv("PATH")) {
+		if filepath.IsAbs(folder) {
+			programs = append(programs, Resolve(folder))
+		}
+	}
+	// The list of protected paths knows what runs in the hosts' own folders.
+	others := append(site.TempFolders(), filepath.Join(site.Root, "tmp"), home, RepositoryOf(site, workspace).Top)
+	for _, h := range All() {
+		others = append(others, h.Folder(site), Resolve(h.Folder(site)))
+	}
+	for _, home := range []string{home, site.Home} {
+		if rest, inside := strings.CutPrefix(path, home+"/"); inside {
+			if top, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(top, ".") || top == "Library" {
+				programs = append(programs, filepath.Join(home, top))
+			}
+		}
+	}
+	return longest(programs, path) > longest(others, path)
+}
+
 // unusualTools finds what [usualTools] lacks: by links, by variables, on the PATH, and in git's settings.
 func unusualTools(site Site) (found []string) {
 	usual := append(joinEach(site.Root, systemFolders), usualTools(site)...)
