@@ -18,7 +18,7 @@ ODD_NUMBERS = [0, 1, -1, -7, -8, -19, 24, 2**53, -(2**53), 2**63 - 1, 2**63, -(2
 ODD_JSON = [None, True, False, [], {}, [[]], 1.5, *TEXTS, *ODD_TEXTS, *ODD_NUMBERS]
 ODD_CBOR = [*ODD_JSON, 1.0, -8.0, float(NOW), 2**64, cbor2.undefined, cbor2.CBORTag(1, NOW), cbor2.CBORTag(55799, 1)]
 ODD_CBOR += [bytes(size) for size in (0, 15, 16, 31, 32, 33, 64, 65)]
-CLAIM_KEYS = [1, 2, 3, 4, 10, 16, "a", True, *range(-65543, -65536), -65555, -65556]
+CLAIM_KEYS = [1, 2, 3, 4, 10, 16, "a", True, *range(-65543, -65536), *range(-65560, -65554), 5]
 MEMBERS = ["floor", "removes", "adds_readers", "tools", "time", "reason", "previous", "d", "Name", "other"]
 ODD_IN_TRUST = [
     *ODD_JSON,
@@ -46,7 +46,7 @@ class Key:
         self.entry = {"name": name, "role": "adapter", "jwk": self.jwk, "tools": ["*"], "floor": []} | times | terms
 
 
-ROOT, STRANGER, CLEAN = Key("root"), Key("stranger"), Key("clean")
+ROOT, POD, STRANGER, CLEAN = Key("root"), Key("pod"), Key("stranger"), Key("clean")
 KEYS = [
     CLEAN,
     Key("web", tools=["web/*"], floor=["web"]),
@@ -105,6 +105,31 @@ class Generator(random.Random):
         }
         return required | {key: value for key, value in optional.items() if self.sometimes(0.3)}
 
+    def delegation(self, parent, to, place=None, terms=None):
+        """With no terms given, it may be out of date, too long, too narrow, or for a key that is not sound."""
+        if terms is None:
+            start = NOW + (self.choice([60, 61, -3599, -3600]) if self.sometimes(0.2) else 0)
+            life = self.choice([0, 86_400, 86_401]) if self.sometimes(0.1) else 3600
+            terms = {4: start + life, 5: start, -65560: self.label()}
+            terms[-65559] = ["*"] if self.sometimes(0.6) else self.some(["web/*", "web/fetch", "mail/read", "w*"], 3)
+            if self.sometimes(0.1):
+                terms |= self.choice([{7: bytes(16)}, {-65558: bytes(32)}, {-65558: self.randbytes(32)}])
+        terms = {7: self.randbytes(16), -65558: to.private.public_key().public_bytes_raw()} | terms
+        header = {1: -8, 4: parent.id, 16: "application/vnd.labelseal.delegation+cwt"}
+        signed = self.signed(parent, header, terms, place.removeprefix("delegation ") if " " in str(place) else None)
+        return self.damage_bytes(signed) if place == "delegation all" else signed
+
+    def encoded(self, value, place, as_tree, as_bytes):
+        tree = self.damage_tree(value, ODD_CBOR, CLAIM_KEYS) if place == as_tree else value
+        data = cbor2.dumps(tree, canonical=True)
+        return self.damage_bytes(data) if place == as_bytes else data
+
+    def signed(self, key, header, claims, place):
+        protected = self.encoded(header, place, "header", "protected")
+        payload = self.encoded(claims, place, "claims", "payload")
+        signature = key.private.sign(cbor2.dumps(["Signature1", protected, b"", payload]))
+        return b"\xd2" + self.encoded([protected, {}, payload, signature], place, "sign1", "seal")
+
     def call(self, claims):
         call = {"now": NOW, "tool": claims[2], "nonce": claims.get(10), "unbound": 10 not in claims}
         call |= {"request": claims.get(-65538), "receiver": claims.get(-65555)}
@@ -122,18 +147,14 @@ class Generator(random.Random):
         )
         key, contents = self.key(), [self.content() for _ in range(self.choice([1, 1, 2, 3, 24]))]
         claims = self.claims(contents)
+        if self.sometimes(0.35):
+            if self.sometimes(0.4):
+                place = f"delegation {place}"
+            parent, key = key, self.choice([POD] * 8 + [CLEAN, KEYS[4]])
+            claims[-65557] = self.delegation(parent, key if self.sometimes(0.95) else STRANGER, place)
         header = {1: self.choice([-8, -19]), 4: key.id, 16: "application/vnd.labelseal.seal+cwt"}
-
-        def encoded(value, as_tree, as_bytes):
-            data = cbor2.dumps(
-                self.damage_tree(value, ODD_CBOR, CLAIM_KEYS) if place == as_tree else value, canonical=True
-            )
-            return self.damage_bytes(data) if place == as_bytes else data
-
-        protected, payload = encoded(header, "header", "protected"), encoded(claims, "claims", "payload")
-        signature = key.private.sign(cbor2.dumps(["Signature1", protected, b"", payload]))
-        seal = b"\xd2" + encoded([protected, {}, payload, signature], "sign1", "seal")
-        return self.call(claims) | {"envelope": encoded(["labelseal/1", seal, contents], "outer", "all")}
+        seal = self.signed(key, header, claims, place)
+        return self.call(claims) | {"envelope": self.encoded(["labelseal/1", seal, contents], place, "outer", "all")}
 
     def trust(self, place=None):
         def encoded(name, value):

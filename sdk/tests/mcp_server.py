@@ -4,16 +4,22 @@ import json
 import sys
 import time
 
-from mcp.server import MCPServer
 from mcp.types import CallToolResult, TextContent
 
 from labelseal import Label, add_label
 from labelseal.mcp import labeled, sign
 
 SDK, SIGNERS = sys.argv[1], json.loads(sys.argv[2])
+IS_OFFICIAL = SDK in ("official", "1")
 CLIPPING = labeled("hello", Label(["web"]))
 if SDK == "official":
+    from mcp.server import MCPServer
+
     server = MCPServer("notes", log_level="CRITICAL")
+elif SDK == "1":
+    from mcp.server.fastmcp import FastMCP
+
+    server = FastMCP("notes", log_level="CRITICAL")
 else:
     from fastmcp import FastMCP
     from fastmcp.prompts import Message
@@ -24,7 +30,7 @@ else:
 
 def result_of(**members):
     result = CallToolResult.model_validate(members)
-    if SDK == "official":
+    if IS_OFFICIAL:
         return result
     return ToolResult(result.content, result.structured_content, result.meta, is_error=result.is_error)
 
@@ -39,18 +45,20 @@ def act(plan: dict):
     if "raise" in plan:
         raise RuntimeError(plan["raise"])
     blocks = plan.get("blocks", [])
-    content = [labeled(text, Label(*label)) if label else TextContent(text=text) for text, *label in blocks]
+    content = [
+        labeled(text, Label(*label)) if label else TextContent(type="text", text=text) for text, *label in blocks
+    ]
     return result_of(**{"content": content} | plan.get("result", {}))
 
 
 @server.tool()
 def shout(text: str):
-    return result_of(content=[TextContent(text=text.upper())], isError=text == "fail")
+    return result_of(content=[TextContent(type="text", text=text.upper())], isError=text == "fail")
 
 
 @server.prompt()
 def greet():
-    return [{"role": "user", "content": CLIPPING} if SDK == "official" else Message(CLIPPING)]
+    return [{"role": "user", "content": CLIPPING} if IS_OFFICIAL else Message(CLIPPING)]
 
 
 for number, options in enumerate(SIGNERS):
@@ -59,4 +67,4 @@ for number, options in enumerate(SIGNERS):
         server.mount(inner)
     label = Label(options["label"]) if "label" in options else None
     sign(server, "notes", options["key"], label=label, sanitizers=options.get("sanitizers", []))
-server.run(**{} if SDK == "official" else {"show_banner": False, "log_level": "CRITICAL"})
+server.run(**{} if IS_OFFICIAL else {"show_banner": False, "log_level": "CRITICAL"})

@@ -9,8 +9,8 @@ from typing import get_args
 
 import cbor2
 
-from generate import CLEAN, NOW, TEXTS, TOOLS, Generator
-from labelseal import InvalidError, Label, Part, Reason, Sealer, Source, Trust, Verifier, digest
+from generate import CLEAN, NOW, POD, TEXTS, TOOLS, Generator
+from labelseal import InvalidError, Label, Part, Reason, Sealer, Source, Trust, Verifier, digest, parse_key
 from rig import NODE_PROGRAMS
 
 SEED, CASES = int(os.environ.get("LABELSEAL_SEED", 1)), int(os.environ.get("LABELSEAL_CASES", 6000))
@@ -77,8 +77,10 @@ def test_envelopes(programs):
     cases = [generator.envelope() for _ in range(CASES)]
     cases[0] |= generator.trust()
     reasons = [verdict["reason"] for verdict in agreed_verdicts(programs, cases)]
-    assert set(reasons) >= set(get_args(Reason)) - {"stale-trust", "too-large"}
+    assert set(reasons) >= set(get_args(Reason)) - {"stale-trust", "too-large", "replayed"}
     assert reasons.count("") > CASES / 20
+    delegated = {reason for reason, case in zip(reasons, cases, strict=True) if b"delegation+cwt" in case["envelope"]}
+    assert delegated >= {"", "malformed", "bad-signature", "revoked", "not-permitted", "not-yet-valid", "expired"}
 
 
 def test_trust_files(programs):
@@ -97,12 +99,16 @@ def test_all_three_verify_what_python_and_typescript_seal(programs):
         order = {"key": CLEAN.file, "now": NOW, "tool": generator.choice(TOOLS), "nonce": generator.randbytes(24)}
         order["parts"] = [(generator.content(), label, generator.choice(TEXTS)) for label in labels]
         order["sources"] = [(CLEAN.id, generator.choice(TOOLS), text) for text in generator.choices(TEXTS, k=5)]
+        if generator.sometimes(0.5):
+            terms = {4: NOW + 1, 5: NOW, -65559: ["*"], -65560: [[], True]}
+            order |= {"key": POD.file, "delegation": generator.delegation(CLEAN, POD, terms=terms)}
         orders.append(order | {"receiver": "b", "notes": [(name, "note") for name in generator.sample(TEXTS, 4)]})
-    cases, sealer = [], Sealer(CLEAN.private, clock=lambda: NOW)
+    cases = []
     for order, by_node in zip(orders, ask(NODE, orders), strict=True):
         parts = [Part(content, Label.from_json(label), kind) for content, label, kind in order["parts"]]
         call = {name: order[name] for name in ("nonce", "receiver")}
         sources = [Source(*source) for source in order["sources"]]
+        sealer = Sealer(parse_key(order["key"]), delegation=order.get("delegation"), clock=lambda: NOW)
         by_python = sealer.seal(order["tool"], *parts, notes=dict(order["notes"]), sources=sources, **call)
         call |= {"now": NOW, "tool": order["tool"]}
         cases += [call | {"envelope": by_python}, call | {"envelope": base64.b64decode(by_node)}]

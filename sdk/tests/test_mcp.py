@@ -15,6 +15,7 @@ from rig import NODE_PROGRAMS, TESTS, Peer
 
 SERVERS = {
     "python": [sys.executable, TESTS / "mcp_server.py", "official"],
+    "python 1": ["env", f"PYTHONPATH={sys.prefix}/mcp1", sys.executable, TESTS / "mcp_server.py", "1"],
     "fastmcp": [sys.executable, TESTS / "mcp_server.py", "fastmcp"],
     "fastmcp mounted": [sys.executable, TESTS / "mcp_server.py", "mounted"],
     "typescript 1": ["node", NODE_PROGRAMS / "mcp.js", "1"],
@@ -158,6 +159,17 @@ def test_the_request_digest_is_canonical(serve):
     canonical = '{"10":1,"9":2,"plan":{},"\U0001f600":[10,1e-7,"\x7f\\n",null],"\uff21":1e+21}'
     params = {"name": "act", "arguments": arguments, "a": None, "b": "", "c": {}, "d": 0, "e": []}
     serve("").sealed("tools/call", params, canonical=f'{{"arguments":{canonical},"d":0,"e":[],"name":"act"}}')
+
+
+def test_the_request_digest_has_a_uri_as_it_was_sent(serve):
+    serve("").sealed("resources/read", {"uri": "HTTPS://example.com/a b/../c"})
+
+
+@pytest.mark.parametrize("serve", ["typescript 1", "typescript 2"], indirect=True)
+def test_half_an_emoji_is_signed_as_a_replacement_character(serve):
+    params = {"name": "act", "arguments": {"plan": {"blocks": [["\\ud83d \U0001f680 \ud83d"]]}}, "_meta": ASKING}
+    result = serve("").open(serve("").request("tools/call", params), "notes/act")
+    assert json.loads(result.parts[0].content)["content"][0]["text"] == "\\ud83d \U0001f680 \ufffd"
 
 
 def test_calls_in_flight_keep_their_own_labels(serve):

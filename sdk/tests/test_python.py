@@ -1,21 +1,18 @@
-"""What only the Python package has: slips in its use, key files and the trust watcher."""
+"""What only the Python package has: slips in its use, following a key file, and the trust watcher."""
 
 import asyncio
 import base64
 import http.server
-import json
 import os
 import threading
 import time
-import traceback
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from cryptography.hazmat.primitives.serialization import BestAvailableEncryption, Encoding, NoEncryption, PrivateFormat
 from mcp.server import MCPServer
 
-from labelseal import InvalidError, Label, Part, Sealer, TrustWatcher, Verifier, add_label, parse_key
+from labelseal import InvalidError, Label, Part, Sealer, TrustWatcher, Verifier, add_label
 from labelseal import _mcpwire as wire
 from labelseal._statement import Statement
 from labelseal.mcp import sign
@@ -68,22 +65,6 @@ def test_what_is_missing_is_top(shared_fleet):
 def test_seal_refuses(shared_fleet, parts, claims):
     with pytest.raises(InvalidError):
         Sealer(shared_fleet.key).seal("a", *parts, **claims)
-
-
-def test_key_files_are_read_as_people_save_them(shared_fleet):
-    jwk = Path(shared_fleet.key).read_text()
-    key = parse_key(jwk)
-    forms = [key.private_bytes(Encoding.PEM, f, NoEncryption()) for f in (PrivateFormat.PKCS8, PrivateFormat.OpenSSH)]
-    for text in (jwk, *(form.decode() for form in forms)):
-        for encoding in ("utf-8", "utf-8-sig", "utf-16"):
-            assert parse_key(text.replace("\n", "\r\n  ").encode(encoding)).public_key() == key.public_key()
-    locked = key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, BestAvailableEncryption(b"password"))
-    for faulty in (locked, jwk.replace('"d"', '"e"'), jwk.strip()[:-1], ""):
-        with pytest.raises(InvalidError):
-            parse_key(faulty)
-    with pytest.raises(InvalidError) as refusal:
-        Sealer(jwk)
-    assert json.loads(jwk)["d"] not in "".join(traceback.format_exception(refusal.value))
 
 
 def test_a_key_file_is_followed_and_a_damaged_one_soon_signs_nothing(fleet):

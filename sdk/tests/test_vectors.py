@@ -10,7 +10,7 @@ from labelseal._mcpwire import declared_tool
 from rig import vectors
 
 LABELS = vectors("labels.json")
-FILES = {name: vectors(name) for name in ("no-label.json", "envelopes.json", "handoff.json")}
+FILES = {name: vectors(name) for name in ("no-label.json", "envelopes.json", "handoff.json", "delegations.json")}
 ENVELOPES = [pytest.param(file, v, id=f"{name}: {v['name']}") for name, file in FILES.items() for v in file["vectors"]]
 
 
@@ -36,7 +36,8 @@ def test_join(vector):
 @pytest.mark.parametrize(("file", "vector"), ENVELOPES)
 def test_envelope(file, vector):
     trust, call = Trust(json.dumps(file["trust"]), file["pin"]), vector["call"]
-    result = Verifier(trust, clock=lambda: vector["now"], max_bytes=vector.get("max_bytes", 2**26)).verify(
+    options = {"max_bytes": vector.get("max_bytes", 2**26), "first_use": lambda *_: True}  # Vectors share ids.
+    result = Verifier(trust, clock=lambda: vector["now"], **options).verify(
         bytes.fromhex(vector["envelope"]),
         call["tool"],
         nonce=bytes.fromhex(call["nonce"]) if "nonce" in call else None,

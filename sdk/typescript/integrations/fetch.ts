@@ -89,8 +89,10 @@ class Adapter {
     try {
       const response = await run(forSealing(request, body));
       const content = await statement.run(() => this.#wholeBody(response));
+      await this.#signer.ready();
       return this.#sealed(call, response, content, statement.close());
     } catch (error) {
+      await this.#signer.ready();
       return this.#fail(call, error);
     }
   }

@@ -90,7 +90,9 @@ class Middleware {
     transport.send = (message, options) => {
       const isReply = !("method" in message);
       const statement = [...enclosing()].find((s) => isReply && requests.has(s) && requests.get(s)!.id === message.id);
-      return send(statement ? this.#finish(message, statement, requests.get(statement)!.call) : message, options);
+      if (!statement) return send(message, options);
+      const finish = () => send(this.#finish(message, statement, requests.get(statement)!.call), options);
+      return (statement.signer === statement ? this.#signer.ready()?.then(finish) : undefined) ?? finish();
     };
     // The server has set onmessage by the time that it starts the transport.
     transport.start = () => {

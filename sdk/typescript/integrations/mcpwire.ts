@@ -160,5 +160,7 @@ function copiesStructured(block: unknown, { structuredContent }: Members): boole
 }
 
 function part(value: unknown, label: Label, shape: string): ToolResult["parts"][number] {
-  return { label, content: JSON.stringify(value), contentType: `application/vnd.labelseal.mcp-${shape}+json` };
+  // JSON.stringify escapes only half of a surrogate pair, which strict JSON refuses. A decoder would give U+FFFD.
+  const content = JSON.stringify(value).replace(/(\\\\)|\\ud[89a-f]../g, (_, backslash) => backslash ?? "\ufffd");
+  return { label, content, contentType: `application/vnd.labelseal.mcp-${shape}+json` };
 }

@@ -1,19 +1,22 @@
 // What the middleware for each transport shares.
 
 import { KeyObject } from "node:crypto";
-import { readFileSync, type Stats, statSync } from "node:fs";
-import { resolve } from "node:path";
 import { equal } from "../src/bytes.js";
-import { readPrivateKey } from "../src/key.js";
-import type { Label } from "../src/label.js";
+import { ownDelegation, readDelegation } from "../src/delegation.js";
+import { readPrivateKey } from "../src/keyfile.js";
+import { Label } from "../src/label.js";
 import { MAX_ENVELOPE_BYTES, parse } from "../src/parse.js";
 import { seal, type ToolResult } from "../src/seal.js";
-import { must, optional } from "../src/shape.js";
+import { must, optional, text } from "../src/shape.js";
+import { follow } from "./follow.js";
+import { RemoteKey } from "./remote.js";
 import { checked } from "./statement.js";
 
 export interface SignerOptions {
   /** A key, or the path of its file. Replace the file, and the next seal is by the new key. */
-  readonly key: KeyObject | string;
+  readonly key: KeyObject | RemoteKey | string;
+  /** What `envelope-tool delegate` wrote for `key`, or the path of that file, which is followed too. */
+  readonly delegation?: Uint8Array | string;
   /** The least label of every result. Without one, a result is TOP unless its handler calls `addLabel`. */
   readonly label?: Label;
   /** The adapter's release, by which an operator can revoke it. */
@@ -24,61 +27,45 @@ export interface SignerOptions {
   readonly onError?: (error: unknown) => void;
 }
 
-export const SIGNER_OPTIONS = ["key", "label", "revision", "ttlSeconds", "onError"] as const;
-
-/** How long a copy over a key file may take. */
-const REWRITE_MILLISECONDS = 2000;
+export const SIGNER_OPTIONS = ["key", "delegation", "label", "revision", "ttlSeconds", "onError"] as const;
 
 export class Signer {
   readonly label: Label | undefined;
   readonly report: (error: unknown) => void;
-  readonly #key: () => KeyObject;
-  readonly #options: SignerOptions;
+  readonly #seal: (result: ToolResult) => Uint8Array;
+  readonly #remote: RemoteKey | undefined;
+  readonly #revision: string | undefined;
 
-  constructor(options: SignerOptions) {
-    const { key, label, onError = console.error } = options;
-    must(typeof key === "string" || key instanceof KeyObject, "the key must be a KeyObject, or the path of a file");
+  /** A faulty key or option should stop the server's start, and not its first call. */
+  constructor({ key, delegation, label, revision, ttlSeconds, onError = console.error }: SignerOptions) {
     this.label = optional(label, () => checked(label));
     this.report = onError;
-    this.#key = typeof key === "string" ? follow(key) : () => key;
-    this.#options = options;
-    // A faulty key or option should stop the server's start, and not its first call.
-    this.seal({ tool: "check", parts: [{ label: checked(label), content: "" }] });
+    this.#revision = optional(revision, () => text(revision, "the revision", 1, 256));
+    if (key instanceof RemoteKey) {
+      must(delegation === undefined, "a remote key delegates by itself, and a delegation cannot be passed on");
+      must(ttlSeconds === undefined, "with a remote key, give ttlSeconds to RemoteKey.open");
+      this.#remote = key;
+      this.#seal = (result) => key.sealNow(result);
+      return;
+    }
+    must(typeof key === "string" || key instanceof KeyObject, "the key must be a KeyObject, a RemoteKey or a path");
+    must(typeof key !== "string" || !/^(exec|vault):/.test(key), "open a remote key with RemoteKey.open");
+    const keys = typeof key === "string" ? follow(key, readPrivateKey) : () => key;
+    const grants =
+      typeof delegation === "string" ? follow(delegation, (file) => readDelegation(file).signed) : () => delegation;
+    this.#seal = (result) => seal(keys(), Object.assign(result, { delegation: grants() }), { ttlSeconds });
+    seal(keys(), { tool: "check", parts: [{ label: Label.TOP, content: "" }] }, { ttlSeconds });
+    if (delegation !== undefined) ownDelegation(grants()!, keys(), Date.now() / 1000);
+  }
+
+  /** Returns what to wait for before sealing, which is nothing unless a remote key's delegation has expired. */
+  ready(): Promise<void> | undefined {
+    return this.#remote?.ready();
   }
 
   seal(result: ToolResult): Uint8Array {
-    const { revision, ttlSeconds } = this.#options;
-    return seal(this.#key(), Object.assign({}, result, { revision }), { ttlSeconds });
+    return this.#seal(Object.assign({}, result, { revision: this.#revision }));
   }
-}
-
-function follow(given: string): () => KeyObject {
-  // The system's error would quote a key that was given in place of its path.
-  must(!/"kty"|PRIVATE KEY-----/.test(given), "this is a key, where the path of its file belongs: use readPrivateKey");
-  const path = resolve(given);
-  const isPipe = !statSync(path).isFile();
-  let text = readFileSync(path, "utf8");
-  let key = readPrivateKey(text);
-  let settled: Stats | undefined;
-  return () => {
-    if (isPipe) return key;
-    const stats = statSync(path);
-    if (settled && isUnchanged(settled, stats)) return key;
-    // Within one tick of the file system's clock, a second change could leave the same times.
-    const isSettled = Date.now() - Math.max(stats.mtimeMs, stats.ctimeMs) >= REWRITE_MILLISECONDS;
-    const now = readFileSync(path, "utf8");
-    try {
-      if (now !== text) [key, text] = [readPrivateKey(now), now];
-      settled = isSettled ? stats : undefined;
-    } catch (error) {
-      if (Math.abs(Date.now() - statSync(path).mtimeMs) >= REWRITE_MILLISECONDS) throw error;
-    }
-    return key;
-  };
-}
-
-function isUnchanged(a: Stats, b: Stats): boolean {
-  return a.ino === b.ino && a.size === b.size && a.mtimeMs === b.mtimeMs && a.ctimeMs === b.ctimeMs;
 }
 
 /**
@@ -92,7 +79,7 @@ export function unwrap(data: Uint8Array, nonce: Uint8Array, label: Label): Omit<
   const { claims, contents } = envelope;
   if (!equal(nonce, claims.nonce) || claims.parts.length !== contents.length) return undefined;
   const parts = claims.parts.map((part, i) => ({
-    label: label.join(part.label),
+    label: label.join(part.label).join(envelope.delegation?.floor ?? Label.BOTTOM),
     contentType: part.contentType,
     content: contents[i]!,
   }));

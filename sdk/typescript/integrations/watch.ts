@@ -7,17 +7,16 @@
  * @module
  */
 
-import { createReadStream, existsSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { mkdir, readFile } from "node:fs/promises";
 import { dirname, resolve } from "node:path";
-import { Readable } from "node:stream";
 import { lock } from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
 import { jsonHex } from "../src/json.js";
 import { must, object, text } from "../src/shape.js";
-import { MAX_FILE_BYTES, Trust } from "../src/trust.js";
+import { Trust } from "../src/trust.js";
 import { type Call, type Result, type VerifyOptions, verify } from "../src/verify.js";
-import { readBody } from "./body.js";
+import { Origin } from "./origin.js";
 
 export interface WatchOptions {
   /** A path, or an HTTPS URL. Plain HTTP is for loopback only. */
@@ -43,7 +42,8 @@ interface Edition {
 
 /** The least time between the fetches that unknown keys cause. */
 const COOLDOWN_SECONDS = 3;
-const MAX_REDIRECTS = 5;
+/** How long after its start a fetch is waited for, while a valid file is held. */
+const PATIENCE_MILLISECONDS = 2000;
 
 /**
  * A trust file that is fetched again as it is used: at each interval, and on meeting an unknown key.
@@ -52,27 +52,26 @@ const MAX_REDIRECTS = 5;
  * until it expires. While the state folder fails, nobody is trusted.
  */
 export class TrustWatcher {
-  readonly #location: URL | string;
+  readonly #origin: Origin;
   readonly #pin: string;
   readonly #keptPath: string | undefined;
   readonly #interval: number;
-  readonly #timeout: number;
   readonly #report: (error: unknown) => void;
   #newest: Edition | undefined;
   #inUse: Trust | undefined;
   #error: unknown;
   #fetched = -Infinity;
-  #turn: Promise<unknown> = Promise.resolve();
+  #fetch: { done: Promise<void>; doneOrSlow: Promise<void> } | undefined;
 
   private constructor(options: WatchOptions) {
     object(options, "the options", "location", "pin", "state", "intervalSeconds", "timeoutSeconds", "onError");
     const { location, state, intervalSeconds = 60, timeoutSeconds = 30, onError = console.error } = options;
     must(intervalSeconds > 0 && timeoutSeconds > 0, "the interval and the time-out must be positive");
     must(state === null || !!state, "state must be a folder, or null to forget revocations on a restart");
-    this.#location = text(location, "the location").includes("://") ? secure(new URL(location)) : resolve(location);
+    this.#origin = new Origin(text(location, "the location"), timeoutSeconds);
     this.#pin = jsonHex(text(options.pin, "the pin").trim(), "the pin", 64);
     this.#keptPath = state === null ? undefined : resolve(state, "node-trust", `${this.#pin}.json`);
-    [this.#interval, this.#timeout, this.#report] = [intervalSeconds, timeoutSeconds, onError];
+    [this.#interval, this.#report] = [intervalSeconds, onError];
   }
 
   /** Fetches the file, and throws if there is none to use. */
@@ -96,26 +95,39 @@ export class TrustWatcher {
 
   /** Fetches the file now. It throws unless the published file is the one in use, and has not expired. */
   async refresh(): Promise<void> {
-    await this.#noOlderThan(0);
+    await this.#fetch?.done; // It may have begun before the file was published.
+    await this.#start().done;
     if (this.#error) throw this.#error;
   }
 
-  /** Callers take turns, so that many share one fetch. */
-  #noOlderThan(seconds: number): Promise<Trust | undefined> {
-    const done = this.#turn.then(async () => {
-      const age = (Date.now() - this.#fetched) / 1000;
-      if (age < 0 || age >= seconds) await this.#update();
-      return this.#inUse;
+  async #noOlderThan(seconds: number): Promise<Trust | undefined> {
+    const age = (Date.now() - this.#fetched) / 1000;
+    if (age < 0 || age >= seconds) {
+      const { done, doneOrSlow } = this.#start();
+      await (this.#inUse && Date.now() / 1000 < this.#inUse.expires ? doneOrSlow : done);
+    }
+    return this.#inUse;
+  }
+
+  /** Callers share one fetch. */
+  #start(): { done: Promise<void>; doneOrSlow: Promise<void> } {
+    if (this.#fetch) return this.#fetch;
+    const done = this.#update().finally(() => {
+      this.#fetch = undefined;
     });
-    this.#turn = done.catch(() => {});
-    return done;
+    const doneOrSlow = new Promise<void>((resolve) => {
+      setTimeout(resolve, PATIENCE_MILLISECONDS).unref();
+      done.then(resolve, () => resolve());
+    });
+    this.#fetch = { done, doneOrSlow };
+    return this.#fetch;
   }
 
   async #update(): Promise<void> {
     let offered: Edition | undefined;
     let problem: unknown;
     try {
-      offered = this.#parse(await this.#fetch());
+      offered = this.#parse(await this.#origin.read());
     } catch (error) {
       problem = error;
     }
@@ -128,7 +140,9 @@ export class TrustWatcher {
     }
     this.#error = problem ?? faultOf(offered!.trust, this.#inUse!);
     this.#fetched = Date.now();
-    if (this.#error) this.#report(this.#error);
+    if (!this.#error) return;
+    this.#origin.forget();
+    this.#report(this.#error);
   }
 
   /** Takes the newest of the file in use, the kept one and the offered one, and keeps that. */
@@ -159,43 +173,10 @@ export class TrustWatcher {
   #parse(file: Buffer): Edition {
     return this.#newest?.file.equals(file) ? this.#newest : { file, trust: Trust.load(file, this.#pin) };
   }
-
-  async #fetch(): Promise<Buffer> {
-    const body =
-      typeof this.#location === "string"
-        ? (Readable.toWeb(createReadStream(this.#location)) as ReadableStream<Uint8Array>)
-        : await download(this.#location, AbortSignal.timeout(Math.ceil(this.#timeout * 1000)));
-    const file = await readBody(body, MAX_FILE_BYTES);
-    must(file !== undefined, "a trust file may have 128 MiB");
-    return file;
-  }
 }
 
 function faultOf(offered: Trust, inUse: Trust): Error | undefined {
   if (!offered.mayReplace(inUse))
     return new Error("labelseal: the trust file is older than the kept one, or a fork of it");
   return Date.now() / 1000 >= inUse.expires ? new Error("labelseal: the trust file has expired") : undefined;
-}
-
-async function download(url: URL, signal: AbortSignal, redirects = 0): Promise<Response["body"]> {
-  const { status, headers, body } = await fetch(url, {
-    signal,
-    redirect: "manual",
-    headers: { "Cache-Control": "no-cache" },
-  });
-  if (status === 200) return body;
-  await body?.cancel();
-  const location = status >= 300 && status < 400 && redirects < MAX_REDIRECTS && headers.get("Location");
-  must(!!location, `the trust file's URL gave the HTTP status ${status}`);
-  const next = secure(new URL(location, url));
-  must(url.protocol === "http:" || next.protocol === "https:", "the trust file's URL redirects away from HTTPS");
-  return download(next, signal, redirects + 1);
-}
-
-function secure(url: URL): URL {
-  must(!url.username && !url.password, "a trust file's URL cannot have a user or a password");
-  const isLoopback = /^(localhost|\[::1\]|127(\.\d+){3})$/.test(url.hostname);
-  const isSecure = url.protocol === "https:" || (url.protocol === "http:" && isLoopback);
-  must(isSecure, "a trust file's URL must be HTTPS; plain HTTP is for loopback only");
-  return url;
 }

@@ -121,7 +121,11 @@ function keyName(value: unknown): string {
   return name;
 }
 
-function patterns(value: unknown, check: (name: string) => string): string[] {
+export function matches(patterns: readonly string[], tool: string): boolean {
+  return patterns.some((pattern) => (pattern.endsWith("*") ? tool.startsWith(pattern.slice(0, -1)) : tool === pattern));
+}
+
+export function patterns(value: unknown, check: (name: string) => string): string[] {
   return list(value ?? [], "patterns").map((entry) => {
     const pattern = text(entry, "a pattern");
     const stem = pattern.replace(/\*$/, "");

@@ -14,6 +14,13 @@ export function hex(data: Uint8Array): string {
   return Buffer.from(data).toString("hex");
 }
 
+/** Reads UTF-8, or UTF-16 after its byte-order mark, as PowerShell writes it. */
+export function fileText(file: Uint8Array | string): string {
+  if (typeof file === "string") return file.replace(/^\ufeff/, "");
+  const mark = hex(file.subarray(0, 2));
+  return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8").decode(file);
+}
+
 export function base64url(data: Uint8Array): string {
   return Buffer.from(data).toString("base64url");
 }

@@ -20,6 +20,8 @@ export interface OptionalClaims {
   /** The agent to which a request is handed off. */
   readonly receiver?: string;
   readonly sources?: readonly Source[];
+  /** What `envelope-tool delegate` wrote for the sealing key, if that is not itself enrolled. */
+  readonly delegation?: Uint8Array;
 }
 
 /** A signed result that handed-off contents were made from. A revocation of it reaches them. */
@@ -52,6 +54,7 @@ export const KEY = {
   notes: -65542,
   receiver: -65555,
   sources: -65556,
+  delegation: -65557,
 } as const;
 
 const PARTS_KEY = encode(KEY.parts);
@@ -92,6 +95,7 @@ export function decodeClaims(payload: Uint8Array): Claims {
     notes: wire.get(KEY.notes),
     ...(wire.has(KEY.receiver) && { receiver: wire.get(KEY.receiver) }),
     ...(wire.has(KEY.sources) && { sources: list(wire.get(KEY.sources), "the sources").map(sourceFromWire) }),
+    ...(wire.has(KEY.delegation) && { delegation: wire.get(KEY.delegation) }),
   } as Claims;
   // Encoding checks each value. Comparing refuses unknown claims, and lists that had to be sorted or folded.
   must(equal(payload, encodeClaims(claims)), "the claims are not in the one encoding");
@@ -107,11 +111,12 @@ function optionalClaims(claims: Claims): [number, unknown][] {
     [KEY.notes, claims.notes?.size === 0 ? undefined : optional(claims.notes, notes)],
     [KEY.receiver, optional(claims.receiver, toolName)],
     [KEY.sources, list(claims.sources ?? [], "the sources").length ? sourcesToWire(claims.sources!) : undefined],
+    [KEY.delegation, optional(claims.delegation, (signed) => bytes(signed, "the delegation", 1))],
   ];
   return entries.filter(([, value]) => value !== undefined);
 }
 
-function encodeLabel(label: Label): Uint8Array {
+export function encodeLabel(label: Label): Uint8Array {
   let encoded = encodedLabels.get(label);
   if (!encoded) {
     const json = label.toJSON();
@@ -121,7 +126,7 @@ function encodeLabel(label: Label): Uint8Array {
   return encoded;
 }
 
-function labelFromWire(value: unknown): Label {
+export function labelFromWire(value: unknown): Label {
   if (value === "TOP") return Label.TOP;
   const [taints, readers] = list(value, "a label", 2, 2);
   return Label.from({ taints, readers: readers === true ? "*" : list(readers, "readers") } as LabelJSON);
@@ -148,7 +153,7 @@ function sourcesToWire(sources: readonly Source[]): unknown[] {
   return list(distinct, "the list of sources", 1, 1024);
 }
 
-function time(value: unknown): number {
+export function time(value: unknown): number {
   return integer(value, "a time", 0, 253_402_300_799);
 }
 

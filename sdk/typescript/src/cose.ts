@@ -19,8 +19,12 @@ export interface Sign1 {
 }
 
 export function signPayload(payload: Uint8Array, key: KeyObject, kid: Uint8Array): Uint8Array {
-  const header = encodeHeader(EDDSA, kid, SEAL);
+  const header = signedHeader(kid, SEAL);
   return encodeSign1({ header, kid, payload, signature: sign(null, signedBytes(header, payload), key) });
+}
+
+export function signedHeader(kid: Uint8Array, type: string): Uint8Array {
+  return encodeHeader(EDDSA, kid, type);
 }
 
 export function isSignedBy({ header, payload, signature }: Sign1, key: KeyObject): boolean {
@@ -66,12 +70,12 @@ function encodeHeader(algorithm: number, kid: Uint8Array, type: string): Uint8Ar
     .done();
 }
 
-function encodeSign1({ header, payload, signature }: Sign1): Uint8Array {
+export function encodeSign1({ header, payload, signature }: Sign1): Uint8Array {
   const out = new Writer(payload.length + 192).head(6, 18).head(ARRAY, 4);
   return out.bytes(header).head(MAP, 0).bytes(payload).bytes(signature).done();
 }
 
-function signedBytes(header: Uint8Array, payload: Uint8Array): Uint8Array {
+export function signedBytes(header: Uint8Array, payload: Uint8Array): Uint8Array {
   const out = new Writer(payload.length + 128).head(ARRAY, 4).text("Signature1");
   return out.bytes(header).head(BYTES, 0).bytes(payload).done();
 }

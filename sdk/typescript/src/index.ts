@@ -10,7 +10,7 @@
 
 export { digest } from "./bytes.js";
 export type { Source } from "./claims.js";
-export { readPrivateKey } from "./key.js";
+export { readPrivateKey } from "./keyfile.js";
 export { Label, type LabelJSON } from "./label.js";
 export { type SealOptions, seal, type ToolResult } from "./seal.js";
 export { Trust } from "./trust.js";

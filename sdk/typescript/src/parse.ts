@@ -4,6 +4,7 @@ import { equal } from "./bytes.js";
 import { ARRAY, BYTES, byteString, head, TEXT } from "./cbor.js";
 import { type Claims, decodeClaims, MAX_PARTS } from "./claims.js";
 import { decodeSign1, MAX_SEAL_BYTES, namesAnotherAlgorithm, type Sign1 } from "./cose.js";
+import { type Delegation, decodeDelegation } from "./delegation.js";
 
 export const MAX_ENVELOPE_BYTES = 64 * 2 ** 20;
 
@@ -12,6 +13,7 @@ export type ParseReason = "too-large" | "absent" | "malformed" | "unsupported";
 export interface Envelope {
   readonly sign1: Sign1;
   readonly claims: Claims;
+  readonly delegation?: Delegation;
   readonly contents: readonly Uint8Array[];
 }
 
@@ -48,7 +50,8 @@ export function parse(data: Uint8Array, maxBytes: number): Envelope | Refusal {
   if (!contents) return { reason: "malformed" };
   try {
     const sign1 = decodeSign1(seal.value);
-    return { sign1, claims: decodeClaims(sign1.payload), contents };
+    const claims = decodeClaims(sign1.payload);
+    return { sign1, claims, contents, delegation: claims.delegation && decodeDelegation(claims.delegation) };
   } catch {
     return { reason: "malformed", contents };
   }

@@ -82,17 +82,19 @@ function readJWS(value: unknown, kind: "root" | "bundle", maxPayload: number) {
       "kid",
       "typ",
     );
+    const isByDigest = kind === "bundle" && typ === "application/vnd.labelseal.bundle-digest+json";
     must(
-      alg === "EdDSA" && typ === `application/vnd.labelseal.${kind}+json`,
+      alg === "EdDSA" && (isByDigest || typ === `application/vnd.labelseal.${kind}+json`),
       `a header must be that of a ${kind}, with EdDSA`,
     );
     must(KEY_ID.test(text(kid, "a header's kid")), "a header's kid must be a key id");
-    return { kid, header: json.protected, signature: fromBase64url(json.signature, "a signature") };
+    return { kid, isByDigest, header: json.protected, signature: fromBase64url(json.signature, "a signature") };
   });
+  const covered = (isByDigest: boolean) => (isByDigest ? base64url(digest(jws.payload as string)) : jws.payload);
   const hasSigned = ([id, key]: [string, KeyObject]) =>
     signatures.some(
-      ({ kid, header, signature }) =>
-        kid === id && verify(null, Buffer.from(`${header}.${jws.payload}`), key, signature),
+      ({ kid, isByDigest, header, signature }) =>
+        kid === id && verify(null, Buffer.from(`${header}.${covered(isByDigest)}`), key, signature),
     );
   return {
     payload,

@@ -3,6 +3,7 @@ import { digest } from "./bytes.js";
 import { ARRAY, Writer } from "./cbor.js";
 import { encodeClaims, type OptionalClaims } from "./claims.js";
 import { MAX_SEAL_BYTES, signPayload } from "./cose.js";
+import { ownDelegation } from "./delegation.js";
 import { keyId } from "./key.js";
 import { Label } from "./label.js";
 import { MAX_ENVELOPE_BYTES } from "./parse.js";
@@ -31,6 +32,7 @@ export interface SealOptions {
 export function seal(key: KeyObject, result: ToolResult, options: SealOptions = {}): Uint8Array {
   const { ttlSeconds = 300, maxBytes = MAX_ENVELOPE_BYTES, now = new Date() } = options;
   const issued = Math.floor(now.getTime() / 1000);
+  if (result.delegation !== undefined) ownDelegation(result.delegation, key, issued, result.tool);
   const parts = result.parts.map(({ label, content, contentType = "application/octet-stream" }) => {
     must(label == null || label instanceof Label, "a part's label must come from Label.from");
     const data =

@@ -1,11 +1,13 @@
 import { type Bundle, type EnrolledKey, readBundle } from "./bundle.js";
-import { base64url, hex } from "./bytes.js";
+import { base64url, fileText, hex } from "./bytes.js";
 import type { Claims } from "./claims.js";
 import { jsonHex, parseJSON } from "./json.js";
 import { type Root, readPublished, readRoots } from "./roots.js";
 import { must, object, text } from "./shape.js";
 
 export const MAX_FILE_BYTES = 128 * 2 ** 20;
+/** More than the most roots and signatures need. Parsing millions of values would take long, and much memory. */
+const MAX_PUNCTUATION = 2 ** 18;
 
 /** A trust file that a pin vouches for. Only {@link Trust.load} makes one. */
 export class Trust {
@@ -23,10 +25,12 @@ export class Trust {
    */
   static load(file: Uint8Array | string, pin: string, kept?: Trust): Trust {
     must(Buffer.byteLength(file) <= MAX_FILE_BYTES, "a trust file may have 128 MiB");
-    const withoutMark = Buffer.from(file)
-      .toString()
-      .replace(/^\ufeff/, "");
-    const json = object(parseJSON(withoutMark), "a trust file", "format", "roots", "bundle");
+    const source = fileText(file);
+    const punctuation = /[{[,]/g;
+    for (let count = 1; punctuation.test(source); count++) {
+      must(count <= MAX_PUNCTUATION, "a trust file has too many roots or signatures");
+    }
+    const json = object(parseJSON(source), "a trust file", "format", "roots", "bundle");
     must(json.format === "labelseal-trust/1", "a trust file's format must be labelseal-trust/1");
     const roots = readRoots(json.roots, jsonHex(text(pin, "the pin").trim(), "the pin", 64));
     const trust = new Trust(roots, readBundle(readPublished(json.bundle, roots.at(-1)!), roots));
@@ -50,6 +54,11 @@ export class Trust {
     return (
       revoked.key.has(key.id) || (!!id && revoked.claim.has(hex(id))) || revoked.revision.has(`${key.name}@${revision}`)
     );
+  }
+
+  /** @internal */
+  revokesDelegate(kid: Uint8Array, delegationId: Uint8Array): boolean {
+    return this.#bundle.revoked.key.has(base64url(kid)) || this.#bundle.revoked.claim.has(hex(delegationId));
   }
 
   /** @internal */

@@ -1,11 +1,13 @@
 // The checks of "Verifying" in docs/format.md, and the result.
 
-import type { EnrolledKey } from "./bundle.js";
+import { type EnrolledKey, matches } from "./bundle.js";
 import { digest, equal, hex } from "./bytes.js";
 import type { Claims, Source } from "./claims.js";
 import { isSignedBy } from "./cose.js";
+import { delegateOf } from "./delegation.js";
 import { joinAll, Label } from "./label.js";
 import { type Envelope, MAX_ENVELOPE_BYTES, type ParseReason, parse } from "./parse.js";
+import { isFirstUse } from "./replay.js";
 import type { Trust } from "./trust.js";
 
 /** Why a label is TOP. */
@@ -22,6 +24,7 @@ export type Reason =
   | "wrong-call"
   | "content-mismatch"
   | "missing-input"
+  | "replayed"
   | "declared-top";
 
 /** The call that an envelope should answer. An unbound one can be replayed until it expires. */
@@ -56,6 +59,7 @@ export type Result = {
   | {
       readonly verified: true;
       readonly signer: string;
+      /** The enrolled key: under a delegation, the parent. */
       readonly keyId: Uint8Array;
       readonly claims: Omit<Claims, "parts">;
     }
@@ -65,6 +69,11 @@ export interface VerifyOptions {
   /** 64 MiB by default. */
   readonly maxBytes?: number;
   readonly now?: Date;
+  /**
+   * A hand-off request verifies once in a process. For replicas, give a memory that they share. It gets the
+   * request's name, the second until which to remember it, and the present second.
+   */
+  readonly firstUse?: (name: string, until: number, now: number) => boolean;
 }
 
 const SKEW_SECONDS = 60;
@@ -74,7 +83,7 @@ export function verify(
   data: Uint8Array | null | undefined,
   trust: Trust | undefined,
   call: Call,
-  { maxBytes = MAX_ENVELOPE_BYTES, now = new Date() }: VerifyOptions = {},
+  { maxBytes = MAX_ENVELOPE_BYTES, now = new Date(), firstUse = isFirstUse }: VerifyOptions = {},
 ): Result {
   if (!(data instanceof Uint8Array)) return quarantine("absent", [new Uint8Array()]);
   const envelope = parse(data, maxBytes);
@@ -91,8 +100,14 @@ export function verify(
   if (typeof floor === "string") return quarantine(floor, envelope.contents);
 
   const { parts: signedParts, ...claims } = envelope.claims;
+  const { kid } = (envelope.delegation ?? envelope).sign1;
+  if (claims.receiver !== undefined) {
+    const isFirst = firstUse(hex(kid) + hex(claims.id), claims.expires + SKEW_SECONDS, Math.floor(seconds));
+    if (isFirst !== true) return quarantine("replayed", envelope.contents);
+  }
+  const least = joinAll([key.floor, envelope.delegation?.floor ?? Label.BOTTOM, inputs, floor]);
   const parts = signedParts.map(({ label, contentType }, i) => ({
-    label: label.join(key.floor).join(inputs).join(floor),
+    label: label.join(least),
     content: envelope.contents[i]!,
     contentType,
   }));
@@ -103,27 +118,32 @@ export function verify(
     reason: label.isTop ? "declared-top" : undefined,
     parts,
     signer: key.name,
-    keyId: envelope.sign1.kid,
+    keyId: kid,
     claims,
   };
 }
 
-function findSigner({ sign1, claims }: Envelope, trust: Trust | undefined, now: number): EnrolledKey | Reason {
+function findSigner(
+  { sign1, claims, delegation }: Envelope,
+  trust: Trust | undefined,
+  now: number,
+): EnrolledKey | Reason {
   // Written so that an invalid Date, which is NaN, fails.
   if (!trust || !(now < trust.expires)) return "stale-trust";
-  const key = trust.key(sign1.kid);
+  const key = trust.key((delegation?.sign1 ?? sign1).kid);
   if (!key) return "unknown-key";
-  if (!isSignedBy(sign1, key.publicKey)) return "bad-signature";
-  if (trust.revokes(key, claims)) return "revoked";
+  const signer = delegation ? delegateOf(delegation, key.publicKey, sign1.kid) : key.publicKey;
+  if (!signer || !isSignedBy(sign1, signer)) return "bad-signature";
+  if (trust.revokes(key, claims) || (delegation && trust.revokesDelegate(sign1.kid, delegation.id))) return "revoked";
   if (now >= key.notAfter) return "key-retired";
-  if (!maySign(key, claims.tool)) return "not-permitted";
-  if (now < key.notBefore - SKEW_SECONDS) return "not-yet-valid";
+  if (!maySign(key, claims.tool) || (delegation && !matches(delegation.tools, claims.tool))) return "not-permitted";
+  if (now < Math.max(key.notBefore, delegation?.start ?? 0) - SKEW_SECONDS) return "not-yet-valid";
   return key;
 }
 
-function checkClaims({ claims, contents }: Envelope, call: Call, now: number): Reason | undefined {
+function checkClaims({ claims, contents, delegation }: Envelope, call: Call, now: number): Reason | undefined {
   if (now < claims.issued - SKEW_SECONDS) return "not-yet-valid";
-  if (now > claims.expires + SKEW_SECONDS) return "expired";
+  if (now > claims.expires + SKEW_SECONDS || (delegation && now >= delegation.expires)) return "expired";
   if (!answers(claims, call)) return "wrong-call";
   if (contents.length !== claims.parts.length) return "content-mismatch";
   if (!contents.every((content, i) => equal(digest(content), claims.parts[i]?.digest))) return "content-mismatch";
@@ -150,9 +170,7 @@ function floorOfSources(sources: readonly Source[], trust: Trust): Label | Reaso
 }
 
 function maySign({ role, tools }: EnrolledKey, tool: string): boolean {
-  const matches = (pattern: string) =>
-    pattern.endsWith("*") ? tool.startsWith(pattern.slice(0, -1)) : tool === pattern;
-  return role === "adapter" && tools.some(matches);
+  return role === "adapter" && matches(tools, tool);
 }
 
 function quarantine(reason: Reason, contents: readonly Uint8Array[]): Result {

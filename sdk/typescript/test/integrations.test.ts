@@ -99,7 +99,7 @@ it("a slip in the options stops the server's start", async () => {
     [{ label: ["web"] }, /Label.from/],
     [{ lable: Label.TOP }, /may have only/],
     [{ revision: "" }, /revision/],
-    [{ key: fleet.path("first.pub.jwk") }, /not K.pub.jwk/],
+    [{ key: fleet.path("first.pub.jwk") }, /first.pub.jwk: this is a public key/],
     [{ key: fleet.read("first.jwk").toString() }, /where the path of its file belongs/],
     [{ sanitizers: [fleet.path("first.pub.jwk")] }, /expected a declaration/],
     [{ sanitizers: [fleet.read("other.decl")] }, /not a tool of notes/],

@@ -61,7 +61,7 @@ describe("labels.json", () => {
   }
 });
 
-for (const fileName of ["no-label.json", "envelopes.json", "handoff.json"]) {
+for (const fileName of ["no-label.json", "envelopes.json", "handoff.json", "delegations.json"]) {
   describe(fileName, () => {
     const file = read<EnvelopeFile>(fileName);
     assert.ok(file.vectors.length > 0);
@@ -81,7 +81,11 @@ for (const fileName of ["no-label.json", "envelopes.json", "handoff.json"]) {
             label: Label.from(label),
           })),
         } as Call;
-        const result = verify(unhex(envelope), trust, typedCall, { now: new Date(now * 1000), maxBytes: max_bytes });
+        const result = verify(unhex(envelope), trust, typedCall, {
+          now: new Date(now * 1000),
+          maxBytes: max_bytes,
+          firstUse: () => true,
+        });
 
         const { verified, label, reason } = result;
         const parts = result.parts.map((part) => part.label);

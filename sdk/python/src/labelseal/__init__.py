@@ -13,8 +13,9 @@ means clean.
 from ._claims import Claims, Sanitized, Source
 from ._errors import DeniedError, GuardError, Question, UnlabeledError
 from ._guard import Conversation, Guard, Reply
-from ._keys import parse_key
+from ._keyfile import parse_key
 from ._label import Label
+from ._remote import RemoteKey
 from ._seal import Part, Sealer, digest
 from ._shape import InvalidError
 from ._signed import call_http, call_mcp
@@ -34,6 +35,7 @@ __all__ = [
     "Part",
     "Question",
     "Reason",
+    "RemoteKey",
     "Reply",
     "Result",
     "Sanitized",

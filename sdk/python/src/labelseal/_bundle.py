@@ -29,9 +29,11 @@ class EnrolledKey(NamedTuple):
     floor: Label
 
     def may_sign(self, tool: str) -> bool:
-        return self.is_adapter and any(
-            tool.startswith(pattern[:-1]) if pattern.endswith("*") else tool == pattern for pattern in self.tools
-        )
+        return self.is_adapter and matches(self.tools, tool)
+
+
+def matches(patterns: list[str], tool: str) -> bool:
+    return any(tool.startswith(pattern[:-1]) if pattern.endswith("*") else tool == pattern for pattern in patterns)
 
 
 class Bundle(NamedTuple):
@@ -66,7 +68,7 @@ def _read_key(value: object) -> EnrolledKey:
     role, floor = key["role"], Label.from_json(key["floor"])
     must(role in ("adapter", "authority", "approver"), "a role must be adapter, authority or approver")
     must(role == "adapter" or floor.is_top, "only an adapter has a floor")
-    releases = _patterns(key["removes"], tag) + _patterns(key["adds_readers"], reader)
+    releases = read_patterns(key["removes"], tag) + read_patterns(key["adds_readers"], reader)
     must(role == "authority" or not releases, "only an authority removes taints or adds readers")
     public_key = _keys.read_public_key(key["jwk"])
     return EnrolledKey(
@@ -76,7 +78,7 @@ def _read_key(value: object) -> EnrolledKey:
         public_key=public_key,
         not_before=_json.time(key["not_before"], "not_before"),
         not_after=_json.time(key["not_after"], "not_after"),
-        tools=_patterns(key["tools"], tool_name),
+        tools=read_patterns(key["tools"], tool_name),
         floor=floor,
     )
 
@@ -102,7 +104,7 @@ def _enrolled_name(value: object) -> str:
     return name
 
 
-def _patterns(value: object, check: Callable[[str], str]) -> list[str]:
+def read_patterns(value: object, check: Callable[[str], str]) -> list[str]:
     patterns = [text(entry, "a pattern") for entry in items([] if value is None else value, "patterns")]
     for stem in (pattern.removesuffix("*") for pattern in patterns if pattern != "*"):
         must("*" not in stem and check(stem) == stem, "a pattern must be a name, a name and *, or *")

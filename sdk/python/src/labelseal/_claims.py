@@ -14,9 +14,9 @@ MAX_PARTS = 1024
 TOOL = 2
 _EXPIRES, _ISSUED, _ID, _NONCE = 4, 6, 7, 10
 _PARTS, _REQUEST, _REVISION, _STATUS, _SANITIZER, _NOTES = range(-65537, -65543, -1)
-_RECEIVER, _SOURCES = -65555, -65556
+_RECEIVER, _SOURCES, _DELEGATION = -65555, -65556, -65557
 _PARTS_KEY = cbor2.dumps(_PARTS)
-_LAST_SECOND = 253_402_300_799
+LAST_SECOND = 253_402_300_799
 
 
 class Sanitized(NamedTuple):
@@ -49,6 +49,7 @@ class Claims(NamedTuple):
     notes: Mapping[str, str] | None
     receiver: str | None
     sources: Sequence[Source]
+    delegation: bytes | None = None
 
 
 SignedPart = tuple[Label, str, bytes]  # The label, the content type and the digest.
@@ -89,6 +90,8 @@ def _optional_claims(claims: Claims) -> dict[int, object]:
         wire[_RECEIVER] = tool_name(claims.receiver)
     if claims.sources:
         wire[_SOURCES] = items(_sources(claims.sources), "the list of sources", 1, MAX_PARTS)
+    if claims.delegation is not None:
+        wire[_DELEGATION] = binary(claims.delegation, "the delegation", 1)
     return wire
 
 
@@ -108,6 +111,7 @@ def decode_claims(payload: bytes) -> tuple[Claims, list[SignedPart]]:
         notes=wire.get(_NOTES),
         receiver=wire.get(_RECEIVER),
         sources=[Source(*_row(source, 3)) for source in items(wire.get(_SOURCES, ()), "the list of sources")],
+        delegation=wire.get(_DELEGATION),
     )
     rows = [_row(part, 3) for part in items(wire.get(_PARTS), "the list of parts", 1, MAX_PARTS)]
     parts = [(from_wire(label), text(kind, "a content type"), _digest(digest)) for label, kind, digest in rows]
@@ -132,7 +136,7 @@ def _content_type(name: str) -> bytes:
 
 @lru_cache(maxsize=4, typed=True)
 def _time(seconds: int) -> bytes:
-    return cbor2.dumps(integer(seconds, "a time", 0, _LAST_SECOND))
+    return cbor2.dumps(integer(seconds, "a time", 0, LAST_SECOND))
 
 
 def _digest(value: object) -> bytes:

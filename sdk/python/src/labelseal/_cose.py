@@ -1,5 +1,6 @@
 """COSE_Sign1, as in "Signed objects" in docs/format.md."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cbor2
@@ -11,6 +12,7 @@ from ._shape import InvalidError, binary, items, mapping, must
 MAX_SIGNED_BYTES = 262_144
 SEAL = "application/vnd.labelseal.seal+cwt"
 DECLARATION = "application/vnd.labelseal.declaration+cwt"
+DELEGATION = "application/vnd.labelseal.delegation+cwt"
 
 _EDDSA, _ED25519 = -8, -19
 _TAG_AND_ARRAY = b"\xd2\x84"
@@ -34,13 +36,19 @@ class Signer:
     def __init__(self, key: Ed25519PrivateKey) -> None:
         must(isinstance(key, Ed25519PrivateKey), "the key must be an Ed25519 private key, or the path of one")
         header = cbor2.dumps(_header(_EDDSA, _keys.key_id(key.public_key()), SEAL))
-        self.key = key
+        self.key, self.point = key, key.public_key().public_bytes_raw()
         self._signed_prefix = b"\x84" + cbor2.dumps("Signature1") + header + cbor2.dumps(b"")
         self._prefix = _TAG_AND_ARRAY + header + cbor2.dumps({})
 
     def sign(self, payload: bytes) -> bytes:
         encoded = _cbor.head(_cbor.BYTES, len(payload)) + payload
         return b"".join((self._prefix, encoded, b"\x58\x40", self.key.sign(self._signed_prefix + encoded)))
+
+
+def sign(media_type: str, key: Ed25519PublicKey, payload: bytes, signature_of: Callable[[bytes], bytes]) -> bytes:
+    header = _header(_EDDSA, _keys.key_id(key), media_type)
+    signature = signature_of(cbor2.dumps(["Signature1", header, b"", payload]))
+    return cbor2.dumps(cbor2.CBORTag(18, [header, {}, payload, signature]))
 
 
 def decode(signed: bytes, media_type: str) -> Sign1:

@@ -1,6 +1,7 @@
 """JSON as docs/trust-format.md defines it."""
 
 import base64
+import codecs
 import json
 import re
 from datetime import UTC, datetime
@@ -21,6 +22,12 @@ def parse(source: bytes | str) -> object:
         # The cause is dropped, because it holds the input, which may be a private key.
         raise InvalidError("expected JSON, in UTF-8 and with no repeated name") from None
     return value
+
+
+def decode_file(data: bytes) -> str:
+    """Reads UTF-8, or UTF-16 after its byte-order mark, as PowerShell writes it."""
+    is_wide = data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
 
 
 def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:

@@ -150,6 +150,12 @@ def blocks_of(result: Object) -> list[object]:
     return [*content, *contents, *(_members(message).get("content") for message in messages)]
 
 
+def note_blocks(result: Object, statement: Statement) -> None:
+    """For a signer around this one that knows nothing of blocks."""
+    for block in blocks_of(result):
+        statement.add_block(block_label(block))
+
+
 def _parts(result: Object, statement: Statement, *, may_split: bool) -> list[Part]:
     result = json.loads(_encode(result))  # A copy, since a handler may return the same blocks again.
     blocks = blocks_of(result)

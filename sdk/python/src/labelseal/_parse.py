@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from . import _cbor, _cose
 from ._claims import MAX_PARTS, Claims, SignedPart, decode_claims
+from ._delegation import Delegation, decode_delegation
+from ._label import Label
 from ._shape import InvalidError
 
 MAX_ENVELOPE_BYTES = 64 * 2**20
@@ -17,6 +19,11 @@ class Envelope(NamedTuple):
     claims: Claims
     parts: list[SignedPart]
     contents: list[bytes]
+    delegation: Delegation | None
+
+    @property
+    def delegated_floor(self) -> Label:
+        return self.delegation.terms.floor if self.delegation else Label.BOTTOM
 
 
 class Refusal(NamedTuple):
@@ -50,7 +57,9 @@ def parse(data: bytes, max_bytes: int) -> Envelope | Refusal:
 
     try:
         sign1 = _cose.decode(seal, _cose.SEAL)
-        return Envelope(sign1, *decode_claims(sign1.payload), contents) if contents else Refusal("malformed")
+        claims, parts = decode_claims(sign1.payload)
+        delegation = decode_delegation(claims.delegation) if claims.delegation else None
+        return Envelope(sign1, claims, parts, contents, delegation) if contents else Refusal("malformed")
     except InvalidError:
         return Refusal("unsupported" if _cose.names_another_algorithm(seal) else "malformed", contents)
 

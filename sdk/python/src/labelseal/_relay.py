@@ -14,5 +14,6 @@ def unwrap(data: bytes, nonce: bytes, label: Label) -> tuple[list[Part], Claims]
     envelope = parse(data, MAX_ENVELOPE_BYTES)
     if isinstance(envelope, Refusal) or envelope.claims.nonce != nonce or len(envelope.parts) != len(envelope.contents):
         return None
+    label = label.join(envelope.delegated_floor)
     signed = zip(envelope.contents, envelope.parts, strict=True)
     return [Part(content, label.join(own), content_type) for content, (own, content_type, _) in signed], envelope.claims

@@ -31,10 +31,14 @@ class _JWS:
     def count_signers(self, keys: _KeySet) -> int:
         signers = {
             kid
-            for kid, header, signature in self.signatures
-            if kid in keys and _keys.has_signed(keys[kid], signature, f"{header}.{self._encoded}".encode())
+            for kid, header, signature, is_by_digest in self.signatures
+            if kid in keys and _keys.has_signed(keys[kid], signature, self._signed(header, is_by_digest))
         }
         return len(signers)
+
+    def _signed(self, header: str, is_by_digest: bool) -> bytes:
+        covered = _json.base64url(hashlib.sha256(self._encoded.encode()).digest()) if is_by_digest else self._encoded
+        return f"{header}.{covered}".encode()
 
 
 def read_roots(value: object, pin: bytes) -> list[Root]:
@@ -85,11 +89,12 @@ def _read_key_set(value: object, what: str) -> _KeySet:
     return by_id
 
 
-def _read_signature(value: object, kind: str) -> tuple[bytes, str, bytes]:
+def _read_signature(value: object, kind: str) -> tuple[bytes, str, bytes, bool]:
     members = record(value, "a signature", "protected", "signature")
     encoded = text(members["protected"], "a header", 0, 1024)
     header = record(_json.parse(_json.from_base64url(encoded, "a header")), "a header", "alg", "kid", "typ")
-    is_right = header["alg"] == "EdDSA" and header["typ"] == f"application/vnd.labelseal.{kind}+json"
+    is_by_digest = kind == "bundle" and header["typ"] == "application/vnd.labelseal.bundle-digest+json"
+    is_right = header["alg"] == "EdDSA" and (is_by_digest or header["typ"] == f"application/vnd.labelseal.{kind}+json")
     must(is_right, f"a header must be that of a {kind}, with EdDSA")
     kid = _keys.read_key_id(header["kid"], "a header's kid")
-    return kid, encoded, _json.from_base64url(members["signature"], "a signature")
+    return kid, encoded, _json.from_base64url(members["signature"], "a signature"), is_by_digest

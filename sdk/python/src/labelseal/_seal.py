@@ -11,10 +11,14 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from ._cbor import ARRAY, BYTES, head
 from ._claims import Claims, Sanitized, Source, encode_claims
 from ._cose import MAX_SIGNED_BYTES, Signer
-from ._keys import KeyFile, StrPath
+from ._delegation import Delegation, decode_delegation
+from ._follow import Followed
+from ._keyfile import parse_key
+from ._keys import StrPath
 from ._label import Label, checked
 from ._parse import MAX_ENVELOPE_BYTES, PREFIX
-from ._shape import InvalidError, binary, integer, text
+from ._remote import RemoteKey, Renewer, open_remote
+from ._shape import InvalidError, binary, integer, must, text
 
 
 class Part(NamedTuple):
@@ -36,8 +40,9 @@ class Sealer:
 
     def __init__(
         self,
-        key: Ed25519PrivateKey | StrPath,
+        key: Ed25519PrivateKey | RemoteKey | StrPath,
         *,
+        delegation: bytes | StrPath | None = None,
         revision: str | None = None,
         ttl_seconds: int = 300,
         max_bytes: int = MAX_ENVELOPE_BYTES,
@@ -45,17 +50,24 @@ class Sealer:
     ) -> None:
         """Given a path, it follows that key file: replace the file, and the next seal is by the new key.
 
+        Given a `RemoteKey` or "exec:PROGRAM", it has that key delegate to one in memory, and renews in good time.
+        `delegation` is what `envelope-tool delegate` wrote for `key`, or a path, which is followed too.
         `revision` names the adapter's release, by which an operator can revoke it.
         """
-        self._file = None
-        if isinstance(key, str | os.PathLike):
-            self._file = KeyFile(key)
-            key = self._file.current()
-        self._signer = Signer(key)
         self._revision = None if revision is None else text(revision, "the revision", 1, 256)
         self._ttl_seconds = integer(ttl_seconds, "ttl_seconds", 1)
         self._max_bytes = integer(max_bytes, "max_bytes", 1)
         self._clock = clock
+        self._current: Callable[[], tuple[Signer, Delegation | None]]
+        if isinstance(key, str) and key.startswith(("exec:", "vault:")):
+            key = open_remote(key)
+        if isinstance(key, RemoteKey):
+            must(delegation is None, "a remote key delegates by itself, and a delegation cannot be passed on")
+            self._current = Renewer(key, ttl_seconds, clock).current
+        else:
+            self._current = _local(key, delegation)
+            if given := self._current()[1]:
+                must(clock() < given.terms.expires, "the delegation has expired")
 
     def seal(
         self,
@@ -77,22 +89,44 @@ class Sealer:
         for content, label, content_type in parts:
             contents += head(BYTES, len(binary(content, "a part's content"))), content
             signed_parts.append((checked(label), content_type, sha256(content).digest()))
+        signer, delegation = self._current()
         issued = int(self._clock())
+        if delegation:
+            delegation.check_use(tool, issued)
         expires, seal_id, revision = issued + self._ttl_seconds, os.urandom(16), self._revision
-        claims = Claims(
-            tool, issued, expires, seal_id, nonce, request_digest, revision, status, sanitized, notes, receiver, sources
-        )
-        seal = self._current_signer().sign(encode_claims(claims, signed_parts))
+        optional = nonce, request_digest, revision, status, sanitized, notes, receiver, sources
+        claims = Claims(tool, issued, expires, seal_id, *optional, delegation.signed if delegation else None)
+        seal = signer.sign(encode_claims(claims, signed_parts))
         envelope = b"".join((PREFIX, head(BYTES, len(seal)), seal, *contents))
         if len(seal) > MAX_SIGNED_BYTES or len(envelope) > self._max_bytes:
             raise InvalidError(f"a seal may have {MAX_SIGNED_BYTES} bytes, and an envelope {self._max_bytes}")
         return envelope
 
-    def _current_signer(self) -> Signer:
-        signer = self._signer
-        if self._file and (key := self._file.current()) is not signer.key:
-            signer = self._signer = Signer(key)
-        return signer
+
+def _local(
+    key: Ed25519PrivateKey | StrPath, delegation: bytes | StrPath | None
+) -> Callable[[], tuple[Signer, Delegation | None]]:
+    keys = Followed(key, lambda data: Signer(parse_key(data))) if isinstance(key, str | os.PathLike) else Signer(key)
+    grants: Followed[Delegation] | Delegation | None = None
+    if delegation is not None:
+        grants = (
+            _read_delegation(delegation) if isinstance(delegation, bytes) else Followed(delegation, _read_delegation)
+        )
+
+    def current() -> tuple[Signer, Delegation | None]:
+        signer = keys.current() if isinstance(keys, Followed) else keys
+        grant = grants.current() if isinstance(grants, Followed) else grants
+        must(grant is None or grant.terms.to == signer.point, "the delegation is for another key")
+        return signer, grant
+
+    return current
+
+
+def _read_delegation(data: bytes) -> Delegation:
+    try:
+        return decode_delegation(data)
+    except InvalidError as error:
+        raise InvalidError('expected a delegation, as "envelope-tool delegate" writes it') from error
 
 
 def as_sealer(sealer: Sealer | StrPath) -> Sealer:

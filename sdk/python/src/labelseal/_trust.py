@@ -1,6 +1,5 @@
 """A trust file, as in docs/trust-format.md."""
 
-import codecs
 from typing import final
 
 from . import _json
@@ -9,6 +8,8 @@ from ._roots import read_published, read_roots
 from ._shape import must, record, text
 
 MAX_FILE_BYTES = 128 * 2**20
+# More than the most roots and signatures need. Parsing millions of values would take long, and much memory.
+_MAX_PUNCTUATION = 2**18
 
 
 @final
@@ -22,7 +23,8 @@ class Trust:
         """
         data = file.encode(errors="surrogatepass") if isinstance(file, str) else file
         must(len(data) <= MAX_FILE_BYTES, "a trust file may have 128 MiB")
-        members = record(_json.parse(data.removeprefix(codecs.BOM_UTF8)), "a trust file", "format", "roots", "bundle")
+        must(sum(map(data.count, b"{[,")) <= _MAX_PUNCTUATION, "a trust file has too many roots or signatures")
+        members = record(_json.parse(_json.decode_file(data)), "a trust file", "format", "roots", "bundle")
         must(members["format"] == "labelseal-trust/1", "a trust file's format must be labelseal-trust/1")
         self._roots = read_roots(members["roots"], read_pin(pin))
         self._bundle = read_bundle(read_published(members["bundle"], self._roots[-1]), self._roots)
@@ -39,6 +41,9 @@ class Trust:
     def _revokes(self, key: EnrolledKey, seal_id: bytes | None, revision: str | None) -> bool:
         targets = ("key", key.id), ("claim", seal_id), ("revision", f"{key.name}@{revision or ''}")
         return not self._bundle.revoked.isdisjoint(targets)
+
+    def _revokes_delegate(self, kid: bytes, delegation_id: bytes) -> bool:
+        return not self._bundle.revoked.isdisjoint([("key", kid), ("claim", delegation_id)])
 
     def _may_replace(self, kept: "Trust") -> bool:
         chain, kept_chain = [root.digest for root in self._roots], [root.digest for root in kept._roots]

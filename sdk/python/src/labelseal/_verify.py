@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias, final
 
-from ._bundle import EnrolledKey
+from ._bundle import EnrolledKey, matches
 from ._claims import Claims, Source
 from ._label import Label, join_all
 from ._parse import MAX_ENVELOPE_BYTES, Envelope, ParseReason, Refusal, parse
+from ._replay import is_first_use
 from ._seal import Part, digest
 from ._trust import Trust
 from ._watch import TrustWatcher
@@ -27,6 +28,7 @@ Reason: TypeAlias = Literal[
     "wrong-call",
     "content-mismatch",
     "missing-input",
+    "replayed",
     "declared-top",
 ]
 
@@ -45,6 +47,7 @@ class Result:
     """Why the label is TOP."""
     signer: str | None = None
     key_id: bytes | None = None
+    """The enrolled key: under a delegation, the parent."""
     claims: Claims | None = None
 
     @property
@@ -80,7 +83,13 @@ class Verifier:
         *,
         max_bytes: int = MAX_ENVELOPE_BYTES,
         clock: Callable[[], float] = time.time,
+        first_use: Callable[[str, int, int], bool] = is_first_use,
     ) -> None:
+        """A hand-off request verifies once in a process. For replicas, give a `first_use` that they share.
+
+        It gets the request's name, the second until which to remember it, and the present second.
+        """
+        self._first_use = first_use
         self._trust, self._max_bytes, self._clock = trust, max_bytes, clock
 
     def verify(
@@ -104,24 +113,27 @@ class Verifier:
         if isinstance(envelope, Refusal):
             return _quarantine(envelope.reason, envelope.contents or [data])
         call = _Call(tool, nonce, unbound, request_digest, receiver, list(inputs))
-        if not isinstance(self._trust, TrustWatcher):
-            return _check(envelope, call, self._trust, self._clock())
-        result = _check(envelope, call, self._trust.current(), self._clock())
-        if result.reason in ("unknown-key", "stale-trust"):
-            return _check(envelope, call, self._trust._recheck(), self._clock())
+        trust = self._trust
+        result = _check(envelope, call, trust.current() if isinstance(trust, TrustWatcher) else trust, self._clock())
+        if isinstance(trust, TrustWatcher) and result.reason in ("unknown-key", "stale-trust"):
+            result = _check(envelope, call, trust._recheck(), self._clock())
+        if result.key_id and receiver is not None:
+            name, until = (result.key_id + envelope.claims.id).hex(), envelope.claims.expires + _SKEW_SECONDS
+            if self._first_use(name, until, math.floor(self._clock())) is not True:
+                return _quarantine("replayed", envelope.contents)
         return result
 
 
 def _check(envelope: Envelope, call: _Call, trust: Trust | None, now: float) -> Result:
     if trust is None or not now < trust.expires:  # Written so that a time of NaN fails.
         return _quarantine("stale-trust", envelope.contents)
-    key = trust._key(envelope.sign1.kid)
+    key = trust._key((envelope.delegation or envelope).sign1.kid)
     if key is None:
         return _quarantine("unknown-key", envelope.contents)
     fault = _check_signer(envelope, key, trust, now) or _check_claims(envelope, call, math.floor(now))
     if fault:
         return _quarantine(fault, envelope.contents)
-    floors = [key.floor, *(label for _, label in call.inputs)]
+    floors = [key.floor, envelope.delegated_floor, *(label for _, label in call.inputs)]
     for source in envelope.claims.sources:
         floor = _floor_of(source, trust)
         if isinstance(floor, str):
@@ -138,22 +150,25 @@ def _check(envelope: Envelope, call: _Call, trust: Trust | None, now: float) -> 
 
 
 def _check_signer(envelope: Envelope, key: EnrolledKey, trust: Trust, now: float) -> Reason | None:
-    if not envelope.sign1.is_signed_by(key.public_key):
+    claims, kid, delegation = envelope.claims, envelope.sign1.kid, envelope.delegation
+    terms = delegation.terms if delegation else None
+    signer = delegation.delegate(key.public_key, kid) if delegation else key.public_key
+    if signer is None or not envelope.sign1.is_signed_by(signer):
         return "bad-signature"
-    if trust._revokes(key, envelope.claims.id, envelope.claims.revision):
+    if trust._revokes(key, claims.id, claims.revision) or (terms and trust._revokes_delegate(kid, terms.id)):
         return "revoked"
     if now >= key.not_after:
         return "key-retired"
-    if not key.may_sign(envelope.claims.tool):
+    if not key.may_sign(claims.tool) or (terms and not matches(terms.tools, claims.tool)):
         return "not-permitted"
-    return "not-yet-valid" if now < key.not_before - _SKEW_SECONDS else None
+    return "not-yet-valid" if now < max(key.not_before, terms.start if terms else 0) - _SKEW_SECONDS else None
 
 
 def _check_claims(envelope: Envelope, call: _Call, now: int) -> Reason | None:
     claims = envelope.claims
     if now < claims.issued - _SKEW_SECONDS:
         return "not-yet-valid"
-    if now > claims.expires + _SKEW_SECONDS:
+    if now > claims.expires + _SKEW_SECONDS or (envelope.delegation and now >= envelope.delegation.terms.expires):
         return "expired"
     if not call.is_answered_by(claims):
         return "wrong-call"

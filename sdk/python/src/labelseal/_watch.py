@@ -1,24 +1,23 @@
 """Keeps up with a published trust file."""
 
 import http.client
-import ipaddress
 import logging
 import math
 import sqlite3
 import threading
 import time
-import urllib.request
 from contextlib import closing
 from pathlib import Path
-from typing import IO, NamedTuple, final
-from urllib.parse import urlsplit
+from typing import NamedTuple, final
 
 from ._keys import StrPath
+from ._origin import Origin
 from ._shape import InvalidError, must
-from ._trust import MAX_FILE_BYTES, Trust, read_pin
+from ._trust import Trust, read_pin
 
 _log = logging.getLogger("labelseal")
 _COOLDOWN_SECONDS = 3  # The least time between the fetches that unknown keys cause.
+_PATIENCE_SECONDS = 2  # How long after its start a fetch is waited for, while a valid file is held.
 _FAULTS = (OSError, ValueError, http.client.HTTPException, sqlite3.Error)
 
 
@@ -45,60 +44,71 @@ class TrustWatcher:
         """
         must(interval > 0 and timeout > 0, "the interval and the time-out must be positive")
         must(state != "", "the state folder's path is empty")
-        self._location = _secure(str(location).strip()) if "://" in str(location) else Path(location).absolute()
+        self._origin = Origin(str(location), timeout)
         self._pin = read_pin(pin).hex()
         self._state = None if state is None else Path(state).absolute()
         self._interval, self._timeout = interval, timeout
         self._lock = threading.Lock()
         self._newest: _Edition | None = None
         self._in_use: Trust | None = None
-        self._fetched = -math.inf
+        self._fetched = self._began = -math.inf
+        self._fetch = threading.Thread()
         self.error: Exception | None = None
         """What was wrong at the last refresh, for a health check."""
         if self.current() is None and self.error:
             raise self.error
 
     def current(self) -> Trust | None:
-        """Returns the file in use, after fetching it if that is due."""
+        """Returns the file in use, after fetching it if that is due. A slow fetch goes on in the background."""
         return self._no_older_than(self._interval) if self._in_use else self._recheck()
 
     def refresh(self) -> None:
         """Fetches the file now. Raises unless the published file is the one in use, and has not expired."""
-        self._no_older_than(0)
+        if self._fetch.is_alive():
+            self._fetch.join()  # It may have begun before the file was published.
+        self._no_older_than(0, is_patient=True)
         if error := self.error:
             raise error
 
     def _recheck(self) -> Trust | None:
         return self._no_older_than(min(_COOLDOWN_SECONDS, self._interval))
 
-    def _no_older_than(self, seconds: float) -> Trust | None:
+    def _no_older_than(self, seconds: float, *, is_patient: bool = False) -> Trust | None:
         with self._lock:
             # The wall clock, since a monotonic one stands still while the machine sleeps.
-            if not 0 <= time.time() - self._fetched < seconds:
-                self._update()
-                self._fetched = time.time()
-            return self._in_use
+            if 0 <= time.time() - self._fetched < seconds and not self._fetch.is_alive():
+                return self._in_use
+            if not self._fetch.is_alive():
+                self._began, self._fetch = time.monotonic(), threading.Thread(target=self._update, daemon=True)
+                self._fetch.start()
+            fetch, until = self._fetch, self._began + _PATIENCE_SECONDS
+        held = self._in_use
+        fetch.join(until - time.monotonic() if held and time.time() < held.expires and not is_patient else None)
+        return self._in_use
 
     def _update(self) -> None:
-        self.error = offered = None
+        problem: Exception | None = None
+        offered = None
         try:
-            offered = self._parse(self._fetch())
+            offered = self._parse(self._origin.read())
         except _FAULTS as error:
-            self.error = error
+            problem = error
         try:
             self._remember(offered)
         except _FAULTS as error:
             self._adopt(offered)  # It may hold a revocation, and may not be offered again.
-            self.error, self._in_use = error, None
+            problem, self._in_use = error, None
         else:
             self._in_use = self._newest.trust if self._newest else None
-        if not self.error and offered and self._in_use:
+        if not problem and offered and self._in_use:
             if not offered.trust._may_replace(self._in_use):
-                self.error = InvalidError("the trust file is older than the kept one, or a fork of it")
+                problem = InvalidError("the trust file is older than the kept one, or a fork of it")
             elif time.time() >= self._in_use.expires:
-                self.error = InvalidError("the trust file has expired")
-        if self.error:
-            _log.warning("the trust file could not be refreshed: %s", self.error)
+                problem = InvalidError("the trust file has expired")
+        self.error, self._fetched = problem, time.time()
+        if problem:
+            self._origin.forget()
+            _log.warning("the trust file could not be refreshed: %s", problem)
 
     def _remember(self, offered: _Edition | None) -> None:
         """Takes the newest of the file in use, the kept one and the offered one, and keeps that."""
@@ -125,45 +135,3 @@ class TrustWatcher:
 
     def _parse(self, file: bytes) -> _Edition:
         return self._newest if self._newest and self._newest.file == file else _Edition(file, Trust(file, self._pin))
-
-    def _fetch(self) -> bytes:
-        if isinstance(self._location, Path):
-            with self._location.open("rb") as file:
-                return file.read(MAX_FILE_BYTES + 1)
-        request = urllib.request.Request(self._location, headers={"Cache-Control": "no-cache"})
-        deadline, body = time.monotonic() + self._timeout, bytearray()
-        with urllib.request.build_opener(_SecureRedirects).open(request, timeout=self._timeout) as response:
-            while len(body) <= MAX_FILE_BYTES and (chunk := response.read1(2**16)):
-                if time.monotonic() > deadline:
-                    raise TimeoutError("the trust file did not arrive in time")
-                body += chunk
-        return bytes(body)
-
-
-class _SecureRedirects(urllib.request.HTTPRedirectHandler):
-    def redirect_request(
-        self,
-        req: urllib.request.Request,
-        fp: IO[bytes],
-        code: int,
-        msg: str,
-        headers: http.client.HTTPMessage,
-        newurl: str,
-    ) -> urllib.request.Request | None:
-        must(req.type == "http" or urlsplit(newurl).scheme == "https", "the trust file's URL redirects away from HTTPS")
-        return super().redirect_request(req, fp, code, msg, headers, _secure(newurl))
-
-
-def _secure(url: str) -> str:
-    address = urlsplit(url)
-    must(address.username is None, "a trust file's URL cannot have a user or a password")
-    is_secure = address.scheme == "https" or (address.scheme == "http" and _is_loopback(address.hostname or ""))
-    must(is_secure, "a trust file's URL must be HTTPS; plain HTTP is for loopback only")
-    return url
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -18,7 +18,13 @@ for await (const line of createInterface({ input: process.stdin })) {
       return { content: decoded(content), label: Label.from(label), contentType };
     });
     const sources = given.sources.map(([id, tool, revision]: string[]) => ({ keyId: decoded(id!), tool, revision }));
-    const claims = { ...call, parts, sources, notes: new Map<string, string>(given.notes) };
+    const claims = {
+      ...call,
+      parts,
+      sources,
+      delegation: ifGiven(given.delegation),
+      notes: new Map<string, string>(given.notes),
+    };
     console.log(JSON.stringify(Buffer.from(seal(readPrivateKey(given.key), claims, { now })).toString("base64")));
     continue;
   }
