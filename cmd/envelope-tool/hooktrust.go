@@ -44,7 +44,10 @@ one only if outsiders can neither write to it nor see what it is sent.`,
 		if err != nil {
 			return err
 		}
-		project := hook.ProjectOf(host.Resolve(folder))
+		project, err := hook.FindProject(site.State, host.Resolve(folder))
+		if err != nil {
+			return err
+		}
 		if scope := project; len(given.Sites)+len(given.Servers) != 0 {
 			if everywhere {
 				scope = ""

@@ -23,8 +23,55 @@ import (
 
 // A project's rules lie in the state folder, since the agent can write the project itself.
 
-// ProjectOf returns the project that a folder belongs to: its repository's main checkout, or else the folder.
-func ProjectOf(folder string) string { return cmp.Or(commits.Find(folder).Main(), folder) }
+// FindProject returns the project that a folder belongs to: its repository's main checkout, or else the folder.
+func FindProject(state, folder string) (string, error) {
+	project := cmp.Or(commits.Find(folder).Main(), folder)
+	return project, followProject(state, project)
+}
+
+// followProject notes where a project with rules lies, and brings them along if the user has renamed it. The old
+// path keeps them too, since a new clone may take its place.
+func followProject(state, project string) error {
+	identity := identityOf(project)
+	if identity == "" {
+		return nil
+	}
+	note, rules := filepath.Join(state, "projects", ".last-paths", identity), projectFolder(state, project)
+	last, err := os.ReadFile(note)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) || string(last) == project {
+		return err
+	}
+	if isMissing(rules) {
+		former := projectFolder(state, string(last))
+		if len(last) == 0 || isMissing(former) {
+			return nil
+		} else if err := copyFolder(former, rules); err != nil {
+			return fmt.Errorf("the project was renamed, and its rules cannot be copied from %s: %w", former, err)
+		}
+	}
+	return writePrivate(note, []byte(project))
+}
+
+func isMissing(path string) bool {
+	_, err := os.Lstat(path)
+	return errors.Is(err, fs.ErrNotExist)
+}
+
+// copyFolder lets no other hook see half of the copy. One of those may make it first.
+func copyFolder(from, to string) error {
+	draft, err := os.MkdirTemp(filepath.Dir(to), ".copy")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(draft)
+	if err := os.CopyFS(draft, os.DirFS(from)); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, to); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
 
 // projectFolder returns where a project's rules are kept. Those of "" hold in every project.
 func projectFolder(state, project string) string {
@@ -97,12 +144,18 @@ func Trust(state, project string, given Trusted, remove bool) error {
 	if err != nil {
 		return err
 	}
-	return writePrivate(trustedFile(state, project), append(text, '\n'))
+	if err := writePrivate(trustedFile(state, project), append(text, '\n')); err != nil || project == "" {
+		return err
+	}
+	return followProject(state, project)
 }
 
 // addProjectRules adds the rules of a workspace's project to the policy, and what the user trusts there.
 func (g *Guard) addProjectRules(workspace string) error {
-	project := ProjectOf(workspace)
+	project, err := FindProject(g.site.State, workspace)
+	if err != nil {
+		return err
+	}
 	all, err := LoadTrusted(g.site.State, "")
 	own, ownErr := LoadTrusted(g.site.State, project)
 	if err := cmp.Or(err, ownErr, g.addProjectPolicy(ProjectPolicyFile(g.site.State, project))); err != nil {
@@ -117,7 +170,7 @@ func (g *Guard) addProjectRules(workspace string) error {
 
 // addProjectPolicy lays a file's entries, if it exists, over those of the same names.
 func (g *Guard) addProjectPolicy(file string) error {
-	if _, err := os.Lstat(file); errors.Is(err, fs.ErrNotExist) {
+	if isMissing(file) {
 		return nil
 	}
 	rules, err := policy.Load(file)

@@ -141,3 +141,20 @@ func TestPlansMemoriesAndLocalToolsNeedNoYes(t *testing.T) {
 	r.expect(r.tainted().call("CronCreate", object{"prompt": "later", "durable": true}), "protected")
 	r.expect(r.chat().say("later").post(), "an earlier conversation")
 }
+
+func TestRulesFollowARenamedProject(t *testing.T) {
+	r := newRig(t)
+	r.check(Trust(r.site.State, r.work, Trusted{Servers: []string{"wiki"}}, false))
+	r.save(ProjectPolicyFile(r.site.State, r.work), "version: 1\nsinks:\n  forge/comment: {deny: true}\n")
+	first := *r
+	for range 2 {
+		r.check(os.Rename(r.work, r.work+"-renamed"))
+		r.work += "-renamed"
+		r.expect(r.chat().post(), `"deny"`)
+		r.expect(r.tainted().call("mcp__wiki__search", object{}), "")
+	}
+	first.put("old.txt") // as in a new clone, which keeps the rules of its path
+	first.expect(first.chat().post(), `"deny"`)
+	r.check(Trust(r.site.State, first.work, Trusted{Servers: []string{"mail"}}, false))
+	r.expect(r.tainted().call("mcp__mail__send", object{}), "outsider")
+}
