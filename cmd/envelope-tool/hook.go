@@ -20,7 +20,7 @@ import (
 
 func (a *app) hookCommand() *cobra.Command {
 	return parentCommand("hook", "Guard a coding agent, built-in tools included",
-		a.hookInstallCommand(), a.hookUninstallCommand(), a.hookDoctorCommand(),
+		a.hookPreviewCommand(), a.hookInstallCommand(), a.hookUninstallCommand(), a.hookDoctorCommand(),
 		a.hookAllowCommand(), a.hookTrustCommand(), a.hookReviewCommand(), a.hookClearCommand(),
 		a.hookForgeCommand(), a.hookRunCommand())
 }

@@ -80,10 +80,12 @@ func askAbout(review *hook.Review, answers *bufio.Reader, w io.Writer) (accepted
 			shown, err := change.Show(w, answer == "show")
 			if err != nil {
 				return false, err
-			} else if shown {
+			}
+			if shown {
 				answer = choose(answers, w, "Accept "+change.Summary+"? [y]es, [n]o, [q]uit: ", "yes", "no", "quit")
 			} else {
-				answer = choose(answers, w, "It is long, or not text. [s]how it, or accept it unseen? [y]es, [n]o, [q]uit: ",
+				answer = choose(answers, w,
+					"It is long, or not text. [s]how it, or accept it unseen? [y]es, [n]o, [q]uit: ",
 					"show", "yes", "no", "quit")
 			}
 		}
@@ -102,7 +104,8 @@ func choose(answers *bufio.Reader, w io.Writer, question string, choices ...stri
 		fmt.Fprint(w, question)
 		line, err := answers.ReadString('\n')
 		line = strings.ToLower(strings.TrimSpace(line))
-		if i := slices.IndexFunc(choices, func(c string) bool { return strings.HasPrefix(c, line) }); i >= 0 && line != "" {
+		i := slices.IndexFunc(choices, func(choice string) bool { return strings.HasPrefix(choice, line) })
+		if i >= 0 && line != "" {
 			return choices[i]
 		} else if err != nil {
 			return choices[len(choices)-1]

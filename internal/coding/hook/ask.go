@@ -98,7 +98,7 @@ func cause(source flow.Offender) string {
 		if !source.ActedOn && source.Peer != "" {
 			route += " (" + names.Quote(source.Peer) + ")"
 		}
-		if !slices.Contains([]string{fetchTool, searchTool, shellTool, downloadSource, commitSource}, tool) {
+		if !slices.Contains([]string{fetchTool, searchTool, shellTool, forgeTool, downloadSource, commitSource}, tool) {
 			tool = "a tool"
 		}
 	}

@@ -12,8 +12,7 @@ import (
 )
 
 const (
-	baselineKind = "hook/baseline"
-	baselineTTL  = 365 * 24 * time.Hour
+	baselineTTL = 365 * 24 * time.Hour
 	// With fewer refs in a baseline, a review only shows more.
 	maxBaselineRefs = 4096
 )

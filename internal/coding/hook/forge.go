@@ -174,40 +174,55 @@ func (r forgeReader) read(
 	if err != nil {
 		return answer, err
 	}
+	read := ForgeRead{r.Session, r.Workspace, "gh " + strings.Join(translated, " "), repository}
+	err = read.Label(ctx, h, site, func(ctx context.Context) (err error) {
+		answer, err = r.GH.Run(ctx, translated, repository, forgeFolder(site))
+		return err
+	})
+	return answer, err
+}
+
+// A ForgeRead is one use of gh by a confined command.
+type ForgeRead struct {
+	Session, Workspace, Command string
+	Repository                  forge.Repository
+}
+
+// Label calls run if the policy allows the read, and gives the conversation and the workspace its label.
+func (r ForgeRead) Label(ctx context.Context, h *host.Host, site host.Site, run func(context.Context) error) error {
 	g, err := readSettings(ctx, site)
 	if err != nil {
-		return answer, err
+		return err
 	}
 	defer g.Close()
 	if err := g.addProjectRules(r.Workspace); err != nil {
-		return answer, err
+		return err
 	}
 	if err := g.startEngine(ctx, func(error) {}); err != nil {
-		return answer, err
+		return err
 	}
 	c := &conversation{Guard: g, host: h, event: &host.Event{Workspace: r.Workspace}}
 	c.session = g.engine.Session(r.Session)
 	// Any command in the workspace could have made the request. All that those know is in the workspace's label.
 	written := entryNames(append(ownGitFolder(site, r.Workspace), r.Workspace))
 	if err := c.takeIn(ctx, newStep(listTool, arguments{Paths: written})); err != nil {
-		return answer, err
+		return err
 	}
-	line := "gh " + strings.Join(translated, " ")
-	call, err := c.session.Egress(ctx, newStep(forgeTool, arguments{Command: line}).request)
+	call, err := c.session.Egress(ctx, newStep(forgeTool, arguments{Command: r.Command}).request)
 	if denial, denied := errors.AsType[*engine.Denial](err); denied {
-		return answer, fmt.Errorf("nothing may go to the forge now: %w", denial)
+		return fmt.Errorf("nothing may go to the forge now: %w", denial)
 	} else if err != nil {
-		return answer, err
+		return err
 	}
 	var failure error
 	if _, err := call.RunSeen(ctx, func(ctx context.Context, _ engine.Attempt) (engine.Response, error) {
-		answer, failure = r.GH.Run(ctx, translated, repository, forgeFolder(site))
-		return engine.Response{Peer: repository.String()}, failure
+		failure = run(ctx)
+		return engine.Response{Peer: r.Repository.String()}, failure
 	}); err != nil {
-		return answer, cmp.Or(failure, err)
+		return cmp.Or(failure, err)
 	}
 	// The command began with a lower label. This raises that of each file that changes from now on.
-	write := newStep(confinedTool, arguments{Command: line, Paths: written})
+	write := newStep(confinedTool, arguments{Command: r.Command, Paths: written})
 	write.request.Program = engine.Program{Began: c.now()}
-	return answer, c.takeIn(ctx, write)
+	return c.takeIn(ctx, write)
 }

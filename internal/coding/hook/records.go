@@ -25,6 +25,7 @@ const (
 	openKind     = "hook/open"
 	folderKind   = "hook/folder"
 	reviewedKind = "hook/reviewed"
+	baselineKind = "hook/baseline"
 	indexKind    = "hook/index"
 )
 

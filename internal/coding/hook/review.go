@@ -147,7 +147,8 @@ func (r *Review) clearAsShown(
 	states := func(changes []*Change) map[string]string {
 		byPath := map[string]string{}
 		for _, change := range changes {
-			if !slices.ContainsFunc(kept, func(entry string) bool { return storepath.Within(change.Path, pathOf(entry)) }) {
+			holds := func(entry string) bool { return storepath.Within(change.Path, pathOf(entry)) }
+			if !slices.ContainsFunc(kept, holds) {
 				byPath[change.Path] = change.state
 			}
 		}

@@ -11,8 +11,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/flow"
+	"github.com/labelseal/labelseal/engine/store"
 )
 
 // script runs in the workspace, as the user or a command would.
@@ -86,7 +90,8 @@ func (r *rig) accept(review *Review, except ...string) error {
 
 // taints reports whether a read of a path would inherit a taint.
 func (r *rig) taints(path string) bool {
-	c := conversation{Guard: r.guard(), event: must(r.host.Parse(r.site, chat{r, "x"}.payload("SessionStart", object{})))}
+	start := chat{r, "x"}.payload("SessionStart", object{})
+	c := conversation{Guard: r.guard(), event: must(r.host.Parse(r.site, start))}
 	c.host, c.session = r.host, must(c.engine.NewSession(r.Context(), fmt.Sprint("reader", r.calls.Add(1))))
 	r.check(c.takeIn(r.Context(), c.reading(r.Context(), listTool, []string{filepath.Join(r.work, path)})))
 	return !must(c.engine.Describe(r.Context(), c.session.Name())).Label.IsBottom()
@@ -97,14 +102,15 @@ func TestAReviewShowsEachKindOfChange(t *testing.T) {
 	r.tainted().runScript(`echo committed >> a.txt; git commit -qam 'a message'
 		echo passing > b.txt; git commit -qam more; echo two > b.txt; git commit -qam back
 		echo stashed > b.txt; git stash -q; echo stashed-too > b.txt; git stash -q
-		echo staged > s.txt; git add s.txt; rm s.txt gone.txt; git branch strange-name
+		echo staged > s.txt; git add s.txt; rm s.txt gone.txt; git branch strange-name; git tag -am tagged v1
 		mkdir built many empty; echo ignored > built/out; for i in $(seq 30); do echo "in-$i" > many/$i; done
 		ln -s /nowhere link; mkfifo pipe; chmod +x old.txt; truncate -s 9M huge
 		head -c 900 /dev/zero > binary; echo tail >> binary; printf 'a script with one stray byte \0\n' > stray
 		printf '\033[2J\342\200\256turned\rover\n' > "$(printf 'name\033[1m')"`)
 	review := r.review("")
 	r.shows(r.screen(review, false), "a.txt: changed file", "| +committed", "| a message", "| +passing", "| +stashed\n",
-		"| +stashed-too", "| +staged", "gone.txt: deleted", "| -gone", "refs/heads/strange-name", "| +ignored",
+		"| +stashed-too", "| +staged", "gone.txt: deleted", "| -gone", "refs/heads/strange-name", "| tagged",
+		"| +ignored",
 		"many/: 30 new files, 171 bytes\nfolded", "empty: an empty folder", "link: new link", "| +/nowhere",
 		"pipe: a pipe", "old.txt: changed from file to executable file", "huge: new, and NOT SHOWN",
 		"binary: new file\nfolded", `one stray byte \u0000`, `\u001b[2J\u202eturned\u000dover`, `name\x1b[1m: new`,
@@ -174,10 +180,19 @@ func TestAReviewClearsOnlyWhatIsAccepted(t *testing.T) {
 	}
 }
 
+func TestAPartialClearTaintsNothingNew(t *testing.T) {
+	r := newReviewRig(t)
+	r.tainted().runScript("echo bad | tee a.txt b.txt")
+	if r.check(r.accept(r.review(""), "b.txt")); r.taints(".git/HEAD") || r.taints("old.txt") {
+		t.Error("a file that no command wrote is tainted")
+	}
+}
+
 func TestAReviewClearsNothingThatHasChangedSince(t *testing.T) {
 	for name, meanwhile := range map[string]string{
-		"a shown file": "echo worse > a.txt", "a new file": "echo new > c.txt", "a file that was clean": "echo x > old.txt",
-		"a folded folder": "echo worse > many/7", "a commit": "git commit -q --allow-empty -m unseen",
+		"a shown file": "echo worse > a.txt", "a new file": "echo new > c.txt",
+		"a file that was clean": "echo x > old.txt",
+		"a folded folder":       "echo worse > many/7", "a commit": "git commit -q --allow-empty -m unseen",
 		"a deletion": "rm src/old.txt",
 	} {
 		for _, except := range []string{"", "b.txt"} {
@@ -212,7 +227,8 @@ func TestAReviewLeavesTheLabelOfARunningCommand(t *testing.T) {
 func TestAPartialClearNeedsAPolicyThatCanKeepLabels(t *testing.T) {
 	r := newReviewRig(t)
 	r.tainted().runScript("echo bad | tee a.txt b.txt")
-	r.script(`sed -i.old 's|^  host/confined: {tolerates.*|  host/confined: {tolerates: top}|' ` + PolicyFile(r.site.State))
+	r.script(`sed -i.old 's|^  host/confined: {tolerates.*|  host/confined: {tolerates: top}|' ` +
+		PolicyFile(r.site.State))
 	if err := r.accept(r.review(""), "b.txt"); err == nil || !r.taints("b.txt") {
 		t.Errorf("got %v", err)
 	}
@@ -242,5 +258,22 @@ func TestAReviewOfALinkedWorktree(t *testing.T) {
 	r.shows(r.screen(review, false), "| +bad", "| a message")
 	if r.check(r.accept(review)); r.review("").Tainted() {
 		t.Error("the workspace is still tainted")
+	}
+}
+
+func TestAStoredBaselineOpens(t *testing.T) {
+	r := newReviewRig(t)
+	first := r.script("git rev-parse HEAD")
+	r.tainted().runScript("git commit -q --allow-empty -m second")
+	stored := jsontext.Value(`{"refs":[{"name":"HEAD","id":"` + first + `"}]}`)
+	key := store.Key{Kind: "hook/baseline", ID: digest(r.work)}
+	r.check(change(t.Context(), r.guard().database, key, time.Hour, func(old *jsontext.Value) *jsontext.Value {
+		if old == nil {
+			t.Error("the start stored no baseline under that key")
+		}
+		return &stored
+	}))
+	if base := r.review("").Base; base != first {
+		t.Errorf("the base is %q", base)
 	}
 }

@@ -115,10 +115,13 @@ func (s *scanner) stampOf(status fileStatus, folder *flow.Stamp) flow.Stamp {
 	return flow.Stamp{Clock: stamp.Clock, Time: max(stamp.Time, folder.Time)}
 }
 
-// gitsOwn lists what git keeps in its folder, and [Review.history] covers.
-var gitsOwn = []string{
-	"objects", "refs", "reftable", "packed-refs", "logs", "index", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE",
-	"COMMIT_EDITMSG",
+// isGitsOwn reports whether a file in git's folder is one that [Review.history] covers, or that git never uses.
+func isGitsOwn(name string) bool {
+	top, _, _ := strings.Cut(name, "/")
+	return top == "hooks" && filepath.Ext(name) == ".sample" || slices.Contains([]string{
+		"objects", "refs", "reftable", "packed-refs", "logs", "index", "ORIG_HEAD", "FETCH_HEAD", "AUTO_MERGE",
+		"COMMIT_EDITMSG",
+	}, top)
 }
 
 func (s *scanner) walk(ctx context.Context, path string, above *flow.Stamp) error {
@@ -139,7 +142,7 @@ func (s *scanner) walk(ctx context.Context, path string, above *flow.Stamp) erro
 		if inGit && s.gitEntry == nil {
 			s.gitEntry = entry
 		}
-		if inGit && !info.IsDir() && filepath.Ext(path) != ".sample" { // git never runs those
+		if inGit && !info.IsDir() && !isGitsOwn(strings.TrimPrefix(path, s.repository.Own+"/")) {
 			s.inGit = append(s.inGit, one)
 		} else if !inGit && len(below) == 0 && path != s.Workspace {
 			s.found = append(s.found, one)
@@ -151,11 +154,7 @@ func (s *scanner) walk(ctx context.Context, path string, above *flow.Stamp) erro
 	}
 	for _, entry := range below {
 		next := filepath.Join(path, entry.Name())
-		if path == s.repository.Own && slices.Contains(gitsOwn, entry.Name()) {
-			if s.gitEntry == nil {
-				s.gitEntry = s.taintOf(next, flow.Stamp{})
-			}
-		} else if next != filepath.Join(s.Workspace, host.Scratch) && s.reached.Overlaps(next) { // a clear deletes it
+		if next != filepath.Join(s.Workspace, host.Scratch) && s.reached.Overlaps(next) { // a clear deletes it
 			if err := s.walk(ctx, next, above); err != nil {
 				return err
 			}
@@ -282,7 +281,7 @@ func (r *Review) fileChange(one suspect) *Change {
 func (r *Review) versionOf(path string) (version gitview.Version, err error) {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() && info.Mode()&fs.ModeSymlink == 0 {
-		return version, nil //nolint:nilerr // git has no version of it
+		return version, nil // git has no version of it
 	}
 	if version.Mode = gitview.Plain; info.Mode()&fs.ModeSymlink != 0 {
 		version.Mode = gitview.Link

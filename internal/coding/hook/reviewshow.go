@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -49,7 +50,8 @@ func (r *Review) name(path string) string {
 
 func describeEdit(old, now gitview.Version) string {
 	kinds := map[string]string{
-		gitview.Plain: "file", gitview.Executable: "executable file", gitview.Link: "link", gitview.Submodule: "submodule",
+		gitview.Plain: "file", gitview.Executable: "executable file", gitview.Link: "link",
+		gitview.Submodule: "submodule",
 	}
 	kind := cmp.Or(kinds[now.Mode], "file")
 	switch {
@@ -134,6 +136,9 @@ func (r *Review) history(entry *engine.StoreEntry, others []suspect) (*Change, e
 		write: func(w io.Writer, whole bool) error {
 			for _, ref := range refs {
 				fmt.Fprintf(w, "%s is at %.12s\n", terminal.Escape(ref.Name), ref.ID)
+				if text, err := r.git.Read(ref.ID); err == nil && !bytes.HasPrefix(text, []byte("tree ")) {
+					writeIndented(w, string(text)) // it is no commit, but a tag with its message
+				}
 			}
 			seen := map[gitview.Edit]bool{}
 			for _, commit := range commits {
@@ -161,7 +166,9 @@ func (r *Review) writeCommit(w io.Writer, commit string, seen map[gitview.Edit]b
 }
 
 // writeEdits shows each version of a file once, and leaves out the one that the workspace has.
-func (r *Review) writeEdits(w io.Writer, where string, edits []gitview.Edit, seen map[gitview.Edit]bool, whole bool) error {
+func (r *Review) writeEdits(
+	w io.Writer, where string, edits []gitview.Edit, seen map[gitview.Edit]bool, whole bool,
+) error {
 	for _, edit := range edits {
 		result, path := gitview.Edit{Path: edit.Path, New: edit.New}, filepath.Join(r.repository.Top, edit.Path)
 		if seen[result] {

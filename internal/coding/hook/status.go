@@ -261,11 +261,12 @@ func (s Status) PrintFiles(w io.Writer) {
 		fmt.Fprintf(w, "\nThis workspace holds %s.\nReview them, and then run: envelope-tool hook clear\n",
 			terminal.Escape(what))
 	}
-	if len(s.Files) == 0 && s.Foreign != nil {
+	switch {
+	case len(s.Files) == 0 && s.Foreign != nil:
 		fmt.Fprintln(w, "\nNo agent has tainted a file here.")
-	} else if len(s.Files) == 0 {
+	case len(s.Files) == 0:
 		fmt.Fprintf(w, "\nNo file in %s is tainted.\n", terminal.Escape(s.Workspace))
-	} else {
+	default:
 		fmt.Fprintf(w, "\nTainted in %s:\n", terminal.Escape(s.Workspace))
 		if s.printEntries(w, s.Files); !above {
 			fmt.Fprintln(w, "To see the diff, and clear what you accept: envelope-tool hook review")
@@ -293,9 +294,10 @@ func advise(w io.Writer, flags string, unfinished int) {
 func (s Status) printEntries(w io.Writer, entries []engine.StoreEntry) {
 	for _, entry := range entries {
 		path := strings.TrimPrefix(entry.Path, s.Workspace+"/")
-		if path == storepath.Root {
+		switch path {
+		case storepath.Root:
 			path = "every file"
-		} else if path == s.Workspace {
+		case s.Workspace:
 			path = "every file that a tainted command may have written"
 		}
 		fmt.Fprintf(w, "  %s %s\n", terminal.Escape(path), causeOf(entry))
