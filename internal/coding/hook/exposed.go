@@ -51,7 +51,8 @@ func (g *Guard) exposures(
 	found = []exposure{{paths: slices.Clone(files)}}
 	files = slices.DeleteFunc(files, func(path string) bool { return g.rules.Secrets.Covers(path) == "" })
 	add(files, files, `they can read NAMES. In POLICY, list each under secrets.add and run "INSTALL" to hide it, `+
-		"or under secrets.except if it holds no secret; put a real file in the place of a link")
+		"or under secrets.except if it holds no secret; put a real file in the place of a link. "+
+		"Codex hides a file only by a pattern that names no folder above it, such as /**/passwords.txt")
 
 	add([]string{sensitive.Login}, settings, "NAMES holds a password or a token. Move that to a variable, or in "+
 		`POLICY list the file under secrets.add and run "INSTALL" to hide it, or under secrets.except if it is none`)

@@ -176,3 +176,18 @@ func TestAVariableThatTheStartDidNotUnsetLabelsTheOutput(t *testing.T) {
 	r.site.Environment = append(r.site.Environment, "LATER_TOKEN=x")
 	r.expect(c.shell()+c.fetch(), "a secret")
 }
+
+// Codex lets a command rename the folder above a hidden file. The next command's sandbox then hides another path.
+func TestASecretThatIsHiddenByItsFoldersNameIsShownInCodex(t *testing.T) {
+	for name, shown := range map[string]bool{"claude": false, "codex": true} {
+		r := newRig(t)
+		r.host = must(host.Named(name))
+		r.put("deploy/passwords.txt", "src/.env", "src/.aws/credentials")
+		r.editPolicy("secrets: {add: [], except: []}", "secrets: {add: [/**/deploy/passwords.txt]}")
+		r.install(Installation{Sandbox: new(true)})
+		said := r.doctor()
+		if strings.Contains(said, "they can read "+r.work+"/deploy/passwords.txt. ") != shown {
+			t.Errorf("for %s, the doctor said %s", name, said)
+		}
+	}
+}

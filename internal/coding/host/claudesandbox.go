@@ -81,7 +81,7 @@ func anyWorkspace() string {
 func claudeConfigured(h *Host, site Site, workspace string) Sandbox {
 	temporary := cmp.Or(site.Getenv("CLAUDE_CODE_TMPDIR"), site.Getenv("TMPDIR"), filepath.Join(site.Root, "tmp"))
 	box := Sandbox{
-		readable: []string{"/"}, writable: []string{workspace}, hidesTargets: true,
+		readable: []string{"/"}, writable: []string{workspace}, hidesTargets: true, pinsFolders: true,
 		shared: Resolve(filepath.Join(temporary, fmt.Sprint("claude-", os.Getuid()))),
 	}
 	if repository := RepositoryOf(site, workspace); repository.Top == workspace {

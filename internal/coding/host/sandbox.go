@@ -29,6 +29,8 @@ type Sandbox struct {
 	fetchRule string
 	// hidesTargets says that hiding a link hides what it leads to.
 	hidesTargets bool
+	// pinsFolders says that a command cannot rename a folder above a hidden path.
+	pinsFolders bool
 	// shared is a folder that the commands of every workspace can write, if there is one.
 	shared string
 }
@@ -183,10 +185,20 @@ func (s Sandbox) CanRead(path string) bool {
 	})
 }
 
-// Shows is [Sandbox.CanRead] for a path that may be a link.
+// Shows is [Sandbox.CanRead] for a path that may be a link, or that a command could move out of hiding.
 func (s Sandbox) Shows(path string) bool {
 	path = filepath.Join(Resolve(filepath.Dir(path)), filepath.Base(path))
-	return s.CanRead(Resolve(path)) && (s.CanRead(path) || !s.hidesTargets || longest(s.writable, path) < 0)
+	return s.CanRead(Resolve(path)) && (s.CanRead(path) || !s.hidesTargets || longest(s.writable, path) < 0) ||
+		s.renamingShows(Resolve(path))
+}
+
+// renamingShows reports whether a path is hidden only by the name of a folder that commands can rename.
+func (s Sandbox) renamingShows(path string) bool {
+	for path != "/" && !s.CanRead(filepath.Dir(path)) { // a hidden folder is a mount, and keeps its name
+		path = filepath.Dir(path)
+	}
+	above := filepath.Dir(filepath.Dir(path))
+	return !s.pinsFolders && s.canWrite(above) && s.CanRead(filepath.Join(above, "\x00", filepath.Base(path)))
 }
 
 // Reads lists the files and folders that a confined command can read, and that exist.
