@@ -82,7 +82,8 @@ func (a *app) runServe(ctx context.Context, f *serveFlags) (err error) {
 		return err
 	}
 	if f.listen.address != "" {
-		return f.listen.serve(ctx, a, &f.engine.trustFlags, "serve", listener.Routes{API: s.Handler, Health: eng.Health})
+		routes := listener.Routes{API: s.Handler, Health: eng.Health}
+		return f.listen.serve(ctx, a, &f.engine.trustFlags, "serve", routes)
 	}
 	return s.ServeStdio(ctx, a.stdin, a.stdout)
 }

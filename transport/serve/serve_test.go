@@ -64,7 +64,8 @@ func must[T any](value T, err error) T {
 }
 
 func newRig(t *testing.T) rig {
-	config := engine.Config{Store: store.NewMemory(), Policy: must(policy.Parse([]byte(rules))), RenderParts: RenderParts}
+	config := engine.Config{Store: store.NewMemory(), RenderParts: RenderParts}
+	config.Policy = must(policy.Parse([]byte(rules)))
 	return rig{t, must(New(Config{Engine: must(engine.New(config))}))}
 }
 
@@ -114,7 +115,8 @@ func (r rig) want(s step, want string) step {
 
 func TestTurnIsCheckedTogether(t *testing.T) {
 	r := newRig(t)
-	request := checkRequest{Conversation: "a b", History: historyOf(), Calls: []call{{"fetch", "", true}, {Name: "shell"}}}
+	calls := []call{{"fetch", "", true}, {Name: "shell"}}
+	request := checkRequest{Conversation: "a b", History: historyOf(), Calls: calls}
 	steps := must(r.check(t.Context(), request)).Steps
 	if got := r.finish(r.want(steps[0], doRun), "page"); !got.Verbatim {
 		t.Errorf("got %+v", got)
@@ -249,9 +251,13 @@ func TestBothWiresAnswerAlike(t *testing.T) {
 	web := httptest.NewServer(r.Handler(token))
 	defer web.Close()
 	post := func(token, op, body string) (int, string) {
-		request := must(http.NewRequestWithContext(t.Context(), "POST", web.URL+"/v1/"+op, strings.NewReader(body)))
+		address := web.URL + "/v1/" + op
+		request := must(http.NewRequestWithContext(t.Context(), http.MethodPost, address, strings.NewReader(body)))
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := must(web.Client().Do(request))
+		response, err := web.Client().Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
 		defer response.Body.Close()
 		return response.StatusCode, string(must(io.ReadAll(response.Body)))
 	}
@@ -274,7 +280,7 @@ func TestBothWiresAnswerAlike(t *testing.T) {
 		{"open", `{"conversation":"a"}`, "needs the history", 400},
 		{"open", `{"conversation":"a","history":{}}`, "must list", 400},
 		{"open", `{"conversation":"","history":{}}`, "no name", 400},
-		{"open", `{"conversation":"a","history":{},"extra":1}`, `"code":"invalid"`, 400},
+		{"open", `{"conversation":"a","history":{"results":[]},"extra":1}`, `"code":"invalid"`, 400},
 		{"check", `{"conversation":"chat","calls":[{"name":"shell","arguments":"{"}]}`, `"reason":"argument"`, 200},
 		{"next", `{"step":"` + running + `"}`, "a result is for", 400},
 		{"next", `{"step":"` + running + `","result":{}}`, "exactly one", 400},
