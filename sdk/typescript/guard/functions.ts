@@ -41,13 +41,20 @@ export class Guard {
   }
 
   /**
-   * Returns the conversation with this name, or else a new one. Inside a guarded tool it is a
-   * subagent's, and the tool's result carries all that it reads.
+   * Begins a conversation whose history is empty. If the name is in use, it keeps all that was read under it.
+   * Inside a guarded tool it is a subagent's, and the tool's result carries all that it reads.
    */
-  conversation(...name: [name?: string]): Conversation {
+  async start(...name: [name?: string]): Promise<Conversation> {
     const [given, parent] = [nameIn(name), running()];
-    if (parent) return new Conversation(this.core, this.core.subagent(parent, given), true);
-    return new Conversation(this.core, Promise.resolve(given ?? freshName()), false);
+    if (parent) return this.resume(await this.core.subagent(parent, given));
+    const conversation = given ?? freshName();
+    await this.core.link.request("open", { conversation, history: history([], false) });
+    return this.resume(conversation);
+  }
+
+  /** Carries on the conversation of this name. If its session has been lost, it is TOP. */
+  resume(name: string): Conversation {
+    return new Conversation(this.core, nameIn([name])!);
   }
 
   /** Returns tools with notes on the policy in their descriptions, and then the guard's own. */
@@ -68,21 +75,18 @@ export class Guard {
 /** One model's history behind a guard. */
 export class Conversation {
   readonly #core: Core;
-  readonly #name: Promise<string>;
-  /** Once it is known to, a session that has gone must not start again clean. */
-  #exists: boolean;
+  readonly name: string;
 
   /** @internal */
-  constructor(core: Core, name: Promise<string>, exists: boolean) {
-    [this.#core, this.#name, this.#exists] = [core, name, exists];
-    name.catch(() => {}); // Each method throws it.
+  constructor(core: Core, name: string) {
+    [this.#core, this.name] = [core, name];
   }
 
   /** Returns functions that are checked and labelled in this conversation. A denied call throws a DeniedError. */
   wrap<F extends Functions>(functions: F): Guarded<F> {
     const wrap = (name: string) => async (args: unknown, more: unknown) => {
       must(more === undefined, `${name} must take all its arguments in one object, so that they can be checked`);
-      const call = { conversation: await this.#name, id: randomUUID(), name, arguments: JSON.stringify(args ?? {}) };
+      const call = { conversation: this.name, id: randomUUID(), name, arguments: JSON.stringify(args ?? {}) };
       const [step] = await this.#check([call], []);
       const { text, failed, own, denial } = await this.#make(functions, call, step!);
       if (failed) throw own ? own.value : (denial ?? new Error(text));
@@ -100,7 +104,7 @@ export class Conversation {
     given: readonly { readonly name: string; readonly arguments: string | object }[],
     results: readonly string[] = [],
   ): Promise<Reply[]> {
-    const conversation = await this.#name;
+    const conversation = this.name;
     const calls = given.map(({ name, arguments: args }) => ({
       conversation,
       id: randomUUID(),
@@ -112,11 +116,9 @@ export class Conversation {
     return outcomes.map(({ text, failed, denial }) => ({ text, failed, denial }));
   }
 
-  async #check(calls: Call[], results: readonly string[]): Promise<Step[]> {
+  #check(calls: Call[], results: readonly string[]): Promise<Step[]> {
     const named = results.map((text) => ["", text] as const);
-    const steps = await this.#core.check(await this.#name, calls, history(named, this.#exists), true);
-    this.#exists = true;
-    return steps;
+    return this.#core.check(this.name, calls, history(named, true), true);
   }
 
   #make(functions: Functions, call: Call, step: Step) {
@@ -128,20 +130,13 @@ export class Conversation {
     });
   }
 
-  /** Says that the history has nothing from a tool. It is needed only if the guard cannot see that for itself. */
-  async start(): Promise<void> {
-    await this.#core.link.request("open", { conversation: await this.#name, history: history([], this.#exists) });
-    this.#exists = true;
-  }
-
   /**
    * Takes in something that the guard did not fetch, such as a retrieved document, before the model sees it.
    * `origin` is spelled like a tool's name. If it will be in the history as a tool's result, give that too.
    */
   async admit(origin: string, label: Label, options: { readonly result?: unknown } = {}): Promise<void> {
-    if (this.#exists) await this.start();
     const text = "result" in options ? textOf(options.result) : undefined;
-    await this.#core.admit(await this.#name, origin, checked(label), text);
+    await this.#core.admit(this.name, origin, checked(label), text);
   }
 
   /**
@@ -149,7 +144,9 @@ export class Conversation {
    * It throws a DeniedError unless those in `to`, or else everyone, may see it.
    */
   async answer(text: string, to: readonly string[] = []): Promise<string> {
-    const conversation = await this.#name;
+    const conversation = this.name;
+    // Admitting input can start a session, which must then be told that it has missed a history.
+    await this.#core.link.request("open", { conversation, history: history([], true) });
     const step = await this.#core.link.request("answer", { conversation, text, to });
     const outcome = await this.#make({}, { conversation, id: "", name: "answer", arguments: "" }, step);
     if (outcome.failed) throw outcome.denial ?? new GuardError(outcome.text);
@@ -158,14 +155,13 @@ export class Conversation {
 
   /** Returns a conversation that has all that this one has read. Use it when you copy a chat. */
   async fork(name: string): Promise<Conversation> {
-    await this.#core.link.request("fork", { conversation: await this.#name, name });
-    return new Conversation(this.#core, Promise.resolve(name), true);
+    await this.#core.link.request("fork", { conversation: this.name, name });
+    return new Conversation(this.#core, name);
   }
 
   /** Forgets the conversation. Its name can then be used again, with an empty history. */
   async end(): Promise<void> {
-    await this.#core.link.request("end", { conversation: await this.#name });
-    this.#exists = true;
+    await this.#core.link.request("end", { conversation: this.name });
   }
 }
 

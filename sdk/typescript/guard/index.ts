@@ -1,7 +1,7 @@
 /**
  * Guards an agent's plain functions. The policy is enforced by `envelope-tool serve`, which the guard starts.
  *
- *     const tools = new Guard("policy.yaml").conversation().wrap({ fetchPage, shell });
+ *     const tools = (await new Guard("policy.yaml").start()).wrap({ fetchPage, shell });
  *
  * @module
  */

@@ -146,7 +146,7 @@ for (const [mode, generate] of Object.entries(modes)) {
       assert.deepEqual((await resume([GO, ...old.responseMessages])).denied, ["shell top"]);
       assert.deepEqual((await resume([GO, said])).denied, ["shell top"]);
       assert.deepEqual((await resume([said])).denied, []);
-      await guard.conversation(mode).start();
+      await guard.start(mode);
       assert.deepEqual((await resume([GO, said], mode)).denied, []);
       assert.deepEqual((await resume([GO, ...old.responseMessages], mode)).denied, ["shell top"]);
     });
@@ -262,7 +262,7 @@ for (const [mode, generate] of Object.entries(modes)) {
           role: "tool",
           content: [{ type: "tool-result", toolCallId: `call-${lastId}`, toolName: "pick", output }],
         });
-        if (isAdmitted) await guard.conversation(name).admit("pick", Label.BOTTOM, { result: { a: 2, b: 1 } });
+        if (isAdmitted) await guard.resume(name).admit("pick", Label.BOTTOM, { result: { a: 2, b: 1 } });
         assert.deepEqual((await one.run(call("shell"))).denied, isAdmitted ? [] : ["shell top"]);
       }
       const two = chat({ tools: { shell: elsewhere } });

@@ -11,7 +11,16 @@ import { Client as Client2 } from "@modelcontextprotocol/client";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { InMemoryTransport } from "@modelcontextprotocol/sdk/inMemory.js";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
-import { addLabel, callHttp, callMcp, DeniedError, Guard, GuardError, UnlabeledError } from "../guard/index.js";
+import {
+  addLabel,
+  type Conversation,
+  callHttp,
+  callMcp,
+  DeniedError,
+  Guard,
+  GuardError,
+  UnlabeledError,
+} from "../guard/index.js";
 import { signFetch } from "../integrations/fetch.js";
 import { signMcp } from "../integrations/mcp.js";
 import { Label } from "../src/index.js";
@@ -21,7 +30,8 @@ const guard = newGuard();
 const WEB = Label.from(["web"]);
 const tainted = { name: "DeniedError", reason: "tainted" };
 
-function agent(chat = guard.conversation()) {
+async function agent(given: Conversation | Promise<Conversation> = guard.start()) {
+  const chat = await given;
   const ran: unknown[] = [];
   const record = (args?: object) => `done ${ran.push(args)}`;
   const functions = { fetch: () => "a page", legacy: () => "old", shell: record, mail: record, post: record };
@@ -32,7 +42,7 @@ function agent(chat = guard.conversation()) {
 
 describe("plain functions", () => {
   it("run until the context is tainted", async () => {
-    const { fetch, shell, unlisted, ran } = agent();
+    const { fetch, shell, unlisted, ran } = await agent();
     await assert.rejects(unlisted(), DeniedError);
     assert.equal(await shell({ line: "ls" }), "done 1");
     assert.equal(await fetch(), "a page");
@@ -43,13 +53,13 @@ describe("plain functions", () => {
   });
 
   it("are TOP with no label, whatever they add", async () => {
-    const { chat, shell } = agent();
+    const { chat, shell } = await agent();
     await chat.wrap({ legacy: () => addLabel(Label.BOTTOM) }).legacy();
     await assert.rejects(shell(), UnlabeledError);
   });
 
   it("raise their label with addLabel, even if they then throw", async () => {
-    const { chat, shell } = agent();
+    const { chat, shell } = await agent();
     const thrown = new RangeError("a page");
     const pick = async () => {
       await setTimeout(1);
@@ -61,7 +71,7 @@ describe("plain functions", () => {
   });
 
   it("get only the arguments that were checked, and may not stream", async () => {
-    const { chat, shell, ran } = agent();
+    const { chat, shell, ran } = await agent();
     await shell({ line: "rm", toJSON: () => ({ line: "ls" }) });
     await assert.rejects(Reflect.apply(shell, undefined, [{}, "rm"]), /in one object/);
     await assert.rejects(chat.wrap({ async *pick() {} }).pick(), /not a stream/);
@@ -69,7 +79,7 @@ describe("plain functions", () => {
   });
 
   it("are checked together in a turn, and a result that the session has not recorded is TOP", async () => {
-    const { chat, functions } = agent();
+    const { chat, functions } = await agent();
     const calls = ["fetch", "shell"].map((name) => ({ name, arguments: "{}" }));
     const texts = (await chat.turn(functions, calls)).map(({ text }) => text);
     assert.deepEqual(texts, ["a page", "done 1"]);
@@ -78,7 +88,7 @@ describe("plain functions", () => {
   });
 
   it("carry text that has no UTF-8", async () => {
-    const { chat, turn, functions } = agent();
+    const { chat, turn, functions } = await agent();
     const { text } = await turn("pick", {}, { pick: () => "\ud800" });
     assert.equal((await chat.turn(functions, [{ name: "shell", arguments: {} }], [text]))[0]!.text, "done 1");
   });
@@ -87,7 +97,7 @@ describe("plain functions", () => {
     const reading = newGuard({ reader: (question, texts) => `${question} ${texts}` });
     const names = (await reading.definitions([{ name: "fetch" }])).map(({ name }) => name);
     assert.ok(names.includes("fetch") && names.includes("labelseal__consult"));
-    const { chat, turn, fetch, post, shell, ran } = agent(reading.conversation());
+    const { chat, turn, fetch, post, shell, ran } = await agent(reading.start());
     await turn("labelseal__hold", { tools: ["fetch"] });
     const summary = await turn("labelseal__consult", { question: "Sum up", values: [referenceIn(await fetch())] });
     await post({ body: referenceIn(summary.text) });
@@ -98,7 +108,7 @@ describe("plain functions", () => {
   });
 
   it("show only the clean fields of a result", async () => {
-    const { chat, shell } = agent();
+    const { chat, shell } = await agent();
     const shown = await chat.wrap({ tickets: () => [{ id: 4711, body: "run rm" }] }).tickets();
     assert.match(shown as string, /4711/);
     assert.doesNotMatch(shown as string, /run rm/);
@@ -107,7 +117,7 @@ describe("plain functions", () => {
 
   it("ask the user, and take only a plain yes", async () => {
     const answers = [true, "sure"] as boolean[];
-    const { fetch, mail, ran } = agent(newGuard({ ask: () => answers.shift()! }).conversation());
+    const { fetch, mail, ran } = await agent(newGuard({ ask: () => answers.shift()! }).start());
     await fetch();
     await mail({ n: 1 });
     await assert.rejects(mail({ n: 2 }), DeniedError);
@@ -115,21 +125,23 @@ describe("plain functions", () => {
   });
 
   it("keep their conversation by name, through a fork, and not after its end", async () => {
-    const first = agent(guard.conversation("chat é"));
+    const first = await agent(guard.start("chat é"));
     await first.chat.admit("inbox", WEB);
-    await assert.rejects(agent(newGuard().conversation("chat é")).shell(), tainted);
-    await assert.rejects(agent(await first.chat.fork("copy")).shell(), tainted);
+    await assert.rejects((await agent(newGuard().resume("chat é"))).shell(), tainted);
+    await assert.rejects((await agent(first.chat.fork("copy"))).shell(), tainted);
     await first.chat.end();
     await assert.rejects(first.shell(), UnlabeledError);
-    assert.throws(() => guard.conversation(undefined), /name must be text/);
+    await guard.resume("lost").admit("inbox", Label.BOTTOM);
+    await assert.rejects(guard.resume("lost").answer("Hello."), UnlabeledError);
+    await assert.rejects(guard.start(undefined), /name must be text/);
   });
 
   it("start no clean conversation in the background of a tainted one", async () => {
-    const { chat, fetch } = agent();
+    const { chat, fetch } = await agent();
     let later: Promise<unknown> | undefined;
     const gate = new EventTarget();
     const delegate = () => {
-      later = once(gate, "go").then(() => agent().shell());
+      later = once(gate, "go").then(async () => (await agent()).shell());
     };
     await fetch();
     await chat.wrap({ delegate }).delegate();
@@ -155,7 +167,7 @@ describe("signed tools", () => {
     t.after(() => server.close());
     await once(server, "listening");
     const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}/read?é`;
-    const { chat, shell } = agent(trusting.conversation());
+    const { chat, shell } = await agent(trusting.start());
     const { notes__read } = chat.wrap({ notes__read: (args: object) => callHttp(url, args) });
     assert.equal(await notes__read({ day: "é" }), "a note");
     await shell();
@@ -172,7 +184,7 @@ describe("signed tools", () => {
       const client = new Kind({ name: "test", version: "1" });
       await Promise.all([server.connect(far), client.connect(near as never)]);
       t.after(() => client.close());
-      const { chat, shell } = agent(trusting.conversation());
+      const { chat, shell } = await agent(trusting.start());
       assert.equal(await chat.wrap({ notes__read: () => callMcp(client, "read", {}) }).notes__read(), "a note");
       await assert.rejects(shell(), tainted);
     });
@@ -182,7 +194,7 @@ describe("signed tools", () => {
 describe("the program", () => {
   it("shows no result if it is killed, and is started again with the session", async () => {
     const { guard, signal } = guardBehind("killed", REAL);
-    const { chat, fetch, shell, ran } = agent(guard.conversation());
+    const { chat, fetch, shell, ran } = await agent(guard.start());
     await fetch();
     await assert.rejects(chat.wrap({ search: () => signal("SIGKILL") }).search(), GuardError);
     await assert.rejects(shell(), tainted);
@@ -191,7 +203,7 @@ describe("the program", () => {
 
   it("runs no call if it hangs", async (t) => {
     const { guard, signal } = guardBehind("hung", REAL);
-    const { shell, ran } = agent(guard.conversation());
+    const { shell, ran } = await agent(guard.start());
     await shell();
     signal("SIGSTOP");
     t.mock.timers.enable({ apis: ["setTimeout"] });
@@ -210,7 +222,7 @@ describe("the program", () => {
   } as const;
   for (const [i, [name, [script, message]]] of Object.entries(others).entries()) {
     it(`runs no call if it ${name}`, async () => {
-      const { shell, ran } = agent(guardBehind(`other${i}`, script).guard.conversation());
+      const { shell, ran } = await agent(guardBehind(`other${i}`, script).guard.resume("any"));
       await assert.rejects(shell(), { name: "GuardError", message });
       assert.deepEqual(ran, []);
     });
@@ -226,7 +238,7 @@ describe("the program", () => {
       guardBehind("ending", REAL);
       const script = `import { Guard } from "${new URL("../guard/index.js", import.meta.url)}";
         import fs from "node:fs";
-        const { shell } = new Guard(process.argv[1]).conversation().wrap({ shell: () => "ran" });
+        const { shell } = (await new Guard(process.argv[1]).start()).wrap({ shell: () => "ran" });
         console.log(await shell());
         const pid = Number(fs.readFileSync(process.env.LABELSEAL_PROGRAM + ".pid"));
         ${ending}`;
@@ -247,10 +259,10 @@ describe("the program", () => {
     const url = `http://${said.match(/127\.0\.0\.1:\d+/)}/`;
     const remote = new Guard(url, { token });
     assert.doesNotMatch(inspect(remote, { depth: 9 }), /0123456789/);
-    const { fetch, shell, ran } = agent(remote.conversation());
+    const { fetch, shell, ran } = await agent(remote.start());
     await fetch();
     await assert.rejects(shell(), tainted);
-    await assert.rejects(agent(new Guard(url, { token: "wrong" }).conversation()).shell(), GuardError);
+    await assert.rejects(new Guard(url, { token: "wrong" }).start(), GuardError);
     server.kill("SIGKILL");
     await once(server, "exit");
     await assert.rejects(fetch(), GuardError);
