@@ -57,6 +57,7 @@ def _get(url: str, etag: str, deadline: float) -> http.client.HTTPResponse:
         headers["Authorization"] = f"Basic {base64.b64encode(login).decode()}"
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler({} if _is_loopback(address.hostname or "") else None))
+    opener.add_handler(urllib.request.UnknownHandler())  # It refuses a proxy of another kind.
     opener.add_handler(_Handler(deadline))
     bare = address._replace(netloc=address.netloc.rpartition("@")[2]).geturl()
     try:

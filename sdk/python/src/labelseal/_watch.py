@@ -76,7 +76,7 @@ class TrustWatcher:
     def _no_older_than(self, seconds: float, *, is_patient: bool = False) -> Trust | None:
         with self._lock:
             # The wall clock, since a monotonic one stands still while the machine sleeps.
-            if 0 <= time.time() - self._fetched < seconds and not self._fetch.is_alive():
+            if 0 <= time.time() - self._fetched < seconds:
                 return self._in_use
             if not self._fetch.is_alive():
                 self._began, self._fetch = time.monotonic(), threading.Thread(target=self._update, daemon=True)
