@@ -65,7 +65,7 @@ func reason(in intent, denial *engine.Denial) string {
 		act = "writes a protected path, which runs later or instructs the agent"
 	case fetchTool:
 		act = "sends a request to the web"
-		if denial.Reason == engine.Tainted {
+		if !slices.ContainsFunc(denial.Offenders, func(o flow.Offender) bool { return !outsiders.Admits(o.Label) }) {
 			act += ` ("envelope-tool hook trust" names a site that is safe)`
 		}
 	case searchTool:

@@ -83,7 +83,7 @@ func (c *conversation) addRulesForCall(ctx context.Context) error {
 	if call.Action == host.Write && slices.ContainsFunc(c.withLinks(c.spellings(call.Paths)), installed) {
 		p.Protected.Add = []string{"/**"}
 	}
-	if tool := toolName(call); call.Server != "" && documentationTool.MatchString(tool) {
+	if tool := toolName(call); call.Server != "" && documentationTool.MatchString(tool) && !p.Sinks["*"].Deny {
 		search, _ := p.Sink(searchTool)
 		addUnlessListed(p.Sinks, tool, engine.Sink{Tolerates: search.Tolerates, Ask: true})
 	}

@@ -123,6 +123,8 @@ func TestADocumentationServerIsLikeASearch(t *testing.T) {
 	r.put(".env")
 	c.read(".env")
 	r.expect(c.call("mcp__context7__query-docs", object{}), "a secret")
+	r.save(ProjectPolicyFile(r.site.State, r.work), "version: 1\nsinks:\n  '*': {deny: true}\n")
+	r.expect(r.chat().call("mcp__context7__query-docs", object{}), `"deny"`)
 }
 
 func TestPlansMemoriesAndLocalToolsNeedNoYes(t *testing.T) {
@@ -157,4 +159,16 @@ func TestRulesFollowARenamedProject(t *testing.T) {
 	first.expect(first.chat().post(), `"deny"`)
 	r.check(Trust(r.site.State, first.work, Trusted{Servers: []string{"mail"}}, false))
 	r.expect(r.tainted().call("mcp__mail__send", object{}), "outsider")
+}
+
+func TestAPromptAdvisesTrustOnlyIfThatWouldEndIt(t *testing.T) {
+	r := newRig(t)
+	c := r.tainted()
+	r.expect(c.visit("https://other.test/"), "hook trust")
+	c.call("Bash", object{"command": "git pull", "dangerouslyDisableSandbox": true})
+	for _, site := range []string{"other.test", "docs.python.org"} {
+		if answer := c.visit("https://" + site); !strings.Contains(answer, toTheWeb+".") {
+			t.Errorf("%s: %s", site, answer)
+		}
+	}
 }
