@@ -162,7 +162,7 @@ func (g *Guard) addProjectRules(workspace string) error {
 		return err
 	}
 	p := &g.config.Policy
-	g.sites = append(all.Sites, own.Sites...)
+	g.sites = slices.Concat(all.Sites, own.Sites)
 	trustPages(p, g.sites)
 	trustServers(p, append(all.Servers, own.Servers...))
 	return nil
