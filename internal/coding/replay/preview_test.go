@@ -97,26 +97,26 @@ func asked(report Report) (calls []string) {
 func TestAPreviewFollowsTaintsAndChangesNothing(t *testing.T) {
 	m := newMachine(t)
 	post, outside := use("mcp__forge__comment", "body", "x"), t.TempDir()+"/elsewhere"
-	m.held("first", use("WebSearch", "query", "x"), use("Write", "file_path", m.work+"/[a] é\".txt"),
+	m.held("first", use("WebSearch", "query", "x"), use("Write", "file_path", m.site.Home+"/[a] é\".txt"),
 		use("Write", "file_path", outside), use("Write", "file_path", m.work+"/../../../../../../../.."+outside),
-		use("Write", "file_path", "~/.bashrc"), use("Read", "no_path", ""))
+		use("Read", "no_path", ""))
 	m.held("clean", use("Read", "file_path", m.work+"/b.txt"), use("Read", "file_path", m.work+"/.env"), post)
-	m.held("next", use("Read", "file_path", m.work+"/[a] é\".txt"), use("Bash", "command", "touch "+outside),
-		use("Bash", "command", "git push \x1b[2J"))
+	m.held("next", use("Read", "file_path", m.site.Home+"/[a] é\".txt"), use("Bash", "command", "touch "+outside),
+		use("Write", "file_path", "~/.bashrc"), use("Bash", "command", "git push \x1b[2J"))
 	m.held("a-fork", post) // it has only a copy of another's call
 	m.put("other", "not a transcript\n")
 	longAgo := time.Now().Add(-2 * time.Hour)
 	check(t, os.Chtimes(m.held("old", use("WebSearch", "query", "x")), longAgo, longAgo))
 
 	before, report := m.files(), m.preview()
-	wanted := []string{"first: Write " + m.site.Home + "/.bashrc", "next: Bash git push \x1b[2J"}
+	wanted := []string{"next: Write " + m.site.Home + "/.bashrc", "next: Bash git push \x1b[2J"}
 	if !slices.Equal(asked(report), wanted) {
 		t.Errorf("we would have asked about %q", asked(report))
 	}
 	var text strings.Builder
 	report.Print(&text, true)
 	for _, want := range []string{
-		"2 prompts in 12 calls", "1 of 3 conv", "1  a push", `push \x1b[2J`, "other.jsonl: it is in no",
+		"2 prompts in 12 calls", "2 of 3 conv", "1  a push", `push \x1b[2J`, "other.jsonl: it is in no",
 	} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("want %q in:\n%s", want, &text)
