@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,7 @@ func (a *app) trustRenewCommand() *cobra.Command {
 bundle expires, every result is TOP. It also works after expiry.
 
 With --out it is for a scheduled job, and writes nothing else. It renews the
-published file, or the one in D if that is newer. D may be a read-only copy, and
+newest of the published file, F and the one in D. D may be a read-only copy, and
 gives the pin and the publisher. Allow such a job once, with --allow-unattended.`,
 		Example: `  envelope-tool trust renew --dir fleet
   envelope-tool trust renew --dir /secret/fleet --trust https://keys.example.com/trust.json --out trust.json`,
@@ -116,7 +117,7 @@ func (a *app) renewUnattended(ctx context.Context, f *renewFlags) error {
 	return reporter.report(change, change.print)
 }
 
-// resumeNewest takes up the fleet from the published file, unless the folder's is newer.
+// resumeNewest takes up the fleet from the published file, unless the output or the folder has a newer one.
 func (f *renewFlags) resumeNewest(ctx context.Context) (*operator.Fleet, error) {
 	var ours *trust.Bundle
 	folder := fleetdir.Folder(f.dir)
@@ -139,6 +140,12 @@ func (f *renewFlags) resumeNewest(ctx context.Context) (*operator.Fleet, error) 
 	}
 	watcher.Close()
 	newest := watcher.Bundle()
+	// A cache may lag behind the file that is to be replaced, which may have a new revocation.
+	if info, err := os.Stat(f.out); err == nil && info.Mode().IsRegular() && f.out != stdio {
+		if replaced, err := trust.Load(f.out, config.Pin); err == nil && replaced.Follows(newest) == nil {
+			newest = replaced
+		}
+	}
 	if ours != nil && ours.Follows(newest) == nil {
 		newest = ours
 	} else if err := newest.Follows(ours); err != nil {

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"errors"
+	"time"
 
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -31,7 +32,10 @@ func (f *Fleet) RenewUnattended() error {
 	defer f.changing.Unlock()
 	current := f.current.Load()
 	contents := current.bundle.Contents()
-	if contents.Version++; contents.Version <= versionStep || contents.Version%versionStep == 0 {
+	// It counts seconds, so that a job which was given a stale copy does not use a version again.
+	last, passed := contents.Version, f.clock().Sub(contents.Issued)/time.Second
+	contents.Version += uint64(max(passed, 1))
+	if last < versionStep || contents.Version/versionStep != last/versionStep {
 		return ErrNotShared
 	}
 	return f.sign(current.roots, contents, current.publisher)
