@@ -82,6 +82,14 @@ func (f *targetFlags) search(ctx context.Context, bundle *trust.Bundle) (*impact
 	} else if r.Unread != 0 {
 		r.Gaps = append(r.Gaps, fmt.Sprintf("audit records that were lost or cannot be read: %d", r.Unread))
 	}
+	if r.Untraced != 0 {
+		r.Gaps = append(r.Gaps, fmt.Sprintf("calls that got its data through a store, a fork or another agent, "+
+			"among those whose records do not say what they carried: %d", r.Untraced))
+	}
+	for _, id := range target.Unenrolled {
+		r.Gaps = append(r.Gaps, "what "+id+" signed as a delegate, since it is not enrolled; "+
+			"give its parent, or its delegation's id to --claim")
+	}
 	if f.claims != nil {
 		r.Gaps = append(r.Gaps, "where the data of a seal or a delegation went from the sessions that got it; "+
 			"only its key or its revision can show that")
@@ -96,7 +104,10 @@ func (f *targetFlags) search(ctx context.Context, bundle *trust.Bundle) (*impact
 		return nil, err
 	}
 	defer closeEngine()
-	return r, r.Search(ctx, target, eng)
+	if err = r.Search(ctx, target, eng); r.Empty {
+		r.Gaps = append(r.Gaps, "sessions and stores, since this database has none; for a tenant's, give --namespace")
+	}
+	return r, err
 }
 
 func (r *impactReport) printBrief(w io.Writer) {

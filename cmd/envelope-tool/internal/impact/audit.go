@@ -68,8 +68,12 @@ func (r *Report) ReadAudit(t *Target, paths []string) error {
 		return err
 	}
 	r.Unread, err = eachRecord(paths, func(line *record) {
-		if line.Kind == engine.DecisionEvent && slices.Contains(wentOut, line.Outcome) && found.ledTo(line) {
+		switch {
+		case line.Kind != engine.DecisionEvent || !slices.Contains(wentOut, line.Outcome):
+		case found.ledTo(line):
 			r.Calls = append(r.Calls, line.Line)
+		case line.Carried == nil:
+			r.Untraced++
 		}
 	})
 	byTime := func(a, b Line) int { return a.Time.Compare(b.Time) }

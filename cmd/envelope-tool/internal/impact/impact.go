@@ -23,12 +23,14 @@ type Target struct {
 	claims map[trust.ClaimID]bool
 	// revisions holds those of each adapter, and "" for a seal that names none.
 	revisions map[string][]string
+	// Unenrolled holds the ids that the bundle does not know. Each may be a delegate's, which nothing records.
+	Unenrolled []string
 }
 
 // NewTarget takes the values of revoke's flags. A name that is not enrolled is an
 // error, so that a slip does not pass for a key that touched nothing.
 func NewTarget(bundle *trust.Bundle, namesOrIDs, revisions, claims []string) (*Target, error) {
-	t := &Target{bundle, map[keys.ID]bool{}, map[trust.ClaimID]bool{}, map[string][]string{}}
+	t := &Target{bundle, map[keys.ID]bool{}, map[trust.ClaimID]bool{}, map[string][]string{}, nil}
 	enrolled := bundle.Contents().Keys
 	for _, wanted := range namesOrIDs {
 		found := false
@@ -39,7 +41,9 @@ func NewTarget(bundle *trust.Bundle, namesOrIDs, revisions, claims []string) (*T
 		}
 		// An id may be that of a thief's key, which a new root has dropped.
 		if id, err := keys.ParseID(wanted); err == nil {
-			t.keys[id] = true
+			if t.keys[id] = true; !found {
+				t.Unenrolled = append(t.Unenrolled, wanted)
+			}
 		} else if !found {
 			return nil, fmt.Errorf("no key is enrolled as %s", names.Quote(wanted))
 		}
@@ -79,6 +83,10 @@ type Report struct {
 	Results []Line `json:"results"`
 	Calls   []Line `json:"calls"`
 	Unread  int    `json:"unread_records"`
+	// Untraced counts the other calls that went out, and whose records do not say what they carried.
+	Untraced int `json:"untraced_calls"`
+	// Empty is set if the database that was searched has no session and no store at all.
+	Empty bool `json:"-"`
 }
 
 // A Store holds the target's data at these paths. With none, a call is still writing it.
@@ -102,6 +110,7 @@ func (r *Report) Search(ctx context.Context, t *Target, eng *engine.Engine) erro
 	if err != nil {
 		return err
 	}
+	r.Empty = len(sessions)+len(stores) == 0
 	for _, store := range stores {
 		if !t.isIn(store.Sources) {
 			continue
