@@ -10,9 +10,10 @@ from agents import Agent, RunState, SQLiteSession, ToolCallOutputItem, function_
 from agents.mcp import MCPServerStdio
 from agents.testing import ModelStep, ScriptedModel, assistant_message, function_call
 from openai.types.responses import ResponseFunctionWebSearch
+from pydantic import BaseModel
 
 from guarded import calls_in, functions
-from labelseal import GuardError
+from labelseal import DeniedError, GuardError
 from labelseal.openai_agents import Guard, mcp_tools
 from rig import REPOSITORY
 
@@ -96,10 +97,34 @@ def test_a_later_run(guard, ran, first, guarded, want):
         assert reason(run(restarted, agent_for("shell", ran), session=session)) == want
 
 
+@pytest.mark.parametrize("way", WAYS)
+def test_a_model_that_repeats_its_call_ids(guard, ran, way):
+    def converse():
+        turns = [[function_call(name, {}, call_id=f"call_{n}")] for n, name in enumerate(["shell", "fetch"])]
+        return WAYS[way](guard, agent_for(ScriptedModel([*turns, [assistant_message("Done.")]]), ran))
+
+    converse()
+    assert reason(run(guard, agent_for("shell", ran), converse().to_input_list())) == "tainted"
+    assert ran == ["shell", "fetch"] * 2
+
+
 def test_a_history_that_the_provider_keeps(guard, ran):
     for options in {"previous_response_id": "resp_1"}, {"conversation_id": "conv_old"}:
         assert reason(run(guard, agent_for("shell", ran), **options)) == "top"
     assert reason(run(guard, agent_for("post; shell", ran), conversation_id=guard.start("conv_new").name)) is None
+
+
+def test_a_session_that_has_no_id_until_it_is_read(guard, ran):
+    class Lazy(agents.OpenAIConversationsSession):
+        async def get_items(self, limit=None):
+            self.session_id = "conv_lazy"
+            return []
+
+        async def add_items(self, items):
+            pass
+
+    for script, want in ("fetch", None), ("shell", "tainted"):
+        assert reason(run(guard, agent_for(script, ran), session=Lazy(openai_client=object()))) == want
 
 
 def test_a_result_that_goes_around_the_guard(guard, ran):
@@ -132,6 +157,25 @@ def test_handoffs_and_agents_as_tools(guard, ran, first, want):
     helper = agent_for(f"unlisted; {first}", ran, name="inner").as_tool("helper", "Helps.")
     assert reason(run(guard, agent_for('helper {"input": "Go."}; shell', ran, helper))) == want
     assert "unlisted" not in ran
+
+
+def test_a_handoff_that_takes_arguments_is_a_call(guard, ran):
+    class Note(BaseModel):
+        text: str
+
+    def first(script):
+        handoff = agents.handoff(
+            agent_for("shell", ran),
+            tool_name_override="helper",
+            input_type=Note,
+            on_handoff=lambda _, note: ran.append(f"helper {note.text}"),
+        )
+        return agent_for(script, ran, name="first", handoffs=[handoff])
+
+    assert reason(run(guard, first("helper 1"))) is None
+    with pytest.raises(DeniedError, match="tainted"):
+        run(guard, first("fetch; helper 2"))
+    assert ran == ["helper 1", "shell", "fetch"]
 
 
 def test_ask_is_an_interruption(guard, ran):

@@ -12,7 +12,17 @@ from contextvars import ContextVar
 from typing import Any, TypeAlias, Unpack
 
 import agents
-from agents import Agent, AgentHooks, FunctionTool, ItemHelpers, RunContextWrapper, RunState, Tool, ToolApprovalItem
+from agents import (
+    Agent,
+    AgentHooks,
+    FunctionTool,
+    Handoff,
+    ItemHelpers,
+    RunContextWrapper,
+    RunState,
+    Tool,
+    ToolApprovalItem,
+)
 from agents._run_state_agent_identity import _iter_agent_graph
 from agents.sandbox import SandboxAgent
 from agents.tool_context import ToolContext
@@ -31,6 +41,8 @@ __all__ = ["Guard", "mcp_tools"]
 _Input: TypeAlias = str | list[agents.TResponseInputItem] | RunState[Any]
 
 _MAX_QUESTIONS = 4096
+# In a run with no id, each call names its conversation in its provider_data, which the SDK does not send on.
+_STAMP = "labelseal_conversation"
 _HOSTED = (
     agents.CodeInterpreterTool,
     agents.FileSearchTool,
@@ -85,7 +97,7 @@ class Guard(_guard.Guard):
             _adopt(given._current_agent or agent)
         else:
             run.items = _listed(given)
-        run.given_name = kept_by_provider or getattr(session, "session_id", None) or group
+        run.kept_by_provider, run.group = kept_by_provider, group
         token = _current.set(run)
         try:
             yield
@@ -113,7 +125,8 @@ class _Run:
 
     def __init__(self, guard: Guard) -> None:
         self.guard, self.core, self.parent = guard, guard._core, running.get()
-        self.given_name: str | None = None
+        self.kept_by_provider: str | None = None
+        self.group: str | None = None
         self.session: agents.Session | None = None
         self.items: list[Object] = []
         self.is_partial = self.parent is not None
@@ -127,8 +140,13 @@ class _Run:
         self._steps: dict[Call, Object] = {}
         self._awaits_model = False
 
+    @property
+    def given_name(self) -> str | None:
+        """OpenAI's own session has no id until the run has read it."""
+        return self.kept_by_provider or getattr(self.session, "session_id", None) or self.group
+
     async def name(self) -> str | None:
-        """A run with no id is named for its first call, which is still there when its items are passed back."""
+        """A run with no id finds its name in the items that are passed back."""
         if self._name is None and self.parent:
             self._name = await self.core.subagent(Awaiting, self.parent, self.given_name)
         elif self._name is None:
@@ -182,13 +200,17 @@ class _Run:
         for tool_name, why in (await self._open()).items():
             raise GuardError(f"labelseal: the model's input rules out the hosted tool {tool_name}: {why}")
 
-    async def after_model(self, output: Sequence[object]) -> None:
+    async def after_model(self, agent: Agent[Any], output: Sequence[Any]) -> None:
         items, was_named = [_plain(item) for item in output], self._name is not None
         calls = [_call_of(item) for item in items if item.get("type") == "function_call"]
         self._turn = [call for call in calls if call.name in self._functions]
-        self._name = self._name or _name_for(self.items + items)
+        # Not for a call's id, which some models repeat from one conversation to the next.
+        self._name = self._name or (_guard.fresh_name() if calls else _name_for(self.items + items))
         if self._name and not was_named:
             await self._open()
+        for made, item in zip(output, items, strict=True):
+            if item.get("type") == "function_call" and not (self.given_name or self.parent):
+                made.provider_data = {**(item.get("provider_data") or {}), _STAMP: self._name}
         for item in items:
             if self._name and item.get("type") not in _NOT_RESULTS:
                 kind = re.sub(r"_(call|output)$", "", item["type"])
@@ -196,6 +218,24 @@ class _Run:
                 for origin in [kind] if kind in self._hosted else self._hosted or [kind]:
                     await self.core.admit(Awaiting, self._name, origin, None, _hosted_text(item))
         self._awaits_model = False
+        with_input = {h.tool_name for h in agent.handoffs if isinstance(h, Handoff) and _takes_input(h)}
+        for call in calls:
+            if call.name in with_input:
+                await self._check_handoff(call)
+
+    async def _check_handoff(self, call: Call) -> None:
+        """Its `on_handoff` is given the model's arguments. The SDK cannot refuse it and go on, so the run ends."""
+
+        async def run(arguments: str) -> tuple[None, str, bool]:
+            if json.loads(arguments) != json.loads(call.arguments):
+                raise GuardError("labelseal: a handoff cannot be given a reference")
+            return None, "", False
+
+        assert self._name
+        (step,) = await self.core.check(Awaiting, self._name, [call], None, call, forget=True)
+        outcome = await self.core.make(Awaiting, self._name, call, step, run)
+        if outcome.failed:
+            raise outcome.denial or outcome.error or GuardError(outcome.text)
 
     async def _claim(self, call: Call) -> tuple[str, Object]:
         name = await self.name()
@@ -308,7 +348,7 @@ class _Hooks(AgentHooks[Any]):
         self, context: RunContextWrapper[Any], agent: Agent[Any], response: agents.ModelResponse
     ) -> None:
         if run := _current.get():
-            await run.after_model(response.output)
+            await run.after_model(agent, response.output)
         await self._own.on_llm_end(context, agent, response)
 
 
@@ -331,6 +371,11 @@ async def _unguarded(_: ToolContext[Any], __: str) -> str:
     raise GuardError("labelseal: this tool works only behind its guard")
 
 
+def _takes_input(handoff: Handoff[Any, Any]) -> bool:
+    schema = handoff.input_json_schema
+    return bool(schema.get("properties")) or schema.get("type", "object") != "object"
+
+
 def _policy_name(tool: FunctionTool) -> str:
     return tool.name if tool.qualified_name == tool.name else f"{tool._tool_namespace}__{tool.name}"
 
@@ -351,6 +396,10 @@ def _listed(given: str | Sequence[object]) -> list[Object]:
 
 
 def _name_for(items: list[Object]) -> str | None:
+    """With no stamp, as when there are only hosted results, the first call gives the name."""
+    for item in reversed(items):
+        if str(stamp := (item.get("provider_data") or {}).get(_STAMP)).startswith("run/"):
+            return str(stamp)
     for item in items:
         if item.get("type") == "function_call" or item.get("type") not in _NOT_RESULTS:
             opening = [items[0].get("content"), item.get("call_id") or item.get("id"), item.get("arguments")]
