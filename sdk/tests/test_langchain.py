@@ -1,4 +1,5 @@
 import asyncio
+import contextvars
 import os
 import signal
 import sys
@@ -161,10 +162,30 @@ def test_other_middleware(guard, ran, before, prompt, want):
     assert ("shell" in ran) == (want is None)
 
 
-def test_nothing_may_come_between_the_guard_and_the_tool(guard, ran):
+@pytest.mark.parametrize("after", [cache, injector], ids=["tool", "model"])
+def test_nothing_may_come_after_the_guard(guard, ran, after):
     with pytest.raises(GuardError, match="last"):
-        create_agent(Obedient(), list(functions(ran).values()), middleware=[guard, cache]).invoke(said("shell"))
+        create_agent(Obedient(), list(functions(ran).values()), middleware=[guard, after]).invoke(said("shell"))
     assert not ran
+
+
+@pytest.mark.parametrize(("task", "want"), [("post", None), ("fetch", "tainted")])
+def test_a_reply_from_another_conversation_brings_its_label(guard, ran, task, want):
+    agent, config = agent_with(guard, ran, checkpointer=InMemorySaver()), thread()
+    unthreaded = agent_with(guard, ran)
+    other, clean = (unthreaded.invoke(said(prompt))["messages"][-1] for prompt in (task, "post"))
+    assert reason(unthreaded.invoke(said("shell", [other, clean]))) == want
+    agent.invoke(said("post"), config)
+    assert reason(agent.invoke(said("shell", [other]), config)) == want
+
+
+def test_a_forked_thread_takes_no_later_taint_of_its_parent(guard, ran):
+    agent, parent, copy = agent_with(guard, ran, checkpointer=InMemorySaver()), thread(), thread()
+    messages = agent.invoke(said("post"), parent)["messages"]
+    guard.resume(parent["configurable"]["thread_id"]).fork(copy["configurable"]["thread_id"])
+    agent.invoke(said("fetch"), parent)
+    for earlier in messages, ():
+        assert reason(agent.invoke(said("shell", earlier), copy)) is None
 
 
 def test_a_summary_launders_nothing(guard, ran):
@@ -245,6 +266,37 @@ def test_a_subagents_answer_carries_its_label(guard, ran, task, want):
         state = agent.invoke(Command(resume="yes"), config)
         assert ran == ["fetch", "pay"]
     assert reason(state) == want
+
+
+def test_a_subagent_takes_no_taint_that_its_caller_gains_later(guard, ran):
+    config = thread()
+
+    @stock.after_model
+    def sibling(state, runtime):
+        if ran:
+            guard.resume(config["configurable"]["thread_id"]).admit("inbox", Label(["mail"]))
+
+    def helper(text: str) -> str:
+        """Asks a subagent."""
+        return agent_with(guard, ran, sibling).invoke(said("post; shell"))["messages"][-1].text
+
+    agent_with(guard, ran, tools=[helper]).invoke(said("helper"), config)
+    assert ran == ["post", "shell"]
+
+
+def test_a_worker_that_outlives_its_tool_keeps_threads_apart(guard, ran):
+    contexts, home, away = [], thread(), thread()
+
+    def helper(text: str) -> str:
+        """Starts a worker, which has a copy of the context as any task does."""
+        contexts.append(contextvars.copy_context())
+        return "started"
+
+    agent = agent_with(guard, ran, tools=[helper])
+    agent.invoke(said("helper"), home)
+    agent.invoke(said("post"), away)
+    contexts[0].run(agent.invoke, said("fetch"), away)
+    assert [reason(agent.invoke(said("shell"), one)) for one in (home, away)] == [None, "tainted"]
 
 
 def test_a_dead_program_ends_the_run(ran):

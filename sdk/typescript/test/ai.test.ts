@@ -138,6 +138,17 @@ for (const [mode, generate] of Object.entries(modes)) {
       assert.deepEqual((await lost.run(call("shell"))).denied, ["shell top"]);
     });
 
+    it("gives a reply from another conversation its label", async () => {
+      const [clean, dirty, named] = [chat(), chat(), chat({}, guard, `joined ${mode}`)];
+      await Promise.all([clean.run(call("shell")), dirty.run(call("fetch")), named.run(call("shell"))]);
+      named.messages.push(clean.messages.at(-1)!);
+      assert.deepEqual((await named.run(call("shell"))).denied, []);
+      named.messages.push(dirty.messages.at(-1)!);
+      assert.deepEqual((await named.run(call("shell"))).denied, ["shell tainted"]);
+      clean.messages.unshift(dirty.messages.at(-1)!);
+      assert.deepEqual((await clean.run(call("shell"))).denied, ["shell tainted"]);
+    });
+
     it("makes a history from before the guard TOP, but not a greeting", async () => {
       const old = await generateText({ model: scripted([call("fetch")]), tools: toolsFor([]), messages: [GO] });
       const said: ModelMessage = { role: "assistant", content: "Hello." };

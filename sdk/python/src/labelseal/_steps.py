@@ -120,6 +120,8 @@ class Attempt(Statement):
         self.signed: Object | None = None
         self.thread: str | None = None
         """The id that the framework would hand on to a subagent."""
+        self.subagents: dict[tuple[Core, str | None], str] = {}
+        """Their conversations, by guard and by the id that each was given."""
 
     @property
     def stand_in(self) -> str:
@@ -186,12 +188,19 @@ class Core:
 
     async def subagent(self, mode: Mode, parent: Attempt, name: str | None) -> str:
         """Returns the conversation of an agent that a tool runs. Its session exists, so its history is partial."""
-        if parent.is_closed:
-            return parent.conversation
+        if parent.is_closed:  # It was left to work in the background, perhaps with a prompt that the parent wrote.
+            if name:
+                await self.join(mode, parent.conversation, name)
+            return name or parent.conversation
         if parent.core._database != self._database:
             parent.add(Label.TOP)  # The parent's program cannot see what this one's sessions read.
         body = {"step": parent.step["id"], "name": f"named {name}" if name else f"call {parent.call.id}"}
         return str((await mode.request(parent.core.link, "fork", body))["conversation"])
+
+    async def join(self, mode: Mode, source: str, conversation: str) -> None:
+        """Gives a conversation all that another has read."""
+        if source != conversation:
+            await mode.request(self.link, "fork", {"conversation": source, "name": conversation})
 
     async def open(self, mode: Mode, conversation: str, past: Object, hosted: Sequence[str] = ()) -> dict[str, str]:
         """Returns the hosted tools to withhold, with the reasons."""

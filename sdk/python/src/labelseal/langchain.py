@@ -95,18 +95,32 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: _ToolHandler) -> _Result:
         return await self._call_tool(Awaiting, request, handler)
 
-    async def _name(self, mode: Mode, config: RunnableConfig, messages: Sequence[BaseMessage]) -> str | None:
+    async def _name(
+        self, mode: Mode, config: RunnableConfig, messages: Sequence[BaseMessage], may_begin: bool = False
+    ) -> str | None:
         thread = config.get("configurable", {}).get("thread_id")
         thread = None if thread is None else str(thread)
         if parent := running.get():  # A subagent inherits the thread's id, unless it was given its own.
-            return await self._core.subagent(mode, parent, None if thread == parent.thread else thread)
+            own = None if thread == parent.thread else thread
+            # Once its run has begun, it sees nothing that its caller gains, as from another subagent.
+            if may_begin or parent.is_closed or (self._core, own) not in parent.subagents:
+                parent.subagents[self._core, own] = await self._core.subagent(mode, parent, own)
+            return parent.subagents[self._core, own]
         return thread or next((m.response_metadata[_STAMP] for m in reversed(messages) if _is_stamped(m)), None)
 
     async def _begin(self, mode: Mode, messages: Sequence[BaseMessage]) -> None:
         """Looks at the history before other middleware can summarize it."""
-        if any(_results(messages)) and (name := await self._name(mode, get_config(), messages)):
-            await self._admit_errors(mode, name, messages)
-            await self._core.open(mode, name, _history(messages))
+        config, stamps = get_config(), [m.response_metadata[_STAMP] for m in messages if _is_stamped(m)]
+        name = await self._name(mode, config, messages, may_begin=True)
+        if not name or not (stamps or any(_results(messages))):
+            return
+        await self._admit_errors(mode, name, messages)
+        await self._core.open(mode, name, _history(messages))
+        # A reply from another conversation can repeat all that it read. But a fork begins with those of its parent.
+        if config.get("configurable", {}).get("thread_id") is not None or running.get():
+            stamps = stamps[stamps.index(name) :] if name in stamps else []
+        for other in dict.fromkeys(stamps):
+            await self._core.join(mode, other, name)
 
     async def _admit_errors(self, mode: Mode, name: str, messages: Sequence[BaseMessage]) -> None:
         """Accepts the words that other middleware has found for an exception that has its label already."""
@@ -117,6 +131,8 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
                     await self._core.admit(mode, name, "langchain", Label.BOTTOM, _text(message))
 
     async def _call_model(self, mode: Mode, request: ModelRequest[Any], handler: _ModelHandler) -> ModelResponse[Any]:
+        if not getattr(handler, "__name__", "").startswith("_execute_model_"):
+            raise GuardError("labelseal: put Guard last in middleware, or the others could add to a checked request")
         core, kept = self._core, request.state["messages"]
         name = await self._name(mode, get_config(), kept) or _guard.fresh_name()
         if last := _last_turn(kept):
@@ -159,7 +175,7 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
         messages_key = node_key or "messages"
         messages = _messages_in(request.state, messages_key)
         last = _last_turn(messages)
-        name = await self._name(mode, config, messages)
+        name = await self._name(mode, config, messages, may_begin=node_key is not None)
         if name is None:  # A graph of the user's own, with no thread. Its parallel calls share the message.
             name = last.response_metadata.setdefault(_STAMP, _guard.fresh_name()) if last else _guard.fresh_name()
         turn = (last.id, _unanswered(last, messages)) if last and last.id and not _is_resumed(config) else (None, [])

@@ -55,14 +55,14 @@ export function historyOf(versions: readonly (readonly ModelMessage[])[], partia
 /** A reply can repeat results that were left out of the history. A greeting, before any prompt, cannot. */
 function hasReply(messages: readonly ModelMessage[]): boolean {
   const roles = messages.map(({ role }) => role);
-  return roles.lastIndexOf("assistant") > roles.indexOf("user") || stampIn(messages) !== undefined;
+  return roles.lastIndexOf("assistant") > roles.indexOf("user") || stampsIn(messages).length > 0;
 }
 
-/** The conversation that the model's last reply was made in. */
-export function stampIn(messages: readonly ModelMessage[]): string | undefined {
+/** The conversations that the model's replies were made in, in order. */
+export function stampsIn(messages: readonly ModelMessage[]): string[] {
   return partsOf(messages.filter(({ role }) => role === "assistant"))
     .map((part) => ("providerOptions" in part ? part.providerOptions?.labelseal?.conversation : undefined))
-    .findLast((name) => typeof name === "string");
+    .filter((name) => typeof name === "string");
 }
 
 /** Whether the request points to messages that the provider keeps. */

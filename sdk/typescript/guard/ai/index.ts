@@ -24,7 +24,7 @@ import { GuardError } from "../errors.js";
 import { Guard as FunctionGuard } from "../functions.js";
 import { callMcp, type McpClient } from "../signed.js";
 import { type Core, freshName, nameIn, running } from "../steps.js";
-import { approvalsIn, historyOf, isKeptByProvider, outputText, partsOf, stampIn } from "./history.js";
+import { approvalsIn, historyOf, isKeptByProvider, outputText, partsOf, stampsIn } from "./history.js";
 import { expect, guardTools, isGuarded, isToolSearch, runsElsewhere, SDK } from "./tools.js";
 import { Turn } from "./turn.js";
 
@@ -101,8 +101,15 @@ async function conversationOf(core: Core, name: string | undefined, messages: Mo
   const parent = running();
   if (parent) return core.subagent(parent, name);
   // A history may come from a browser, so it can name only a conversation whose name cannot be guessed.
-  const stamp = stampIn(messages);
+  const stamp = stampsIn(messages).at(-1);
   return name ?? (stamp?.startsWith("run/") ? stamp : freshName());
+}
+
+/** A reply from another conversation can repeat all that it read. But a fork begins with those of its parent. */
+function othersIn(messages: ModelMessage[], conversation: string, isNamed: boolean): string[] {
+  const stamps = stampsIn(messages);
+  const start = isNamed ? stamps.indexOf(conversation) : 0;
+  return start < 0 ? [] : [...new Set(stamps.slice(start))].filter((other) => other !== conversation);
 }
 
 /** Accounts for the history before the model is given it, and withholds the tools that cannot be checked. */
@@ -129,6 +136,10 @@ async function prepareStep(
   const hosted = active.filter((tool) => tools[tool] && runsElsewhere(tools[tool]));
   const isPartial = !!running() || [agent.providerOptions, prepared?.providerOptions].some(isKeptByProvider);
   const history = historyOf([before, prepared?.messages ?? options.messages], isPartial);
+  for (const other of earlier ? [] : othersIn(before, conversation, name !== undefined || !!running())) {
+    await core.link.request("open", { conversation, history }); // A lost session must not start again as a fork.
+    await core.link.request("fork", { conversation: other, name: conversation });
+  }
   const withheld = new Map(
     Object.entries((await core.link.request("open", { conversation, history, hosted })).withheld),
   );
