@@ -127,6 +127,12 @@ func Trust(state, project string, given Trusted, remove bool) error {
 	if err = cmp.Or(err, given.check()); err != nil {
 		return err
 	}
+	for _, server := range given.Servers {
+		if name, prefixed := strings.CutPrefix(server, "mcp__"); prefixed && !remove {
+			name, _, _ = strings.Cut(name, "__")
+			return fmt.Errorf("%s names a host's tool; its server is %s", names.Quote(server), names.Quote(name))
+		}
+	}
 	sites, _ := match.HostIn(given.Sites...) // this puts them in lower case
 	for list, items := range map[*[]string][]string{&trusted.Sites: sites.Patterns(), &trusted.Servers: given.Servers} {
 		for _, item := range items {

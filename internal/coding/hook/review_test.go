@@ -261,6 +261,17 @@ func TestAReviewOfALinkedWorktree(t *testing.T) {
 	}
 }
 
+func TestAReviewShowsWhatALinkedWorktreeLeftInGit(t *testing.T) {
+	r := newReviewRig(t)
+	r.script("git worktree add -q ../other")
+	main := r.work
+	r.work = filepath.Dir(main) + "/other"
+	settle()
+	r.tainted().runScript("echo bad > a.txt; git commit -qam 'a message'; echo waiting > b.txt; git add b.txt")
+	r.work = main
+	r.shows(r.screen(r.review("HEAD"), false), "| +bad", "| a message", "| +waiting")
+}
+
 func TestAStoredBaselineOpens(t *testing.T) {
 	r := newReviewRig(t)
 	first := r.script("git rev-parse HEAD")

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -122,6 +123,11 @@ func (r *Review) history(entry *engine.StoreEntry, others []suspect) (*Change, e
 	refs = slices.DeleteFunc(refs, func(ref gitview.Ref) bool { return old[ref] })
 	commits, commitsErr := r.git.Commits(refs, r.baseline.Refs)
 	staged, stagedErr := r.git.Staged(r.files)
+	others = slices.DeleteFunc(others, func(one suspect) bool {
+		edits, isIndex := r.stagedInWorktree(one)
+		staged = append(staged, edits...)
+		return isIndex
+	})
 	if err := errors.Join(commitsErr, stagedErr); err != nil || len(refs)+len(staged)+len(others) == 0 {
 		return nil, err
 	}
@@ -152,6 +158,21 @@ func (r *Review) history(entry *engine.StoreEntry, others []suspect) (*Change, e
 			return r.writeFiles(w, others, whole)
 		},
 	}, nil
+}
+
+// stagedInWorktree reads a linked worktree's index. As a file that is not text, it would fold all that is new in git.
+func (r *Review) stagedInWorktree(one suspect) (edits []gitview.Edit, isIndex bool) {
+	name := strings.TrimPrefix(one.path, r.repository.Own+"/")
+	if named, _ := filepath.Match("worktrees/*/index", name); !named || !one.info.Mode().IsRegular() {
+		return nil, false
+	}
+	view := gitview.View{Git: func(args ...string) *exec.Cmd {
+		cmd := r.git.Git(args...)
+		cmd.Env = append(cmd.Env, "GIT_INDEX_FILE="+one.path)
+		return cmd
+	}}
+	edits, err := view.Staged(r.files)
+	return edits, err == nil
 }
 
 func (r *Review) writeCommit(w io.Writer, commit string, seen map[gitview.Edit]bool, whole bool) error {

@@ -11,6 +11,7 @@ import (
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -92,8 +93,8 @@ func (c *conversation) addRulesForCall(ctx context.Context) error {
 
 func trustServers(p *engine.Policy, servers []string) {
 	anyTaint, _ := lattice.Tolerate("*")
-	for _, server := range servers {
-		for _, name := range []string{server, strings.ReplaceAll(server, "-", "_")} { // as Codex writes it
+	for _, server := range servers { // hosts respell a server's name, and Codex also its hyphens
+		for _, name := range []string{server, hostfacts.ForModel(server), strings.ReplaceAll(server, "-", "_")} {
 			addUnlessListed(p.Sinks, name+"/*", engine.Sink{Tolerates: anyTaint, Ask: true})
 			addUnlessListed(p.Sources, name+"/*", engine.Source{Label: lattice.Bottom()})
 		}

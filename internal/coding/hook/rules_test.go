@@ -78,7 +78,7 @@ func TestTrustHoldsInOneProjectOrInAll(t *testing.T) {
 	other.work = r.site.Root + "/other"
 	other.put("file")
 	r.check(Trust(r.site.State, r.work, Trusted{Sites: []string{"*.Corp.test"}, Servers: []string{"wiki"}}, false))
-	r.check(Trust(r.site.State, "", Trusted{Sites: []string{"all.test"}}, false))
+	r.check(Trust(r.site.State, "", Trusted{Sites: []string{"all.test"}, Servers: []string{"our.docs"}}, false))
 	afterUse := func(r *rig, tool, url string) string {
 		c := r.chat()
 		r.expect(c.call(tool, object{"url": url}), "")
@@ -89,13 +89,16 @@ func TestTrustHoldsInOneProjectOrInAll(t *testing.T) {
 	r.expect(r.tainted().call("mcp__wiki__search", object{}), "")
 	r.expect(r.tainted().visit("https://docs.corp.test/"), "")
 	r.expect(afterUse(&other, "WebFetch", "https://all.test/"), "")
+	r.expect(afterUse(&other, "mcp__our_docs__search", ""), "")
 	r.expect(afterUse(&other, "WebFetch", "https://docs.corp.test/"), "outsider")
 	r.expect(afterUse(&other, "mcp__wiki__search", ""), "outsider")
 	r.expect(r.chat().write(trustedFile(r.site.State, r.work)), "may not touch")
 
 	r.check(Trust(r.site.State, r.work, Trusted{Servers: []string{"wiki"}}, true))
 	r.expect(afterUse(r, "mcp__wiki__search", ""), "outsider")
-	for _, bad := range []Trusted{{Sites: []string{"https://a.test/"}}, {Servers: []string{"a/b"}}} {
+	for _, bad := range []Trusted{
+		{Sites: []string{"https://a.test/"}}, {Servers: []string{"a/b"}}, {Servers: []string{"mcp__wiki"}},
+	} {
 		if Trust(r.site.State, r.work, bad, false) == nil {
 			t.Errorf("%v was accepted", bad)
 		}
