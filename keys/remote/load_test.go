@@ -101,7 +101,7 @@ func (s *site) call(replica, session int) error {
 		return engine.Response{Body: sealed}, err
 	})
 	if err == nil && content.Label != testfleet.Tainted("web") {
-		err = fmt.Errorf("the result is %v: %s", content.Label, content.Reason)
+		err = fmt.Errorf("the result is %v: %w", content.Label, content.Reason)
 	}
 	return err
 }

@@ -61,7 +61,7 @@ func Open(ctx context.Context, name string) (signer *Signer, err error) {
 	} else if program, ok := strings.CutPrefix(name, programPrefix); ok {
 		signer, err = openProgram(ctx, program)
 	} else {
-		return nil, errors.New("a remote key's name begins with vault: or exec:") // it may be a secret
+		return nil, errors.New(`a remote key's name begins with "vault:" or "exec:"`) // it may be a secret
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -66,7 +66,7 @@ func Call(ctx context.Context, config Config, verifier *verify.Verifier, tool st
 	var p Probe
 	p.Result, p.Why = verifier.Verify(ctx, sealed, verify.Call{Tool: tool, Nonce: nonce, Request: request})
 	if p.Why != nil {
-		return p, nil //nolint:nilerr // TOP is an answer
+		return p, nil // TOP is an answer
 	}
 	err = p.open()
 	return p, err

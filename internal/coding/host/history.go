@@ -52,7 +52,7 @@ func codexCarriedPlan(_ context.Context, event *Event, _ store.Store) (bool, err
 	}
 	file, err := os.Open(event.payload.Transcript)
 	if err != nil {
-		return true, nil //nolint:nilerr // nothing shows that the plan is its own
+		return true, nil // nothing shows that the plan is its own
 	}
 	defer file.Close()
 	earlierTurn := false

@@ -104,8 +104,8 @@ func geminiInclude(h *Host, site Site, event *Event, in *Inclusions) {
 		var command struct {
 			Prompt string `toml:"prompt"`
 		}
-		if filepath.Ext(path) != ".toml" || readTOML(path, &command) != nil { // Gemini CLI drops it too
-			return nil
+		if filepath.Ext(path) != ".toml" || readTOML(path, &command) != nil {
+			return nil //nolint:nilerr // Gemini CLI drops it too
 		}
 		opening := strings.TrimSpace(geminiPlaceholder.Split(command.Prompt, 2)[0])
 		if command.Prompt != "" && strings.Contains(event.Prompt, opening) {
