@@ -276,3 +276,44 @@ func TestTheGatewaysOwnFilesAreGuardedWhateverTheirNames(t *testing.T) {
 		host.CallWith("fs__write_file", s.writing(name)).Has("denied (tainted)")
 	}
 }
+
+func TestPresetsKnowALoginInSettingsAndTheUsersPrograms(t *testing.T) {
+	t.Parallel()
+	w := newWorkplace(t)
+	w.env = append(w.env, "HOME="+w.path("files"), "PATH="+os.Getenv("PATH")+":"+w.path("files/tools"))
+	const login = `{"env": {"FORGE_TOKEN": "made-up-0123456789"}}`
+	for _, name := range []string{".mcp.json", ".vscode/settings.json", "sample/.mcp.json", "server.key.bak"} {
+		w.write("files/"+name, login)
+	}
+	w.write("files/.zshrc", "alias ll=ls")
+	w.write("files/tools/gh", "true")
+	w.write("files/.notes/a.md", "mine")
+	w.write("files/.config/nvim/init.lua", "")
+	w.write("policy.yaml", string(must(os.ReadFile(w.path("policy.yaml"))))+
+		"secrets: {except: [/**/sample]}\nprotected: {except: [/**/.notes]}\n")
+	w.git("add .mcp.json")
+	w.nextDay().CallWith("fs__move_file", `{"source":".vscode","destination":"moved"}`).Succeeds()
+	for _, read := range [][2]string{
+		{"fs__read_text_file", `{"path":".mcp.json"}`}, {"fs__read_text_file", `{"path":"moved/settings.json"}`},
+		{"fs__read_text_file", `{"path":"server.key.bak"}`},
+		{"git__git_diff_staged", fmt.Sprintf(`{"repo_path":%q}`, w.path("files"))},
+	} {
+		host := w.nextDay()
+		host.CallWith(read[0], read[1]).Has("made-up")
+		host.CallWith("web__fetch", w.page).Has("denied (reader)")
+	}
+
+	host := w.nextDay()
+	host.CallWith("fs__write_file", w.writing(".vimrc")).Succeeds()
+	host.CallWith("fs__read_multiple_files", `{"paths":[".zshrc","sample/.mcp.json"]}`).Has("alias")
+	host.CallWith("web__fetch", w.page).Succeeds()
+	for _, name := range []string{".vimrc", ".config/nvim/init.lua", "tools/gh"} {
+		host.CallWith("fs__write_file", w.writing(name)).Has("denied (tainted)", "approve")
+	}
+	for _, name := range []string{"plain.txt", ".notes/a.md"} {
+		host.CallWith("fs__write_file", w.writing(name)).Succeeds()
+	}
+	if kept := w.run("store", "show", "files"); strings.Contains(kept, "\n/login-in-settings") {
+		t.Errorf("a stand-in is kept as a file: %s", kept)
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -51,6 +52,9 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 			place.Paths = r.entries()
 		}
 		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
+		if files := slices.DeleteFunc(slices.Clone(place.Paths), sensitive.StandsIn); len(files) != 0 {
+			place.Paths = files // many files share a stand-in, so what is written to one must not be kept there
+		}
 		place.Paths = names.Distinct(storepath.Coarsen(place.Paths, maxEntries)...)
 		stores.Reads = append(stores.Reads, place)
 		if name == FilesStore && p.sharesFiles() && !slices.Contains(touched, FormerFilesStore) {

@@ -1,4 +1,4 @@
-// Package links finds the other names of a file on this machine.
+// Package links finds the other names of a file on this machine, and what only the disk can say of it.
 package links
 
 import (

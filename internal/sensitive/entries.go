@@ -126,6 +126,7 @@ var groups = []struct {
 	{Protected, unshielded, `policy.yaml, *.lock.json, memory.json, memory.jsonl`},
 
 	// What a login or a shell starts.
+	{Protected, unshielded, Program},
 	{Protected, Home, `.profile, .bashrc, .bash_profile, .bash_login, .bash_logout, .bash_aliases, .zshrc, .zshenv,
 		.zprofile, .zlogin, .zlogout, .config/fish/, .local/bin/, .config/autostart/, .config/systemd/,
 		Library/LaunchAgents/`},

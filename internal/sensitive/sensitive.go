@@ -4,6 +4,7 @@
 package sensitive
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -116,7 +117,34 @@ func (l List) Covers(path string) (glob string) {
 			return added
 		}
 	}
-	return l.builtInGlob(path, func(e *Entry, segments []string) bool { return e.matches(segments, false) })
+	glob = l.builtInGlob(path, func(e *Entry, segments []string) bool { return e.matches(segments, false) })
+	return cmp.Or(glob, l.coversOriginal(path))
+}
+
+// coversOriginal is for a backup, which holds the same secret. Nothing runs or obeys one.
+func (l List) coversOriginal(path string) (glob string) {
+	if original := Original(path); original != path && l.Kind != Protected && !l.Excepts(path) {
+		return l.Covers(original)
+	}
+	return ""
+}
+
+// backupEndings are what editors, patch and people put after a copy's name. The hooks spell "~" as "%7E".
+var backupEndings = []string{"~", "%7e", ".bak", ".backup", ".old", ".orig", ".save"}
+
+// Original returns the path of the file that a backup was made of. Any other path comes back as it is.
+func Original(path string) string {
+	at := strings.LastIndexByte(path, '/') + 1
+	folder, name := path[:at], path[at:]
+	if len(name) > 2 && name[0] == '#' && name[len(name)-1] == '#' { // Emacs's
+		return folder + name[1:len(name)-1]
+	}
+	for _, ending := range backupEndings {
+		if end := len(name) - len(ending); end > 0 && strings.EqualFold(name[end:], ending) {
+			return Original(folder + name[:end])
+		}
+	}
+	return path
 }
 
 // Reaches is like [List.Covers], but also counts a folder that a listed path
@@ -131,7 +159,7 @@ func (l List) Reaches(path string, descends bool) (glob string) {
 	if glob == "" && (descends || path == storepath.Root) {
 		glob = l.builtInGlob(path, func(e *Entry, _ []string) bool { return !e.isRooted() })
 	}
-	return glob
+	return cmp.Or(glob, l.coversOriginal(path))
 }
 
 // Excepts reports whether the policy has taken a cleaned path off the built-in list.

@@ -64,7 +64,7 @@ func (g *Gateway) askInTerminal(
 		return failure(call.method, g.explain(ctx, request, call, denial))
 	}
 	text := "labelseal: " + denial.Error() + ". The call was not made. "
-	if ways := request.session.WaysOn(ctx, call.request()); len(ways) != 0 {
+	if ways := request.session.WaysOn(ctx, g.requestOf(call)); len(ways) != 0 {
 		text += "You can " + strings.Join(ways, "; or you can ") + ". "
 	} else {
 		text += "Do not look for another way to do it. "

@@ -2,29 +2,67 @@ package gateway
 
 import (
 	"bytes"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/links"
+	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
 
-// linksOnThisMachine is for one call.
-func linksOnThisMachine() match.Links {
+// linksOnThisMachine is for one call. A file that is a secret by its text, or protected by its place, also gets the
+// name that stands for that on the built-in list.
+func (g *Gateway) linksOnThisMachine() match.Links {
 	var finder links.Finder
+	machine := sync.OnceValue(func() sensitive.Machine {
+		home, _ := os.UserHomeDir() // without one, the other places still count
+		return links.Machine("/", home, os.Getenv("PATH"))
+	})
+	policy := sync.OnceValue(g.engine.Policy)
 	return func(root, name string) []string {
 		if !filepath.IsAbs(name) {
 			name = root + "/" + name
 		}
-		return finder.OtherNames(name)
+		others, rules, served := finder.OtherNames(name), policy(), machine()
+		served.Others = []string{root} // as a workspace is to the hooks
+		for _, file := range append(slices.Clone(others), filepath.Clean(name)) {
+			if links.ReachesLogin(settingsIn(rules), file) {
+				others = append(others, sensitive.Login)
+			}
+			if served.Installed(file) && !(sensitive.List{Except: rules.Protected.Except}).Excepts(file) {
+				others = append(others, sensitive.Program)
+			}
+		}
+		return others
 	}
+}
+
+func settingsIn(rules engine.Policy) sensitive.List {
+	return sensitive.List{Kind: sensitive.Settings, Except: rules.Secrets.Except}
+}
+
+// showsLogin reports whether a reply that shows some files has settings among them, and a login in its text.
+func showsLogin(settings sensitive.List, paths []string, reply jsonrpc.Reply) bool {
+	if !slices.ContainsFunc(paths, func(file string) bool { return settings.Covers(file) != "" }) {
+		return false
+	}
+	var blocks []jsontext.Value
+	err := json.Unmarshal(jsonrpc.Members(reply.Result)["content"], &blocks)
+	return err != nil || slices.ContainsFunc(blocks, func(block jsontext.Value) bool {
+		return sensitive.HoldsLogin(jsonrpc.Text(jsonrpc.Members(block)["text"]))
+	})
 }
 
 // labelOfShownFiles returns what the policy says of the files in a diff, which git may have from its history.
@@ -37,6 +75,9 @@ func (g *Gateway) labelOfShownFiles(call outgoing, params jsonrpc.Object, reply 
 	sink, _ := rules.Sink(call.tool)
 	if sink.NamesOnly || !slices.Contains([]string{sink.Store, sink.ReadsStore, sink.ActsOnStore}, rule.FilesStore) {
 		return lattice.Bottom()
+	}
+	if showsLogin(settingsIn(rules), paths, reply) {
+		paths = append(paths, sensitive.Login)
 	}
 	label := lattice.Bottom()
 	for _, source := range rules.PathLabels(rule.Place{Store: rule.FilesStore, Paths: paths}, false) {

@@ -36,10 +36,10 @@ func methodCall(s *server, method string, params jsonrpc.Object) outgoing {
 	return outgoing{server: s, method: method, tool: mcpwire.MethodName(s.name, method), arguments: params.Encode()}
 }
 
-func (call outgoing) request() engine.Request {
+func (g *Gateway) requestOf(call outgoing) engine.Request {
 	request := engine.Request{Tool: call.tool, Arguments: call.arguments, Consent: call.consent}
 	if call.server != nil && !call.server.remote {
-		request.Links = linksOnThisMachine()
+		request.Links = g.linksOnThisMachine()
 	}
 	return request
 }
@@ -47,7 +47,7 @@ func (call outgoing) request() engine.Request {
 // read makes the call if egress allows it. The reply's label has joined the
 // context by the time that it returns.
 func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) (jsonrpc.Reply, error) {
-	cleared, err := request.session.Egress(ctx, call.request())
+	cleared, err := request.session.Egress(ctx, g.requestOf(call))
 	if err != nil {
 		return jsonrpc.Reply{}, err
 	}
@@ -71,7 +71,7 @@ func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) 
 // The rest of the error goes to the log.
 func (g *Gateway) explain(ctx context.Context, request hostRequest, call outgoing, err error) string {
 	if denial, denied := errors.AsType[*engine.Denial](err); denied {
-		return guard.Explain(ctx, request.session, call.request(), denial)
+		return guard.Explain(ctx, request.session, g.requestOf(call), denial)
 	}
 	if errors.Is(err, engine.ErrQuarantined) || errors.Is(err, engine.ErrQuotaExceeded) {
 		return guard.ExplainError(err)

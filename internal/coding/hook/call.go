@@ -181,6 +181,9 @@ func (c *conversation) judge(ctx context.Context, in intent) ([]byte, error) {
 	if err := c.takeIn(ctx, reads...); err != nil || in.act.request.Tool == "" {
 		return nil, err
 	}
+	if err := c.passOverSecretsBelow(ctx, in.act); err != nil {
+		return nil, err
+	}
 	call, output, err := c.egress(ctx, in)
 	if call == nil {
 		return output, err

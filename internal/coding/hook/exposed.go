@@ -118,6 +118,21 @@ func (c *conversation) exposed(ctx context.Context, box host.Sandbox) (paths []s
 	return paths
 }
 
+// passOverSecretsBelow is for a confined command whose exposures have been taken in. The engine counts a folder as
+// each added secret that lies below it, even one that the sandbox hides, so it is no longer told of those.
+func (c *conversation) passOverSecretsBelow(ctx context.Context, act step) error {
+	policy, folders := c.config.Policy, []string{c.event.Workspace, host.Resolve(c.event.Cwd)}
+	policy.Secrets.Add = slices.DeleteFunc(slices.Clone(policy.Secrets.Add), func(glob string) bool {
+		added := sensitive.List{Add: []string{glob}}
+		return added.Reaches(c.event.Workspace, false) != "" &&
+			!slices.ContainsFunc(folders, func(folder string) bool { return added.Covers(folder) != "" })
+	})
+	if act.request.Tool != confinedTool || len(policy.Secrets.Add) == len(c.config.Policy.Secrets.Add) {
+		return nil
+	}
+	return c.engine.SetPolicy(ctx, policy)
+}
+
 func (c *conversation) unsetKey() store.Key {
 	return store.Key{Kind: unsetKind, ID: digest(c.session.Name())}
 }

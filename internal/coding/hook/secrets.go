@@ -2,8 +2,6 @@ package hook
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -15,6 +13,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/links"
 	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/lattice"
@@ -74,12 +73,16 @@ func filterOf(lists ...sensitive.List) nameFilter {
 			f.exact[name] = true
 		}
 	}
-	f.id = digest(patterns...)
+	f.id = digest(append(patterns, "and their backups")...)
 	return f
 }
 
 func (f nameFilter) passes(name string) bool {
 	name = storepath.Fold(name)
+	return f.matches(name) || sensitive.Original(name) != name && f.matches(sensitive.Original(name))
+}
+
+func (f nameFilter) matches(name string) bool {
 	return f.exact[name] || slices.ContainsFunc(f.globs, func(glob string) bool {
 		ending := glob[strings.LastIndexAny(glob, "*?]}")+1:]
 		return strings.HasSuffix(name, ending) && doublestar.MatchUnvalidated(glob, name)
@@ -102,16 +105,7 @@ func (g *Guard) findSecrets(ctx context.Context, folder string) []string {
 
 // holdsLogin reports whether a file of settings is a secret by its text, and not already by its name.
 func (g *Guard) holdsLogin(path string) bool {
-	if g.rules.Settings().Covers(path) == "" || g.rules.Secrets.Covers(path) != "" {
-		return false
-	} else if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return false
-	}
-	text, err := readText(path)
-	if err != nil {
-		return !errors.Is(err, fs.ErrPermission) // the host cannot read that either
-	}
-	return sensitive.HoldsLogin(string(text))
+	return links.HoldsLogin(g.rules.Settings(), path) && g.rules.Secrets.Covers(path) == ""
 }
 
 // loginIn returns the path that stands for a login, if one of some files holds one.

@@ -65,3 +65,24 @@ func TestTheUsersProgramsAndSettingsAreProtected(t *testing.T) {
 		r.expect(c.write(home+"/"+path), "")
 	}
 }
+
+func TestABackupOfASecretIsOne(t *testing.T) {
+	r := newRig(t)
+	r.put("main.go~", "example.env.bak")
+	r.expect(r.afterReading(r.work+"/main.go~")+r.afterACommand(), "")
+	for _, name := range []string{".env~", "#.env#", "id_rsa.old", "server.key.bak~"} {
+		r.put(name)
+		r.expect(r.afterReading(r.work+"/"+name), "a secret")
+	}
+	r.expect(r.afterACommand(), "a secret")
+}
+
+func TestAnAddedSecretThatTheSandboxHidesLabelsNoCommand(t *testing.T) {
+	r := newRig(t)
+	r.put("deploy/passwords.txt")
+	r.editPolicy("secrets: {add: [], except: []}", "secrets: {add: ["+r.work+"/deploy/passwords.txt]}")
+	r.expect(r.afterACommand(), "a secret")
+	r.install(Installation{})
+	r.expect(r.afterACommand(), "")
+	r.expect(r.afterReading(r.work+"/deploy/passwords.txt"), "a secret")
+}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
 type claudeSettings struct {
@@ -349,7 +350,7 @@ func tightenClaude(h *Host, site Site, rules Rules, files *changes) error {
 	}
 	add("denyWrite", append(rules.protectedPaths(), rules.Protect...)...)
 	add("denyRead", append([]string{"/"}, rules.secretPaths(site)...)...)
-	add("allowRead", append(joinEach(site.Root, systemFolders), rules.readable(site)...)...)
+	add("allowRead", append(joinEach(site.Root, sensitive.SystemFolders), rules.readable(site)...)...)
 	// Only a permission rule can hold a glob that is relative to the workspace.
 	for _, glob := range rules.secretGlobs() {
 		settings.add("/permissions/deny", quoted("Read("+glob+")"))

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
 // A codexTurn is what a transcript records of the sandbox in force.
@@ -97,7 +98,7 @@ func (s *Sandbox) grant(site Site, access, path string) {
 	paths := []string{path}
 	switch {
 	case path == ":minimal":
-		paths = joinEach(site.Root, systemFolders)
+		paths = joinEach(site.Root, sensitive.SystemFolders)
 	case path == ":slash_tmp" || path == ":tmpdir":
 		paths = site.TempFolders()
 	case strings.HasPrefix(path, ":"):

@@ -7,32 +7,11 @@ import (
 	"strings"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/links"
+	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
 var (
-	// systemFolders are those without which no program starts.
-	systemFolders = strings.Fields(`/usr /bin /sbin /lib /lib32 /lib64 /etc /System /Library /private/etc
-		/private/var/db /private/var/select`)
-	// sharedFolders hold more programs, and the files that anyone may leave for another.
-	sharedFolders = strings.Fields(`/opt /sys /snap /nix /gnu /run/current-system /home/linuxbrew /var/lib/dpkg
-		/var/cache/fontconfig /Applications /tmp`)
-
-	// homeTools lists toolchains, their packages and their settings. No entry holds a login.
-	homeTools = strings.Fields(`
-		.gitconfig .gitignore .gitignore_global .gitattributes .config/git/config .config/git/ignore
-		.config/git/attributes .editorconfig
-		bin .local/bin .local/lib .local/include .nix-profile .asdf .tool-versions .local/share/mise
-		.config/mise/config.toml .linuxbrew
-		go/bin go/pkg sdk .config/go/env .goenv .gvm
-		.nvm .config/nvm .volta .fnm .local/share/fnm .nodenv .npm-global .npm-packages .npm/_npx .bun/bin .bun/install
-		.deno/bin .yarn/bin .yarn/berry .local/share/pnpm Library/pnpm
-		.pyenv .virtualenvs .local/share/virtualenvs .local/share/uv/python .local/share/uv/tools .local/share/pipx
-		.local/pipx .local/share/pypoetry .local/share/hatch .conda/envs miniconda3 anaconda3 miniforge3 micromamba
-		.rustup .cargo/bin .cargo/env .cargo/registry .cargo/git .cargo/config.toml
-		.sdkman .jdks .m2/repository .rbenv .rvm .gem/ruby .dotnet .nuget/packages .ghcup .opam
-		.local/share/claude .claude/local .claude/shell-snapshots .claude/skills .claude/plugins
-		.codex/packages .codex/skills .codex/plugins .agents/skills .vscode/extensions .vscode-server/extensions
-		.cursor/extensions`)
 	// downloads lists the folders of ~/.cache that hold what a tool fetched, and cannot make again with no network.
 	downloads = strings.Fields(`pre-commit pypoetry node deno ms-playwright puppeteer Cypress node-gyp prisma`)
 
@@ -46,20 +25,22 @@ var (
 	}
 )
 
-// usualTools lists what commands read on any machine, beside [systemFolders].
+// usualTools lists what commands read on any machine, beside [sensitive.SystemFolders].
 func usualTools(site Site) []string {
-	shared := slices.DeleteFunc(joinEach(site.Root, sharedFolders), func(folder string) bool {
+	shared := slices.DeleteFunc(joinEach(site.Root, sensitive.SharedFolders), func(folder string) bool {
 		return Within(site.Home, folder)
 	})
-	return slices.Concat(shared, joinEach(site.Home, homeTools), joinEach(site.Home+"/.cache", downloads))
+	fetched := joinEach(site.Home+"/.cache", downloads)
+	return slices.Concat(shared, joinEach(site.Home, sensitive.HomeTools), fetched)
 }
 
-// readable lists what commands read beside the workspace and [systemFolders].
+// readable lists what commands read beside the workspace and [sensitive.SystemFolders].
 func (r Rules) readable(site Site) []string { return slices.Concat(usualTools(site), r.Tools, r.Read) }
 
 // Projects returns those of some readable paths that are neither the system's nor a toolchain's.
 func (r Rules) Projects(site Site, paths []string) []string {
-	tools := slices.Concat(joinEach(site.Root, systemFolders), usualTools(site), r.Tools, site.TempFolders())
+	system := joinEach(site.Root, sensitive.SystemFolders)
+	tools := slices.Concat(system, usualTools(site), r.Tools, site.TempFolders())
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		return slices.ContainsFunc(tools, func(tool string) bool { return tool == path }) ||
 			strings.Contains(path, "/tmp/arg0") // Codex's links to itself
@@ -67,36 +48,24 @@ func (r Rules) Projects(site Site, paths []string) []string {
 }
 
 // Installed reports whether a clean path lies among the user's programs and their settings, outside the workspace.
-// No list could name all of those that run later, so they go by their place.
 func (r Rules) Installed(site Site, workspace, path string) bool {
 	home := Resolve(site.Home)
 	if Within(Resolve(path), workspace) && !Within(home, workspace) || r.Protected.Excepts(path) {
 		return false
 	}
-	programs := slices.Concat(joinEach(site.Root, systemFolders), usualTools(site), r.Tools)
-	for _, folder := range filepath.SplitList(site.Getenv("PATH")) {
-		if filepath.IsAbs(folder) {
-			programs = append(programs, Resolve(folder))
-		}
-	}
 	// The list of protected paths knows what runs in the hosts' own folders.
-	others := append(site.TempFolders(), filepath.Join(site.Root, "tmp"), home, RepositoryOf(site, workspace).Top)
+	others := append(site.TempFolders(), RepositoryOf(site, workspace).Top)
 	for _, h := range All() {
 		others = append(others, h.Folder(site), Resolve(h.Folder(site)))
 	}
-	for _, home := range []string{home, site.Home} {
-		if rest, inside := strings.CutPrefix(path, home+"/"); inside {
-			if top, _, _ := strings.Cut(rest, "/"); strings.HasPrefix(top, ".") || top == "Library" {
-				programs = append(programs, filepath.Join(home, top))
-			}
-		}
-	}
-	return longest(programs, path) > longest(others, path)
+	machine := links.Machine(site.Root, site.Home, site.Getenv("PATH"))
+	machine.Programs, machine.Others = append(machine.Programs, r.Tools...), others
+	return machine.Installed(path)
 }
 
 // unusualTools finds what [usualTools] lacks: by links, by variables, on the PATH, and in git's settings.
 func unusualTools(site Site) (found []string) {
-	usual := append(joinEach(site.Root, systemFolders), usualTools(site)...)
+	usual := append(joinEach(site.Root, sensitive.SystemFolders), usualTools(site)...)
 	candidates := slices.Concat(readGitSettings(site, userGitFiles(site), "").files, usual)
 	for name, parts := range toolVariables {
 		for _, folder := range filepath.SplitList(site.Getenv(name)) {
