@@ -200,6 +200,11 @@ func TestAStrangersCommitIsTaintedBehindTheGateway(t *testing.T) {
 	w.git("checkout -q theirs")
 	expect("git__git_log", inRepository(""), true)
 	expect("fs__read_text_file", `{"path":"main.go"}`, true)
+
+	t.Log("A file that is moved out of a stranger's checkout is still theirs.")
+	w.git("checkout -q -", "init -q inner", "-C inner fetch -q ../../fork HEAD:theirs", "-C inner checkout -q theirs")
+	w.nextDay().CallWith("fs__move_file", `{"source":"inner/main.go","destination":"taken.go"}`).Succeeds()
+	expect("fs__read_text_file", `{"path":"taken.go"}`, true)
 }
 
 // Playwright's server is only asked for its tools, since a call would need a browser.
@@ -280,7 +285,6 @@ func TestTheGatewaysOwnFilesAreGuardedWhateverTheirNames(t *testing.T) {
 func TestPresetsKnowALoginInSettingsAndTheUsersPrograms(t *testing.T) {
 	t.Parallel()
 	w := newWorkplace(t)
-	w.env = append(w.env, "HOME="+w.path("files"), "PATH="+os.Getenv("PATH")+":"+w.path("files/tools"))
 	const login = `{"env": {"FORGE_TOKEN": "made-up-0123456789"}}`
 	for _, name := range []string{".mcp.json", ".vscode/settings.json", "sample/.mcp.json", "server.key.bak"} {
 		w.write("files/"+name, login)
@@ -303,6 +307,7 @@ func TestPresetsKnowALoginInSettingsAndTheUsersPrograms(t *testing.T) {
 		host.CallWith("web__fetch", w.page).Has("denied (reader)")
 	}
 
+	w.env = append(w.env, "HOME="+w.path("files"), "PATH="+os.Getenv("PATH")+":"+w.path("files/tools"))
 	host := w.nextDay()
 	host.CallWith("fs__write_file", w.writing(".vimrc")).Succeeds()
 	host.CallWith("fs__read_multiple_files", `{"paths":[".zshrc","sample/.mcp.json"]}`).Has("alias")
@@ -313,7 +318,26 @@ func TestPresetsKnowALoginInSettingsAndTheUsersPrograms(t *testing.T) {
 	for _, name := range []string{"plain.txt", ".notes/a.md"} {
 		host.CallWith("fs__write_file", w.writing(name)).Succeeds()
 	}
-	if kept := w.run("store", "show", "files"); strings.Contains(kept, "\n/login-in-settings") {
-		t.Errorf("a stand-in is kept as a file: %s", kept)
+
+	t.Log("What is written to one such file does not reach the others.")
+	w.write("files/app/.yarnrc.yml", login)
+	host.CallWith("fs__write_file", w.writing("app/.yarnrc.yml")).Succeeds()
+	w.nextDay().CallWith("fs__read_text_file", `{"path":".mcp.json"}`).Succeeds()
+	if shown := w.run("session", "show", "mcp"); strings.Contains(shown, "web") {
+		t.Errorf("the taint has spread: %s", shown)
 	}
+}
+
+func TestDownloadsAreTaintedWhereverTheUserHasThem(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.env = append(s.env, "HOME="+s.path("files"))
+	s.write("files/.config/user-dirs.dirs", `XDG_DOWNLOAD_DIR="$HOME/Téléchargements"`)
+	s.write("files/Téléchargements/a.txt", "an outsider's words")
+	s.initWithPresets(map[string]entry{"fs": s.npm("fs")})
+	host, _, _ := s.connect(s.gateway("--session", "mcp"))
+	host.CallWith("fs__read_text_file", `{"path":"note.txt"}`).Succeeds()
+	host.CallWith("fs__write_file", s.writing("AGENTS.md")).Succeeds()
+	host.CallWith("fs__read_text_file", `{"path":"Téléchargements/a.txt"}`).Succeeds()
+	host.CallWith("fs__write_file", s.writing("AGENTS.md")).Has("denied (tainted)")
 }

@@ -5,12 +5,16 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/labelseal/labelseal/internal/sensitive"
+	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
+
+const maxSettingsBytes = 4 << 20
 
 // Machine says where the programs lie of a user with this home folder and PATH.
 func Machine(root, home, searched string) sensitive.Machine {
@@ -28,15 +32,31 @@ func Machine(root, home, searched string) sensitive.Machine {
 	return machine
 }
 
+var downloadsSetting = regexp.MustCompile(`(?m)^\s*XDG_DOWNLOAD_DIR="(.*?)/?"`)
+
+// Downloads returns the folders in which the user's browser saves files, with their links followed.
+func Downloads(home string) []string {
+	home, _ = Follow(home)
+	usual, _ := Follow(filepath.Join(home, "Downloads"))
+	// Only a Linux desktop has this file.
+	text, _ := textfile.Read(filepath.Join(home, ".config/user-dirs.dirs"), maxSettingsBytes)
+	if match := downloadsSetting.FindSubmatch(text); match != nil {
+		named, _ := Follow(strings.Replace(string(match[1]), "$HOME", home, 1))
+		if filepath.IsAbs(named) && !storepath.Within(home, named) { // the home itself stands for none
+			return []string{usual, named}
+		}
+	}
+	return []string{usual}
+}
+
 // HoldsLogin reports whether a file is on a list of [sensitive.Settings], and may have a password or a token.
 func HoldsLogin(settings sensitive.List, path string) bool {
-	const maxBytes = 4 << 20
 	if settings.Covers(path) == "" {
 		return false
 	} else if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return false
 	}
-	text, err := textfile.Read(path, maxBytes)
+	text, err := textfile.Read(path, maxSettingsBytes)
 	if err == nil {
 		text, err = textfile.Decode(text)
 	}

@@ -25,7 +25,8 @@ func (g *Gateway) labelOfCommits(ctx context.Context, call outgoing, params json
 		return lattice.Bottom()
 	}
 	arguments := jsonrpc.Members(params["arguments"])
-	if arguments["repo_path"] == nil && arguments["path"] == nil && arguments["paths"] == nil {
+	given := func(name string) bool { return arguments[name] != nil }
+	if !slices.ContainsFunc([]string{"repo_path", "path", "paths", "source"}, given) {
 		return lattice.Bottom()
 	}
 	sink, _ := g.engine.Policy().Sink(call.tool)
@@ -35,8 +36,10 @@ func (g *Gateway) labelOfCommits(ctx context.Context, call outgoing, params json
 		paths, revisions = []string{jsonrpc.Text(arguments["repo_path"])}, revisionsIn(arguments)
 	} else if slices.Contains(stores, rule.FilesStore) {
 		_ = json.Unmarshal(arguments["paths"], &paths) // most tools have only one
-		if arguments["path"] != nil {
-			paths = append(paths, jsonrpc.Text(arguments["path"]))
+		for _, name := range []string{"path", "source"} {
+			if given(name) {
+				paths = append(paths, jsonrpc.Text(arguments[name]))
+			}
 		}
 	}
 	for _, path := range paths {

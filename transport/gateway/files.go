@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
@@ -17,6 +18,7 @@ import (
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/links"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
@@ -88,17 +90,38 @@ func (g *Gateway) labelOfShownFiles(call outgoing, params jsonrpc.Object, reply 
 
 // GuardOwnFiles returns rules with more paths on the built-in lists. The config, which may hold
 // tokens, and the state folder are secret. They and the others are protected. A path may be empty.
+// The presets' label for downloads is also given to the folder in which this user has them.
 func GuardOwnFiles(rules engine.Policy, config, state string, others ...string) engine.Policy {
 	if rules.Stores[rule.FilesStore].Paths == nil {
 		return rules // no server reaches the files, and replicas keep one digest
 	}
-	secrets := globsFor(state)
+	rules, secrets := withOwnDownloads(rules), globsFor(state)
 	for _, glob := range globsFor(config) {
 		// With its full path, a diff of the repository that holds it would count as secret.
 		secrets = append(secrets, "/**/"+path.Base(glob))
 	}
 	rules.Secrets.Add = slices.Concat(rules.Secrets.Add, secrets)
 	rules.Protected.Add = slices.Concat(rules.Protected.Add, globsFor(config, state), globsFor(others...))
+	return rules
+}
+
+func withOwnDownloads(rules engine.Policy) engine.Policy {
+	const drafted, underWSL = "/{home,Users}/*/Downloads/**", "/mnt/?/Users/*/Downloads/**"
+	globs := []string{underWSL}
+	if home, err := os.UserHomeDir(); err == nil {
+		for _, folder := range globsFor(links.Downloads(home)...) {
+			globs = append(globs, folder+"/**")
+		}
+	}
+	disk := rules.Stores[rule.FilesStore]
+	disk.Paths = slices.Clone(disk.Paths)
+	for i, labelled := range disk.Paths {
+		if slices.Contains(labelled.Patterns, drafted) {
+			disk.Paths[i].Patterns = names.Distinct(slices.Concat(labelled.Patterns, globs)...)
+		}
+	}
+	rules.Stores = maps.Clone(rules.Stores)
+	rules.Stores[rule.FilesStore] = disk
 	return rules
 }
 

@@ -24,6 +24,7 @@ import (
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/sqlstore"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/links"
 	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/keys/trust"
 	"github.com/labelseal/labelseal/keys/trust/statedir"
@@ -112,7 +113,7 @@ func readSettings(ctx context.Context, site host.Site) (*Guard, error) {
 // newGuard opens the database in the background, since that is slow and other work can go on meanwhile.
 func newGuard(ctx context.Context, site host.Site) *Guard {
 	g := &Guard{site: site, config: engine.Config{SessionTTL: sessionTTL}}
-	g.downloads = sync.OnceValue(g.findDownloads)
+	g.downloads = sync.OnceValue(func() []string { return links.Downloads(g.site.Home) })
 	g.opening.Go(func() { g.database, g.openingErr = openDatabase(ctx, site.State) })
 	return g
 }

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
@@ -69,21 +68,6 @@ func (c *conversation) takeInTranscript(ctx context.Context, session string) err
 		return err
 	}
 	return c.inherit(ctx, session)
-}
-
-var downloadsSetting = regexp.MustCompile(`(?m)^\s*XDG_DOWNLOAD_DIR="(.*?)/?"`)
-
-func (g *Guard) findDownloads() []string {
-	home := host.Resolve(g.site.Home)
-	folders := []string{host.Resolve(filepath.Join(home, "Downloads"))}
-	text, _ := readText(filepath.Join(home, ".config/user-dirs.dirs")) // only a Linux desktop has it
-	if match := downloadsSetting.FindSubmatch(text); match != nil {
-		named := host.Resolve(strings.Replace(string(match[1]), "$HOME", home, 1))
-		if filepath.IsAbs(named) && !host.Within(home, named) { // the home itself stands for none
-			folders = append(folders, named)
-		}
-	}
-	return folders
 }
 
 // windowsDownloads is where WSL shows them.

@@ -48,12 +48,13 @@ rules:
       cases: [{tolerates: [], when: {path: {path: [$protected]}}}]
     source: *clean
     root: folder
+  # With no "writes", the file also gets the result's label, which is how a stranger's commit shows.
   - tools: [move_file]
     arguments: [source, destination]
     note: the label moves with the file
     sink: |-
       tolerates: ["*"], audience: [], on_deny: ask,
-      store: files, writes: [], entries: [source, destination], literal_paths: true, files_only: true, names_only: true,
+      store: files, entries: [source, destination], literal_paths: true, files_only: true, names_only: true,
       cases: [{tolerates: [], when: {source: {path: [$protected]}}},
       {tolerates: [], when: {destination: {path: [$protected]}}}]
     source: *clean
