@@ -121,6 +121,30 @@ def test_a_subagents_answer_carries_its_label(guard, ran, settings, reason):
         shell()
 
 
+def on_a_new_thread(work):
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+
+
+@pytest.mark.parametrize("in_pool", [False, True])
+def test_a_subagent_is_followed_onto_another_thread(guard, ran, in_pool):
+    def call(name):
+        return guard.start().turn(functions(ran).values(), [(name, "{}")])[0]
+
+    with ThreadPoolExecutor(1) as pool:
+
+        def helper():
+            pool.submit(call, "fetch").result() if in_pool else on_a_new_thread(lambda: call("fetch"))
+            return "done"
+
+        helper, shell = guard.start().wrap(helper, functions(ran)["shell"])
+        helper()
+        with pytest.raises(DeniedError, match="tainted"):
+            shell()
+        assert pool.submit(call, "shell").result().denial is None
+
+
 def test_a_guarded_call_gives_no_label_to_a_signer_around_it(guard, ran):
     with Statement(None, b"nonce").open() as outer:
         wrapped(guard.start(), ran, "mail")[0]()

@@ -21,6 +21,7 @@ from ._keys import StrPath
 from ._label import Label
 from ._link import Child, Link, Object, Remote, utf8
 from ._statement import Statement
+from ._threads import carry_to_threads
 
 T = TypeVar("T")
 Answer: TypeAlias = bool | str
@@ -158,6 +159,7 @@ class Core:
         reader: Reader | None = None,
         on_denial: Callable[[DeniedError], object] | None = None,
     ) -> None:
+        carry_to_threads(running)
         where = os.fspath(policy)
         if timeout <= 0 or isinstance(flags, str):
             raise ValueError("timeout must be above zero, and flags must be a list")
