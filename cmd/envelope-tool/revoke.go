@@ -49,7 +49,8 @@ it only stops that seal from verifying again.`,
 	f.register(cmd)
 	f.engine.registerSessions(cmd)
 	flags.StringVar(&f.reason, "reason", "", "why, as `TEXT` that is published with the record")
-	flags.BoolVar(&f.dryRun, "dry-run", false, "show what would stop verifying and what it has touched, and change nothing")
+	flags.BoolVar(&f.dryRun, "dry-run", false,
+		"show what would stop verifying and what it has touched, and change nothing")
 	requireFlags(cmd, "reason")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if f.dryRun {

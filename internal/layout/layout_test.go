@@ -118,9 +118,11 @@ func TestHostFactsIsALeaf(t *testing.T) {
 }
 
 // Package host keeps its place in a transcript in the database, and so may import engine/store.
+// It takes the script that stands in for gh from package forge, which knows nothing of labels either.
 func TestHostKnowsNothingOfLabels(t *testing.T) {
 	for from, to := range imports(t, "internal/coding/host") {
-		if to != "engine/store" && (!within(to, "internal") || within(to, "internal/coding")) {
+		allowed := to == "engine/store" || to == "internal/coding/forge"
+		if !allowed && (!within(to, "internal") || within(to, "internal/coding")) {
 			t.Errorf("%s imports %s", from, to)
 		}
 	}

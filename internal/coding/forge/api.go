@@ -115,7 +115,8 @@ const queryShape = `^\s*(?:query\s*\w*\s*(?:\([\w\s$:!,]*\))?\s*)?\{\s*repositor
 
 // checkQuery admits a GraphQL query that stays inside the repository.
 func (c *command) checkQuery(fields map[string]string) error {
-	unfit := errors.New("gh api graphql takes only one plain query here, of the form { repository(owner:, name:) {...} }")
+	unfit := errors.New(
+		"gh api graphql takes only one plain query here, of the form { repository(owner:, name:) {...} }")
 	found := regexp.MustCompile(queryShape).FindStringSubmatch(fields["query"])
 	if found == nil {
 		return unfit

@@ -17,7 +17,8 @@ import (
 	"github.com/labelseal/labelseal/internal/names"
 )
 
-// A form is one of gh's commands. In flags, a letter after a comma is the short name, and "=" says that a value follows.
+// A form is one of gh's commands. In flags, a letter after a comma is the short name, and "=" says that a value
+// follows.
 type form struct{ name, flags string }
 
 const (

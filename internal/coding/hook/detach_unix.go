@@ -34,7 +34,8 @@ func renew(lock string) bool {
 		return false
 	}
 	defer file.Close()
-	return os.Chtimes(lock, time.Now(), time.Now()) == nil && unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
+	return os.Chtimes(lock, time.Now(), time.Now()) == nil &&
+		unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil
 }
 
 func isRunning(process int) bool { return unix.Kill(process, 0) == nil }

@@ -244,8 +244,8 @@ func (g *Guard) gitCommand(ctx context.Context, r host.Repository, args ...strin
 		}
 	}
 	cmd := exec.CommandContext(ctx, program, append([]string{
-		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "-c", "core.commitGraph=false",
-		"--git-dir", r.Own, "--work-tree", r.Top,
+		"--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "core.quotePath=false",
+		"-c", "core.commitGraph=false", "--git-dir", r.Own, "--work-tree", r.Top,
 	}, args...)...)
 	cmd.Dir = r.Top
 	cmd.Env = []string{"GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_OPTIONAL_LOCKS=0", "GIT_GRAFT_FILE="}
