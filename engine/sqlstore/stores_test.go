@@ -5,6 +5,7 @@ import (
 	"crypto"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
@@ -59,8 +60,30 @@ func newSite(t testing.TB, database store.Store) *site {
 }
 
 func (s *site) trusting(source trust.Source) {
-	config := engine.Config{Store: s.database, Trust: source, Policy: must(policy.Parse([]byte(sitePolicy)))}
+	database := unsharedTrust{s.database, store.NewMemory()}
+	config := engine.Config{Store: database, Trust: source, Policy: must(policy.Parse([]byte(sitePolicy)))}
 	s.engine = must(engine.New(config))
+}
+
+// unsharedTrust keeps one engine's trust file from the next, so that each revocation is tried alone.
+type unsharedTrust struct {
+	store.Store
+	own store.Store
+}
+
+func (u unsharedTrust) keeper(key store.Key) store.Store {
+	if strings.HasPrefix(key.Kind, "trust") {
+		return u.own
+	}
+	return u.Store
+}
+
+func (u unsharedTrust) Get(ctx context.Context, key store.Key) (store.Record, error) {
+	return u.keeper(key).Get(ctx, key)
+}
+
+func (u unsharedTrust) Swap(ctx context.Context, key store.Key, old int64, next store.Record) (bool, error) {
+	return u.keeper(key).Swap(ctx, key, old, next)
 }
 
 func (s *site) session() *engine.Session {
