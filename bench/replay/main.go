@@ -26,11 +26,12 @@ func main() {
 		os.Exit(2)
 	}
 	report := printTable
-	if *asJSON {
+	switch {
+	case *asJSON:
 		report = printJSON
-	} else if *why {
+	case *why:
 		report = explain
-	} else if *script {
+	case *script:
 		report = printScript
 	}
 	data, err := loadFromEnvironment()
