@@ -19,6 +19,7 @@ type sessionRecord struct {
 	// Epoch tells this session from an earlier or later one of the same name.
 	Epoch      string       `json:"epoch"`
 	Parent     string       `json:"parent,omitempty"`
+	User       *User        `json:"user,omitempty"`
 	Created    time.Time    `json:"created"`
 	TTLSeconds int64        `json:"ttl_seconds"`
 	Context    flow.Sources `json:"context"`
@@ -105,7 +106,7 @@ func (s *Session) loadContext(ctx context.Context) (*snapshot, error) {
 			// may find the record again.
 			stored = store.Record{}
 		}
-		if current, err = s.adopt(stored); err != nil || current.lost() {
+		if current, err = s.adopt(stored); err != nil || current.lost() || !serves(ctx, current.User) {
 			return stored, err
 		}
 		switch ttl := current.ttl(); {
@@ -120,10 +121,14 @@ func (s *Session) loadContext(ctx context.Context) (*snapshot, error) {
 		}
 		return stored, err
 	})
-	if err == nil && !current.lost() {
-		s.note(current.sighting)
+	if err != nil || current.lost() {
+		return current, err
 	}
-	return current, err
+	if !serves(ctx, current.User) {
+		return nil, ErrOtherUser
+	}
+	s.note(current.sighting)
+	return current, nil
 }
 
 // sightings returns the latest context that this handle has seen, and the latest

@@ -50,6 +50,9 @@ func (s *Session) newDecision(current *snapshot, request Request) *decision {
 	if s != nil {
 		d.event.Session = s.name
 	}
+	if current != nil {
+		d.event.User = nameOf(current.User)
+	}
 	if names.CheckTool(request.Tool) == nil {
 		d.event.Tool = request.Tool // otherwise it could be any text
 	}
@@ -296,6 +299,8 @@ func (d *decision) fail(ctx context.Context, cause error) {
 	d.denial = d.newDenial(StoreFailed)
 	if errors.Is(cause, LookupFailed) {
 		d.denial.Reason = LookupFailed
+	} else if errors.Is(cause, ErrOtherUser) {
+		d.denial.Reason = Top
 	}
 	if ctx.Err() != nil {
 		d.denial.Reason, cause = Canceled, ctx.Err()

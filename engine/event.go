@@ -52,6 +52,8 @@ type Event struct {
 	Kind    EventKind
 	Outcome Outcome
 	Session string
+	// User is the name of the session's user, or else of the caller.
+	User string
 	// ID is that of the value or the decision. Call is the decision that a
 	// result answers.
 	ID, Call string
@@ -82,6 +84,9 @@ func (e *Engine) emit(ctx context.Context, event Event, more ...slog.Attr) {
 	if event.Policy == "" {
 		event.Policy = e.policy.Load().digest
 	}
+	if caller, _ := CallerOf(ctx); event.User == "" {
+		event.User = caller.Name
+	}
 	if e.config.Observe != nil {
 		e.config.Observe(ctx, event)
 	}
@@ -106,6 +111,7 @@ func (event Event) attrs() []slog.Attr {
 	add("reason", event.Reason, true)
 	add("cause", event.Cause, true)
 	add("session", event.Session, true)
+	add("user", event.User, true)
 	add("id", event.ID, true)
 	add("call", event.Call, true)
 	add("tool", event.Tool, true)

@@ -26,7 +26,7 @@ const historyTTL = 7 * 24 * time.Hour
 // who gave up is not a fault of the database, and must not raise its alert.
 func databaseFailure(err error) error {
 	switch {
-	case err == nil || errors.Is(err, Canceled) || errors.Is(err, StoreFailed):
+	case err == nil || errors.Is(err, Canceled) || errors.Is(err, StoreFailed) || errors.Is(err, ErrOtherUser):
 		return err
 	case errors.Is(err, context.Canceled):
 		return fmt.Errorf("%w: %w", Canceled, err)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,8 +48,12 @@ type Session struct {
 // NewSession starts a conversation with an empty context. Call it only when
 // the model's own history is empty too; to carry on, use [Engine.Session].
 // A name is 1 to 128 of A-Z a-z 0-9 . _ : / @ - and does not begin with "-".
-func (e *Engine) NewSession(ctx context.Context, name string) (*Session, error) {
-	return e.create(ctx, name, "", flow.Sources{})
+func (e *Engine) NewSession(ctx context.Context, name string, options ...SessionOption) (*Session, error) {
+	var user *User
+	for _, option := range options {
+		user = cmp.Or(option.user, user)
+	}
+	return e.create(ctx, name, "", user, flow.Sources{})
 }
 
 // Session returns a handle on a session, without asking the store. If there is
@@ -65,19 +70,26 @@ func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
 		return nil, err
 	}
 	if parent.lost() {
-		return s.engine.create(ctx, name, "", parent.Context)
+		return s.engine.create(ctx, name, "", parent.User, parent.Context)
 	}
-	return s.engine.create(ctx, name, s.name, parent.Context.Through("session "+s.name))
+	return s.engine.create(ctx, name, s.name, parent.User, parent.Context.Through("session "+s.name))
 }
 
-func (e *Engine) create(ctx context.Context, name, parent string, inherited flow.Sources) (*Session, error) {
+func (e *Engine) create(
+	ctx context.Context, name, parent string, user *User, inherited flow.Sources,
+) (*Session, error) {
 	if err := names.CheckSession(name); err != nil {
 		return nil, fmt.Errorf("session: %w", err)
+	}
+	user, err := userFor(ctx, user)
+	if err != nil {
+		return nil, err
 	}
 	now := e.config.Now()
 	created := &sessionRecord{
 		Epoch:      record.NewID(""),
 		Parent:     parent,
+		User:       user,
 		Created:    now.UTC(),
 		TTLSeconds: int64(max(1, e.config.SessionTTL/time.Second)),
 		Context:    inherited,
@@ -147,6 +159,7 @@ func (s *Session) End(ctx context.Context) error {
 type SessionInfo struct {
 	Name    string    `json:"name"`
 	Parent  string    `json:"parent,omitempty"`
+	User    string    `json:"user,omitempty"`
 	Created time.Time `json:"created,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 	// Label is that of the context now, before any release.
@@ -177,10 +190,14 @@ func (e *Engine) Describe(ctx context.Context, name string) (SessionInfo, error)
 	if err != nil {
 		return info, databaseFailure(err)
 	}
+	if !serves(ctx, session.User) {
+		return info, ErrOtherUser
+	}
 	if newSnapshot(session, stored).isBehind(seen) {
 		session = session.with(flow.TopSource(RolledBack))
 	}
 	info.Parent, info.Created, info.Expires = session.Parent, session.Created, stored.Expires.UTC()
+	info.User = nameOf(session.User)
 	info.Label, info.Context = m.Describe(session.Context)
 	return info, nil
 }

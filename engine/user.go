@@ -1,0 +1,77 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/labelseal/labelseal/internal/names"
+)
+
+// ErrOtherUser reports a session that is not the caller's. To that caller it is as good as no
+// session, so the error wraps [UnknownSession].
+var ErrOtherUser = fmt.Errorf("the session is not the caller's: %w", UnknownSession)
+
+// A User is the person whom a session serves.
+type User struct {
+	// Name is the user's name as a reader.
+	Name string `json:"name"`
+	// Groups holds groups that the user is in, each without "group:".
+	Groups []string `json:"groups,omitempty"`
+}
+
+// Check refuses a name that a policy would take for something else.
+func (u User) Check() error {
+	if strings.HasPrefix(u.Name, names.GroupPrefix) || strings.HasPrefix(u.Name, "$") {
+		return fmt.Errorf("user %s must not begin with %q or %q", names.Quote(u.Name), names.GroupPrefix, "$")
+	}
+	return names.CheckAll(append([]string{u.Name}, u.Groups...), names.CheckReader)
+}
+
+// A SessionOption is a setting of [Engine.NewSession].
+type SessionOption struct{ user *User }
+
+// ForUser gives a session its user, for good. Forks have the same one.
+func ForUser(user User) SessionOption { return SessionOption{user: &user} }
+
+type callerKey struct{}
+
+// WithCaller says who has made a request, once a transport has proved that. Under the returned
+// context, a new session is the caller's, and any use of another fails with [ErrOtherUser].
+func WithCaller(ctx context.Context, caller User) context.Context {
+	return context.WithValue(ctx, callerKey{}, caller)
+}
+
+// CallerOf returns what [WithCaller] was given.
+func CallerOf(ctx context.Context) (User, bool) {
+	caller, known := ctx.Value(callerKey{}).(User)
+	return caller, known
+}
+
+// serves reports whether the request may use a session of this user. One with no caller
+// comes from the runtime, which may use any.
+func serves(ctx context.Context, user *User) bool {
+	caller, known := CallerOf(ctx)
+	return !known || user != nil && user.Name == caller.Name
+}
+
+// userFor returns the user of a new session, or nil.
+func userFor(ctx context.Context, named *User) (*User, error) {
+	if named != nil && !serves(ctx, named) {
+		return nil, ErrOtherUser
+	}
+	if caller, known := CallerOf(ctx); known {
+		named = &caller // so a caller cannot give themselves groups
+	}
+	if named == nil {
+		return nil, nil
+	}
+	return named, named.Check()
+}
+
+func nameOf(user *User) string {
+	if user == nil {
+		return ""
+	}
+	return user.Name
+}
