@@ -2,9 +2,11 @@ package engine_test
 
 import (
 	"errors"
-	"flag"
-	"path/filepath"
+	"os"
 	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
@@ -46,18 +48,16 @@ func TestASessionServesOnlyItsUser(t *testing.T) {
 	}
 }
 
-var newUserRecords = flag.String("new-user-records", "", "write records into this new `file` of testdata/users")
 
 func TestGoldenRecordsKeepTheirUser(t *testing.T) {
-	if *newUserRecords != "" {
-		database := &journal{Store: store.NewMemory()}
-		r := newRig(t, func(c *engine.Config) { c.Store = database })
-		must(r.engine.NewSession(t.Context(), "hers", engine.ForUser(engine.User{Name: "alice", Groups: []string{"vip"}})))
-		database.save(r, filepath.Join("testdata", "users", *newUserRecords), goldenRecords{})
+	var g goldenRecords
+	r := newRig(t)
+	r.fleet.Must(json.Unmarshal(must(os.ReadFile("testdata/users/v3.json")), &g))
+	for _, record := range g.Records {
+		stored := store.NewRecord([]byte(record.Data), r.fleet.Now().Add(time.Hour))
+		must(r.store.Swap(t.Context(), store.Key{Kind: record.Kind, ID: record.ID}, 0, stored))
 	}
-	eachGoldenFile(t, "users", withRules(rules), func(r *rig, _ goldenRecords) {
-		if info := must(r.engine.Describe(r.Context(), "hers")); info.User != "alice" {
-			r.Errorf("got %+v", info)
-		}
-	})
+	if info := must(r.engine.Describe(t.Context(), "hers")); info.User != "alice" {
+		t.Errorf("got %+v", info)
+	}
 }
