@@ -50,6 +50,13 @@ var truths = map[string]struct{ yes, no, undecided []string }{
 		yes: []string{`10`, `1e1`, `"10"`, `"auto"`}, no: []string{`11`, `"off"`},
 		undecided: []string{`"+10"`, `"0xA"`, `10.00000000000000000001`, `true`},
 	},
+	`{is: email}`: {
+		yes: []string{`"bob@corp.example"`, `["a@b.example", "c@d.example"]`}, no: []string{`"#general"`},
+		undecided: []string{`"Bob <bob@corp.example>"`, `"bob＠corp.example"`, `["bob@corp.example", "x"]`, `""`, `{}`},
+	},
+	`{is: Integer, max: 9}`: {
+		yes: []string{`7`}, no: []string{`10`, `"latest"`}, undecided: []string{`7.5`, `"7"`, `"7 or so"`, `true`},
+	},
 	`{one_of: [true]}`: {
 		yes: []string{`true`, `"true"`}, no: []string{`false`}, undecided: []string{`"yes"`, `1`, `"True"`},
 	},

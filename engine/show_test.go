@@ -88,6 +88,11 @@ func TestFieldTypes(t *testing.T) {
 		"number":  {{`7`, `"1.5e-3"`}, {`"1,5"`, `"NaN"`, `0.123456789012345678901`}},
 		"boolean": {{`true`, `"false"`}, {`1`, `"True"`}},
 		"date":    {{`"2024-02-29"`}, {`"2023-02-29"`, `"2024-2-9"`, `"2024-02-29 "`, `20240229`}},
+		"email": {{`"ann@corp.example"`, `"Ann.O'Neil+x@mail.corp-1.example"`}, {
+			`"ann"`, `"ann@corp"`, `"Ann <ann@corp.example>"`, `"a@corp.example,b@corp.example"`, `"a@corp.example\n"`,
+			`"a%evil.example@corp.example"`, `"-a@corp.example"`, `"ä@corp.example"`, `"a@10.0.0.12"`,
+			`"` + strings.Repeat("a", 65) + `@corp.example"`, `"a@` + strings.Repeat("b.", 125) + `example"`,
+		}},
 		"time": {{`"2024-02-29T10:00:00Z"`, `"2024-02-29 10:00"`, `"2024-02-29T10:00:00.123+01:00"`},
 			{
 				`"2024-02-29"`, `"2024-02-29T25:00:00Z"`, `"2024-02-29T10:00:00.1234567890Z"`,

@@ -33,7 +33,7 @@ type When = match.When
 type Condition = match.Condition
 
 // IntegerField is the type of a field that is a whole number.
-const IntegerField = rule.IntegerField
+const IntegerField = match.Integer
 
 // SeenBy returns the audience of just these readers; with none, nobody.
 func SeenBy(readers ...string) rule.Audience { return rule.SeenBy(readers...) }

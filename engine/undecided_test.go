@@ -272,7 +272,7 @@ func TestNoViewIsMadeInDoubt(t *testing.T) {
 	if view, _ := byMember.View([]byte(`[[1,"obey"]]`), "ID", 1<<20, clean); string(view) != `["$labelseal:ID/0"]` {
 		t.Errorf("as an object, %s is shown", view)
 	}
-	dated := rule.ListOf(rule.Field{At: "/id", Is: rule.TimeField, Label: clean})
+	dated := rule.ListOf(rule.Field{At: "/id", Is: match.Time, Label: clean})
 	for source, result := range map[rule.Statement]string{
 		withCase: `{"id":1}`, {Label: lattice.Top(), Fields: idField}: `{"id":1}`,
 		{Label: web, Fields: idField}: `{"id"`,

@@ -17,10 +17,10 @@ import (
 
 // memberTypes gives the type of each member that typed.json may name.
 var memberTypes = map[string]rule.Field{
-	"id": {Is: rule.IntegerField}, "id_": {Is: rule.IntegerField}, "size": {Is: rule.IntegerField},
-	"amount": {Is: rule.NumberField}, "date": {Is: rule.DateField},
-	"recurring": {Is: rule.BooleanField}, "all_day": {Is: rule.BooleanField},
-	"start_time": {Is: rule.TimeField}, "end_time": {Is: rule.TimeField}, "last_modified": {Is: rule.TimeField},
+	"id": {Is: match.Integer}, "id_": {Is: match.Integer}, "size": {Is: match.Integer},
+	"amount": {Is: match.Numeric}, "date": {Is: match.Date},
+	"recurring": {Is: match.Boolean}, "all_day": {Is: match.Boolean},
+	"start_time": {Is: match.Time}, "end_time": {Is: match.Time}, "last_modified": {Is: match.Time},
 	"status": {OneOf: []string{"confirmed", "canceled"}},
 }
 

@@ -58,6 +58,8 @@ func (c *Clause) Check(in *Arguments, required bool) Problem {
 	}
 	for i := range argument.items {
 		switch it := &argument.items[i]; {
+		case c.Is.include(it) != Yes:
+			return notA(name, c.Is)
 		case c.OneOf.include(it) != Yes:
 			return notOneOf(name, c.OneOf.patterns)
 		case c.Path.include(it) != Yes:

@@ -12,6 +12,7 @@ import (
 
 // A Condition holds if a value, or each item of a list, meets all of its limits.
 type Condition struct {
+	Is       Type
 	OneOf    Choices
 	Path     Paths
 	Host     Hosts
@@ -44,7 +45,8 @@ func truthOf(holds bool) Truth {
 
 // IsEmpty reports whether the condition sets no limit.
 func (c *Condition) IsEmpty() bool {
-	return !c.OneOf.limited && !c.Path.limited && !c.Host.limited && c.Min.text == "" && c.Max.text == ""
+	return c.Is == "" && !c.OneOf.limited && !c.Path.limited && !c.Host.limited &&
+		c.Min.text == "" && c.Max.text == ""
 }
 
 // Validate refuses limits that no value could meet together.
@@ -53,14 +55,17 @@ func (c *Condition) Validate() error {
 	switch {
 	case c.Path.limited && c.Host.limited || numeric && (c.Path.limited || c.Host.limited):
 		return errors.New("no value is more than one of a path, a URL and a number")
+	case c.Is != "" && (c.Path.limited || c.Host.limited || numeric && c.Is != Integer && c.Is != Numeric):
+		return errors.New("is cannot go with path or host, nor with min or max unless it is integer or number")
 	case c.Min.text != "" && c.Max.text != "" && c.Min.compare(c.Max) > 0:
 		return errors.New("min is above max")
 	}
-	return nil
+	return c.Is.Validate()
 }
 
 func (c *Condition) holdsFor(it *item) Truth {
-	return min(c.OneOf.include(it), c.Path.include(it), c.Host.include(it), c.Min.bounds(it, +1), c.Max.bounds(it, -1))
+	return min(c.Is.include(it), c.OneOf.include(it), c.Path.include(it), c.Host.include(it),
+		c.Min.bounds(it, +1), c.Max.bounds(it, -1))
 }
 
 // holds is undecided unless the items all agree.
@@ -99,7 +104,7 @@ func (w When) Validate() error {
 	for _, c := range w.Clauses() {
 		err := errors.Join(c.Argument.Check(), c.Validate())
 		if c.IsEmpty() {
-			err = errors.New("it has no condition; give it one_of, path, host, min or max")
+			err = errors.New("it has no condition; give it is, one_of, path, host, min or max")
 		}
 		if err != nil {
 			return fmt.Errorf("argument %s: %w", names.Quote(string(c.Argument)), err)

@@ -68,6 +68,13 @@ func outside(argument, key, want, limit string) Problem {
 	}
 }
 
+func notA(argument string, t Type) Problem {
+	return Problem{
+		ID:   fmt.Sprintf("is %q %s", argument, t),
+		Text: fmt.Sprintf("argument %q must be %s, such as %s", argument, forms[t].noun, forms[t].example),
+	}
+}
+
 // unlisted does not name the argument, since a name is content too.
 func unlisted(listed []string) Problem {
 	return Problem{

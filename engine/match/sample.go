@@ -13,9 +13,12 @@ type Sample struct {
 	Words string
 }
 
-// Samples returns a value for each pattern and each bound.
+// Samples returns a value for the type, each pattern and each bound.
 func (c *Condition) Samples() (samples []Sample) {
 	filled := strings.NewReplacer("**", "a", "*", "a").Replace
+	if form, typed := forms[c.Is]; typed {
+		samples = append(samples, Sample{jsontext.Value(form.example), form.noun})
+	}
 	for _, pattern := range c.OneOf.Patterns() {
 		if strings.Contains(pattern, "*") {
 			samples = append(samples, Sample{quoted(filled(pattern)), fmt.Sprintf("a value like %q", pattern)})

@@ -13,6 +13,7 @@ import (
 
 func conditionKeys(c *match.Condition) fields {
 	return fields{
+		"is":     into(&c.Is, readType),
 		"one_of": into(&c.OneOf, fromList(match.OneOf)),
 		"path":   into(&c.Path, fromList(match.PathIn)),
 		"host":   into(&c.Host, fromList(match.HostIn)),
@@ -29,7 +30,8 @@ func readArgumentRule(n node) (given rule.ArgumentRule, err error) {
 	keys := fields{"tolerates": into(&given.Tolerates, readCeiling), "required": into(&given.Required, readBool)}
 	maps.Copy(keys, conditionKeys(&c))
 	err = n.fields(keys)
-	given.OneOf, given.Path, given.Host, given.Min, given.Max = c.OneOf, c.Path, c.Host, c.Min, c.Max
+	given.Is, given.OneOf, given.Path, given.Host = c.Is, c.OneOf, c.Path, c.Host
+	given.Min, given.Max = c.Min, c.Max
 	return given, err
 }
 
@@ -59,6 +61,18 @@ func fromList[T any](build func(...string) (T, error)) reader[T] {
 }
 
 var readTexts = listOf(func(string) error { return nil })
+
+func readType(n node) (match.Type, error) {
+	text, err := n.text()
+	if err != nil {
+		return "", err
+	}
+	is := match.Type(strings.ToLower(text))
+	if is == "" {
+		return "", n.errorf("a value is missing")
+	}
+	return is, n.locate(is.Validate())
+}
 
 func readNumber(n node) (match.Number, error) {
 	text, err := n.text()

@@ -71,7 +71,7 @@ func hiddenBy(when match.When, earlier []match.When) string {
 func implies(narrow, wide *match.Condition) bool {
 	choices := narrow.OneOf.Patterns()
 	if isSet(narrow.OneOf) && !slices.ContainsFunc(choices, func(text string) bool { return !inRange(text, wide) }) {
-		wide = &match.Condition{OneOf: wide.OneOf, Path: wide.Path, Host: wide.Host}
+		wide = &match.Condition{Is: wide.Is, OneOf: wide.OneOf, Path: wide.Path, Host: wide.Host}
 	}
 	choiceIn := func(one, pattern string) bool {
 		only, _ := match.OneOf(pattern)
@@ -82,7 +82,8 @@ func implies(narrow, wide *match.Condition) bool {
 		return open && strings.HasPrefix(one+"/", folder+"/")
 	}
 	hostIn := func(one, pattern string) bool { return pattern[0] == '*' && strings.HasSuffix(one, pattern[1:]) }
-	return (!isSet(wide.OneOf) || allWithin(choices, wide.OneOf.Patterns(), choiceIn)) &&
+	return (wide.Is == "" || wide.Is == narrow.Is) &&
+		(!isSet(wide.OneOf) || allWithin(choices, wide.OneOf.Patterns(), choiceIn)) &&
 		(!isSet(wide.Path) || allWithin(narrow.Path.Globs(), wide.Path.Globs(), pathIn)) &&
 		(!isSet(wide.Host) || allWithin(narrow.Host.Patterns(), wide.Host.Patterns(), hostIn)) &&
 		(!isSet(wide.Min) || atMost(wide.Min.String(), narrow.Min.String())) &&

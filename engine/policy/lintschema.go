@@ -112,6 +112,7 @@ func (s *schema) canMeet(c *match.Condition) bool {
 	switch {
 	case (isSet(c.Min) || isSet(c.Max)) && !s.canBe("number", "integer"),
 		(isSet(c.Path) || isSet(c.Host)) && !s.canBe("string"),
+		(c.Is == match.Date || c.Is == match.Time || c.Is == match.Email) && !s.canBe("string"),
 		!s.canBe("string", "number", "integer", "boolean"):
 		return false
 	case !isSet(c.OneOf) || s.Enum == nil:

@@ -79,15 +79,9 @@ func readFields(n node) (rule.List[rule.Field], error) {
 }
 
 func readField(n node) (field rule.Field, err error) {
-	types := map[string]rule.FieldType{}
-	for _, is := range []rule.FieldType{
-		rule.IntegerField, rule.NumberField, rule.BooleanField, rule.DateField, rule.TimeField,
-	} {
-		types[string(is)] = is
-	}
 	err = n.fields(fields{
 		"at":     into(&field.At, node.text),
-		"is":     into(&field.Is, oneWord(types)),
+		"is":     into(&field.Is, readType),
 		"one_of": into(&field.OneOf, readTexts),
 		"when":   into(&field.When, readWhen),
 		"label":  into(&field.Label, readLabel),

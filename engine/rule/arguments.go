@@ -17,6 +17,7 @@ type ArgumentRule struct {
 	// reference. Whatever the model writes itself carries its context.
 	Tolerates lattice.Ceiling
 	// These limit the argument's value, if it is given, as in a [match.Condition].
+	Is       match.Type
 	OneOf    match.Choices
 	Path     match.Paths
 	Host     match.Hosts
@@ -27,7 +28,7 @@ type ArgumentRule struct {
 
 // condition returns the rule's limits on the value.
 func (r ArgumentRule) condition() match.Condition {
-	return match.Condition{OneOf: r.OneOf, Path: r.Path, Host: r.Host, Min: r.Min, Max: r.Max}
+	return match.Condition{Is: r.Is, OneOf: r.OneOf, Path: r.Path, Host: r.Host, Min: r.Min, Max: r.Max}
 }
 
 // A sinkRule is a sink's entry or one of its cases, ready to apply.

@@ -4,9 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,45 +23,13 @@ type Field struct {
 	// At is a JSON Pointer, in which "*" is each element of a list.
 	At string
 	// Is, if set, is the type that the value must have.
-	Is FieldType
+	Is match.Type
 	// OneOf, if not nil, lists the exact values that it may have.
 	OneOf []string
 	// When must plainly hold of the members of the value, which is an object.
 	When match.When
 	// Label holds some of the source's taints. The source's readers still apply.
 	Label lattice.Label
-}
-
-// A FieldType is a type whose values are too short and too plain to instruct a
-// model. A value may be bare or in quotes.
-type FieldType string
-
-// The types.
-const (
-	IntegerField FieldType = "integer" // up to 20 digits
-	NumberField  FieldType = "number"  // up to 20 digits on each side of the point, and 3 in an exponent
-	BooleanField FieldType = "boolean"
-	DateField    FieldType = "date" // 2006-01-02
-	TimeField    FieldType = "time" // a date and a time of day; the seconds and the zone may be left out
-)
-
-var fieldTypes = map[FieldType]func(string) bool{
-	IntegerField: regexp.MustCompile(`^-?[0-9]{1,20}$`).MatchString,
-	NumberField:  regexp.MustCompile(`^-?[0-9]{1,20}(\.[0-9]{1,20})?([eE][-+]?[0-9]{1,3})?$`).MatchString,
-	BooleanField: func(text string) bool { return text == "true" || text == "false" },
-	DateField:    isDate,
-	TimeField: func(text string) bool {
-		const split = len(time.DateOnly)
-		return len(text) > split && isDate(text[:split]) && timeOfDay.MatchString(text[split:])
-	},
-}
-
-var timeOfDay = regexp.MustCompile(
-	`^[T ]([01][0-9]|2[0-3]):[0-5][0-9](:([0-5][0-9]|60)(\.[0-9]{1,9})?)?(Z|[-+]([01][0-9]|2[0-3]):?[0-5][0-9])?$`)
-
-func isDate(text string) bool {
-	_, err := time.Parse(time.DateOnly, text)
-	return err == nil
 }
 
 // validate checks a field against the labels of its source's entry and cases.
@@ -76,8 +42,6 @@ func (f *Field) validate(labels []lattice.Label) error {
 		return errors.New("it needs a pointer, such as at: /*/id")
 	case err != nil:
 		return err
-	case f.Is != "" && fieldTypes[f.Is] == nil:
-		return fmt.Errorf("%s is not one of %s", names.Quote(string(f.Is)), slices.Sorted(maps.Keys(fieldTypes)))
 	case len(f.When) != 0 && (f.Is != "" || f.OneOf != nil):
 		return errors.New("when tests an object's members, so it cannot go with is or one_of")
 	case !stated || !public:
@@ -90,7 +54,7 @@ func (f *Field) validate(labels []lattice.Label) error {
 			return fmt.Errorf("a field can only have fewer taints, so add %s to the source's label", names.Quote(tag))
 		}
 	}
-	return f.When.Validate()
+	return errors.Join(f.Is.Validate(), f.When.Validate())
 }
 
 func (s *Statement) validateFields() error {
@@ -130,9 +94,9 @@ func newFieldRules(fields List[Field]) (rules fieldRules) {
 }
 
 func (f *Field) test() func(jsontext.Value) bool {
-	when, hasType, choices := f.When.Clauses(), fieldTypes[f.Is], slices.Clone(f.OneOf)
+	when, is, choices := f.When.Clauses(), f.Is, slices.Clone(f.OneOf)
 	return func(value jsontext.Value) bool {
-		if hasType == nil && choices == nil {
+		if is == "" && choices == nil {
 			return when == nil || holdOfMembers(when, value)
 		}
 		if kind := value.Kind(); kind == '{' || kind == '[' {
@@ -142,7 +106,7 @@ func (f *Field) test() func(jsontext.Value) bool {
 		if !quoted {
 			text = string(value)
 		}
-		return (hasType == nil || hasType(text)) && (choices == nil || slices.Contains(choices, text))
+		return is.Allows(value) && (choices == nil || slices.Contains(choices, text))
 	}
 }
 
