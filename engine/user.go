@@ -25,6 +25,9 @@ func (u User) Check() error {
 	if strings.HasPrefix(u.Name, names.GroupPrefix) || strings.HasPrefix(u.Name, "$") {
 		return fmt.Errorf("user %s must not begin with %q or %q", names.Quote(u.Name), names.GroupPrefix, "$")
 	}
+	if strings.TrimSpace(u.Name) != u.Name {
+		return fmt.Errorf("user %s must not begin or end with a space", names.Quote(u.Name))
+	}
 	return names.CheckAll(append([]string{u.Name}, u.Groups...), names.CheckReader)
 }
 
