@@ -193,6 +193,9 @@ func (d *decision) judge(ctx context.Context) error {
 func (d *decision) cargo(current *snapshot) rule.Cargo {
 	cargo := rule.Cargo{Context: current.Context, Label: current.label(d.moment.Moment), ActedOn: d.actedOn}
 	for _, ref := range d.arguments.references {
+		if ref.missing {
+			continue
+		}
 		value := rule.Passed{Sources: ref.value.sources(), Argument: clip(ref.argument), Place: ref.place}
 		cargo.Passed = append(cargo.Passed, value)
 	}

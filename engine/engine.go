@@ -71,6 +71,8 @@ type Engine struct {
 	ledger   *ledger.Ledger
 	seen     seenState
 	quota    *quota.Meter
+
+	documents documents
 }
 
 // New checks config, and returns an engine. It does not touch the store.

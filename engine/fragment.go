@@ -14,6 +14,13 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
+// ErrNoSuchMember reports a pointer that finds nothing in a value which the session does hold. The
+// error wraps [UnknownValue]. It tells of the value, whose readers have by then joined the context.
+var ErrNoSuchMember = fmt.Errorf("%w: the pointer finds nothing in the held value", UnknownValue)
+
+// maxPointerDepth bounds how often one byte of a value can be parsed.
+const maxPointerDepth = 64
+
 // splitPointer separates an id from the JSON Pointer that may follow it.
 func splitPointer(id string) (value, at string) {
 	if slash := strings.IndexByte(id, '/'); slash >= 0 {
@@ -52,36 +59,35 @@ func renderEach(parts []Part) ([]byte, error) {
 	return fmt.Appendf(nil, "[%s]", bytes.Join(rendered, []byte{','})), nil
 }
 
-// documentOf returns the text that fields and pointers look into: what a tool
-// would be passed for the value. It may not be JSON.
-func (e *Engine) documentOf(value *held) jsontext.Value {
-	rendered := e.render(value)
-	if rendered.Kind() != '"' {
-		return rendered
-	}
-	text, _ := jsontext.AppendUnquote(nil, bytes.TrimSpace(rendered))
-	return text
-}
-
-// fragmentOf returns the value at a pointer, with the labels of the whole, or nil.
-func (e *Engine) fragmentOf(whole *held, at string) *held {
-	p, err := pointer.Parse(at)
-	document := e.documentOf(whole)
-	if err != nil || !document.IsValid() {
+// fragmentOf returns the value at a pointer into whole, which was fetched by this id, or nil. It has
+// the labels of the fields that it lies in or, if some of it lies in none, those of the whole.
+func (e *Engine) fragmentOf(epoch, id string, whole *held, at string) *held {
+	place, err := pointer.Parse(at)
+	if err != nil || len(place) > maxPointerDepth {
 		return nil
 	}
-	found := p.Find(document)
-	if found == nil {
+	document := e.treeOf(epoch, id, whole)
+	tree := document.Find(place)
+	if tree == nil {
 		return nil
+	}
+	found, isList, labelled := tree.Value, false, *whole
+	if whole.Fields != "" {
+		if value, list, labels := e.policy.Load().FieldAt(whole.stated(), document, place); labels != nil {
+			found, isList, labelled.Parts = value, list, []heldPart{{Stated: labels}}
+		}
 	}
 	contentType := JSONValueType
 	if text, isString := pointer.Text(found); isString {
 		contentType, found = "text/plain; charset=utf-8", []byte(text)
 	}
 	// It is no longer a sanitizer's exact output.
-	all := whole.sources().Reworked()
+	all := labelled.sources().Reworked()
 	label, reason := all.Label()
 	part := peersPart(label, contentType, found)
+	if isList {
+		part.ContentType = JSONValueType // the policy has chosen its shape
+	}
 	part.Stated = []rule.StatedLabel{{Label: lattice.Bottom()}} // its sources are all inherited
 	return &held{
 		Origin: whole.Origin, Reason: reason, Parts: []heldPart{part}, Inherited: all, Usable: true,
@@ -98,12 +104,12 @@ func (s *Session) fetchNamed(ctx context.Context, epoch, id string, reading bool
 	if err != nil || at == "" {
 		return whole, err
 	}
-	fragment := s.engine.fragmentOf(whole, at)
+	fragment := s.engine.fragmentOf(epoch, id, whole, at)
 	if fragment == nil || !reading {
 		err = s.raise(ctx, s.engine.moment().Glimpse(whole.sources()))
 	}
 	if fragment == nil {
-		err = cmp.Or(err, error(UnknownValue))
+		err = cmp.Or(err, ErrNoSuchMember)
 	}
 	return fragment, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
+	"github.com/labelseal/labelseal/internal/pointer"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
 )
@@ -39,12 +40,13 @@ type held struct {
 	Inherited flow.Sources `json:"inherited"`
 	// Usable is false while the value waits for a person.
 	Usable bool `json:"usable"`
+	// Fields is the digest of the policy's fields, if they apply: it came in one part, and is no error.
+	Fields string `json:"fields,omitempty"`
 
 	// id is that of the whole value, once it has been fetched.
 	id string
-	// divisible says that the policy's fields apply: it has just arrived, in one
-	// part, and is no error. fragment says that a pointer found it in another value.
-	divisible, fragment bool
+	// fragment says that a pointer found it in another value.
+	fragment bool
 }
 
 type heldPart struct {
@@ -84,6 +86,11 @@ func (h *held) sources() flow.Sources {
 		all = all.With(h.ownSources(part)...)
 	}
 	return all.With(h.Inherited...)
+}
+
+// stated returns what the policy stated of a value that has Fields.
+func (h *held) stated() *rule.Stated {
+	return &rule.Stated{Labels: h.Parts[0].Stated, Fields: h.Fields}
 }
 
 func (h *held) size() (size int) {
@@ -206,8 +213,8 @@ func (h *held) named(id string) (*held, error) {
 	if !onePart {
 		return h, nil
 	}
-	n, err := strconv.Atoi(number)
-	if err != nil || n < 1 || n > len(h.Parts) {
+	n, isNumber := pointer.Index(number)
+	if !isNumber || n < 1 || n > len(h.Parts) {
 		return nil, UnknownValue
 	}
 	alone := *h
@@ -275,6 +282,7 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 
 // discardValues deletes the content that an ended session leaves: its values and its reviews.
 func (e *Engine) discardValues(ctx context.Context, epoch string) error {
+	e.documents.forget(epoch)
 	for _, kind := range []string{valueKind, callKind, consentKind} {
 		if err := e.db.RemoveAll(ctx, kind+epoch); err != nil {
 			return err

@@ -34,8 +34,11 @@ func TestLimitsOfHoldsPlansGroupsAndPointers(t *testing.T) {
 	c.r.wantError(c.tryPlan("chat/post", post, numbered("a", 33)...), engine.ErrNotPlannable)
 
 	large := c.hold("disk/save", nil, answering(`[1, "`+strings.Repeat("x", 1900)+`"]`)).Reference()
-	c.allows("web/post", args{"x": slices.Repeat([]string{large + "/0"}, 8)})
-	c.denies(engine.Argument, "web/post", args{"x": slices.Repeat([]string{large + "/0"}, 9)})
+	c.allows("web/post", args{"x": slices.Repeat([]string{large + "/0"}, 9)})
+	c.denies(engine.Argument, "web/post", args{"x": slices.Repeat([]string{large + "/1"}, 2)})
+	deep := c.hold("disk/save", nil, answering(strings.Repeat("[", 70)+strings.Repeat("]", 70))).Reference()
+	c.allows("web/post", args{"x": deep + strings.Repeat("/0", 64)})
+	c.denies(engine.Argument, "web/post", args{"x": deep + strings.Repeat("/0", 65)})
 
 	c.after(onlyFor("group:all")).denies(engine.LookupFailed, "chat/post", post)
 }

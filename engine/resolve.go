@@ -18,14 +18,10 @@ import (
 
 // JSONValueType is the content type of a part that is passed as the JSON value
 // that it holds, such as a number. Any other part is passed as a string, and so
-// is an object or an array that came from a tool.
+// is an object or an array that came from a tool, unless it is a list of fields.
 const JSONValueType = "application/vnd.labelseal.value+json"
 
-const (
-	maxReferences = envelope.MaxParts
-	// maxSearches bounds the bytes that a call's pointers search, as a multiple of MaxBytes.
-	maxSearches = 8
-)
+const maxReferences = envelope.MaxParts
 
 // RenderPart returns the JSON that replaces a reference to part. Content that
 // is not UTF-8 has none: pass it as an [Attachment].
@@ -47,10 +43,11 @@ const (
 	errNotObject    unresolvable = "the arguments are not one JSON object, in UTF-8, without repeated names"
 	errBadReference unresolvable = `a reference must be exactly {"` + reference.Key + `": "ID"}, ` +
 		"as the value of an argument or inside one"
-	errInsideText  unresolvable = "a reference must be a whole string; inside other text it would be sent as it is"
-	errNoSuchValue unresolvable = "a reference names no value that this session may use"
-	errNotText     unresolvable = "a referenced value cannot be written as JSON"
-	errTooLarge    unresolvable = "the arguments, or the values that they refer to, are too large or too many"
+	errInsideText   unresolvable = "a reference must be a whole string; inside other text it would be sent as it is"
+	errNoSuchValue  unresolvable = "a reference names no value that this session may use"
+	errNoSuchMember unresolvable = "the pointer in a reference finds nothing in the held value"
+	errNotText      unresolvable = "a referenced value cannot be written as JSON"
+	errTooLarge     unresolvable = "the arguments, or the values that they refer to, are too large or too many"
 )
 
 // A passed is a held value that a call passes on.
@@ -62,6 +59,8 @@ type passed struct {
 	// pointedInto says that its id ended in a pointer, and isObject that the
 	// value was written as an object or a list.
 	attached, pointedInto, isObject bool
+	// missing says that the pointer found nothing, so value is the whole, and none of it is passed.
+	missing bool
 }
 
 // resolved is a call's arguments, with the content in place of each reference.
@@ -93,9 +92,8 @@ type resolver struct {
 	// wholes holds each value once, however many of its parts are referred to.
 	wholes     map[string]*held
 	wholesSize int
-	// searched counts the bytes that pointers looked into, and mentions the
-	// look-ups of references inside other text.
-	searched, mentions int
+	// mentions counts the look-ups of references inside other text.
+	mentions int
 }
 
 // resolve returns an unresolvable, with the references found so far, if the
@@ -149,11 +147,9 @@ func (r *resolver) follow(ctx context.Context, ref passed, id string) (*held, er
 	ref.value, ref.pointedInto = value, at != ""
 	r.references = append(r.references, ref)
 	if ref.pointedInto {
-		if r.searched += value.size(); r.searched/maxSearches > r.engine.config.MaxBytes {
-			return nil, errTooLarge
-		}
-		if value = r.engine.fragmentOf(value, at); value == nil {
-			return nil, errNoSuchValue
+		if value = r.engine.fragmentOf(r.epoch, id, value, at); value == nil {
+			r.references[len(r.references)-1].missing = true
+			return nil, errNoSuchMember
 		}
 		r.references[len(r.references)-1].value = value
 	}

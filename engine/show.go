@@ -98,11 +98,11 @@ func (s *showing) someOf(value Value) *held {
 }
 
 func (s *showing) view() (part heldPart, found bool) {
-	if s.Rule.Stated == nil || s.Rule.Stated.Fields == "" || !s.result.divisible {
+	if s.result.Fields == "" {
 		return part, false
 	}
 	e, id := s.session.engine, s.result.Origin.Result
-	view, labels := s.moment.policy.View(s.Rule.Stated, e.documentOf(s.result), id, e.config.MaxBytes, s.known)
+	view, labels := s.moment.policy.View(s.result.stated(), e.documentOf(s.result), id, e.config.MaxBytes, s.known)
 	if view == nil {
 		return part, false
 	}

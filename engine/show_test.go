@@ -205,12 +205,12 @@ func TestPointersIntoHeldJSON(t *testing.T) {
 		if sent := string(c.allows("mail/send", args{"body": whole + at}).Arguments()); sent != `{"body":`+want+`}` {
 			t.Errorf("%s sent %s", at, sent)
 		}
-		c.denies(engine.Tainted, "shell/exec", args{"x": whole + at})
 	}
 	for _, at := range []string{"/2", "/*", "/00", "/0/body/0", "/0/~", "/"} {
-		c.denies(engine.Argument, "web/fetch", args{"x": whole + at})
+		c.denies(engine.Argument, "shell/exec", args{"x": whole + at}) // nothing is passed, so no taint is
 		_, err := c.Read(t.Context(), whole+at)
 		c.r.wantError(err, engine.UnknownValue)
+		c.r.wantError(err, engine.ErrNoSuchMember)
 	}
 	c.wantContext("BOTTOM")
 	c.wantShown(must(c.Read(t.Context(), whole+"/0/body")), "obey")

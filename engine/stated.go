@@ -35,7 +35,9 @@ func (a *arrival) state(stated *rule.Stated, response Response) {
 		}
 		a.Parts = append(a.Parts, part)
 	}
-	a.divisible = len(response.Parts) == 0 && !response.Failed
+	if len(response.Parts) == 0 && !response.Failed {
+		a.Fields = stated.Fields
+	}
 	if stated.RequireAnnotations && response.Annotation == nil || response.LostAnnotation {
 		a.raise(lattice.Top(), verify.Absent)
 	}

@@ -48,7 +48,6 @@ func TestASessionServesOnlyItsUser(t *testing.T) {
 	}
 }
 
-
 func TestGoldenRecordsKeepTheirUser(t *testing.T) {
 	var g goldenRecords
 	r := newRig(t)

@@ -42,7 +42,7 @@ type offers struct{ read, plan, hold bool }
 func (a Advisor) offers() offers {
 	overall := a.Engine.OverallOutlook()
 	// Holding a result helps only if some argument will take it.
-	hold := len(overall.Tolerant) != 0
+	hold := len(overall.ByReference) != 0
 	return offers{read: overall.Held || hold, plan: overall.Plannable, hold: hold}
 }
 
@@ -117,7 +117,7 @@ func (a Advisor) Note(tool string) string {
 // return a reference in place of its result.
 func (a Advisor) MayHold(tool string) bool {
 	outlook := a.Engine.Outlook(tool)
-	return outlook.Held || len(outlook.Tolerant) != 0 || outlook.Taints && a.offers().hold
+	return outlook.Held || len(outlook.ByReference) != 0 || outlook.Taints && a.offers().hold
 }
 
 // Serve answers a call of one of the advisor's tools. For any other, the reply's

@@ -83,6 +83,7 @@ var explanations = []struct {
 		"the sanitizer refused its input. Give it one reference, to a value of the form that it takes.",
 	},
 	{engine.ErrToolFailed, "the tool did not answer. The call may have had its effect."},
+	{engine.ErrNoSuchMember, "the result is held, but that pointer finds nothing in it. Check the names in it."},
 	{engine.UnknownValue, "this session holds no such result; it may have expired."},
 	{engine.ErrQuarantined, "this result still waits for a person's approval."},
 	{

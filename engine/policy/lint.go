@@ -198,7 +198,7 @@ func takesLabelledData(sink *engine.Sink) bool {
 	_, hasAudience := sink.Audience.Readers()
 	takes := hasAudience || len(sink.Recipients) != 0 || sink.Ask || sink.Review || toleratesSome(sink.Tolerates)
 	for _, argument := range sink.Arguments {
-		takes = takes || toleratesSome(argument.Tolerates)
+		takes = takes || toleratesSome(argument.Tolerates.Widen(argument.ByReference))
 	}
 	return takes || slices.ContainsFunc(sink.Cases, func(c rule.SinkCase) bool { return takesLabelledData(&c.Sink) })
 }
@@ -278,7 +278,7 @@ func (l *linter) canLeave(label lattice.Label) bool {
 func discloses(sink *engine.Sink, label lattice.Label) bool {
 	ceiling := sink.Tolerates
 	for _, argument := range sink.Arguments {
-		ceiling = ceiling.Widen(argument.Tolerates)
+		ceiling = ceiling.Widen(argument.Tolerates).Widen(argument.ByReference)
 	}
 	audience, stated := sink.Audience.Readers()
 	seen := !stated || len(audience) != 0 || len(sink.Recipients) != 0

@@ -16,6 +16,8 @@ type ArgumentRule struct {
 	// Tolerates widens the sink's ceiling, only for what is passed here by
 	// reference. Whatever the model writes itself carries its context.
 	Tolerates lattice.Ceiling
+	// ByReference widens it in the same way, but does not let a plan leave the argument open.
+	ByReference lattice.Ceiling
 	// These limit the argument's value, if it is given, as in a [match.Condition].
 	Is       match.Type
 	OneOf    match.Choices
@@ -99,12 +101,16 @@ func (p *Policy) lists() match.Lists {
 	return match.Lists{Secrets: &p.Secrets, Protected: &p.Protected}
 }
 
-// ceilingAt returns what the rule tolerates of a value passed by reference.
-func (r *sinkRule) ceilingAt(place pointer.Pointer) lattice.Ceiling {
+// whenPassed and whenOpen say what an argument admits in a reference, and from a planned call's context.
+func (r ArgumentRule) whenPassed() lattice.Ceiling { return r.Tolerates.Widen(r.ByReference) }
+func (r ArgumentRule) whenOpen() lattice.Ceiling   { return r.Tolerates }
+
+// ceilingAt returns what the rule tolerates at a place in the arguments.
+func (r *sinkRule) ceilingAt(place pointer.Pointer, admits func(ArgumentRule) lattice.Ceiling) lattice.Ceiling {
 	ceiling := r.Tolerates
 	for name := range r.Arguments {
 		if pointer.Argument(name).Contains(place) {
-			ceiling = ceiling.Widen(r.Arguments[name].Tolerates)
+			ceiling = ceiling.Widen(admits(r.Arguments[name]))
 		}
 	}
 	return ceiling

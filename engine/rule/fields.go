@@ -74,10 +74,9 @@ func (s *Statement) validateFields() error {
 
 // A fieldRule is a field, ready to apply.
 type fieldRule struct {
+	// Its Name is what a source records of the field, and does not depend on the label.
 	jsonview.Field
 	label lattice.Label
-	// name is what a source records of the field. It does not depend on the label.
-	name string
 }
 
 type fieldRules []fieldRule
@@ -87,7 +86,8 @@ func newFieldRules(fields List[Field]) (rules fieldRules) {
 		at, _ := pointer.Parse(field.At)
 		rule := fieldRule{Field: jsonview.Field{At: at, Test: field.test()}, label: field.Label}
 		field.Label = lattice.Top()
-		rule.name = shortDigest(&field)
+		rule.Name = shortDigest(&field)
+		rule.Typed, rule.TestsObject = field.Is != "" || field.OneOf != nil, len(field.When) != 0
 		rules = append(rules, rule)
 	}
 	return rules
@@ -115,20 +115,53 @@ func holdOfMembers(when match.Clauses, value jsontext.Value) bool {
 		when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value))}) == match.Yes
 }
 
-// view shows the fields that add no taint to known. It is nil if there is none.
+// outline stands for what a view shows of a typed field that is held: where it lies, and no more.
+func (r fieldRule) outline() fieldRule {
+	r.Name, r.label = r.Name+outlineSuffix, lattice.Bottom()
+	return r
+}
+
+// view shows the fields that add no taint to known, and the outline of the other typed ones. It is
+// nil if there is none of either.
 func (rules fieldRules) view(document []byte, id string, limit int, known lattice.Label) ([]byte, fieldRules) {
 	var shown fieldRules
-	fields := make([]jsonview.Field, len(rules))
+	fields := rules.fields()
 	for i, rule := range rules {
-		fields[i] = rule.Field
 		if fields[i].Visible = !flow.AddsTaint(rule.label, known); fields[i].Visible {
 			shown = append(shown, rule)
+		} else if rule.Typed {
+			shown = append(shown, rule.outline())
 		}
 	}
 	if len(shown) == 0 {
 		return nil, nil
 	}
 	return jsonview.Make(document, fields, names.ReferencePrefix+id, limit), shown
+}
+
+func (rules fieldRules) fields() []jsonview.Field {
+	fields := make([]jsonview.Field, len(rules))
+	for i, rule := range rules {
+		fields[i] = rule.Field
+	}
+	return fields
+}
+
+// within returns the labels of these fields, given those of the whole result. A field lowers only
+// what a rule has stated.
+func (rules fieldRules) within(wholes []StatedLabel) (labels []StatedLabel) {
+	for _, whole := range wholes {
+		if whole.Rule == "" {
+			labels = append(labels, whole)
+			continue
+		}
+		for _, field := range rules {
+			labels = append(labels, StatedLabel{
+				Label: flow.OfField(field.label, whole.Label), Rule: whole.Rule + fieldSeparator + field.Name,
+			})
+		}
+	}
+	return labels
 }
 
 // View returns the fields of a JSON result that add no taint to known, and their labels. The rest
@@ -138,12 +171,19 @@ func (p *Loaded) View(stated *Stated, document []byte, id string, limit int, kno
 	view []byte, labels []StatedLabel,
 ) {
 	view, shown := p.fields[stated.Fields].view(document, id, limit, known)
-	for _, whole := range stated.Labels {
-		for _, field := range shown {
-			labels = append(labels, StatedLabel{
-				Label: flow.OfField(field.label, whole.Label), Rule: whole.Rule + fieldSeparator + field.name,
-			})
-		}
+	return view, shown.within(stated.Labels)
+}
+
+// FieldAt returns the value at a place in a JSON result, and its labels, if all of it lies in
+// fields. Otherwise, or if the policy has changed the fields since, there are no labels.
+func (p *Loaded) FieldAt(stated *Stated, document *pointer.Tree, place pointer.Pointer) (
+	value jsontext.Value, isList bool, labels []StatedLabel,
+) {
+	rules := p.fields[stated.Fields]
+	cover, found := jsonview.CoverAt(document, place, rules.fields())
+	if !found {
+		return nil, false, nil
 	}
-	return view, labels
+	unused := func(rule fieldRule) bool { return !slices.Contains(cover.Fields, rule.Name) }
+	return cover.Value, cover.IsList, slices.DeleteFunc(slices.Clone(rules), unused).within(stated.Labels)
 }

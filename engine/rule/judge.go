@@ -42,13 +42,14 @@ func (r *Rule) Judge(m flow.Moment, cargo Cargo, lookUp func(group string) ([]st
 	if !fits {
 		waiver := flow.Waiver{Mark: cargo.Mark}
 		for _, name := range cargo.Open {
-			waiver.Open = append(waiver.Open, r.ceilingAt(pointer.Pointer{name}))
+			waiver.Open = append(waiver.Open, r.ceilingAt(pointer.Pointer{name}, ArgumentRule.whenOpen))
 		}
 		loads = waiver.Loads(cargo.Context, r.Sink.Tolerates)
 	}
 	for _, value := range cargo.Passed {
 		loads = append(loads, flow.Load{
-			Sources: value.Sources, Ceiling: r.ceilingAt(value.Place), ByReference: true, Argument: value.Argument,
+			Sources: value.Sources, Ceiling: r.ceilingAt(value.Place, ArgumentRule.whenPassed),
+			ByReference: true, Argument: value.Argument,
 		})
 	}
 	if len(cargo.ActedOn) != 0 {

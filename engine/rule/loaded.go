@@ -39,6 +39,7 @@ const (
 	entryName      = "entry"
 	casePrefix     = "case:"
 	fieldSeparator = " field:"
+	outlineSuffix  = ":outline"
 	// These are for a sink's writes, and for a store's label of some paths.
 	writesName = "writes"
 	pathPrefix = "path:"
@@ -102,7 +103,9 @@ func (p *Loaded) loadStatement(pattern string, stated Statement) *statementRules
 		rule.fieldsDigest = shortDigest(&rule.Fields)
 		p.fields[rule.fieldsDigest] = newFieldRules(rule.Fields)
 		for _, field := range p.fields[rule.fieldsDigest] {
-			state(rule.name+fieldSeparator+field.name, flow.OfField(field.label, rule.Label))
+			for _, part := range []fieldRule{field, field.outline()} {
+				state(rule.name+fieldSeparator+part.Name, flow.OfField(part.label, rule.Label))
+			}
 		}
 	}
 	return loaded

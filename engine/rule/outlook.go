@@ -19,6 +19,8 @@ type Outlook struct {
 	// Tolerant names the arguments that tolerate more than the sink does. They
 	// take tainted values by reference, and a plan can leave them open.
 	Tolerant []string
+	// ByReference names all the arguments that take tainted values by reference, so it includes those.
+	ByReference []string
 }
 
 // Outlook returns what can be told of a tool.
@@ -38,7 +40,7 @@ func (p *Loaded) Outlook(tool string, m flow.Moment) (outlook Outlook) {
 // OverallOutlook combines the outlooks of all the policy's tools.
 func (p *Loaded) OverallOutlook() Outlook {
 	overall := p.overall
-	overall.Tolerant = slices.Clone(overall.Tolerant)
+	overall.Tolerant, overall.ByReference = slices.Clone(overall.Tolerant), slices.Clone(overall.ByReference)
 	return overall
 }
 
@@ -57,13 +59,16 @@ func (o *Outlook) addSinks(rules []*sinkRule) {
 	for _, one := range rules {
 		o.Held, o.Plannable = o.Held || one.Hold || one.HoldAuto, o.Plannable || one.Plannable
 		o.Tolerant = names.Distinct(append(o.Tolerant, one.Tolerant()...)...)
+		o.ByReference = names.Distinct(append(o.ByReference, one.wider(ArgumentRule.whenPassed)...)...)
 	}
 }
 
 // Tolerant returns the arguments that tolerate more than the sink does.
-func (s *Sink) Tolerant() (arguments []string) {
+func (s *Sink) Tolerant() []string { return s.wider(ArgumentRule.whenOpen) }
+
+func (s *Sink) wider(admits func(ArgumentRule) lattice.Ceiling) (arguments []string) {
 	for name := range s.Arguments {
-		if s.Tolerates.Widen(s.Arguments[name].Tolerates).String() != s.Tolerates.String() {
+		if s.Tolerates.Widen(admits(s.Arguments[name])).String() != s.Tolerates.String() {
 			arguments = append(arguments, name)
 		}
 	}

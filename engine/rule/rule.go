@@ -93,11 +93,11 @@ func (s *Sink) tighten(other *Sink) {
 	s.SealRequest = s.SealRequest || other.SealRequest
 }
 
-// ceilingAt returns what the sink tolerates of a value passed by reference.
-func (r *Rule) ceilingAt(place pointer.Pointer) lattice.Ceiling {
+// ceilingAt returns what the sink tolerates at a place in the arguments.
+func (r *Rule) ceilingAt(place pointer.Pointer, admits func(ArgumentRule) lattice.Ceiling) lattice.Ceiling {
 	ceiling := lattice.TolerateTop()
 	for _, one := range r.possible {
-		ceiling = ceiling.Narrow(one.ceilingAt(place))
+		ceiling = ceiling.Narrow(one.ceilingAt(place, admits))
 	}
 	return ceiling
 }

@@ -48,7 +48,7 @@ func isPlain(parts []engine.Part) bool {
 		return false
 	}
 	mediaType, _, _ := strings.Cut(parts[0].ContentType, ";")
-	return mediaType == "text/plain" || mediaType == engine.JSONValueType || mediaType == engine.ViewType
+	return slices.Contains([]string{"text/plain", "application/json", engine.JSONValueType, engine.ViewType}, mediaType)
 }
 
 func viewIn(part engine.Part, id string) (view []byte, ok bool) {

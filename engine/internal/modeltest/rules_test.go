@@ -62,6 +62,8 @@ type deskRule struct {
 	audience          set
 	hasAudience, deny bool
 	label             label
+	// byReference is what the argument "body" admits in a reference.
+	byReference set
 }
 
 // A deskPolicy has three cases, and then the entry.
@@ -108,6 +110,7 @@ func (p *deskPolicy) redraw(d dice, odds int) {
 					top: d.oneIn(8), taints: pick(d, anyTaint, d.subset(anyTaint)),
 				},
 				audience: pick(d, 0, alice, bob, team, crew), hasAudience: !d.oneIn(4), deny: d.oneIn(15),
+				byReference: pick(d, 0, d.subset(anyTaint)),
 			}
 		}
 		if d.oneIn(odds) {
@@ -133,6 +136,7 @@ func (p *deskPolicy) yaml() string {
 		if rule.top {
 			keys = fmt.Sprintf("deny: %t, tolerates: top", rule.deny)
 		}
+		keys += ", arguments: {body: {by_reference: " + rule.byReference.yaml(deskTaints) + "}}"
 		if rule.hasAudience {
 			keys += ", audience: " + rule.audience.yaml(deskReaders)
 		}
@@ -162,14 +166,42 @@ type statement struct {
 	rule, field int
 }
 
-const wholeResult = -1
+// These take the place of a field. An outline is where a held id lies, and no rule states a glimpse.
+const (
+	wholeResult = -1 - iota
+	outline
+	glimpsed
+)
 
 func (p *deskPolicy) states(rule, field int) statement {
 	l := p.sources[rule].label
-	if field != wholeResult && !l.top {
+	switch {
+	case field == glimpsed:
+		l = bottom
+	case field == outline && !l.top:
+		l.taints = 0
+	case field >= 0 && !l.top:
 		l.taints = p.fields[field]
 	}
 	return statement{l, rule, field}
+}
+
+// glimpse returns the readers that some statements had, and have now.
+func (p *deskPolicy) glimpse(unread []statement) (glimpse []statement) {
+	for _, s := range unread {
+		then, now := s.came, p.states(s.rule, s.field).came
+		readers := then.readers & now.readers
+		switch {
+		case then.top || now.top:
+			readers = 0
+		case then.readers&strangers != 0:
+			readers = now.readers
+		case now.readers&strangers != 0:
+			readers = then.readers
+		}
+		glimpse = append(glimpse, statement{came: label{readers: readers}, field: glimpsed})
+	}
+	return glimpse
 }
 
 // expand adds each group's members. The crew has no groups in it.
@@ -208,15 +240,18 @@ func (p *deskPolicy) misfit(l label, rule deskRule, to set) string {
 }
 
 // verdict checks each statement alone, then and now, against each possible rule alone.
-func (p *deskPolicy) verdict(carried []statement, x spelling, to set) string {
+func (p *deskPolicy) verdict(context, passed []statement, x spelling, to set) string {
 	var found []string
 	for _, i := range possible(p.sinks, x) {
 		if p.sinks[i].deny {
 			return "forbidden"
 		}
-		for _, s := range carried {
-			found = append(found, p.misfit(s.came, p.sinks[i], to),
-				p.misfit(p.states(s.rule, s.field).came, p.sinks[i], to))
+		for n, s := range slices.Concat(context, passed) {
+			rule := p.sinks[i]
+			if n >= len(context) {
+				rule.taints |= rule.byReference
+			}
+			found = append(found, p.misfit(s.came, rule, to), p.misfit(p.states(s.rule, s.field).came, rule, to))
 		}
 	}
 	for _, reason := range reasons {
@@ -244,6 +279,10 @@ func (p *deskPolicy) show(context, result []statement) (members []string, shown 
 			members = append(members, deskFields[field])
 			for _, s := range result {
 				shown = append(shown, p.states(s.rule, field))
+			}
+		} else if !whole.top && deskFields[field] == "id" {
+			for _, s := range result {
+				shown = append(shown, p.states(s.rule, outline))
 			}
 		}
 	}

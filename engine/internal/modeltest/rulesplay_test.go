@@ -32,6 +32,26 @@ type desk struct {
 type deskValue struct {
 	reference  string
 	statements []statement
+	// fields holds the fields' taints when it came.
+	fields [2]set
+}
+
+// refer returns a reference to a held value, with or without a pointer, and what that carries.
+func (d *desk) refer() (reference string, carried []statement, pointed bool) {
+	value, member := recent(d.dice, d.held), pick(d.dice, "", "id", "note", "body")
+	carried = slices.Clone(value.statements)
+	if member == "" {
+		return value.reference, carried, false
+	}
+	isTop := func(s statement) bool { return s.came.top }
+	field := slices.Index(deskFields, member)
+	if field >= 0 && value.fields == d.policy.fields && !slices.ContainsFunc(carried, isTop) {
+		d.reached["field"]++
+		for i := range carried {
+			carried[i].field, carried[i].came.taints = field, value.fields[field]
+		}
+	}
+	return value.reference + "/" + member, carried, true
 }
 
 func (d *desk) must(err error) {
@@ -80,24 +100,24 @@ func (d *desk) get() {
 	})
 	d.agree("get "+x.json, fmt.Sprint(got), fmt.Sprint(want))
 	if d.context = append(d.context, shown...); content.Held.ID != "" {
-		d.held = append(d.held, deskValue{content.Held.Reference(), result})
+		d.held = append(d.held, deskValue{content.Held.Reference(), result, d.policy.fields})
 	}
 }
 
 func (d *desk) read() {
 	if len(d.held) != 0 {
-		value := recent(d.dice, d.held)
-		_, err := d.session.Read(d.ctx, value.reference+pick(d.dice, "", "/id", "/body"))
+		reference, carried, _ := d.refer()
+		_, err := d.session.Read(d.ctx, reference)
 		d.must(err)
-		d.context, d.log = append(d.context, value.statements...), append(d.log, "read "+value.reference)
+		d.context, d.log = append(d.context, carried...), append(d.log, "read "+reference)
 	}
 }
 
 func (d *desk) send() {
-	x, to, carried, body := pick(d.dice, spellings...), pick(d.dice, 0, alice, bob, team), d.context, "hello"
+	x, to, body, pointed := pick(d.dice, spellings...), pick(d.dice, 0, alice, bob, team), "hello", false
+	var passed []statement
 	if len(d.held) != 0 && d.oneIn(3) {
-		value := recent(d.dice, d.held)
-		carried, body = slices.Concat(carried, value.statements), value.reference
+		body, passed, pointed = d.refer()
 	}
 	arguments := fmt.Sprintf(`{%s, "to": %s, "body": %q}`, x.json, to.yaml(deskReaders), body)
 	_, err := d.session.Egress(d.ctx, engine.Request{Tool: "send", Arguments: []byte(arguments)})
@@ -105,7 +125,10 @@ func (d *desk) send() {
 	if denial, denied := errors.AsType[*engine.Denial](err); denied {
 		got = string(denial.Reason)
 	}
-	d.agree("send "+arguments, got, d.policy.verdict(carried, x, to))
+	d.agree("send "+arguments, got, d.policy.verdict(d.context, passed, x, to))
+	if pointed {
+		d.context = append(d.context, d.policy.glimpse(passed)...)
+	}
 }
 
 func playDesk(t rapid.TB, seed uint64, reached map[string]int) {
@@ -129,7 +152,7 @@ func TestCasesGroupsAndFieldsAgreeWithModel(t *testing.T) {
 	}
 	t.Log(reached)
 	for _, outcome := range []string{
-		"allowed", "forbidden", "top", "tainted", "reader", "[]", "[id]", "[id note]", "[id note body]",
+		"allowed", "forbidden", "top", "tainted", "reader", "[]", "[id]", "[id note]", "[id note body]", "field",
 	} {
 		if reached[outcome] < 10 {
 			t.Errorf("%s was reached %d times", outcome, reached[outcome])
