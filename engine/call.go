@@ -163,11 +163,13 @@ func (c *Call) attemptAll(ctx context.Context, tool Tool) (arrival, error) {
 		if err != nil {
 			return arrival{}, err
 		}
+		began := time.Now()
 		response, err := tool(ctx, attempt)
+		took := time.Since(began)
 		if err != nil {
 			in.session.engine.emit(ctx, Event{
 				Kind: IngestEvent, Outcome: OutcomeFailed, Session: in.session.name, Call: in.Call, Tool: in.Tool,
-				Attempt: number,
+				Attempt: number, Took: took,
 			})
 			return arrival{}, toolFailure{err}
 		}
@@ -177,7 +179,7 @@ func (c *Call) attemptAll(ctx context.Context, tool Tool) (arrival, error) {
 			return arrival{}, err
 		}
 		in.answered(result.held)
-		if result.event.Attempt = number; !in.shouldRefetch(result) {
+		if result.event.Attempt, result.event.Took = number, took; !in.shouldRefetch(result) {
 			return result, nil
 		}
 		if err := in.record(ctx, result, OutcomeRefetched); err != nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/ledger"
@@ -60,7 +61,7 @@ func (s *Session) newDecision(current *snapshot, request Request) *decision {
 }
 
 // decide gives the verdict, and records it. loadErr is from loading the session.
-func (d *decision) decide(ctx context.Context, loadErr error) Verdict {
+func (d *decision) decide(ctx context.Context, began time.Time, loadErr error) Verdict {
 	var call *Call
 	err := loadErr
 	if err == nil {
@@ -69,6 +70,7 @@ func (d *decision) decide(ctx context.Context, loadErr error) Verdict {
 	if err != nil {
 		d.fail(ctx, err)
 	}
+	d.event.Took = time.Since(began)
 	d.report(ctx)
 	if call == nil {
 		return Verdict{Denial: d.denial}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"time"
 
 	"github.com/labelseal/labelseal/engine/match"
 )
@@ -51,6 +52,7 @@ type Verdict struct {
 // The model wrote them before it saw any of their results, so reading one
 // result must not count against the others. Each gets its own verdict.
 func (s *Session) EgressTurn(ctx context.Context, requests ...Request) []Verdict {
+	began := time.Now()
 	current, err := s.load(ctx)
 	verdicts := make([]Verdict, len(requests))
 	// A call that acts on a store may run after any other call of its turn, so it
@@ -61,10 +63,10 @@ func (s *Session) EgressTurn(ctx context.Context, requests ...Request) []Verdict
 			acting = append(acting, i)
 			continue
 		}
-		verdicts[i] = s.newDecision(current, request).decide(ctx, err)
+		verdicts[i] = s.newDecision(current, request).decide(ctx, began, err)
 	}
 	for _, i := range acting {
-		verdicts[i] = s.newDecision(current, requests[i]).decide(ctx, err)
+		verdicts[i] = s.newDecision(current, requests[i]).decide(ctx, began, err)
 	}
 	return verdicts
 }

@@ -36,6 +36,9 @@ type Config struct {
 	Audit *slog.Logger
 	// Observe is called with each [Event], and must not block.
 	Observe func(context.Context, Event)
+	// FixedTools says that the runtime checks calls of only the tools that it offers. Without it a tool's name
+	// may be a model's text, so [Event.Known] is the policy's entry for the tool, such as "web/*", or empty.
+	FixedTools bool
 
 	// SessionTTL is about how long a session lasts unused. The default is 7 days.
 	SessionTTL time.Duration

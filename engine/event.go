@@ -3,8 +3,10 @@ package engine
 import (
 	"context"
 	"log/slog"
+	"time"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/keys"
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -59,6 +61,10 @@ type Event struct {
 	ID, Call string
 	// Tool is the result's tool, or the decision's sink.
 	Tool, Peer string
+	// Known is Tool without anything that a model may have made up: see [Config.FixedTools].
+	Known string
+	// Took is how long a decision took, or a tool to answer.
+	Took time.Duration
 	// Reason is a [verify.Reason] for a result, and a [Reason] for a decision.
 	Reason string
 	// Signer is set only once verified. KeyID and Revision are what a seal claimed.
@@ -88,6 +94,7 @@ func (e *Engine) emit(ctx context.Context, event Event, more ...slog.Attr) {
 		event.User = caller.Name
 	}
 	if e.config.Observe != nil {
+		event.Known = e.knownName(event.Tool)
 		e.config.Observe(ctx, event)
 	}
 	if e.config.Audit == nil {
@@ -98,6 +105,14 @@ func (e *Engine) emit(ctx context.Context, event Event, more ...slog.Attr) {
 		level = slog.LevelWarn
 	}
 	e.config.Audit.LogAttrs(ctx, level, string(event.Kind), append(event.attrs(), more...)...)
+}
+
+func (e *Engine) knownName(tool string) string {
+	if e.config.FixedTools {
+		return tool
+	}
+	entry, _ := names.BestMatch(e.policy.Load().Sinks, tool)
+	return entry
 }
 
 func (event Event) attrs() []slog.Attr {

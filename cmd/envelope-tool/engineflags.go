@@ -10,8 +10,10 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
+	"go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/audit"
@@ -27,9 +29,12 @@ const sessionsFile = "sessions.db"
 // trust. With no trust flags, every envelope is TOP.
 type engineFlags struct {
 	trustFlags
-	store, namespace, metrics string
+	store, namespace, metrics, otlp string
+	life                            life
 	// trail is set by openAudit.
 	trail *audit.Trail
+	// traces is set by exportTraces.
+	traces *trace.TracerProvider
 	// ignoreTrust is for a command that works out no label, and so should not
 	// fail for want of the trust file.
 	ignoreTrust bool
@@ -71,7 +76,7 @@ func (f *engineFlags) tenantsPart(database store.Store) (store.Store, error) {
 func (f *engineFlags) open(ctx context.Context, config engine.Config) (
 	eng *engine.Engine, closeEngine func(), err error,
 ) {
-	sessions, err := f.openStore(ctx)
+	sessions, err := f.awaitStore(ctx)
 	if err != nil {
 		f.closeAudit()
 		return nil, nil, err
@@ -79,17 +84,21 @@ func (f *engineFlags) open(ctx context.Context, config engine.Config) (
 	watcher, err := f.watchIfConfigured(ctx, sessions)
 	var metricsServer http.Server
 	closeEngine = func() {
+		f.flushTraces()
 		metricsServer.Close()
 		watcher.Close()
 		sessions.Close()
 		f.closeAudit()
 	}
-	config.Trust = watcher
+	config.Trust, config.SessionTTL = watcher, time.Duration(f.life)
 	if err == nil {
 		config.Store, err = f.tenantsPart(sessions)
 	}
 	if err == nil && f.metrics != "" {
 		err = f.serveMetrics(&metricsServer, &config)
+	}
+	if err == nil && f.cmd.Flags().Lookup("otlp") != nil {
+		err = f.exportTraces(ctx, &config)
 	}
 	if err == nil {
 		eng, err = engine.New(config)

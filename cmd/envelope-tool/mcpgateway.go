@@ -42,7 +42,7 @@ Server N's tool t is N/t in the policy, and N__t to the host.
 Over HTTP, each request names its session in the ` + gateway.SessionHeader + ` header.
 A session that is not named, does not exist, or is replaced while the gateway
 runs, is TOP. POST /sessions starts one, DELETE /sessions/NAME ends it, and
-GET /healthz says whether the gateway can work.`,
+GET /readyz says whether the gateway can work.`,
 		Example: `  envelope-tool mcp gateway --config mcp.json --policy policy.yaml --session mcp
   envelope-tool mcp gateway --config mcp.json --policy policy.yaml --listen 8930 --audit audit.jsonl`,
 		Args: cobra.NoArgs,
@@ -61,6 +61,7 @@ GET /healthz says whether the gateway can work.`,
 	f.listen.register(cmd)
 	f.engine.register(cmd)
 	f.engine.registerLasting(cmd)
+	f.engine.registerLife(cmd)
 	requireFlags(cmd, "policy")
 	return cmd
 }
@@ -69,6 +70,8 @@ func (f *gatewayFlags) check() error {
 	switch overHTTP := f.listen.address != ""; {
 	case f.hook && (overHTTP || f.fresh || f.session != ""):
 		return errors.New("with --hook, the hooks name the session; leave out --session, --fresh-session and --listen")
+	case f.engine.life != 0 && !overHTTP && !f.fresh:
+		return errors.New(`this gateway starts no session; give --session-ttl to "session new"`)
 	case f.hook:
 	case overHTTP && (f.fresh || f.session != ""):
 		return errors.New("with --listen, the " + gateway.SessionHeader +
@@ -93,7 +96,7 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 	if config.Sanitizers, err = f.sanitizers.load(a); err != nil {
 		return config, settings, err
 	}
-	settings = engine.Config{RenderParts: gateway.RenderParts, Observe: logTrouble(config.Log)}
+	settings = engine.Config{RenderParts: gateway.RenderParts, Observe: logTrouble(config.Log), FixedTools: true}
 	if settings.Policy, err = policy.Load(f.policy); err != nil {
 		return config, settings, err
 	}

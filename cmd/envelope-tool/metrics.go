@@ -9,16 +9,18 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/metrics"
 )
 
-// registerLasting adds the flags of a command that keeps running.
-func (f *engineFlags) registerLasting(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.metrics, "metrics", "", "serve Prometheus metrics at this `HOST:PORT`, under /metrics")
-	f.registerRefresh(cmd)
+func alsoObserve(config *engine.Config, observe func(context.Context, engine.Event)) {
+	earlier := config.Observe
+	config.Observe = func(ctx context.Context, event engine.Event) {
+		if observe(ctx, event); earlier != nil {
+			earlier(ctx, event)
+		}
+	}
 }
 
 // serveMetrics adds to config's observer, and serves until server is closed.
@@ -27,13 +29,8 @@ func (f *engineFlags) serveMetrics(server *http.Server, config *engine.Config) e
 	if err != nil {
 		return fmt.Errorf("--metrics: %w", err)
 	}
-	counts, observe := metrics.New(config.Trust), config.Observe
-	config.Observe = func(ctx context.Context, event engine.Event) {
-		counts.Observe(ctx, event)
-		if observe != nil {
-			observe(ctx, event)
-		}
-	}
+	counts := metrics.New(config.Trust)
+	alsoObserve(config, counts.Observe)
 	registry, mux := prometheus.NewRegistry(), http.NewServeMux()
 	registry.MustRegister(counts)
 	if f.trail != nil {

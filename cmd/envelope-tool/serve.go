@@ -41,6 +41,7 @@ run in the caller, and the policy is read once, at the start.`,
 	f.listen.register(cmd)
 	f.engine.register(cmd)
 	f.engine.registerLasting(cmd)
+	f.engine.registerLife(cmd)
 	requireFlags(cmd, "policy")
 	return cmd
 }

@@ -45,6 +45,7 @@ history is empty too: the model remembers what a new session does not.`,
 	replace := cmd.Flags().Bool("replace", false,
 		"first end any session of this name; a gateway that is running in it stays TOP until it restarts")
 	f := engineFlags{ignoreTrust: true, mayStartStore: true}
+	f.registerLife(cmd)
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, name string) error {
 		if *replace {
 			if err := eng.Session(name).End(ctx); err != nil && !errors.Is(err, engine.UnknownSession) {

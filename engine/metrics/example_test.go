@@ -33,7 +33,7 @@ func Example() {
 	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(page,
 		httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	for line := range strings.Lines(page.Body.String()) {
-		if strings.HasSuffix(line, " 1\n") {
+		if strings.Contains(line, "_total{") && strings.HasSuffix(line, " 1\n") {
 			fmt.Print(line)
 		}
 	}

@@ -1,7 +1,7 @@
 // Package metrics counts an engine's results and decisions for Prometheus.
 //
-// The rule: label values come from fixed lists. Nothing that a peer or a model
-// says can add a series, or appear in one.
+// The rule: label values come from fixed lists, or name a known tool. Nothing that a peer
+// or a model says can add a series, or appear in one.
 //
 //	counts := metrics.New(watcher)
 //	prometheus.MustRegister(counts)
@@ -11,12 +11,15 @@
 //
 //	labelseal_results_total{outcome, reason}
 //	labelseal_decisions_total{outcome, reason}
+//	labelseal_decision_seconds{tool, outcome}
+//	labelseal_tool_seconds{tool, outcome}
 //	labelseal_trust_expires_in_seconds
 //
-// To see which tool or peer is at fault, use [engine.Engine.Incidents].
+// To see which peer is at fault, use [engine.Engine.Incidents].
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -38,6 +41,7 @@ const (
 // Metrics is a [prometheus.Collector]. It is safe for concurrent use.
 type Metrics struct {
 	results, decisions counter
+	deciding, running  *prometheus.HistogramVec
 	expiry             prometheus.GaugeFunc
 }
 
@@ -65,6 +69,10 @@ func New(source trust.Source) *Metrics {
 			},
 			engine.StoreFailed, engine.Canceled, engine.LookupFailed, engine.UnknownSink, engine.Forbidden, engine.Top,
 			engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument),
+		deciding: newHistogram("labelseal_decision_seconds", "How long calls took to be checked.",
+			0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
+		running:  newHistogram("labelseal_tool_seconds", "How long tools took to answer.",
+			0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120),
 		expiry: prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "labelseal_trust_expires_in_seconds",
 			Help: "Time until the trust bundle in use expires: negative once it has, and 0 if there is none.",
@@ -95,21 +103,34 @@ func secondsLeft(source trust.Source) float64 {
 func (m *Metrics) Observe(_ context.Context, event engine.Event) {
 	switch event.Kind {
 	case engine.IngestEvent:
-		m.results.count(event)
+		m.results.count(event, m.running)
 	case engine.DecisionEvent:
-		m.decisions.count(event)
+		m.decisions.count(event, m.deciding)
 	default:
 	}
 }
 
 // Describe implements [prometheus.Collector].
-func (m *Metrics) Describe(out chan<- *prometheus.Desc) { prometheus.DescribeByCollect(m, out) }
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, part := range m.parts() {
+		part.Describe(out)
+	}
+}
 
 // Collect implements [prometheus.Collector].
 func (m *Metrics) Collect(out chan<- prometheus.Metric) {
-	m.results.series.Collect(out)
-	m.decisions.series.Collect(out)
-	m.expiry.Collect(out)
+	for _, part := range m.parts() {
+		part.Collect(out)
+	}
+}
+
+func (m *Metrics) parts() []prometheus.Collector {
+	return []prometheus.Collector{m.results.series, m.decisions.series, m.deciding, m.running, m.expiry}
+}
+
+func newHistogram(name, help string, buckets ...float64) *prometheus.HistogramVec {
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: buckets},
+		[]string{"tool", "outcome"})
 }
 
 type counter struct {
@@ -144,8 +165,12 @@ func (c counter) with(outcome engine.Outcome, reason string) counter {
 	return c
 }
 
-func (c counter) count(event engine.Event) {
-	c.series.WithLabelValues(oneOf(c.outcomes, string(event.Outcome)), oneOf(c.reasons, event.Reason)).Inc()
+func (c counter) count(event engine.Event, times *prometheus.HistogramVec) {
+	outcome := oneOf(c.outcomes, string(event.Outcome))
+	c.series.WithLabelValues(outcome, oneOf(c.reasons, event.Reason)).Inc()
+	if event.Took != 0 || event.Kind == engine.DecisionEvent { // some results come from no call
+		times.WithLabelValues(cmp.Or(event.Known, other), outcome).Observe(event.Took.Seconds())
+	}
 }
 
 func oneOf(known []string, value string) string {

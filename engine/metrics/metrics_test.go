@@ -40,7 +40,8 @@ func scrape(t *testing.T, counts *metrics.Metrics) map[string]float64 {
 			for _, label := range metric.GetLabel() {
 				name += " " + label.GetValue()
 			}
-			series[name] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue()
+			series[name] = metric.GetCounter().GetValue() + metric.GetGauge().GetValue() +
+				float64(metric.GetHistogram().GetSampleCount())
 		}
 	}
 	return series
@@ -76,7 +77,7 @@ func TestResultsAndDecisionsAreCountedByReason(t *testing.T) {
 	eng.Session("forgotten").EgressTurn(ctx, engine.Request{Tool: "web/fetch"})
 
 	got := scrape(t, counts)
-	if len(got) != len(before) {
+	if histograms := 5; len(got) != len(before)+histograms {
 		t.Errorf("there were %d series at the start, and now %d", len(before), len(got))
 	}
 	maps.DeleteFunc(got, func(name string, count float64) bool { return count == 0 || name == expiry })
@@ -87,6 +88,12 @@ func TestResultsAndDecisionsAreCountedByReason(t *testing.T) {
 		"labelseal_decisions_total denied tainted":      1,
 		"labelseal_decisions_total denied unknown-sink": 2,
 		"labelseal_decisions_total denied top":          1,
+
+		"labelseal_tool_seconds refetched web/fetch":   2,
+		"labelseal_tool_seconds verified web/fetch":    1,
+		"labelseal_decision_seconds allowed web/fetch": 1,
+		"labelseal_decision_seconds denied web/fetch":  2,
+		"labelseal_decision_seconds denied other":      2,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

@@ -6,7 +6,10 @@ import (
 	"crypto/sha256"
 	"database/sql"
 	"encoding/hex"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -85,12 +88,28 @@ func connectPostgres(ctx context.Context, config *pgx.ConnConfig, options []Opti
 	// Connecting comes before the turn, which other processes may be waiting for.
 	if err = s.writer.PingContext(ctx); err == nil {
 		err = s.turn.with(ctx, func() error { return start(s, ctx) })
+	} else if mayPass(err) {
+		err = fmt.Errorf("%w: %w", ErrUnreachable, err)
 	}
 	if err != nil {
 		s.Close()
 		return nil, fmt.Errorf("opening the PostgreSQL database: %w", s.namingFullDisk(err))
 	}
 	return s, nil
+}
+
+// ErrUnreachable reports that no PostgreSQL server took a connection, for a reason that may pass by itself.
+var ErrUnreachable = errors.New("no server is ready")
+
+// mayPass is false for such as a wrong password or certificate.
+func mayPass(err error) bool {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		class := refusal.Code[:min(2, len(refusal.Code))]
+		return class == "53" || class == "57" // it is full, starting or stopping
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
+		errors.Is(err, pgconn.ErrReadOnlyConnection)
 }
 
 // placeMark names the mark for where the URL leads, so that one folder can serve several databases.

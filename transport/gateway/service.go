@@ -19,7 +19,7 @@ type hostRequest struct {
 	session *engine.Session
 }
 
-// A route is a method that is served, with the parameters that it takes. Nothing of _meta is passed on.
+// A route is a method that is served, with the parameters that it takes. Its _meta is not passed on.
 type route struct {
 	handle func(*Gateway, context.Context, hostRequest) jsonrpc.Reply
 	params []string

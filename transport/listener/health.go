@@ -3,6 +3,7 @@ package listener
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -22,6 +23,33 @@ type health struct {
 	mutex   sync.Mutex
 	checked time.Time
 	err     error
+}
+
+func (h *health) mount(mux *http.ServeMux) {
+	mux.Handle("GET /readyz", h)
+	mux.Handle("GET /healthz", h)
+	mux.Handle("GET /livez", &health{}) // a restart mends neither a database nor a trust file
+}
+
+// Starting holds an address for a program that cannot serve yet. Until stop is called, /livez
+// answers 200, and all else 503.
+func Starting(address string) (stop func(), err error) {
+	resolved, err := resolve(address)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.ListenTCP("tcp", resolved)
+	if err != nil {
+		return nil, err
+	}
+	mux := http.NewServeMux()
+	mux.Handle("GET /livez", &health{})
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "starting: the log says what it waits for", http.StatusServiceUnavailable)
+	})
+	server := &http.Server{Handler: mux, ReadTimeout: healthPatience}
+	go server.Serve(socket) //nolint:errcheck // it ends when it is stopped
+	return func() { server.Close(); socket.Close() }, nil
 }
 
 func (h *health) ServeHTTP(w http.ResponseWriter, r *http.Request) {

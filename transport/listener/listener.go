@@ -62,7 +62,7 @@ type Routes struct {
 	Sessions GuardedHandler
 	// API is served below /v1/.
 	API GuardedHandler
-	// Health decides /healthz, which needs no token.
+	// Health decides /readyz and /healthz. They need no token, and nor does /livez, which is always 200.
 	Health func(ctx context.Context) error
 }
 
@@ -81,13 +81,9 @@ func Listen(config Config) (*Listener, error) {
 				names.Quote(origin))
 		}
 	}
-	host, port, err := net.SplitHostPort(strings.TrimSpace(config.Address))
+	address, err := resolve(config.Address)
 	if err != nil {
-		host, port = "", strings.TrimSpace(config.Address)
-	}
-	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
-	if err != nil {
-		return nil, fmt.Errorf("the address must be [HOST:]PORT: %w", err)
+		return nil, err
 	}
 	if config.Token.current == nil {
 		return nil, ErrNeedsToken
@@ -98,6 +94,18 @@ func Listen(config Config) (*Listener, error) {
 	}
 	config.Drain, config.Log = cmp.Or(config.Drain, DefaultDrain), cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	return &Listener{config: config, socket: socket}, nil
+}
+
+func resolve(typed string) (*net.TCPAddr, error) {
+	host, port, err := net.SplitHostPort(strings.TrimSpace(typed))
+	if err != nil {
+		host, port = "", strings.TrimSpace(typed)
+	}
+	address, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(cmp.Or(host, "127.0.0.1"), port))
+	if err != nil {
+		return nil, fmt.Errorf("the address must be [HOST:]PORT: %w", err)
+	}
+	return address, nil
 }
 
 // URL returns the address of the MCP endpoint.
@@ -143,6 +151,6 @@ func (l *Listener) mux(routes Routes) *http.ServeMux {
 	mount(routes.MCP, "/mcp", "/mcp/{$}", "/{$}")
 	mount(routes.Sessions, "/sessions", "/sessions/")
 	mount(routes.API, "/v1/")
-	mux.Handle("GET /healthz", &health{check: routes.Health, log: l.config.Log})
+	(&health{check: routes.Health, log: l.config.Log}).mount(mux)
 	return mux
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
+	"github.com/labelseal/labelseal/transport/internal/traceparent"
 )
 
 // maxRequestBytes has room for the largest envelope, in base64.
@@ -29,6 +30,8 @@ type requestLine struct {
 	ID   int64          `json:"id"`
 	Op   string         `json:"op"`
 	Body jsontext.Value `json:"body"`
+	// Traceparent is as in the HTTP header.
+	Traceparent string `json:"traceparent"`
 }
 
 type responseLine struct {
@@ -47,7 +50,7 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 		defer serving.RUnlock()
 		growStack(0)
 		response := responseLine{ID: request.ID}
-		response.Body, response.Error = s.serve(ctx, request.Op, request.Body)
+		response.Body, response.Error = s.serve(traceparent.Into(ctx, request.Traceparent), request.Op, request.Body)
 		line, _ := json.Marshal(response, lenient) // our own types always encode
 		writing.Lock()
 		defer writing.Unlock()
@@ -93,7 +96,8 @@ func (s *Server) Handler(token string, origins ...string) http.Handler {
 		if body, err := textfile.ReadAll(r.Body, maxRequestBytes); err != nil {
 			failed = invalid("the request could not be read: %v", err)
 		} else {
-			response, failed = s.serve(r.Context(), r.PathValue("operation"), body)
+			ctx := traceparent.Into(r.Context(), r.Header.Get(traceparent.Key))
+			response, failed = s.serve(ctx, r.PathValue("operation"), body)
 		}
 		w.Header().Set("Content-Type", "application/json")
 		w.Header().Set("Cache-Control", "no-store")

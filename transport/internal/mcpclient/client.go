@@ -25,6 +25,7 @@ import (
 
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+	"github.com/labelseal/labelseal/transport/internal/traceparent"
 )
 
 // DefaultTimeout bounds a call, unless [Config.Timeout] is set.
@@ -209,6 +210,9 @@ func (c *Client) exchange(ctx context.Context, conn *connection, call Call) (jso
 	params.EditMeta(func(meta jsonrpc.Object) {
 		if call.Progress != nil {
 			meta[mcpwire.ProgressKey] = id
+		}
+		if trace := traceparent.Of(ctx); trace != "" {
+			meta[traceparent.Key] = jsonrpc.String(trace)
 		}
 		if conn.stateless {
 			meta[mcpwire.VersionKey], meta[mcpwire.ClientKey] = jsonrpc.String(mcpwire.Stateless), identity

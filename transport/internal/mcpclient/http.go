@@ -18,6 +18,7 @@ import (
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+	"github.com/labelseal/labelseal/transport/internal/traceparent"
 )
 
 // sendTimeout bounds a message that gets no reply.
@@ -53,6 +54,9 @@ func (l *httpLink) do(ctx context.Context, method string, body []byte, header ht
 	}
 	maps.Copy(request.Header, header)
 	maps.Copy(request.Header, l.client.config.Header)
+	if trace := traceparent.Of(ctx); trace != "" {
+		request.Header.Set(traceparent.Key, trace)
+	}
 	request.Header.Set("Accept", eventStream)
 	if method == http.MethodPost {
 		request.Header.Set("Content-Type", "application/json")

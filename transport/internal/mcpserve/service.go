@@ -6,6 +6,7 @@
 package mcpserve
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net/http"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
+	"github.com/labelseal/labelseal/transport/internal/traceparent"
 )
 
 // Error codes of MCP.
@@ -92,6 +94,7 @@ func (s *Service) accept(ctx context.Context, m jsonrpc.Message, from peer, head
 	if refusal, ok := request.check(s.InputSchema); !ok {
 		return refuse(http.StatusBadRequest, refusal.To(m.ID))
 	}
+	ctx = traceparent.Into(ctx, cmp.Or(jsonrpc.Text(request.meta[traceparent.Key]), header.Get(traceparent.Key)))
 	ctx, end, err := s.running.begin(ctx, from.id, m)
 	if err != nil {
 		return refuse(http.StatusTooManyRequests, jsonrpc.Refusal(m.ID, err))
