@@ -54,6 +54,8 @@ type Call struct {
 	acting *decision
 	// quiet says that its writes are listed, and have yet to change any version.
 	quiet bool
+	// forUser says that the result is dropped if the session's user may not read it.
+	forUser bool
 	// sent is the nonce of a call that was sent before it was resumed.
 	sent    []byte
 	started atomic.Bool
@@ -73,7 +75,8 @@ func (c *Call) Label() lattice.Label { return c.label }
 func (c *Call) Overridden() *Denial { return c.overridden }
 
 // Run calls the tool, and holds its result. A result that is TOP is no error,
-// unless the policy quarantines it: the error is then a [*Quarantined].
+// unless the policy quarantines it: the error is then a [*Quarantined]. So it is
+// if the session's user may not read the result.
 //
 // If the sink acts on a store that has gained something since the check, and that
 // does not fit, the tool is not called and the error is a [*Denial]. Like one from
@@ -94,7 +97,7 @@ func (c *Call) RunAndRead(ctx context.Context, tool Tool) (Content, error) {
 	if err != nil {
 		return Content{}, err
 	}
-	return c.intake.show(ctx, result)
+	return result.noted(c.intake.show(ctx, result))
 }
 
 func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {
@@ -167,9 +170,8 @@ func (c *Call) attemptAll(ctx context.Context, tool Tool) (arrival, error) {
 		response, err := tool(ctx, attempt)
 		took := time.Since(began)
 		if err != nil {
-			in.session.engine.emit(ctx, Event{
-				Kind: IngestEvent, Outcome: OutcomeFailed, Session: in.session.name, Call: in.Call, Tool: in.Tool,
-				Attempt: number, Took: took,
+			in.session.emit(ctx, Event{
+				Kind: IngestEvent, Outcome: OutcomeFailed, Call: in.Call, Tool: in.Tool, Attempt: number, Took: took,
 			})
 			return arrival{}, toolFailure{err}
 		}
@@ -178,7 +180,7 @@ func (c *Call) attemptAll(ctx context.Context, tool Tool) (arrival, error) {
 		if err != nil {
 			return arrival{}, err
 		}
-		in.answered(result.held)
+		in.answered(result)
 		if result.event.Attempt, result.event.Took = number, took; !in.shouldRefetch(result) {
 			return result, nil
 		}

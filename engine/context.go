@@ -162,7 +162,7 @@ func (s *Session) adopt(stored store.Record) (*snapshot, error) {
 		}
 		if s.epoch == "" || s.epoch == decoded.Epoch {
 			current := newSnapshot(decoded, stored)
-			s.epoch, s.last = decoded.Epoch, weak.Make(current)
+			s.epoch, s.found, s.user, s.last = decoded.Epoch, true, decoded.User, weak.Make(current)
 			return current, nil
 		}
 	}
@@ -170,7 +170,7 @@ func (s *Session) adopt(stored store.Record) (*snapshot, error) {
 		s.epoch = record.NewID("")
 	}
 	unknown := flow.Sources{flow.TopSource(UnknownSession)}
-	return &snapshot{sessionRecord: &sessionRecord{Epoch: s.epoch, Context: unknown}}, nil
+	return &snapshot{sessionRecord: &sessionRecord{Epoch: s.epoch, Context: unknown, User: s.user}}, nil
 }
 
 // raise adds what the model is about to read to the context, durably.

@@ -21,6 +21,8 @@ import (
 type decision struct {
 	session *Session
 	current *snapshot
+	// user is nil if the session has none.
+	user    *User
 	request Request
 	// open is set if the request is a plan that leaves these arguments open.
 	open []string
@@ -78,9 +80,7 @@ func (d *decision) decide(ctx context.Context, began time.Time, loadErr error) V
 	call.intake.Call = d.event.ID
 	for i, id := range d.judgement.Released {
 		if !slices.Contains(d.judgement.Released[:i], id) {
-			d.session.engine.emit(ctx, Event{
-				Kind: ReleaseEvent, Session: d.event.Session, ID: d.event.ID, Tool: d.request.Tool, Claim: id,
-			})
+			d.session.emit(ctx, Event{Kind: ReleaseEvent, ID: d.event.ID, Tool: d.request.Tool, Claim: id})
 		}
 	}
 	return Verdict{Call: call}
@@ -205,11 +205,7 @@ func (d *decision) cargo(current *snapshot) rule.Cargo {
 }
 
 func (d *decision) weigh(ctx context.Context, cargo rule.Cargo) (rule.Judgement, error) {
-	var lookUp func(string) ([]string, error)
-	if members := d.session.engine.config.Directory.Members; members != nil {
-		lookUp = func(group string) ([]string, error) { return members(ctx, group) }
-	}
-	return d.rule.Judge(d.moment.Moment, cargo, lookUp)
+	return d.rule.Judge(d.moment.Moment, cargo, d.session.engine.groups(ctx, d.moment.policy, d.user))
 }
 
 func (d *decision) deny(j rule.Judgement) {
@@ -223,13 +219,16 @@ func (d *decision) deny(j rule.Judgement) {
 // resolve finds the arguments, the rule, and what the call acts on.
 func (d *decision) resolve(ctx context.Context) (err error) {
 	e := d.session.engine
-	d.arguments, err = e.resolve(ctx, d.current.Epoch, d.request)
+	d.arguments, err = d.session.resolve(ctx, d.current.Epoch, d.request)
 	fault, unresolved := errors.AsType[unresolvable](err)
 	if err != nil && !unresolved {
 		return err
 	}
 	d.moment, d.sendable = e.moment(), !unresolved
-	d.rule, d.event.Policy = d.moment.policy.For(d.arguments.call(&d.request)), d.moment.policy.digest
+	call := d.arguments.call(&d.request)
+	d.user = d.session.reader(ctx)
+	call.User = nameOf(d.user)
+	d.rule, d.event.Policy = d.moment.policy.For(call), d.moment.policy.digest
 	if d.open != nil {
 		d.rule.LeaveOpen(d.open)
 	}
@@ -284,7 +283,7 @@ func (d *decision) consult(ctx context.Context) (consulted bool, err error) {
 func (d *decision) newCall() *Call {
 	call := &Call{
 		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.Result},
-		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial,
+		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial, forUser: d.user != nil,
 		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL),
 		kept:    d.moment.Now.Add(d.session.engine.config.SessionTTL),
 	}

@@ -34,7 +34,8 @@ const (
 	OutcomeVerified  Outcome = "verified"  // the result's envelope was good
 	OutcomeStated    Outcome = "stated"    // the runtime or its policy gave the label
 	OutcomeAdmitted  Outcome = "admitted"  // the result was taken in as TOP
-	OutcomeDropped   Outcome = "dropped"   // the result was TOP, and discarded
+	OutcomeDropped   Outcome = "dropped"   // the result was TOP, or not for the user, and was discarded
+	OutcomeSifted    Outcome = "sifted"    // items that the user may not read were left out
 	OutcomeRefetched Outcome = "refetched" // the result was TOP, and the tool called again
 	OutcomeFailed    Outcome = "failed"    // the tool was called, and nothing came back
 	OutcomeReview    Outcome = "review"    // the result or call waits for a person

@@ -100,7 +100,7 @@ func (e *Engine) fragmentOf(epoch, id string, whole *held, at string) *held {
 // gets a glimpse of that, unless the model is about to read what was found.
 func (s *Session) fetchNamed(ctx context.Context, epoch, id string, reading bool) (*held, error) {
 	id, at := splitPointer(strings.TrimPrefix(id, ReferencePrefix))
-	whole, err := s.engine.fetchUsable(ctx, epoch, id)
+	whole, err := s.fetchUsable(ctx, epoch, id)
 	if err != nil || at == "" {
 		return whole, err
 	}

@@ -42,6 +42,9 @@ type held struct {
 	Usable bool `json:"usable"`
 	// Fields is the digest of the policy's fields, if they apply: it came in one part, and is no error.
 	Fields string `json:"fields,omitempty"`
+	// Approved says that a person let it in, though it is TOP. LeftOut says that it has lost some items.
+	Approved bool `json:"approved,omitzero"`
+	LeftOut  bool `json:"left_out,omitzero"`
 
 	// id is that of the whole value, once it has been fetched.
 	id string
@@ -64,6 +67,9 @@ func newHeldPart(label lattice.Label, contentType string, data []byte) heldPart 
 
 func (h *held) ownSource(stated rule.StatedLabel) flow.Source {
 	own := flow.Source{Origin: h.Origin, Label: stated.Label, Rule: stated.Rule}
+	if own.Rule == "" {
+		own.Origin.User = ""
+	}
 	if own.Label.IsTop() {
 		own.Reason = cmp.Or(h.Reason, verify.DeclaredTop)
 	}
@@ -227,13 +233,16 @@ func (h *held) named(id string) (*held, error) {
 }
 
 // fetchUsable returns a value, or one part of it.
-func (e *Engine) fetchUsable(ctx context.Context, epoch, id string) (*held, error) {
-	whole, err := e.fetchWhole(ctx, epoch, wholeID(id))
+func (s *Session) fetchUsable(ctx context.Context, epoch, id string) (*held, error) {
+	whole, err := s.engine.fetchWhole(ctx, epoch, wholeID(id))
 	if err != nil {
 		return nil, err
 	}
 	if !whole.Usable {
 		return nil, fmt.Errorf("%w: the value waits for a person's approval", ErrQuarantined)
+	}
+	if err := s.mayUse(ctx, whole); err != nil {
+		return nil, err
 	}
 	return whole.named(id)
 }
@@ -247,7 +256,7 @@ func (e *Engine) makeUsable(ctx context.Context, key store.Key) error {
 		if err != nil {
 			return stored, err
 		}
-		value.Usable = true
+		value.Usable, value.Approved = true, true
 		return value.record(e.config.Now().Add(e.config.ValueTTL))
 	})
 }

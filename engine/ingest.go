@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -26,6 +27,9 @@ type Response struct {
 	// Parts is content that a tool under [Policy.Sources] has labelled piece by
 	// piece, and follows any Body. The source's label is added to each part's.
 	Parts []envelope.Part
+	// Structured is the result as JSON, if the tool gave it in that form too. A source's
+	// ReadersAt looks there for what Body lacks.
+	Structured []byte
 	// Failed says that the content is an error message, so no field of it is shown.
 	Failed bool
 	// Request is the digest of what was sent, if the transport defines one.
@@ -61,7 +65,7 @@ func (s *Session) Ingest(ctx context.Context, tool string, response Response, in
 		return Value{}, err
 	}
 	for _, id := range inputs {
-		input, err := s.engine.fetchUsable(ctx, in.Epoch, id)
+		input, err := s.fetchUsable(ctx, in.Epoch, id)
 		if err != nil {
 			return Value{}, err
 		}
@@ -85,7 +89,9 @@ func (s *Session) newIntake(ctx context.Context, tool string) (*intake, error) {
 		return nil, err
 	}
 	m := s.engine.moment()
-	r := m.policy.For(rule.Call{Tool: tool})
+	call := rule.Call{Tool: tool}
+	call.User = nameOf(s.reader(ctx))
+	r := m.policy.For(call)
 	in := &intake{session: s, Epoch: current.Epoch, Tool: tool, Rule: r.Result}
 	return in, s.engine.ledger.Open(ctx, m.Moment, in.Rule.Stores.Reads)
 }
@@ -102,6 +108,8 @@ func (in *intake) takeUnbound(ctx context.Context, response Response) (*held, er
 // needed to finish a call, so another process can do that from its JSON.
 type intake struct {
 	session *Session
+	// seen says that the model has the result, whatever we do.
+	seen bool
 
 	Epoch string `json:"epoch"`
 	// Call is the id of the decision that let the call out, if there was one.
@@ -128,6 +136,9 @@ type arrival struct {
 	event Event
 	// top is set if the result itself is TOP, whatever it inherits.
 	top verify.Reason
+	// unsifted has the readers of all its items, and lacking says that some item had none.
+	unsifted flow.Sources
+	lacking  bool
 }
 
 func (in *intake) newArrival(response Response) arrival {
@@ -135,12 +146,11 @@ func (in *intake) newArrival(response Response) arrival {
 	return arrival{
 		held: &held{Origin: origin, Inherited: in.Passed, Usable: true},
 		event: Event{
-			Kind:    IngestEvent,
-			Session: in.session.name,
-			ID:      origin.Result,
-			Call:    in.Call,
-			Tool:    in.Tool,
-			Peer:    origin.Peer,
+			Kind: IngestEvent,
+			ID:   origin.Result,
+			Call: in.Call,
+			Tool: in.Tool,
+			Peer: origin.Peer,
 		},
 	}
 }
@@ -153,6 +163,11 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 		a.state(in.Rule.Stated, in.keepSigned(ctx, &a, response, nonce))
 	} else {
 		in.verify(ctx, &a, response, nonce)
+	}
+	if in.Rule.Stated != nil && in.Rule.Stated.ReadersAt != nil {
+		if err := in.findReaders(ctx, &a, response); err != nil {
+			return a, err
+		}
 	}
 	if response.Annotation != nil && !response.Annotation.IsBottom() {
 		a.raise(*response.Annotation, verify.DeclaredTop)
@@ -168,7 +183,7 @@ func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
 	if kind := jsontext.Value(data).Kind(); contentType == JSONValueType && (kind == '{' || kind == '[') {
 		contentType = "application/json"
 	}
-	if contentType == ReferenceType { // only we write references
+	if contentType == ReferenceType || contentType == NoteType { // only we write these
 		contentType = "text/plain"
 	}
 	return newHeldPart(label, contentType, data)
@@ -176,15 +191,16 @@ func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
 
 // raise adds a source beside the result's own, which stays as it is.
 func (a *arrival) raise(label lattice.Label, ifTop verify.Reason) {
+	added := a.added(label, ifTop)
+	a.Inherited, a.top = a.Inherited.With(added), cmp.Or(a.top, added.Reason)
+}
+
+func (a *arrival) added(label lattice.Label, ifTop verify.Reason) flow.Source {
 	origin := flow.Origin{Result: a.Origin.Result, Tool: a.Origin.Tool, Peer: a.Origin.Peer}
-	added := flow.Source{Origin: origin, Label: label}
-	if label.IsTop() {
-		added.Reason = ifTop
-		if a.top == "" {
-			a.top = ifTop
-		}
+	if !label.IsTop() {
+		ifTop = ""
 	}
-	a.Inherited = a.Inherited.With(added)
+	return flow.Source{Origin: origin, Label: label, Reason: ifTop}
 }
 
 // check verifies a response as the answer to the call.

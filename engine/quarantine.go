@@ -15,7 +15,8 @@ import (
 // maxRefetches bounds the calls that follow the first.
 const maxRefetches = 2
 
-// ErrQuarantined reports a result that is kept from the model because it is TOP.
+// ErrQuarantined reports a result that is kept from the model because it is TOP,
+// or because the session's user may not read it.
 var ErrQuarantined = errors.New("quarantined")
 
 // Quarantined is the error for a result that was dropped, or is held for a
@@ -30,6 +31,9 @@ type Quarantined struct {
 }
 
 func (q *Quarantined) Error() string {
+	if q.Reason == Unreadable {
+		return fmt.Sprintf("the result of %s was dropped, since the user may not read it", q.Tool)
+	}
 	if q.Review == "" {
 		return fmt.Sprintf("the result of %s is TOP (%s), and was dropped", q.Tool, q.Reason)
 	}
@@ -48,35 +52,43 @@ func (in *intake) shouldRefetch(a arrival) bool {
 // settle records a result that will not be fetched again, and returns nil if
 // it may be taken in.
 func (in *intake) settle(ctx context.Context, a arrival) error {
-	if a.top == "" {
-		return in.record(ctx, a, a.event.Outcome)
+	var hidden error
+	if !in.seen {
+		hidden = in.session.mayRead(ctx, a.sources, a.top != "" && in.Rule.Unlabeled == rule.HoldForReview)
 	}
-	switch in.Rule.Unlabeled {
-	case rule.Admit:
+	switch {
+	case hidden != nil && !errors.Is(hidden, Unreadable):
+		return hidden
+	case hidden != nil:
+		a.event.Reason = string(Unreadable)
+	case a.top == "" && a.LeftOut:
+		if a.event.Reason = string(Unreadable); a.lacking {
+			a.top = NoReaders // so that it counts as an incident
+		}
+		return in.record(ctx, a, OutcomeSifted)
+	case a.top == "":
+		return in.record(ctx, a, a.event.Outcome)
+	case in.Rule.Unlabeled == rule.Admit:
 		return in.record(ctx, a, OutcomeAdmitted)
-	case rule.HoldForReview:
+	case in.Rule.Unlabeled == rule.HoldForReview:
 		if err := in.record(ctx, a, OutcomeReview); err != nil {
 			return err
 		}
 		return in.holdForReview(ctx, a)
-	default:
-		if err := in.record(ctx, a, OutcomeDropped); err != nil {
-			return err
-		}
-		return &Quarantined{Tool: in.Tool, Reason: a.top}
 	}
+	dropped := &Quarantined{Tool: in.Tool, Reason: cmp.Or(a.top, Unreadable)}
+	return cmp.Or(in.record(ctx, a, OutcomeDropped), error(dropped))
 }
 
 // record notes each attempt by itself. If a retry that worked erased the first
 // failure, a replica that strips labels would pass for a flake.
 func (in *intake) record(ctx context.Context, a arrival, outcome Outcome) error {
-	e := in.session.engine
 	a.event.Outcome, a.event.Reason = outcome, cmp.Or(string(a.top), a.event.Reason)
-	e.emit(ctx, a.event)
+	in.session.emit(ctx, a.event)
 	if a.top == "" {
 		return nil
 	}
-	return e.countIncident(ctx, a.event)
+	return in.session.engine.countIncident(ctx, a.event)
 }
 
 func (in *intake) holdForReview(ctx context.Context, a arrival) error {

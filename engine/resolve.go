@@ -86,9 +86,10 @@ func (r *resolved) call(request *Request) rule.Call {
 
 type resolver struct {
 	resolved
-	engine *Engine
-	epoch  string
-	size   int
+	engine  *Engine
+	session *Session
+	epoch   string
+	size    int
 	// wholes holds each value once, however many of its parts are referred to.
 	wholes     map[string]*held
 	wholesSize int
@@ -98,8 +99,9 @@ type resolver struct {
 
 // resolve returns an unresolvable, with the references found so far, if the
 // fault is in the request.
-func (e *Engine) resolve(ctx context.Context, epoch string, request Request) (resolved, error) {
-	r := resolver{engine: e, epoch: epoch, size: len(request.Arguments)}
+func (s *Session) resolve(ctx context.Context, epoch string, request Request) (resolved, error) {
+	e := s.engine
+	r := resolver{engine: e, session: s, epoch: epoch, size: len(request.Arguments)}
 	if r.size > e.config.MaxBytes {
 		return resolved{}, errTooLarge
 	}
@@ -163,7 +165,7 @@ func (r *resolver) fetch(ctx context.Context, id string) (*held, error) {
 	if whole := r.wholes[wholeID(id)]; whole != nil {
 		return whole.named(id)
 	}
-	whole, err := r.engine.fetchUsable(ctx, r.epoch, wholeID(id))
+	whole, err := r.session.fetchUsable(ctx, r.epoch, wholeID(id))
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -12,7 +13,8 @@ import (
 
 // The calls in this file are for a runtime that cannot keep a result from the
 // model, such as a hook in a coding agent. Such a result always raises the
-// context, whatever the policy says of holding and quarantine.
+// context, whatever the policy says of holding and quarantine. If the user may not
+// read it, the error is [Unreadable]: the runtime must then keep the answer from them.
 
 // Unrecorded is why a context is TOP if the model has seen a result whose label
 // could not be worked out or recorded.
@@ -20,14 +22,14 @@ const Unrecorded verify.Reason = "unrecorded"
 
 // Expect adds to the context, before the tool runs, all that the result is
 // known to carry: its stated label, the values passed and the stores read. The
-// result of a tool that must sign or annotate counts as TOP.
+// result of a tool that must sign, annotate or name its readers counts as TOP.
 func (c *Call) Expect(ctx context.Context) error {
 	if c == nil || c.intake.session == nil {
 		return ErrNotAllowed
 	}
 	in := &c.intake
 	expected := flow.Sources{{Origin: flow.Origin{Tool: in.Tool}, Reason: verify.Absent}}
-	if in.Rule.Stated != nil && !in.Rule.Stated.RequireAnnotations {
+	if !in.Rule.Stated.Awaited() {
 		expected = in.statedSources()
 	}
 	stored, err := in.storedSources(ctx, flow.Stamp{})
@@ -49,7 +51,7 @@ func (c *Call) RunSeen(ctx context.Context, tool Tool) (Content, error) {
 	err := c.start()
 	var result *held
 	if err == nil {
-		c.intake.Rule.Unlabeled = rule.Admit
+		c.intake.Rule.Unlabeled, c.intake.seen = rule.Admit, true
 		result, err = c.finish(lasting, func(_ context.Context, a Attempt) (Response, error) { return tool(ctx, a) })
 		if !errors.Is(err, ErrToolFailed) {
 			return s.see(lasting, c.intake.Tool, result, err)
@@ -70,7 +72,7 @@ func (s *Session) IngestSeen(ctx context.Context, tool string, response Response
 	if err != nil {
 		return s.see(ctx, "", nil, err) // the name may be any text
 	}
-	in.Rule.Unlabeled = rule.Admit
+	in.Rule.Unlabeled, in.seen = rule.Admit, true
 	result, err := in.takeUnbound(ctx, response)
 	return s.see(ctx, tool, result, err)
 }
@@ -89,5 +91,9 @@ func (s *Session) see(ctx context.Context, tool string, result *held, failure er
 	if failure != nil {
 		return Content{}, errors.Join(failure, s.SawUnrecorded(ctx, tool))
 	}
-	return s.reveal(ctx, result.Origin.Result, result)
+	content, err := s.reveal(ctx, result.Origin.Result, result)
+	if err = cmp.Or(err, s.mayRead(ctx, result.sources, true)); err != nil {
+		return Content{}, err
+	}
+	return content, nil
 }

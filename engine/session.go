@@ -40,6 +40,9 @@ type Session struct {
 	// epoch is that of the session that the handle first found, until it is lost.
 	epoch string
 	lost  bool
+	// found says that there was such a session, and user is its user.
+	found bool
+	user  *User
 	seen  sighting
 	// last saves decoding. It is weak, so that an idle handle holds no context.
 	last weak.Pointer[snapshot]
@@ -111,10 +114,16 @@ func (e *Engine) create(
 	if exists {
 		return nil, fmt.Errorf("%w: %s", ErrSessionExists, name)
 	}
-	session := &Session{engine: e, name: name, epoch: created.Epoch}
+	session := &Session{engine: e, name: name, epoch: created.Epoch, found: true, user: user}
 	e.seen.restart(name)
 	session.note(sightingOf(created))
 	return session, nil
+}
+
+// emit records an event of this session, which names its user.
+func (s *Session) emit(ctx context.Context, event Event) {
+	event.Session, event.User = s.name, nameOf(s.reader(ctx))
+	s.engine.emit(ctx, event)
 }
 
 // Name returns the session's name.

@@ -18,7 +18,10 @@ const (
 
 // Holds reports whether the call's rule may keep some of the result from the
 // model. A runtime should then pass on nothing of its progress but that time passes.
-func (c *Call) Holds() bool { return c.intake.Rule.Hold != rule.HoldNothing }
+func (c *Call) Holds() bool {
+	r := &c.intake.Rule
+	return r.Hold != rule.HoldNothing || c.forUser || r.Stated != nil && r.Stated.ReadersAt != nil
+}
 
 // A showing decides what the model is given of one result.
 type showing struct {

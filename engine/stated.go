@@ -16,14 +16,15 @@ import (
 // statedSources returns the sources that a stated result will have.
 func (in *intake) statedSources() (all flow.Sources) {
 	for _, stated := range in.Rule.Stated.Labels {
-		all = append(all, flow.StatedSource(flow.Origin{Tool: in.Tool}, stated.Label, stated.Rule))
+		origin := flow.Origin{Tool: in.Tool, User: in.Rule.Stated.User}
+		all = append(all, flow.StatedSource(origin, stated.Label, stated.Rule))
 	}
 	return all
 }
 
 // state labels the response of a tool that sends no envelope.
 func (a *arrival) state(stated *rule.Stated, response Response) {
-	a.event.Outcome = OutcomeStated
+	a.event.Outcome, a.Origin.User = OutcomeStated, stated.User
 	for _, given := range response.content() {
 		labels := stated.Labels
 		if !given.Label.IsBottom() {
@@ -55,10 +56,14 @@ func (c *Call) Stated() rule.Statement {
 	if stated == nil {
 		return rule.Statement{}
 	}
-	return rule.Statement{
+	statement := rule.Statement{
 		Label: rule.Join(stated.Labels), ErrorLabel: stated.ErrorLabel,
 		RequireAnnotations: stated.RequireAnnotations, WaiveAnnotations: stated.WaiveAnnotations,
 	}
+	if stated.ReadersAt != nil {
+		statement.ReadersAt = stated.ReadersAt[0].At
+	}
+	return statement
 }
 
 // keepSigned returns the response of a stated tool. If that turns out to be an

@@ -22,7 +22,7 @@ type Program struct {
 
 // describeWrite says what a call writes, if anything.
 func (in *intake) describeWrite(m moment, read flow.Sources, began flow.Stamp, due time.Time) {
-	stores, stated := &in.Rule.Stores, in.Rule.Stated
+	stores := &in.Rule.Stores
 	if len(stores.Writes) == 0 {
 		return
 	}
@@ -30,7 +30,7 @@ func (in *intake) describeWrite(m moment, read flow.Sources, began flow.Stamp, d
 	in.Write = ledger.Write{
 		Tool: in.Tool, Sources: m.Merge(nil, slices.Concat(sent, in.Passed, in.brought(m))), Reads: stores.Reads,
 		Stamp: began, Began: m.Now.UTC(), Due: due.UTC(),
-		AwaitsLabel: stores.Brings == nil && (stated == nil || stated.RequireAnnotations),
+		AwaitsLabel: stores.Brings == nil && in.Rule.Stated.Awaited(),
 	}.Identified(m.Moment)
 }
 
@@ -71,12 +71,13 @@ func (in *intake) eachWrite(do func(l *ledger.Ledger, store string, w ledger.Wri
 
 // answered adds a result's label to what the call wrote, unless the policy states that.
 // It does so whatever becomes of the result, since quarantine does not unwrite a file.
-func (in *intake) answered(result *held) {
+func (in *intake) answered(result arrival) {
 	if len(in.Rule.Stores.Writes) == 0 || in.Rule.Stores.Brings != nil {
 		return
 	}
 	fromStore := func(s flow.Source) bool { return s.Origin.Stored.Store != "" } // the ledger adds those itself
-	in.Write.Sources = slices.Concat(slices.DeleteFunc(result.sources().Reworked(), fromStore), in.Write.Sources)
+	own := slices.DeleteFunc(result.sources().Reworked(), fromStore)
+	in.Write.Sources = slices.Concat(own, result.unsifted, in.Write.Sources)
 }
 
 // endWrites tells the ledger whether the tool has answered. The data is written

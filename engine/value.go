@@ -10,6 +10,7 @@ import (
 	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/internal/reference"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/verify"
@@ -76,7 +77,8 @@ type Content struct {
 
 // Read returns a held value, one part of it, or what a JSON Pointer after its id
 // finds in it. Its sources join the context, durably, before it is returned. The
-// error is [UnknownValue] if the session holds no such thing.
+// error is [UnknownValue] if the session holds no such thing, and is also [Unreadable]
+// if its user may not read it.
 func (s *Session) Read(ctx context.Context, id string) (Content, error) {
 	current, err := s.load(ctx)
 	if err != nil {
@@ -87,7 +89,7 @@ func (s *Session) Read(ctx context.Context, id string) (Content, error) {
 		return Content{}, err
 	}
 	id, _ = splitPointer(strings.TrimPrefix(id, ReferencePrefix)) // an event holds no names of members
-	return s.reveal(ctx, id, h)
+	return h.noted(s.reveal(ctx, id, h))
 }
 
 func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, error) {
@@ -97,13 +99,13 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 	}
 	content := Content{Parts: h.copyOfParts(), Status: h.Status}
 	content.Label, content.Reason = read.Label()
-	event := Event{Kind: ReadEvent, Session: s.name, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)}
-	s.engine.emit(ctx, event)
+	s.emit(ctx, Event{Kind: ReadEvent, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)})
 	return content, nil
 }
 
 // Vouch holds the runtime's own input, such as the user's prompt, under the
-// label that the runtime states. The origin is spelled like a tool's name.
+// label that the runtime states. The origin is spelled like a tool's name. In the
+// label, the reader "$user" is the session's user.
 func (s *Session) Vouch(ctx context.Context, origin string, label lattice.Label, part Part) (Value, error) {
 	if err := names.CheckTool(origin); err != nil {
 		return Value{}, err
@@ -112,6 +114,7 @@ func (s *Session) Vouch(ctx context.Context, origin string, label lattice.Label,
 	if err != nil {
 		return Value{}, err
 	}
+	label = rule.ForUser(label, nameOf(s.reader(ctx)))
 	return s.holdOwn(ctx, current.Epoch, origin, newHeldPart(label, part.ContentType, part.Content), nil)
 }
 
@@ -135,17 +138,14 @@ func (s *Session) holdOwn(
 	}
 	value, err := s.engine.hold(ctx, epoch, id, own)
 	if err == nil {
-		s.engine.emit(ctx, Event{
-			Kind: IngestEvent, Outcome: OutcomeStated, Session: s.name, ID: id, Tool: origin,
-			Reason: string(value.Reason),
-		})
+		s.emit(ctx, Event{Kind: IngestEvent, Outcome: OutcomeStated, ID: id, Tool: origin, Reason: string(value.Reason)})
 	}
 	return value, err
 }
 
 // Give copies a held value, or one part of it, to another session. The copy
 // also carries this session's context as it now stands, since the model here
-// may have chosen or shaped it.
+// may have chosen or shaped it. The error is [Unreadable] if the other's user may not read it all.
 func (s *Session) Give(ctx context.Context, id string, to *Session) (Value, error) {
 	giver, err := s.load(ctx)
 	if err != nil {
@@ -165,5 +165,9 @@ func (s *Session) Give(ctx context.Context, id string, to *Session) (Value, erro
 	hop := "session " + s.name
 	h.Origin = h.Origin.Through(hop)
 	h.Inherited = h.Inherited.With(giver.Context...).Through(hop)
+	h.Approved = h.Approved && nameOf(giver.User) == nameOf(taker.User)
+	if err := to.mayUse(ctx, h); err != nil {
+		return Value{}, err
+	}
 	return s.engine.hold(ctx, taker.Epoch, record.NewID("v"), h)
 }

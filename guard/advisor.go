@@ -117,7 +117,7 @@ func (a Advisor) Note(tool string) string {
 // return a reference in place of its result.
 func (a Advisor) MayHold(tool string) bool {
 	outlook := a.Engine.Outlook(tool)
-	return outlook.Held || len(outlook.ByReference) != 0 || outlook.Taints && a.offers().hold
+	return outlook.Held || outlook.Sifted || len(outlook.ByReference) != 0 || outlook.Taints && a.offers().hold
 }
 
 // Serve answers a call of one of the advisor's tools. For any other, the reply's

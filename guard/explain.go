@@ -84,6 +84,7 @@ var explanations = []struct {
 	},
 	{engine.ErrToolFailed, "the tool did not answer. The call may have had its effect."},
 	{engine.ErrNoSuchMember, "the result is held, but that pointer finds nothing in it. Check the names in it."},
+	{engine.Unreadable, "the user may not read this, so it is kept from you too."},
 	{engine.UnknownValue, "this session holds no such result; it may have expired."},
 	{engine.ErrQuarantined, "this result still waits for a person's approval."},
 	{

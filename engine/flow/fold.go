@@ -156,6 +156,9 @@ func (s *Source) widen(other *Source, group foldGroup) {
 	if s.Label.IsTop() && s.Reason == "" {
 		s.Reason = verify.TooLarge
 	}
+	if s.Origin.User != other.Origin.User {
+		s.Origin.User = "" // "$user" is then nobody, as it would be in the join of the two
+	}
 	if s.sameFate(other) || s.Label.IsTop() && len(s.Declarations) == 0 {
 		return
 	}
@@ -176,7 +179,7 @@ func (s *Source) widen(other *Source, group foldGroup) {
 		}
 		s.Folded = &folding{Tools: tools, Revoked: group.revocations}
 	}
-	s.Origin = Origin{Tool: tool, Signer: group.signer, Path: s.Origin.Path, Stored: s.Origin.Stored}
+	s.Origin = Origin{Tool: tool, User: s.Origin.User, Signer: group.signer, Path: s.Origin.Path, Stored: s.Origin.Stored}
 }
 
 // Signatures calls visit with each key that signed for the source, and each tool that it signed for.

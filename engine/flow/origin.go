@@ -17,6 +17,8 @@ type Origin struct {
 	Result string `json:"result,omitempty"`
 	Tool   string `json:"tool,omitempty"`
 	Peer   string `json:"peer,omitempty"`
+	// User is whom "$user" stands for in the rule that stated the label.
+	User string `json:"user,omitempty"`
 	// Signer, KeyID and Revision are set if the result was verified.
 	Signer   string  `json:"signer,omitempty"`
 	KeyID    keys.ID `json:"kid,omitzero"`

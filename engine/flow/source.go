@@ -122,6 +122,9 @@ func (ss Sources) Covers(s *Source) bool {
 		if !ss[i].sameFate(s) || ss[i].earliest(s.Stamp) != ss[i].Stamp {
 			continue
 		}
+		if user := ss[i].Origin.User; user != "" && user != s.Origin.User {
+			continue // a rule that is restated could give the two different readers
+		}
 		if ss[i].Label == s.Label {
 			return true
 		}

@@ -58,6 +58,9 @@ type Groups struct {
 	Listed map[string][]string
 	// LookUp, if set, returns more members. It is asked at most once for each group in a verdict.
 	LookUp func(group string) ([]string, error)
+	// User is also in the groups UserIn. That lets them read. It does not say who else is in those.
+	User   string
+	UserIn []string
 }
 
 // memberships remembers the look-ups of one verdict.
@@ -107,6 +110,9 @@ func (m *memberships) outsiders(seenBy Viewers, label lattice.Label) []string {
 			mayRead[readers[i]], readers = true, append(readers, m.of(readers[i])...)
 		}
 	}
+	if slices.ContainsFunc(m.UserIn, func(group string) bool { return mayRead[names.GroupPrefix+group] }) {
+		mayRead[m.User] = true
+	}
 	named := func(viewer string) bool { return mayRead[viewer] }
 	return slices.DeleteFunc(slices.DeleteFunc(outsiders, named), func(viewer string) bool {
 		return isGroup(viewer) && !slices.Contains(seenBy.Recipients, viewer) && m.allMayRead(viewer, mayRead)
@@ -124,4 +130,23 @@ func (m *memberships) allMayRead(viewer string, mayRead map[string]bool) bool {
 	mayRead[viewer] = len(members) != 0 &&
 		!slices.ContainsFunc(members, func(member string) bool { return !m.allMayRead(member, mayRead) })
 	return mayRead[viewer]
+}
+
+// HiddenFromUser reports whether groups.User may not read some of the data. No release counts, since
+// each is for one sink. If TOP passes, a source that has become TOP keeps the readers that it came with.
+func (m Moment) HiddenFromUser(groups Groups, data Sources, topPasses bool) (bool, error) {
+	s := scale{moment: m, groups: memberships{Groups: groups}}
+	s.gate.SeenBy = Viewers{Named: true, Names: []string{groups.User}}
+	for i := range data {
+		label, _ := m.LabelOf(&data[i])
+		if label.IsTop() && !topPasses {
+			return true, nil
+		} else if label.IsTop() {
+			label = data[i].Label
+		}
+		if !label.ReadableBy(groups.User) && len(s.hiddenFrom(&data[i], label)) != 0 {
+			return true, s.groups.err
+		}
+	}
+	return false, s.groups.err
 }

@@ -18,7 +18,9 @@ type Arguments struct {
 	// AttachedAs names the argument that each attachment fills.
 	AttachedAs []string
 	Paths      PathStyle
-	read       []*selected
+	// User is the name that the choice "$user" stands for, if there is one.
+	User string
+	read []*selected
 }
 
 // selected is what one of the policy's names stands for in a call.
@@ -49,6 +51,7 @@ func (in *Arguments) of(name pointer.Argument) *selected {
 	argument.items = argument.first[:0]
 	for _, value := range values {
 		argument.items = append(argument.items, newItem(value, in.Paths))
+		argument.items[len(argument.items)-1].user = in.User
 	}
 	if in.read == nil {
 		in.read = make([]*selected, 0, 4)
@@ -68,6 +71,7 @@ type item struct {
 	// text is a string's content, or the JSON of any other value.
 	text   string
 	paths  PathStyle
+	user   string
 	number Number
 
 	loose, path, foldedPath, host reading

@@ -61,7 +61,7 @@ func (c *Clause) Check(in *Arguments, required bool) Problem {
 		case c.Is.include(it) != Yes:
 			return notA(name, c.Is)
 		case c.OneOf.include(it) != Yes:
-			return notOneOf(name, c.OneOf.patterns)
+			return notOneOf(name, c.OneOf.patterns, in.User)
 		case c.Path.include(it) != Yes:
 			return outside(name, "path", "a plain path that matches", fmt.Sprintf("%q", c.Path.Globs()))
 		case c.Host.include(it) != Yes:

@@ -38,7 +38,8 @@ type choice struct {
 // for "..". So "*@corp.example" does not match a list of addresses that merely
 // ends in one, and "/srv/*" does not match a path that climbs out.
 //
-// A pattern such as "10" or "true" also matches that number or boolean.
+// A pattern such as "10" or "true" also matches that number or boolean. "$user"
+// matches only the name of the session's user, as a string or an integer.
 func OneOf(patterns ...string) (Choices, error) {
 	all := Choices{limited: true, patterns: slices.Clone(patterns)}
 	for _, pattern := range patterns {
@@ -64,7 +65,9 @@ func (c Choices) Patterns() []string { return slices.Clone(c.patterns) }
 func (c Choices) Allows(value string) bool { return c.include(&item{kind: '"', text: value}) == Yes }
 
 func (c *Choices) hasKind(kind jsontext.Kind) bool {
-	return slices.ContainsFunc(c.choices, func(one choice) bool { return one.kind == kind })
+	return slices.ContainsFunc(c.choices, func(one choice) bool {
+		return one.kind == kind || one.pattern == names.User && kind == '0'
+	})
 }
 
 func (c *Choices) include(it *item) Truth {
@@ -83,6 +86,8 @@ func (c *Choices) include(it *item) Truth {
 
 func (c *choice) is(it *item) Truth {
 	switch {
+	case c.pattern == names.User:
+		return it.isUser()
 	case it.kind == '"' && matchChoice(c.pattern, it.text):
 		return Yes
 	case it.kind == '"' && c.kind == '"':
@@ -95,6 +100,18 @@ func (c *choice) is(it *item) Truth {
 		return Undecided // many tools read "yes" as true, and "+1" as 1
 	}
 	return No
+}
+
+// isUser never takes the user's name as a pattern.
+func (it *item) isUser() Truth {
+	switch {
+	case it.user == "":
+		return No
+	case it.text == it.user && (it.kind == '"' || it.kind == '0' && !strings.ContainsAny(it.text, ".eE")):
+		return Yes
+	}
+	named := choice{pattern: it.user, loose: loosely(it.user)}
+	return min(Undecided, truthOf(it.kind != '"' || named.resembles(it)))
 }
 
 func matchChoice(pattern, value string) bool {

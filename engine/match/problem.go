@@ -1,6 +1,13 @@
 package match
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/labelseal/labelseal/internal/names"
+)
 
 // A Problem is something wrong with a call's arguments. The zero Problem is none.
 type Problem struct {
@@ -20,11 +27,14 @@ const (
 	notStringsID = "argument %q is not a string or a list of strings"
 )
 
-func notOneOf(argument string, choices []string) Problem {
-	return Problem{
-		ID:   fmt.Sprintf(notOneOfID, argument, choices),
-		Text: fmt.Sprintf("argument %q is not one of %q", argument, choices),
+func notOneOf(argument string, choices []string, user string) Problem {
+	text := fmt.Sprintf("argument %q is not one of %q", argument, choices)
+	if user != "" {
+		text = strings.ReplaceAll(text, strconv.Quote(names.User), strconv.Quote(user))
+	} else if slices.Contains(choices, names.User) {
+		text += ", and the session has no user"
 	}
+	return Problem{ID: fmt.Sprintf(notOneOfID, argument, choices), Text: text}
 }
 
 func attachedArgument(argument string) Problem {

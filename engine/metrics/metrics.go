@@ -54,11 +54,12 @@ func New(source trust.Source) *Metrics {
 			[]engine.Outcome{engine.OutcomeVerified, engine.OutcomeStated, engine.OutcomeFailed},
 			[]engine.Outcome{
 				engine.OutcomeAdmitted, engine.OutcomeDropped, engine.OutcomeRefetched, engine.OutcomeReview,
+				engine.OutcomeSifted,
 			},
 			verify.TooLarge, verify.Absent, verify.Unsupported, verify.Malformed, verify.StaleTrust, verify.UnknownKey,
 			verify.BadSignature, verify.Revoked, verify.KeyRetired, verify.NotPermitted, verify.NotYetValid,
 			verify.Expired, verify.WrongCall, verify.ContentMismatch, verify.MissingInput, verify.DeclaredTop,
-			engine.Replayed,
+			engine.Replayed, engine.Unreadable, engine.NoReaders,
 		).with(engine.OutcomeStated, engine.SignsButStated),
 		decisions: newCounter("labelseal_decisions_total",
 			"Calls that were checked, by what became of them and why they were denied.",

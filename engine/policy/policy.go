@@ -79,6 +79,7 @@ func readPolicy(root node) (p engine.Policy, err error) {
 	if err != nil {
 		return p, err
 	}
+	p.AdmitForUsers = p.Unlabeled == rule.Admit && root.has("unlabeled")
 	if err := p.Validate(); err != nil {
 		return p, locateEntry(root, err)
 	}

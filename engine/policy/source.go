@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/internal/names"
 )
 
 // sourceKeys are those that an entry and its cases may both have.
@@ -18,6 +19,12 @@ func sourceKeys(source *rule.Statement) fields {
 		"error_label": into(&source.ErrorLabel, readLabel),
 		"hold":        holdInto(&source.Hold, &source.HoldAuto),
 		"fields":      into(&source.Fields, readFields),
+		"readers_at":  into(&source.ReadersAt, readReadersAt),
+		"readers_also": func(n node) error {
+			also, err := listOf(names.CheckReader)(n)
+			source.ReadersAlso = rule.ListOf(also...)
+			return err
+		},
 	}
 }
 
@@ -53,6 +60,9 @@ func readSourceCase(n node, entry rule.Statement) (rule.StatementCase, error) {
 	if err := readCase(n, &c.When, keys, sourceStoreKeys(&c.Statement)); err != nil {
 		return c, err
 	}
+	if c.Statement.ReadersAt == "" && !n.has("readers_also") {
+		c.Statement.ReadersAlso = rule.List[string]{}
+	}
 	return c, settleHold(n, &c.Statement)
 }
 
@@ -67,6 +77,14 @@ func settleHold(n node, source *rule.Statement) error {
 		source.Fields = rule.List[rule.Field]{} // a case's own hold wins over the entry's fields
 	}
 	return nil
+}
+
+// readReadersAt takes false, for a case that has none of its entry's. A blank must not mean that.
+func readReadersAt(n node) (string, error) {
+	if n.isWord("false") {
+		return "", nil
+	}
+	return checked(checkNotEmpty)(n)
 }
 
 func readFields(n node) (rule.List[rule.Field], error) {

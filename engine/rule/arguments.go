@@ -53,7 +53,7 @@ func newSinkRule(sink Sink) *sinkRule {
 // inspect applies the rule to resolved arguments. The problems name only what
 // the policy names, so they are safe to show to a model.
 func (r *sinkRule) inspect(call *Call) (seenBy flow.Viewers, problems []match.Problem) {
-	seenBy = r.Audience.viewers()
+	seenBy = r.Audience.viewers(call.User)
 	for _, name := range r.Recipients {
 		recipients, found := call.Recipients(name)
 		if found.ID != "" {
@@ -84,10 +84,6 @@ func withProblems(problems []match.Problem, added ...match.Problem) []match.Prob
 		}
 	}
 	return problems
-}
-
-func (a Audience) viewers() flow.Viewers {
-	return flow.Viewers{Named: a.stated, Names: slices.Clip(a.names)}
 }
 
 func (p *Policy) pathStyle(s *Sink, links match.Links) match.PathStyle {

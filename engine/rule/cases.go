@@ -34,10 +34,10 @@ type StatementCase struct {
 
 // A List cannot be changed, which lets a [Statement] be compared and copied. The
 // zero List is empty.
-type List[T StatementCase | Field] struct{ items *[]T }
+type List[T StatementCase | Field | string] struct{ items *[]T }
 
 // ListOf returns the list of these items.
-func ListOf[T StatementCase | Field](items ...T) List[T] {
+func ListOf[T StatementCase | Field | string](items ...T) List[T] {
 	if len(items) == 0 {
 		return List[T]{}
 	}

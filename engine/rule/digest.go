@@ -13,7 +13,10 @@ import (
 
 // Digest returns a SHA-256, in hexadecimal, of what the policy says. A file's
 // comments and layout do not count. Of a [Check], it covers only that there is one.
-func (p Policy) Digest() string { return digestOf(&p) }
+func (p Policy) Digest() string {
+	p.AdmitForUsers = p.AdmitForUsers && p.HasUsers() // a file from before there were users keeps its digest
+	return digestOf(&p)
+}
 
 // shortDigest names a case or a field in stored records, so its bytes must not change.
 func shortDigest[T match.When | Field | List[Field]](rule *T) string { return digestOf(rule)[:32] }
@@ -33,7 +36,7 @@ func digestOf[T Policy | match.When | Field | List[Field]](value *T) string {
 var opaqueParts = json.JoinMarshalers(
 	writtenAs(lattice.Ceiling.String), writtenAs(match.Number.Canonical),
 	writtenAs(match.Choices.Patterns), writtenAs(match.Paths.Globs), writtenAs(match.Hosts.Patterns),
-	writtenAs(List[StatementCase].All), writtenAs(List[Field].All),
+	writtenAs(List[StatementCase].All), writtenAs(List[Field].All), writtenAs(List[string].All),
 	writtenAs(func(a Audience) []string { return a.names }),
 	writtenAs(func(s Sink) sinkForDigest { return sinkForDigest{plainSink(s), s.Writes != nil} }),
 	writtenAs(func(Check) bool { return true }),

@@ -34,8 +34,8 @@ type Judgement struct {
 	Reason flow.Reason
 }
 
-// Judge decides on a call. lookUp is as in [flow.Groups], and the only source of an error.
-func (r *Rule) Judge(m flow.Moment, cargo Cargo, lookUp func(group string) ([]string, error)) (Judgement, error) {
+// Judge decides on a call. A look-up of groups is the only source of an error.
+func (r *Rule) Judge(m flow.Moment, cargo Cargo, groups flow.Groups) (Judgement, error) {
 	var loads []flow.Load
 	// A context that fits as a whole needs no release, and has no offender.
 	fits := r.seenBy.MayRead(r.Sink.Tolerates, cargo.Label)
@@ -55,7 +55,7 @@ func (r *Rule) Judge(m flow.Moment, cargo Cargo, lookUp func(group string) ([]st
 	if len(cargo.ActedOn) != 0 {
 		loads = append(loads, flow.Load{Sources: cargo.ActedOn, Ceiling: r.Sink.Tolerates, ActedOn: true})
 	}
-	gate := flow.Gate{Tool: r.call.Tool, SeenBy: r.seenBy, Groups: flow.Groups{Listed: r.groups, LookUp: lookUp}}
+	gate := flow.Gate{Tool: r.call.Tool, SeenBy: r.seenBy, Groups: groups}
 	verdict, err := m.Weigh(gate, loads...)
 	if fits {
 		verdict.Label = verdict.Label.Join(cargo.Label)

@@ -118,7 +118,7 @@ func (p *Loaded) States(s *flow.Source) lattice.Label {
 	label := lattice.Bottom()
 	if by := s.StatedBy(); s.Rule != "" && (by.Policy == "" || by.Policy == p.name()) {
 		for _, tool := range s.StatedTools() {
-			label = label.Join(p.statesOf(tool, by.Owner, by.Part))
+			label = label.Join(ForUser(p.statesOf(tool, by.Owner, by.Part), s.Origin.User))
 		}
 	}
 	return label

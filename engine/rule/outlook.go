@@ -14,7 +14,9 @@ type Outlook struct {
 	// Taints says that the tool's result has a taint, for some calls or for all.
 	Taints bool
 	// Held says that the policy keeps some results from the model.
-	Held      bool
+	Held bool
+	// Sifted says that the model gets only the JSON in which a result names its readers.
+	Sifted    bool
 	Plannable bool
 	// Tolerant names the arguments that tolerate more than the sink does. They
 	// take tainted values by reference, and a plan can leave them open.
@@ -78,6 +80,7 @@ func (s *Sink) wider(admits func(ArgumentRule) lattice.Ceiling) (arguments []str
 func (o *Outlook) addStatements(rules []*statementRule) {
 	for _, one := range rules {
 		o.Held = o.Held || one.Hold || one.HoldAuto || one.Fields.items != nil
+		o.Sifted = o.Sifted || one.ReadersAt != ""
 		o.Taints = o.Taints || flow.AddsTaint(one.Label, lattice.Bottom())
 	}
 }

@@ -28,6 +28,8 @@ type Policy struct {
 	AuditOnly bool
 	// Unlabeled says what to do with a result that is TOP.
 	Unlabeled Quarantine
+	// AdmitForUsers extends Admit to sessions that have a user. Nobody may read TOP, so without it they drop that.
+	AdmitForUsers bool
 	// Sinks lists the tools that may be called.
 	Sinks map[string]Sink
 	// Sources lists the tools that send no envelope, because whoever runs them
@@ -141,8 +143,12 @@ type Statement struct {
 	// RequireAnnotations makes a result TOP unless it has an annotation.
 	// WaiveAnnotations asks for none, even once the tool has been seen to give them.
 	RequireAnnotations, WaiveAnnotations bool
-	// ErrorLabel is what an error gains if it lacks the annotation that is asked for.
+	// ErrorLabel is what an error gains if it lacks the annotation, or the readers, that are asked for.
 	ErrorLabel lattice.Label
+	// ReadersAt is a JSON Pointer to a result's readers, or with a "*", to those of each item. They
+	// narrow Label, once ReadersAlso has been added to them. What lacks them is TOP.
+	ReadersAt   string
+	ReadersAlso List[string]
 	// Hold and HoldAuto are as for a [Sink].
 	Hold, HoldAuto bool
 	// Fields names the parts of a JSON result that have fewer taints than Label.
@@ -176,10 +182,13 @@ func (p Policy) Validate() error {
 	if p.Unlabeled < Admit || p.Unlabeled > HoldForReview {
 		return fmt.Errorf("%d is not a way to quarantine", p.Unlabeled)
 	}
+	if p.AdmitForUsers && p.Unlabeled != Admit {
+		return errors.New("AdmitForUsers goes only with Unlabeled: Admit")
+	}
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sinks)) {
 		sink := p.Sinks[pattern]
 		err := cmp.Or(names.CheckToolPattern(pattern), sink.validate(), sink.validateCases(),
-			p.validateStoreKeys(pattern))
+			p.validateStoreKeys(pattern), new(mentions).sink(sink).check())
 		if err != nil {
 			return &names.EntryError{Kind: "sink", Key: pattern, Err: err}
 		}
@@ -187,12 +196,15 @@ func (p Policy) Validate() error {
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sources)) {
 		stated := p.Sources[pattern]
 		err := cmp.Or(names.CheckToolPattern(pattern), checkName(stated.Store),
-			stated.validateCases(), stated.validateFields())
+			stated.validateCases(), stated.validateFields(),
+			stated.validateReadersAt(), new(mentions).statement(stated).check())
 		if err != nil {
 			return &names.EntryError{Kind: "source", Key: pattern, Err: err}
 		}
 	}
-	return cmp.Or(p.validateStores(), validateGroups(p.Groups), p.Secrets.Validate(), p.Protected.Validate())
+	lists := mentions{literal: slices.Concat(p.Secrets.Add, p.Secrets.Except, p.Protected.Add, p.Protected.Except)}
+	return cmp.Or(p.validateStores(), validateGroups(p.Groups), p.Secrets.Validate(), p.Protected.Validate(),
+		lists.check())
 }
 
 func (s *Sink) validate() error {
@@ -261,7 +273,8 @@ func (s Sink) clone() Sink {
 
 func validateGroups(groups map[string][]string) error {
 	for name, members := range groups {
-		err := errors.Join(names.CheckReader(name), names.CheckAll(members, names.CheckReader))
+		err := errors.Join(names.CheckReader(name), names.CheckAll(members, names.CheckReader),
+			(&mentions{literal: members}).check())
 		if strings.HasPrefix(name, names.GroupPrefix) {
 			err = errors.New("leave out " + names.GroupPrefix + " here; it belongs where the group is a reader")
 		}

@@ -19,8 +19,8 @@ type Result struct {
 	Stores    Stores     `json:"stores,omitzero"`
 }
 
-func (r *Result) applyStatements(possible []*statementRule) {
-	r.Stated = statedBy(possible)
+func (r *Result) applyStatements(possible []*statementRule, user string) {
+	r.Stated = statedBy(possible, user)
 	for _, one := range possible {
 		r.Hold = max(r.Hold, holdingOf(one.Hold, one.HoldAuto || one.Fields.items != nil))
 	}
@@ -63,7 +63,13 @@ type Stated struct {
 	ErrorLabel       lattice.Label `json:"-"`
 	// Fields is the digest of the fields, if all those rules have the same.
 	Fields string `json:"fields,omitempty"`
+	// User is whom "$user" stands for. The labels already have that name.
+	User      string      `json:"user,omitempty"`
+	ReadersAt []ReadersAt `json:"readers_at,omitempty"`
 }
+
+// Awaited reports whether the result's label cannot be known until it comes. That is so if none is stated.
+func (s *Stated) Awaited() bool { return s == nil || s.RequireAnnotations || s.ReadersAt != nil }
 
 // A StatedLabel is a label, and the rule that stated it, if one did.
 type StatedLabel struct {
@@ -71,13 +77,16 @@ type StatedLabel struct {
 	Rule  string        `json:"rule,omitempty"`
 }
 
-func statedBy(rules []*statementRule) *Stated {
-	stated := &Stated{Fields: rules[0].fieldsDigest, WaiveAnnotations: true, ErrorLabel: rules[0].ErrorLabel}
+func statedBy(rules []*statementRule, user string) *Stated {
+	stated := &Stated{Fields: rules[0].fieldsDigest, WaiveAnnotations: true, ErrorLabel: lattice.Bottom(), User: user}
 	for _, rule := range rules {
-		stated.Labels = append(stated.Labels, StatedLabel{Label: rule.Label, Rule: rule.recorded})
+		stated.Labels = append(stated.Labels, StatedLabel{Label: ForUser(rule.Label, user), Rule: rule.recorded})
+		if rule.ReadersAt != "" {
+			stated.ReadersAt = append(stated.ReadersAt, ReadersAt{At: rule.ReadersAt, Also: rule.ReadersAlso.All()})
+		}
 		stated.RequireAnnotations = stated.RequireAnnotations || rule.RequireAnnotations
 		stated.WaiveAnnotations = stated.WaiveAnnotations && rule.WaiveAnnotations
-		stated.ErrorLabel = stated.ErrorLabel.Join(rule.ErrorLabel)
+		stated.ErrorLabel = stated.ErrorLabel.Join(ForUser(rule.ErrorLabel, user))
 		if rule.fieldsDigest != stated.Fields {
 			stated.Fields = ""
 		}

@@ -31,7 +31,6 @@ type Rule struct {
 	Result   Result
 
 	call   Call
-	groups map[string][]string
 	seenBy flow.Viewers
 	// branches holds the entry and all of its cases, and possible those that might apply.
 	branches *branches[sinkRule]
@@ -42,7 +41,7 @@ var unlistedSink = &branches[sinkRule]{rules: []*sinkRule{{}}}
 
 // For returns the rule for a call.
 func (p *Loaded) For(call Call) *Rule {
-	r := &Rule{AuditOnly: p.AuditOnly, call: call, groups: p.Groups, branches: unlistedSink}
+	r := &Rule{AuditOnly: p.AuditOnly, call: call, branches: unlistedSink}
 	var statements *statementRules
 	if names.CheckTool(call.Tool) == nil {
 		if found, listed := names.Lookup(p.sinks, call.Tool); listed {
@@ -57,7 +56,7 @@ func (p *Loaded) For(call Call) *Rule {
 	var stated Statement
 	if statements != nil {
 		stated = statements.entry().Statement
-		r.Result.applyStatements(statements.choose(&r.call.Arguments))
+		r.Result.applyStatements(statements.choose(&r.call.Arguments), call.User)
 	}
 	if !r.Sink.Repeatable {
 		r.Result.ForbidRefetch()
@@ -116,7 +115,7 @@ func (r *Rule) Checks() (checks []Check) {
 func (r *Rule) AlsoSeenBy(audience Audience) {
 	if audience.stated {
 		r.seenBy.Named = !r.seenBy.Unknown
-		r.seenBy = r.seenBy.And(audience.viewers())
+		r.seenBy = r.seenBy.And(flow.Viewers{Named: true, Names: audience.names})
 	}
 }
 

@@ -56,7 +56,7 @@ func (s Store) validate() error {
 			}
 		}
 	}
-	return nil
+	return new(mentions).store(s).check()
 }
 
 func (p *Policy) validateStores() error {

@@ -46,12 +46,13 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 		return Stores{}
 	}
 	stores := Stores{Writes: p.writtenStores(&r.Sink, r.Listed, sourceStore), NamesOnly: r.Sink.NamesOnly}
+	forUser := func(s *flow.Source) { s.Label, s.Origin.User = ForUser(s.Label, r.call.User), r.call.User }
 	for _, name := range touched {
 		place := Place{Store: name, Paths: WholeStore()}
 		if len(r.Sink.Entries) != 0 && name == p.storeOfEntries(touched) {
 			place.Paths = r.entries()
 		}
-		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly)...)
+		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly).Changed(forUser)...)
 		if files := slices.DeleteFunc(slices.Clone(place.Paths), sensitive.StandsIn); len(files) != 0 {
 			place.Paths = files // many files share a stand-in, so what is written to one must not be kept there
 		}
@@ -65,6 +66,7 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 		pattern, _ := names.BestMatch(p.Sinks, r.call.Tool)
 		origin := flow.Origin{Tool: r.call.Tool}
 		stores.Brings = new(flow.StatedSource(origin, *r.Sink.Writes, p.ruleName(pattern, writesName)))
+		forUser(stores.Brings)
 	}
 	return stores
 }

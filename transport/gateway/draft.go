@@ -20,7 +20,7 @@ const draftHeader = `# A draft. Outside presets, the notes on the right are the 
 # With "on_deny: ask", a call that breaks its rule is put to you.
 version: 1
 ` + enforcing + `
-unlabeled: admit # a result with no valid label enters as TOP
+# unlabeled: drop # by default a result with no valid label enters as TOP, unless the session has a user
 
 `
 

@@ -14,6 +14,14 @@ import (
 // present returns what the engine lets the model see, as a tool's reply.
 func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	parts := content.Parts
+	if last := len(parts) - 1; last > 0 && parts[last].ContentType == engine.NoteType {
+		content.Parts = parts[:last]
+		reply, err := present(tool, content)
+		result := jsonrpc.Members(reply.Result)
+		note := jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(string(parts[last].Content))}
+		result["content"] = jsonrpc.Array(append(jsonrpc.Elements(result["content"]), note.Encode())...)
+		return jsonrpc.Success(result), err
+	}
 	switch {
 	case isPlain(parts):
 		return textResult(string(parts[0].Content), false), nil

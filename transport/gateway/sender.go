@@ -51,6 +51,9 @@ func (g *Gateway) responseOf(
 		part := mcpwire.PartOf(reply)
 		response.Body, response.ContentType = part.Content, part.ContentType
 		response.Failed = !mcpwire.Succeeded(reply)
+		if stated.ReadersAt != "" {
+			response.Structured = jsonrpc.Members(reply.Result)["structuredContent"]
+		}
 	}
 	added, lost := g.annotations(ctx, call, params, stated, reply)
 	added = added.Join(g.labelOfShownFiles(call, params, reply)).Join(g.labelOfCommits(ctx, call, params))

@@ -22,7 +22,8 @@ var (
 	}
 	// idle has the key of each setting that cannot change a label.
 	idle = map[string]string{
-		"AuditOnly": "mode", "Unlabeled": "unlabeled", "Groups": "groups", "Hold": "hold", "HoldAuto": "hold",
+		"AuditOnly": "mode", "Unlabeled": "unlabeled", "AdmitForUsers": "unlabeled",
+		"Groups": "groups", "Hold": "hold", "HoldAuto": "hold",
 	}
 )
 
@@ -36,6 +37,10 @@ func checkSettings(server string, rules engine.Policy, log *slog.Logger) error {
 	listed := false
 	for pattern, source := range rules.Sources {
 		if place := "source " + names.Quote(pattern); mayMatch(pattern, server) {
+			if source.HasUsers() {
+				return fmt.Errorf("%s has $user or readers_at, which a sidecar cannot honour, since it has no "+
+					"sessions: list the tool under sources in the gateway's policy", place)
+			}
 			faults, listed = append(faults, c.fields(place, reflect.ValueOf(source))), true
 			for _, one := range source.Cases.All() {
 				faults = append(faults, c.fields("a case of "+place, reflect.ValueOf(one.Statement)))
