@@ -313,7 +313,7 @@ func (d *decision) fail(ctx context.Context, cause error) {
 }
 
 func (d *decision) newDenial(reason Reason) *Denial {
-	denial := &Denial{ID: d.event.ID, Session: d.event.Session, Sink: clip(d.request.Tool), Reason: reason}
+	denial := &Denial{ID: d.event.ID, Session: d.event.Session, User: d.event.User, Sink: clip(d.request.Tool), Reason: reason}
 	if d.session != nil && d.session.engine != nil {
 		denial.Time = d.session.engine.config.Now().UTC()
 	}

@@ -48,6 +48,7 @@ type Denial struct {
 	ID      string    `json:"id"`
 	Time    time.Time `json:"time"`
 	Session string    `json:"session"`
+	User    string    `json:"user,omitempty"`
 	Sink    string    `json:"sink"`
 	Reason  Reason    `json:"reason"`
 	// Label is that of the context and of all that the call passes on.

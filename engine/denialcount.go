@@ -3,11 +3,15 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/labelseal/labelseal/engine/internal/record"
+	"github.com/labelseal/labelseal/internal/names"
 )
 
 // A DenialCause is one thing that denies calls to a sink.
@@ -18,7 +22,8 @@ type DenialCause struct {
 	// crossed. Either may be empty.
 	Tool  string `json:"tool,omitempty"`
 	Store string `json:"store,omitempty"`
-	// Detail is for a person: the offence, or what is wrong with the arguments.
+	// Detail is for a person: the offence, or what is wrong with the arguments. It names
+	// who may not read only if that is the same in each denial.
 	Detail string `json:"detail"`
 }
 
@@ -38,9 +43,13 @@ type DenialCount struct {
 func (e *Engine) DenialCounts(ctx context.Context) ([]DenialCount, error) {
 	counts := map[DenialCause]DenialCount{}
 	err := record.Each(ctx, e.db, denialKind, func(d *Denial) error {
-		for cause := range d.causes() {
-			count := counts[cause]
+		for cause, detail := range d.causes() {
+			count, counted := counts[cause]
+			if counted && count.Detail != detail {
+				detail = cause.Detail
+			}
 			count.DenialCause = cause
+			count.Detail = detail
 			count.Count++
 			if d.Audited {
 				count.Audited++
@@ -58,20 +67,29 @@ func (e *Engine) DenialCounts(ctx context.Context) ([]DenialCount, error) {
 	}), err
 }
 
-func (d *Denial) causes() map[DenialCause]bool {
+// causes gives each cause without people's names, so that it is the same for all users, and then its detail in full.
+func (d *Denial) causes() map[DenialCause]string {
 	if d.Value != "" {
 		return nil // a quarantined result is an incident
 	}
-	causes := map[DenialCause]bool{}
+	causes := map[DenialCause]string{}
 	for _, o := range d.Offenders {
-		cause := DenialCause{Sink: d.Sink, Reason: o.Reason, Tool: o.Tool, Store: o.Stored.Store, Detail: o.Offence()}
-		causes[cause] = true
+		detail := o.Offence()
+		cause := DenialCause{Sink: d.Sink, Reason: o.Reason, Tool: o.Tool, Store: o.Stored.Store, Detail: detail}
+		if len(o.HiddenFrom) != 0 && o.HiddenFrom[0] != names.Wildcard {
+			cause.Detail = strings.Replace(detail, fmt.Sprintf("%q", o.HiddenFrom), "all who would see it", 1)
+		}
+		causes[cause] = detail
 	}
 	for _, problem := range d.Problems {
-		causes[DenialCause{Sink: d.Sink, Reason: Argument, Detail: problem}] = true
+		general := problem
+		if d.User != "" {
+			general = strings.ReplaceAll(problem, strconv.Quote(d.User), strconv.Quote(names.User))
+		}
+		causes[DenialCause{Sink: d.Sink, Reason: Argument, Detail: general}] = problem
 	}
 	if d.Reason == UnknownSink || len(causes) == 0 {
-		causes[DenialCause{Sink: d.Sink, Reason: d.Reason, Detail: d.summary()}] = true
+		causes[DenialCause{Sink: d.Sink, Reason: d.Reason, Detail: d.summary()}] = d.summary()
 	}
 	return causes
 }

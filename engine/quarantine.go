@@ -102,6 +102,7 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		ID:        record.NewID("d"),
 		Time:      e.config.Now().UTC(),
 		Session:   in.session.name,
+		User:      nameOf(in.session.reader(ctx)),
 		Sink:      in.Tool,
 		Reason:    Top,
 		Value:     value.ID,
