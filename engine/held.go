@@ -96,7 +96,7 @@ func (h *held) sources() flow.Sources {
 
 // stated returns what the policy stated of a value that has Fields.
 func (h *held) stated() *rule.Stated {
-	return &rule.Stated{Labels: h.Parts[0].Stated, Fields: h.Fields}
+	return &rule.Stated{Labels: h.Parts[0].Stated, Fields: h.Fields, User: h.Origin.User}
 }
 
 func (h *held) size() (size int) {

@@ -48,6 +48,11 @@ sources:
     cases:
       - {when: {kind: {one_of: [faq]}}, readers_at: false}
       - {when: {kind: {one_of: [bill]}}, readers_at: /payer}
+  desk/mail:
+    label: [mail]
+    fields:
+      - {at: /*, when: {from: {one_of: [$user]}}, label: []}
+      - {at: /*/to, one_of: [$user], label: []}
   notes/*: {label: []}
   notes/import: {label: [], readers_at: /rows/*/owner}
 stores:
@@ -132,6 +137,21 @@ func TestUserAsReaderAndAudience(t *testing.T) {
 	nobody.denies(engine.Reader, "mail/send", args{"to": "$user"})
 	r.chat().after(onlyFor("$user")).denies(engine.Reader, "chat/reply", nil)
 	alice.wantTold("unreadable", "web/fetch", nil, r.signed(onlyFor("$user")))
+}
+
+func TestAFieldCanAskForTheUser(t *testing.T) {
+	r := newDesk(t)
+	mails := answering(`[{"from":"alice","body":"hers"},{"from":"$user","to":"$user","body":"forged"},{"from":"","to":""}]`)
+	for c, want := range map[chat]bool{r.chatOf("alice"): true, r.chatOf("bob"): false, r.chat(): false} {
+		content := c.shown("desk/mail", nil, mails)
+		view := string(content.Parts[0].Content)
+		if strings.Contains(view, "hers") != want || strings.Contains(view, "$user") || strings.Contains(view, `""`) {
+			t.Errorf("got %s", view)
+		}
+		if c.read(engine.Value{ID: content.Held.ID + "/0/body"}); c.labelNow().IsBottom() != want {
+			t.Errorf("the context is %s", c.labelNow())
+		}
+	}
 }
 
 func TestUserStaysBoundAcrossSessionsAndPolicies(t *testing.T) {

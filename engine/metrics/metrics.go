@@ -72,7 +72,7 @@ func New(source trust.Source) *Metrics {
 			engine.ClaimRevoked, engine.Tainted, engine.Reader, engine.Argument),
 		deciding: newHistogram("labelseal_decision_seconds", "How long calls took to be checked.",
 			0.00025, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 5),
-		running:  newHistogram("labelseal_tool_seconds", "How long tools took to answer.",
+		running: newHistogram("labelseal_tool_seconds", "How long tools took to answer.",
 			0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 10, 30, 120),
 		expiry: prometheus.NewGaugeFunc(prometheus.GaugeOpts{
 			Name: "labelseal_trust_expires_in_seconds",

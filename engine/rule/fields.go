@@ -77,6 +77,8 @@ type fieldRule struct {
 	// Its Name is what a source records of the field, and does not depend on the label.
 	jsonview.Field
 	label lattice.Label
+	// personal is set if the test has "$user".
+	personal *Field
 }
 
 type fieldRules []fieldRule
@@ -84,7 +86,10 @@ type fieldRules []fieldRule
 func newFieldRules(fields List[Field]) (rules fieldRules) {
 	for _, field := range fields.All() {
 		at, _ := pointer.Parse(field.At)
-		rule := fieldRule{Field: jsonview.Field{At: at, Test: field.test()}, label: field.Label}
+		rule := fieldRule{Field: jsonview.Field{At: at, Test: field.test("")}, label: field.Label}
+		if slices.Contains(new(mentions).field(field).honoured, names.User) {
+			rule.personal = new(field)
+		}
 		field.Label = lattice.Top()
 		rule.Name = shortDigest(&field)
 		rule.Typed, rule.TestsObject = field.Is != "" || field.OneOf != nil, len(field.When) != 0
@@ -93,11 +98,11 @@ func newFieldRules(fields List[Field]) (rules fieldRules) {
 	return rules
 }
 
-func (f *Field) test() func(jsontext.Value) bool {
-	when, is, choices := f.When.Clauses(), f.Is, slices.Clone(f.OneOf)
+func (f *Field) test(user string) func(jsontext.Value) bool {
+	when, is, choices := f.When.Clauses(), f.Is, withUser(f.OneOf, user)
 	return func(value jsontext.Value) bool {
 		if is == "" && choices == nil {
-			return when == nil || holdOfMembers(when, value)
+			return when == nil || holdOfMembers(when, value, user)
 		}
 		if kind := value.Kind(); kind == '{' || kind == '[' {
 			return false
@@ -110,9 +115,20 @@ func (f *Field) test() func(jsontext.Value) bool {
 	}
 }
 
-func holdOfMembers(when match.Clauses, value jsontext.Value) bool {
+func holdOfMembers(when match.Clauses, value jsontext.Value, user string) bool {
 	return value.Kind() == '{' &&
-		when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value))}) == match.Yes
+		when.Hold(&match.Arguments{ByName: maps.Collect(pointer.Children(value)), User: user}) == match.Yes
+}
+
+// fieldsOf returns the fields of a result, as they are for its user.
+func (p *Loaded) fieldsOf(stated *Stated) fieldRules {
+	rules := slices.Clone(p.fields[stated.Fields])
+	for i, rule := range rules {
+		if rule.personal != nil {
+			rules[i].Test = rule.personal.test(stated.User)
+		}
+	}
+	return rules
 }
 
 // outline stands for what a view shows of a typed field that is held: where it lies, and no more.
@@ -170,7 +186,7 @@ func (rules fieldRules) within(wholes []StatedLabel) (labels []StatedLabel) {
 func (p *Loaded) View(stated *Stated, document []byte, id string, limit int, known lattice.Label) (
 	view []byte, labels []StatedLabel,
 ) {
-	view, shown := p.fields[stated.Fields].view(document, id, limit, known)
+	view, shown := p.fieldsOf(stated).view(document, id, limit, known)
 	return view, shown.within(stated.Labels)
 }
 
@@ -179,11 +195,11 @@ func (p *Loaded) View(stated *Stated, document []byte, id string, limit int, kno
 func (p *Loaded) FieldAt(stated *Stated, document *pointer.Tree, place pointer.Pointer) (
 	value jsontext.Value, isList bool, labels []StatedLabel,
 ) {
-	rules := p.fields[stated.Fields]
+	rules := p.fieldsOf(stated)
 	cover, found := jsonview.CoverAt(document, place, rules.fields())
 	if !found {
 		return nil, false, nil
 	}
 	unused := func(rule fieldRule) bool { return !slices.Contains(cover.Fields, rule.Name) }
-	return cover.Value, cover.IsList, slices.DeleteFunc(slices.Clone(rules), unused).within(stated.Labels)
+	return cover.Value, cover.IsList, slices.DeleteFunc(rules, unused).within(stated.Labels)
 }

@@ -47,9 +47,17 @@ func (r ReadersAt) Fits(document jsontext.Value) bool {
 	}
 	at, _ := pointer.Parse(r.At)
 	if each := slices.Index(at, pointer.Each); each >= 0 {
-		return at[:each].Find(document).Kind() == '['
+		return find(document, at[:each]).Kind() == '['
 	}
-	return at.Find(document) != nil
+	return find(document, at) != nil
+}
+
+// find returns the value at a pointer in valid JSON, or nil.
+func find(value jsontext.Value, at pointer.Pointer) jsontext.Value {
+	if found := (&pointer.Tree{Value: value}).Find(at); found != nil {
+		return found.Value
+	}
+	return nil
 }
 
 // Sifted is a document without the items that someone may not read.
@@ -79,9 +87,9 @@ type sieve struct {
 func (s *sieve) sift(value jsontext.Value, at pointer.Pointer) (jsontext.Value, lattice.Label) {
 	each := slices.Index(at, pointer.Each)
 	if each < 0 {
-		return value, s.readers(at.Find(value))
+		return value, s.readers(find(value, at))
 	}
-	list := at[:each].Find(value)
+	list := find(value, at[:each])
 	if list.Kind() != '[' {
 		return value, lattice.Top()
 	}

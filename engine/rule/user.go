@@ -21,19 +21,17 @@ func ForUser(label lattice.Label, user string) lattice.Label {
 	}
 	taints, _ := label.Taints()
 	label, _ = lattice.Bottom().WithTaints(taints...)
-	label, _ = label.OnlyFor(names.Distinct(withUser(readers, user)...)...) // on error it is TOP
+	label, _ = label.OnlyFor(withUser(readers, user)...) // on error it is TOP
 	return label
 }
 
-// withUser returns a copy of some names, with the user's in place of "$user".
+// withUser returns a copy of some names, with the user's, if there is one, in place of "$user".
 func withUser(all []string, user string) []string {
-	all = slices.Clone(all)
-	for i := range all {
-		if all[i] == names.User {
-			all[i] = user
-		}
+	others := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == names.User })
+	if len(others) == len(all) || user == "" {
+		return others
 	}
-	return all
+	return append(others, user)
 }
 
 // viewers returns who sees a call. If that includes a user whom we do not know, it could be anyone.
@@ -84,14 +82,19 @@ func (m *mentions) sink(s Sink) *mentions {
 	return m
 }
 
+func (m *mentions) field(f Field) *mentions {
+	m.honoured = append(m.honoured, f.OneOf...)
+	m.when(f.When)
+	return m
+}
+
 func (m *mentions) statement(s Statement) *mentions {
 	m.label(s.Label)
 	m.label(s.ErrorLabel)
-	m.literal, m.readersAt = slices.Concat(m.literal, s.ReadersAlso.All(), []string{s.ReadersAt}),
-		m.readersAt || s.ReadersAt != ""
+	m.literal = append(append(m.literal, s.ReadersAt), s.ReadersAlso.All()...)
+	m.readersAt = m.readersAt || s.ReadersAt != ""
 	for _, field := range s.Fields.All() {
-		m.honoured = append(m.honoured, field.OneOf...)
-		m.when(field.When)
+		m.field(field)
 	}
 	for _, c := range s.Cases.All() {
 		m.statement(c.Statement).when(c.When)
