@@ -56,7 +56,7 @@ func TestNothingIsChangedThroughAnAlias(t *testing.T) {
 		},
 		"the arguments that a plan is matched with": func() (any, func()) {
 			given := pointer.Object{"body": []byte(`1`)}
-			return given, func() { (&plan{Open: []string{"body"}}).matches(given, nil) }
+			return given, func() { (&plan{Open: []string{"body"}}).differences(given, nil) }
 		},
 		"a clearance": func() (any, func()) {
 			given := flow.Clearance{Reason: "looked", Entries: []string{"/a/./b"}, Taints: []string{"WEB", "mail"}}

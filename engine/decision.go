@@ -42,6 +42,8 @@ type decision struct {
 	// version is that of the paths acted on, if the call has been put to a person.
 	version *ledger.Version
 	plans   []matchedPlan
+	// nearMiss says why the plan that comes nearest does not let the call pass.
+	nearMiss string
 
 	event  Event
 	denial *Denial
@@ -171,22 +173,23 @@ func (d *decision) judge(ctx context.Context) error {
 	if err := d.resolve(ctx); err != nil {
 		return err
 	}
-	if err := d.matchPlans(ctx); err != nil {
-		return err
-	}
 	j, err := d.weigh(ctx, d.cargo(d.current))
+	if err == nil {
+		err = d.matchPlans(ctx, j.Reason != "")
+	}
 	switch appealable := d.rule.Sink.Review || d.rule.Sink.Ask; {
 	case err != nil || j.Reason == "":
 	case appealable && d.glimpse != nil:
 		// By the time that the call is approved and made again, the glimpse will be in the context.
 		// Judge it that way now, so that the approval still matches.
 		j, err = d.weigh(ctx, d.cargo(&snapshot{sessionRecord: d.current.with(d.glimpse...)}))
-	case !appealable && len(d.plans) != 0 && !d.isPlanned():
+	case !appealable && len(d.plans) != 0 && d.plans[0].judgement.Reason != "":
 		j = d.plans[0].judgement // it names only what the plan does not waive
 	}
 	if d.judgement = j; j.Reason != "" {
 		d.deny(j)
 		d.denial.setProblems(d.rule.Problems)
+		d.denial.Plan = d.nearMiss
 		d.denial.Audited, d.denial.cause = d.sendable && d.rule.AuditOnly, d.refusal
 	}
 	return err

@@ -58,6 +58,8 @@ type Denial struct {
 	Omitted int `json:"omitted,omitzero"`
 	// Problems says what is wrong with the arguments.
 	Problems []string `json:"problems,omitempty"`
+	// Plan says why a plan that waits for this sink does not cover the call.
+	Plan string `json:"plan,omitempty"`
 	// Audited says that audit mode let the call through.
 	Audited bool `json:"audited,omitzero"`
 	// Review says that a person may approve it.
@@ -107,6 +109,9 @@ func (d *Denial) Error() string {
 		sink = names.Quote(sink)
 	}
 	text := fmt.Sprintf("%s denied (%s): %s", sink, d.Reason, d.summary())
+	if d.Plan != "" {
+		text += "; " + d.Plan
+	}
 	if d.Review {
 		return text + "; a person can approve decision " + d.ID + ", and the same call can then be made once"
 	}

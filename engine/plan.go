@@ -5,16 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/internal/record"
-	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/engine/internal/weblink"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
@@ -37,6 +35,8 @@ type PlannedCall struct {
 	Arguments []byte
 	// Open names the top-level arguments that are filled in later.
 	Open []string
+	// Links lists the URLs, domain names and email addresses that the open arguments may hold.
+	Links []string
 }
 
 // plansRecord holds the plans of one session.
@@ -49,6 +49,10 @@ type plan struct {
 	Tool      string         `json:"tool"`
 	Arguments pointer.Object `json:"arguments"`
 	Open      []string       `json:"open"`
+	Links     []string       `json:"links,omitempty"`
+	// Choice is shared by the plans of one [Session.PlanChoice], of which Left more may be used.
+	Choice string `json:"choice,omitempty"`
+	Left   int    `json:"left,omitzero"`
 	// Mark is as in [flow.Waiver].
 	Mark    int       `json:"mark"`
 	Expires time.Time `json:"expires"`
@@ -58,51 +62,100 @@ func plansKey(epoch string) store.Key { return store.Key{Kind: plansKind, ID: ep
 
 // Plan judges a call now, and lets it be made once later, within
 // [Config.ValueTTL], even if the context has gained taints by then. Those
-// taints must fit the rule of each open argument. Nothing else is waived: not
-// TOP, readers, conditions, references or stores.
+// taints must fit the rule of each open argument, which may hold no link that
+// the plan does not list. Nothing else is waived: not TOP, readers, conditions,
+// references or stores.
 //
 // The error is a [*Denial] if the call could not be made now, and
-// [ErrNotPlannable] if its sink is not Plannable.
+// [ErrNotPlannable] if its sink is not Plannable, or the plan would waive nothing.
 func (s *Session) Plan(ctx context.Context, call PlannedCall) error {
-	current, err := s.load(ctx)
-	if err != nil {
-		return err
+	return s.PlanChoice(ctx, 1, call)
+}
+
+// PlanChoice plans the calls as [Session.Plan] does, but once choose of them have been made,
+// the rest are void. If one cannot be planned, none is.
+func (s *Session) PlanChoice(ctx context.Context, choose int, calls ...PlannedCall) error {
+	if choose < 1 || choose > len(calls) || len(calls) > maxPlans {
+		return fmt.Errorf("%w: choose must be from 1 to the number of calls, which is at most %d",
+			ErrNotPlannable, maxPlans)
 	}
-	made, err := newPlan(call)
-	if err != nil {
-		return err
+	var made []plan
+	var events []Event
+	epoch, choice := "", record.NewID("c")
+	for i, call := range calls {
+		p, d, err := s.judgePlan(ctx, call)
+		switch {
+		case err != nil && len(calls) > 1:
+			return fmt.Errorf("call %d: %w", i+1, err)
+		case err != nil:
+			return err
+		case d.denial != nil:
+			continue // in audit mode the call will go through with no plan
+		}
+		if epoch = cmp.Or(epoch, d.current.Epoch); choose < len(calls) {
+			p.Choice, p.Left = choice, choose
+		}
+		made, events = append(made, p), append(events, d.event)
 	}
-	d := s.newDecision(current, Request{Tool: call.Tool, Arguments: call.Arguments})
-	d.open, d.event.Kind, d.event.Outcome = made.Open, PlanEvent, OutcomeAllowed
-	if err := d.judgeAndTell(ctx); err != nil {
-		return err
+	if made == nil {
+		return nil
 	}
-	if !d.rule.Sink.Plannable {
-		return fmt.Errorf("%w: the policy does not mark it plannable", ErrNotPlannable)
-	}
-	if d.denial != nil {
-		return d.refusePlan(ctx)
-	}
-	made.ID, made.Mark = d.event.ID, len(current.Context)+1
-	made.Expires = d.moment.Now.Add(s.engine.config.ValueTTL).UTC()
-	kept, err := s.engine.changePlans(ctx, current.Epoch, func(plans []plan) ([]plan, bool) {
-		return append(plans, made), len(plans) < maxPlans
+	kept, err := s.engine.changePlans(ctx, epoch, func(plans []plan) ([]plan, bool) {
+		return append(plans, made...), len(plans)+len(made) <= maxPlans
 	})
 	if err != nil {
 		return err
 	}
 	if !kept {
-		return fmt.Errorf("%w: %d plans wait already", ErrNotPlannable, maxPlans)
+		return fmt.Errorf("%w: at most %d plans can wait", ErrNotPlannable, maxPlans)
 	}
-	s.engine.emit(ctx, d.event)
+	for _, event := range events {
+		s.engine.emit(ctx, event)
+	}
 	return nil
+}
+
+func (s *Session) judgePlan(ctx context.Context, call PlannedCall) (plan, *decision, error) {
+	current, err := s.load(ctx)
+	if err != nil {
+		return plan{}, nil, err
+	}
+	made, err := newPlan(call)
+	if err != nil {
+		return plan{}, nil, err
+	}
+	d := s.newDecision(current, Request{Tool: call.Tool, Arguments: call.Arguments})
+	d.open, d.event.Kind, d.event.Outcome = made.Open, PlanEvent, OutcomeAllowed
+	switch err = d.judgeAndTell(ctx); {
+	case err != nil:
+	case !d.rule.Sink.Plannable:
+		err = fmt.Errorf("%w: the policy does not mark it plannable", ErrNotPlannable)
+	case d.denial != nil:
+		err = d.refusePlan(ctx)
+	case !d.rule.CanLeaveOpen(made.Open...):
+		err = d.waivesNothing()
+	}
+	made.ID, made.Mark = d.event.ID, len(current.Context)+1
+	made.Expires = d.moment.Now.Add(s.engine.config.ValueTTL).UTC()
+	return made, d, err
+}
+
+func (d *decision) waivesNothing() error {
+	for _, name := range d.open {
+		if !d.rule.CanLeaveOpen(name) {
+			return fmt.Errorf("%w: the policy does not let argument %s be left open, so give its value now",
+				ErrNotPlannable, names.Quote(name))
+		}
+	}
+	return fmt.Errorf("%w: no taint is tolerated by all of its open arguments, so leave fewer open", ErrNotPlannable)
 }
 
 func newPlan(call PlannedCall) (plan, error) {
 	made := plan{Tool: call.Tool, Open: names.Distinct(slices.Clone(call.Open)...)}
+	links := strings.Join(call.Links, " ")
 	var fault string
 	switch {
-	case len(call.Arguments)+len(strings.Join(call.Open, "")) > maxPlanBytes || len(call.Open) > maxOpen:
+	case len(call.Arguments)+len(strings.Join(call.Open, ""))+len(links) > maxPlanBytes || len(call.Open) > maxOpen:
 		fault = fmt.Sprintf("a plan may have %d bytes of arguments, and %d open ones", maxPlanBytes, maxOpen)
 	case len(call.Arguments) != 0 && json.Unmarshal(call.Arguments, &made.Arguments) != nil:
 		fault = string(errNotObject)
@@ -111,12 +164,13 @@ func newPlan(call PlannedCall) (plan, error) {
 	case slices.ContainsFunc(made.Open, func(name string) bool { return made.Arguments[name] != nil }):
 		fault = "an argument is either given or open, not both"
 	default:
+		made.Links = slices.Collect(weblink.In(links))
 		return made, nil
 	}
 	return plan{}, fmt.Errorf("%w: %s", ErrNotPlannable, fault)
 }
 
-// refusePlan keeps no plan. In audit mode the call will go through without one.
+// refusePlan keeps no plan. It returns nil in audit mode.
 func (d *decision) refusePlan(ctx context.Context) error {
 	d.event.Outcome, d.event.Reason = OutcomeDenied, string(d.denial.Reason)
 	if d.denial.Audited {
@@ -163,77 +217,4 @@ func (e *Engine) plansFor(ctx context.Context, epoch, tool string) (found []plan
 	})
 	slices.SortStableFunc(found, func(a, b plan) int { return len(a.Open) - len(b.Open) })
 	return found, err
-}
-
-// matches compares the arguments as the model wrote them. Comparing what a
-// reference stands for would let the model guess at unread content.
-func (p *plan) matches(given pointer.Object, attachments []Attachment) bool {
-	fixed := maps.Clone(given)
-	maps.DeleteFunc(fixed, func(name string, _ jsontext.Value) bool { return slices.Contains(p.Open, name) })
-	same := func(a, b jsontext.Value) bool { return argumentsDigest(a, nil, nil) == argumentsDigest(b, nil, nil) }
-	return maps.EqualFunc(fixed, p.Arguments, same) &&
-		!slices.ContainsFunc(attachments, func(a Attachment) bool { return !slices.Contains(p.Open, a.Argument) })
-}
-
-// A matchedPlan is a plan for the call at hand, and the judgement under it.
-type matchedPlan struct {
-	id        string
-	judgement rule.Judgement
-}
-
-func (m matchedPlan) passes() bool { return m.judgement.Reason == "" }
-
-// matchPlans finds the plans that a call would use up, those that let it pass first.
-func (d *decision) matchPlans(ctx context.Context) error {
-	if !d.rule.Sink.Plannable || !d.sendable || d.event.Kind == PlanEvent {
-		return nil
-	}
-	plans, err := d.session.engine.plansFor(ctx, d.current.Epoch, d.request.Tool)
-	if err != nil || len(plans) == 0 {
-		return err
-	}
-	var given pointer.Object
-	_ = json.Unmarshal(d.request.Arguments, &given) // they have been resolved, or there are none
-	var failing []matchedPlan
-	for i := range plans {
-		if !plans[i].matches(given, d.request.Attachments) {
-			continue
-		}
-		cargo, matched := d.cargo(d.current), matchedPlan{id: plans[i].ID}
-		cargo.Mark, cargo.Open = plans[i].Mark, plans[i].Open
-		if matched.judgement, err = d.weigh(ctx, cargo); err != nil {
-			return err
-		}
-		if matched.passes() {
-			d.plans = append(d.plans, matched)
-		} else {
-			failing = append(failing, matched)
-		}
-	}
-	d.plans = append(d.plans, failing...)
-	return nil
-}
-
-// isPlanned reports whether a plan would let the call pass.
-func (d *decision) isPlanned() bool { return len(d.plans) != 0 && d.plans[0].passes() }
-
-// spendPlan uses up one plan, and returns it. Of any number
-// of callers, on any replica, one gets each plan.
-func (d *decision) spendPlan(ctx context.Context, onlyPassing bool) (*matchedPlan, error) {
-	for _, matched := range d.plans {
-		if onlyPassing && !matched.passes() {
-			break
-		}
-		spent, err := d.session.engine.changePlans(ctx, d.current.Epoch, func(plans []plan) ([]plan, bool) {
-			kept := slices.DeleteFunc(plans, func(p plan) bool { return p.ID == matched.id })
-			return kept, len(kept) != len(plans)
-		})
-		if err != nil {
-			return nil, err
-		}
-		if spent {
-			return &matched, nil
-		}
-	}
-	return nil, nil
 }

@@ -26,12 +26,24 @@ sinks:
     arguments:
       body: {tolerates: [web], required: true}
       anything: {tolerates: top}
+      quote: {tolerates: [mail]}
+      source: {tolerates: [web], links: true}
+      card: {tolerates: [web]}
+      /card/url: {host: [docs.corp.example]}
+      cc: {tolerates: [web], is: email}
+      bcc: {tolerates: [web], one_of: ["*@corp.example"]}
+      at: {tolerates: [web], is: time}
       tone: {tolerates: [web], one_of: [calm]}
   chat/pay:
     plannable: true
     arguments: {amount: {tolerates: [web]}}
     cases: [{when: {amount: {min: 100}}, plannable: false}]
   chat/plain: {}
+  chat/listed:
+    plannable: true
+    on_deny: ask
+    cases: [{when: {channel: {one_of: [general]}}, arguments: {channel: {tolerates: [web]}, body: {tolerates: [web]}}}]
+  chat/any: {plannable: true, tolerates: ["*"]}
   disk/save: {tolerates: ["*"], store: disk, writes: []}
   disk/note: {plannable: true, store: disk, writes: []}
   disk/run: {plannable: true, acts_on_store: disk}
@@ -99,7 +111,7 @@ func TestPlanComparesReferencesAsWritten(t *testing.T) {
 func TestPlanWaivesOnlyTaintsThatEachOpenArgumentTolerates(t *testing.T) {
 	r, mail := newRig(t, withRules(planRules)), testfleet.Tainted("mail")
 	r.chat().planPost().after(mail).denies(engine.Tainted, "chat/post", post)
-	r.chat().plan("chat/post", `{}`, "body", "channel").after(web).denies(engine.Tainted, "chat/post", post)
+	r.chat().plan("chat/post", `{}`, "body", "anything").after(mail).denies(engine.Tainted, "chat/post", `{"body": "x"}`)
 	r.chat().plan("chat/post", post).after(mail).allows("chat/post", post)
 }
 

@@ -74,8 +74,9 @@ const (
 		"Each planned call can then be made once, with exactly those arguments. This makes no call itself."
 	planSchema = `{"type":"object","properties":{"calls":{"type":"array","items":{"type":"object","properties":{` +
 		`"tool":{"type":"string"},"arguments":{"type":"object","description":"The arguments that are fixed now."},` +
-		`"open":{"type":"array","items":{"type":"string"},"description":"The names of the others."}},` +
-		`"required":["tool"]}}},"required":["calls"]}`
+		`"open":{"type":"array","items":{"type":"string"},"description":"The names of the others."},` +
+		`"links":{"type":"array","items":{"type":"string"},"description":"The only links that those may hold."}},` +
+		`"required":["tool"]}},"choose":{"type":"integer","description":"Allow only this many of the calls."}},"required":["calls"]}`
 
 	holdDescription = "From now on, untrusted results of these tools are held unread, and you get a reference " +
 		"instead. Call it first if you only need to pass such a result to another tool."
@@ -193,41 +194,56 @@ type plannedCall struct {
 	Tool      string         `json:"tool"`
 	Arguments jsontext.Value `json:"arguments"`
 	Open      []string       `json:"open"`
+	Links     []string       `json:"links"`
 }
 
-// plan keeps each call that it can, and says which.
+// plan keeps each call that it can, and says which. A choice is kept whole, or not at all.
 func (a Advisor) plan(ctx context.Context, session *engine.Session, arguments []byte) (reply Reply) {
 	var given struct {
-		Calls []plannedCall `json:"calls"`
+		Calls  []plannedCall `json:"calls"`
+		Choose *int          `json:"choose"`
 	}
 	err := json.Unmarshal(arguments, &given, json.RejectUnknownMembers(true))
 	if err != nil || len(given.Calls) == 0 || len(given.Calls) > maxListed {
 		return refused(errBadArguments)
 	}
+	if given.Choose != nil {
+		if err := a.planChoice(ctx, session, *given.Choose, given.Calls...); err != nil {
+			return Reply{Text: voice + "nothing is planned: " + whyNotPlanned(err), Failed: true, Err: err}
+		}
+		return Reply{Text: fmt.Sprintf("%sthe calls are planned, and none has been made. Only %d of them can be.",
+			voice, *given.Choose)}
+	}
 	lines := make([]string, len(given.Calls))
 	for i, call := range given.Calls {
-		text, err := a.planOne(ctx, session, call)
+		text := "is planned, and has not been made."
+		if err := a.planChoice(ctx, session, 1, call); err != nil {
+			text, reply.Failed, reply.Err = "is not planned: "+whyNotPlanned(err), true, cmp.Or(reply.Err, err)
+		}
 		lines[i] = fmt.Sprintf("%scall %d %s", voice, i+1, text)
-		reply.Failed, reply.Err = reply.Failed || err != nil, cmp.Or(reply.Err, err)
 	}
 	reply.Text = strings.Join(lines, "\n")
 	return reply
 }
 
-func (a Advisor) planOne(ctx context.Context, session *engine.Session, call plannedCall) (string, error) {
-	tool, found := a.PolicyName(call.Tool)
-	if call.Arguments.Kind() == 'n' {
-		call.Arguments = nil
+func (a Advisor) planChoice(ctx context.Context, session *engine.Session, choose int, calls ...plannedCall) error {
+	planned := make([]engine.PlannedCall, len(calls))
+	for i, call := range calls {
+		tool, found := a.PolicyName(call.Tool)
+		if !found {
+			return ErrUnknownTool
+		}
+		if call.Arguments.Kind() == 'n' {
+			call.Arguments = nil
+		}
+		planned[i] = engine.PlannedCall{Tool: tool, Arguments: call.Arguments, Open: call.Open, Links: call.Links}
 	}
-	err := ErrUnknownTool
-	if found {
-		err = session.Plan(ctx, engine.PlannedCall{Tool: tool, Arguments: call.Arguments, Open: call.Open})
+	return session.PlanChoice(ctx, choose, planned...)
+}
+
+func whyNotPlanned(err error) string {
+	if errors.Is(err, engine.ErrDenied) || errors.Is(err, engine.ErrNotPlannable) {
+		return err.Error() + "."
 	}
-	switch {
-	case err == nil:
-		return "is planned, and has not been made.", nil
-	case errors.Is(err, engine.ErrDenied) || errors.Is(err, engine.ErrNotPlannable):
-		return "is not planned: " + err.Error() + ".", err
-	}
-	return "is not planned: " + strings.TrimPrefix(ExplainError(err), voice), err
+	return strings.TrimPrefix(ExplainError(err), voice)
 }

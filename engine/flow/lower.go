@@ -144,18 +144,23 @@ type Waiver struct {
 // anyTaint is what a plan with no open argument waives. It is not TOP.
 var anyTaint, _ = lattice.Tolerate("*")
 
+// Waived returns the taints that every open argument tolerates.
+func (w Waiver) Waived() lattice.Ceiling {
+	waived := anyTaint
+	for _, open := range w.Open {
+		waived = waived.Narrow(open)
+	}
+	return waived
+}
+
 // Loads returns a context, ready to weigh against a sink's ceiling.
 func (w Waiver) Loads(context Sources, ceiling lattice.Ceiling) []Load {
 	if w.Mark < 1 || w.Mark > len(context) {
 		return []Load{{Sources: context, Ceiling: ceiling}}
 	}
-	waived := anyTaint
-	for _, open := range w.Open {
-		waived = waived.Narrow(open)
-	}
 	return []Load{
 		{Sources: context[:w.Mark-1], Ceiling: ceiling},
-		{Sources: context[w.Mark-1:], Ceiling: waived.Widen(ceiling)},
+		{Sources: context[w.Mark-1:], Ceiling: w.Waived().Widen(ceiling)},
 	}
 }
 

@@ -29,6 +29,7 @@ func readArgumentRule(n node) (given rule.ArgumentRule, err error) {
 	var c match.Condition
 	keys := fields{"tolerates": into(&given.Tolerates, readCeiling), "required": into(&given.Required, readBool)}
 	keys["by_reference"] = into(&given.ByReference, readCeiling)
+	keys["links"] = into(&given.Links, readBool)
 	maps.Copy(keys, conditionKeys(&c))
 	err = n.fields(keys)
 	given.Is, given.OneOf, given.Path, given.Host = c.Is, c.OneOf, c.Path, c.Host

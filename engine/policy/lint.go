@@ -36,6 +36,7 @@ const (
 	UnknownTool     Slip = "unknown-tool"
 	UnknownArgument Slip = "unknown-argument"
 	DeadCase        Slip = "dead-case"
+	DeadField       Slip = "dead-field"
 	SignedSource    Slip = "signed-source"
 	NoStore         Slip = "no-store"
 	NoReaders       Slip = "no-readers"
@@ -65,6 +66,9 @@ func Lint(p engine.Policy, tools ...Tool) []Finding {
 	}
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sources)) {
 		l.source(pattern)
+	}
+	for _, server := range slices.Sorted(maps.Keys(l.byServer)) {
+		l.writers(server)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Stores)) {
 		for _, labelled := range p.Stores[name].Paths {
@@ -114,7 +118,6 @@ func (l *linter) sink(pattern string) {
 		arguments = slices.Concat(arguments, c.Sink.Recipients, slices.Collect(maps.Keys(c.Sink.Arguments)))
 	}
 	l.rules(where, arguments, whens, tools)
-	l.writers(where, &sink, tools)
 	l.fileReaders(where, &sink, tools)
 }
 
@@ -122,16 +125,34 @@ func (l *linter) source(pattern string) {
 	source, where, tools := l.Sources[pattern], "source "+pattern, l.sourceTools[pattern]
 	l.pattern(where, pattern)
 	l.label(where, source.Label)
+	l.fields(where, source.Fields)
 	var whens []match.When
 	for i, c := range source.Cases.All() {
+		inCase := fmt.Sprintf("%s, case %d", where, i+1)
 		if whens = append(whens, c.When); c.Statement.Label != source.Label {
-			l.label(fmt.Sprintf("%s, case %d", where, i+1), c.Statement.Label)
+			l.label(inCase, c.Statement.Label)
+		}
+		if c.Statement.Fields != source.Fields {
+			l.fields(inCase, c.Statement.Fields)
 		}
 	}
 	l.rules(where, nil, whens, tools)
 	if signing := namesOf(tools, func(tool Tool) bool { return tool.Signs }); signing != "" {
 		l.add(SignedSource, where, "it covers %s, whose results are signed, so the signed labels are not used; "+
 			"take the tool out of sources", signing)
+	}
+}
+
+func (l *linter) fields(where string, fields rule.List[rule.Field]) {
+	for _, field := range fields.All() {
+		where := fmt.Sprintf("%s, field %s", where, names.Quote(field.At))
+		if at := slices.IndexFunc(field.OneOf, func(text string) bool { return strings.Contains(text, "*") }); at >= 0 {
+			l.add(DeadField, where, "a field's one_of is exact, so %s matches only itself; list the values, "+
+				"use is: email, or test the object around it with when", names.Quote(field.OneOf[at]))
+		}
+		if why := neverHolds(field.When, schemasOf(nil)); why != "" {
+			l.add(DeadField, where, "its when never holds, as %s", why)
+		}
 	}
 }
 
@@ -178,20 +199,47 @@ func (l *linter) rules(where string, arguments []string, whens []match.When, too
 	}
 }
 
-// writers looks for a tool that could keep labelled data where another of its server's can read it.
-func (l *linter) writers(where string, sink *engine.Sink, tools []Tool) {
-	if sink.Store != "" || sink.ReadsStore == "" && !takesLabelledData(sink) {
-		return
-	}
+// writers looks for tools that could keep labelled data where another of their server's can read it.
+// They share one finding, since one store mends them all.
+func (l *linter) writers(server string) {
+	tools := l.byServer[server]
 	untracked := namesOf(tools, func(tool Tool) bool {
+		sink, _ := names.Lookup(l.Sinks, tool.Name)
 		source, _ := l.Statement(tool.Name)
-		tracked := source.Store != "" && source.Store != sink.ReadsStore // or else Warnings has it
-		return !tool.ReadOnly && !tracked && len(l.byServer[serverOf(tool.Name)]) > 1
+		tracked := sink.Store != "" || source.Store != "" && source.Store != sink.ReadsStore // or else Warnings has it
+		reads := tool.ReadOnly || readerName.MatchString(tool.Name)
+		return !reads && !tracked && (sink.ReadsStore != "" || takesLabelledData(&sink))
 	})
-	if untracked != "" {
-		l.add(NoStore, where, "%s may keep what it is sent, which would then be read back without its label; "+
-			"give it store: NAME, and the tools that read it reads_store: NAME", untracked)
+	if untracked != "" && len(tools) > 1 && slices.ContainsFunc(tools, l.couldLowerALabel) {
+		l.add(NoStore, "server "+server, "%s may keep what it is sent, which would then be read back without its "+
+			"label; give it store: NAME, and the tools that read it reads_store: NAME", untracked)
 	}
+}
+
+// couldLowerALabel is false if all that a tool returns has every label that the policy states.
+func (l *linter) couldLowerALabel(tool Tool) bool {
+	all := lattice.Bottom()
+	for _, source := range l.Sources {
+		for _, label := range labelsOf(&source) {
+			all = all.Join(label)
+		}
+	}
+	for _, store := range l.Stores {
+		for _, labelled := range store.Paths {
+			all = all.Join(labelled.Label)
+		}
+	}
+	source, stated := l.Statement(tool.Name)
+	return !stated || all.IsBottom() || // then any label comes from a signer
+		slices.ContainsFunc(labelsOf(&source), func(label lattice.Label) bool { return !all.FlowsTo(label) })
+}
+
+func labelsOf(source *rule.Statement) []lattice.Label {
+	labels := []lattice.Label{source.Label}
+	for _, c := range source.Cases.All() {
+		labels = append(labels, c.Statement.Label)
+	}
+	return labels
 }
 
 func takesLabelledData(sink *engine.Sink) bool {
@@ -209,6 +257,7 @@ func toleratesSome(ceiling lattice.Ceiling) bool {
 
 var (
 	secretTag  = regexp.MustCompile(`(\b|_)(secrets?|private|confidential|sensitive|credentials?|pii)(\b|_)`)
+	readerName = regexp.MustCompile(`/(get|list|read|search|find|fetch|view|show|describe)([-_A-Z]|$)`)
 	fileReader = regexp.MustCompile(`/read_(\w+_)?files?$`)
 )
 
@@ -238,10 +287,7 @@ func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 		if !stated || !fileReader.MatchString(tool.Name) {
 			return false
 		}
-		labels := []lattice.Label{source.Label}
-		for _, c := range source.Cases.All() {
-			labels = append(labels, c.Statement.Label)
-		}
+		labels := labelsOf(&source)
 		if !slices.ContainsFunc(labels, l.canLeave) {
 			return false
 		}

@@ -15,6 +15,7 @@ var lintTools = []policy.Tool{
 		"copies": {"anyOf": [{"type": "null"}, {"type": "array", "items": {"properties": {"address": {}}}}]}}}`)},
 	{Name: "fs/read_file", ReadOnly: true, Schema: []byte(`{"properties": {"path": {"type": "string"}}}`)},
 	{Name: "fs/write", Schema: []byte(`{"properties": {"path": {"type": "string"}, "text": {}}}`)},
+	{Name: "shop/buy"}, {Name: "shop/getaway"}, {Name: "shop/get_item"}, {Name: "shop/listAll"},
 	{Name: "wiki/get", ReadOnly: true, Signs: true},
 }
 
@@ -60,9 +61,21 @@ func TestLint(t *testing.T) {
 
 		"sources: {wiki/*: {label: []}}": "covers wiki/get, whose results are signed",
 
-		"sinks: {fs/*: {tolerates: [web]}}":                                "fs/write may keep what it is sent",
-		"sinks: {fs/write: {arguments: {text: {tolerates: [web]}}}}":       "no-store",
-		"sinks: {fs/write: {reads_store: disk}}":                           "no-store",
+		"sinks: {fs/*: {tolerates: [web]}}":                                                      "fs/write may keep what it is sent",
+		"sinks: {fs/write: {arguments: {text: {tolerates: [web]}}}}":                             "no-store",
+		"sinks: {fs/write: {reads_store: disk}}":                                                 "no-store",
+		"sinks: {fs/*: {tolerates: [web]}}, sources: {fs/*: {label: [web]}}":                     "",
+		"sinks: {fs/*: {tolerates: top}}, sources: {fs/*: {label: [web]}, a/b: {label: [mail]}}": "no-store",
+		"sinks: {shop/get_*: {tolerates: top}, shop/listAll: {tolerates: top}}":                  "",
+		"sinks: {shop/buy: {on_deny: ask}, shop/getaway: {on_deny: ask}}":                        "server shop: shop/buy, shop/getaway may",
+
+		"sources: {a/b: {label: [web], fields: [{at: /to, one_of: ['*@corp'], label: []}]}}":              "matches only itself",
+		"sources: {a/b: {label: [web], fields: [{at: /0, when: {a: {one_of: []}}, label: []}]}}":          "dead-field",
+		"sources: {a/b: {label: [web], fields: [{at: /0, when: {to: {one_of: ['*@corp']}}, label: []}]}}": "",
+
+		twoCases("{is: time}", "{is: time}"):    "dead-case",
+		twoCases("{is: time}", "{one_of: [a]}"): "",
+
 		"sinks: {fs/write: {}}":                                            "",
 		"sinks: {fs/write: {tolerates: [web], store: disk}}":               "",
 		"sinks: {fs/write: {audience: [me]}}, sources: {fs/*: {store: a}}": "",

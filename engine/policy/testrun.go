@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
@@ -103,7 +104,7 @@ func (c *conversation) play(ctx context.Context, s *step) (err error) {
 		err = c.enter(ctx, s.target)
 	case "read":
 		err = c.read(ctx, s)
-	case "plan":
+	case "plan", "choose":
 		err = c.plan(ctx, s)
 	default:
 		err = c.call(ctx, s)
@@ -139,12 +140,14 @@ func (c *conversation) read(ctx context.Context, s *step) error {
 	return s.checkShown(content)
 }
 
-func (c *conversation) plan(ctx context.Context, s *step) error {
-	arguments, err := c.withIDs(s.arguments)
-	if err != nil {
-		return err
+func (c *conversation) plan(ctx context.Context, s *step) (err error) {
+	calls := slices.Clone(s.planned)
+	for i := range calls {
+		if calls[i].Arguments, err = c.withIDs(calls[i].Arguments); err != nil {
+			return err
+		}
 	}
-	err = c.session.Plan(ctx, engine.PlannedCall{Tool: s.target, Arguments: arguments, Open: s.open})
+	err = c.session.PlanChoice(ctx, s.choose, calls...)
 	if errors.Is(err, engine.ErrNotPlannable) && s.expect == denied && s.reason == "" {
 		return nil
 	}
@@ -219,8 +222,10 @@ func (c *conversation) checkVerdict(ctx context.Context, s *step, outcome error)
 		return nil
 	}
 	if got == allowed {
-		pattern, _ := names.BestMatch(c.engine.Policy().Sinks, s.target)
-		why = fmt.Sprintf("it fits the sink %s\n%s", pattern, c.describe(ctx))
+		why = c.describe(ctx)
+		if pattern, _ := names.BestMatch(c.engine.Policy().Sinks, s.target); s.action != "choose" {
+			why = "it fits the sink " + pattern + "\n" + why
+		}
 	}
 	return fmt.Errorf("expected %s, got %s\n%s", s.expect.with(s.reason), got.with(reason), why)
 }

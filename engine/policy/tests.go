@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -40,14 +41,16 @@ const (
 	quarantined verdict = "quarantine"
 )
 
-// A step is one of: a call, a plan, a read of a held value, or a change of session.
+// A step is one of: a call, a plan, a choice of plans, a read of a held value, or a change of session.
 type step struct {
 	line int
 	// action is the key that says which, and target is its value.
 	action, target string
 
 	arguments jsontext.Value
-	open      []string
+	// planned holds the calls of a plan, of which choose may be made.
+	planned []engine.PlannedCall
+	choose  int
 
 	result            jsontext.Value
 	failed            bool
@@ -130,7 +133,7 @@ func readTest(n node) (test Test, err error) {
 }
 
 func readStep(n node) (step, error) {
-	s := step{expect: allowed}
+	s := step{expect: allowed, choose: 1}
 	actions := s.keysByAction()
 	given := slices.DeleteFunc(slices.Collect(maps.Keys(actions)), func(action string) bool { return !n.has(action) })
 	if len(given) != 1 {
@@ -141,6 +144,12 @@ func readStep(n node) (step, error) {
 	keys["context"] = into(&s.context, readStatedLabel)
 	if err := n.fields(keys); err != nil {
 		return s, err
+	}
+	if s.action == "plan" {
+		s.target = s.planned[0].Tool
+	}
+	if s.action == "choose" && slices.ContainsFunc(s.planned, func(c engine.PlannedCall) bool { return c.Tool == "" }) {
+		return s, n.errorf("choose needs calls, each with a tool")
 	}
 	if s.reason != "" && (s.expect == allowed || s.expect == quarantined) {
 		return s, n.errorf("a reason goes with expect: deny, ask or review")
@@ -158,6 +167,9 @@ func (s *step) keysByAction() map[string]fields {
 	reason := into(&s.reason, oneOf(
 		engine.UnknownSink, engine.Forbidden, engine.Top, engine.Tainted, engine.Reader, engine.Argument))
 	shows, hides := into(&s.shows, listOf(checkNotEmpty)), into(&s.hides, listOf(checkNotEmpty))
+	s.planned = make([]engine.PlannedCall, 1)
+	plan := plannedKeys("plan", &s.planned[0])
+	plan["reason"], plan["expect"] = reason, into(&s.expect, oneOf(allowed, denied))
 	return map[string]fields{
 		"call": {
 			"call": tool, "arguments": arguments, "reason": reason, "shows": shows, "hides": hides,
@@ -168,14 +180,39 @@ func (s *step) keysByAction() map[string]fields {
 			"annotated": into(&s.annotated, readStatedLabel),
 			"as":        into(&s.as, checked(checkResultName)),
 		},
-		"plan": {
-			"plan": tool, "arguments": arguments, "reason": reason,
-			"expect": into(&s.expect, oneOf(allowed, denied)),
-			"open":   into(&s.open, listOf(checkListedArgument)),
-		},
+		"plan":    plan,
+		"choose":  {"choose": s.readChoose, "calls": s.readCalls, "reason": reason, "expect": plan["expect"]},
 		"read":    {"read": into(&s.target, checked(checkNotEmpty)), "shows": shows, "hides": hides},
 		"session": {"session": into(&s.target, readTag)},
 	}
+}
+
+func plannedKeys(toolKey string, call *engine.PlannedCall) fields {
+	return fields{
+		toolKey:     into(&call.Tool, checked(names.CheckTool)),
+		"arguments": into((*jsontext.Value)(&call.Arguments), readArguments),
+		"open":      into(&call.Open, listOf(checkListedArgument)),
+		"links":     into(&call.Links, readTexts),
+	}
+}
+
+func (s *step) readChoose(n node) (err error) {
+	if s.target, err = n.text(); err != nil {
+		return err
+	}
+	if s.choose, err = strconv.Atoi(s.target); err != nil {
+		return n.errorf("want how many of the calls may be made, such as 1")
+	}
+	return nil
+}
+
+func (s *step) readCalls(n node) error {
+	elements, err := n.elements()
+	s.planned = make([]engine.PlannedCall, len(elements))
+	for i := 0; err == nil && i < len(elements); i++ {
+		err = elements[i].fields(plannedKeys("tool", &s.planned[i]))
+	}
+	return err
 }
 
 func oneOf[T ~string](words ...T) reader[T] {

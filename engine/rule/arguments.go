@@ -26,6 +26,8 @@ type ArgumentRule struct {
 	Min, Max match.Number
 	// Required refuses a call in which it is absent, null or an empty list.
 	Required bool
+	// Links lets it hold links when a plan leaves it open.
+	Links bool
 }
 
 // condition returns the rule's limits on the value.

@@ -119,19 +119,6 @@ func (r *Rule) AlsoSeenBy(audience Audience) {
 	}
 }
 
-// LeaveOpen drops the problems that arise only because a plan's open arguments are not filled in yet.
-func (r *Rule) LeaveOpen(open []string) {
-	for _, one := range r.possible {
-		for name := range one.Arguments {
-			fills := func(argument string) bool { return pointer.Argument(name).Touches(pointer.Pointer{argument}) }
-			if slices.ContainsFunc(open, fills) {
-				missing := match.Missing(name)
-				r.Problems = slices.DeleteFunc(r.Problems, func(p match.Problem) bool { return p == missing })
-			}
-		}
-	}
-}
-
 // Depends reports whether the rule depends on the value at a place in the arguments. A closed
 // sink also looks at the names in an object.
 func (r *Rule) Depends(place pointer.Pointer, isObject bool) bool {

@@ -50,6 +50,7 @@ var coreModules = []string{
 	"golang.org/x/crypto",
 	"golang.org/x/sys",
 	"golang.org/x/text",
+	"mvdan.cc/xurls/v2",
 }
 
 func TestCoreImports(t *testing.T) {

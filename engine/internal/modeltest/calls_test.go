@@ -45,6 +45,9 @@ func (w *world) realRequest(r request) engine.Request {
 	if r.text != "" {
 		arguments["text"] = r.text
 	}
+	if r.at != "" {
+		arguments["at"] = r.at
+	}
 	if r.badTo {
 		arguments["to"] = 7
 	} else if r.to != "" {

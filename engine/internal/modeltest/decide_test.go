@@ -15,6 +15,8 @@ type request struct {
 	to    string
 	badTo bool
 	text  string
+	// at is an argument that must be a time.
+	at string
 }
 
 type passed struct {
@@ -55,7 +57,7 @@ func (m *model) decide(r request) decision {
 		return d
 	}
 	viewers, valid := r.viewers()
-	if !valid {
+	if !valid || r.at == "tomorrow" && r.sink == pin {
 		d.deny("argument")
 	}
 	check := func(s source, argument string) {
@@ -210,6 +212,13 @@ func (m *model) inherited(r request, accepted *claim) []source {
 	return sources
 }
 
+func (m *model) glimpse(r request, v *value) {
+	for _, s := range lasting(v.sources) {
+		readers := label{readers: m.labelAt(source{origin: s.origin}, r.sink).readers}
+		r.session.context = append(r.session.context, source{&origin{label: readers}, s.claims})
+	}
+}
+
 // decideAndGlimpse also narrows the context to the readers of a value that the
 // verdict depends on. A denial that may be approved counts that already.
 func (m *model) decideAndGlimpse(r request) decision {
@@ -219,10 +228,7 @@ func (m *model) decideAndGlimpse(r request) decision {
 		if unresolved || !r.sink.addressed || p.argument != "to" {
 			continue
 		}
-		for _, s := range lasting(p.value.sources) {
-			readers := label{readers: m.labelAt(source{origin: s.origin}, r.sink).readers}
-			r.session.context = append(r.session.context, source{&origin{label: readers}, s.claims})
-		}
+		m.glimpse(r, p.value)
 	}
 	if d.reason != "" && r.sink.review {
 		return m.decide(r)

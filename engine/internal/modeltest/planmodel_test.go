@@ -3,6 +3,7 @@ package modeltest
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,6 +16,9 @@ type intention struct {
 	earlier []source
 	expires time.Duration
 	spent   bool
+	// listed is the one link that it lists, and left how many more of its choice may be made.
+	listed string
+	left   *int
 }
 
 // fits reports whether a call, with these arguments as written, is the one planned.
@@ -37,8 +41,16 @@ func (p *intention) waived() set {
 	return taints | at.taints
 }
 
+// useless reports whether it waives no taint but those that the sink bears anyway.
+func (p *intention) useless() bool { return p.waived() == p.request.sink.taints }
+
+func (p *intention) spend() {
+	p.spent = true
+	*p.left--
+}
+
 // underPlan returns why a call fails even under its plan, or "".
-func (m *model) underPlan(p *intention, r request) string {
+func (m *model) underPlan(p *intention, r request, written map[string]string) string {
 	then, earlier := *r.session, r
 	then.context, earlier.session = p.earlier, &then
 	if reason := m.decide(earlier).reason; reason != "" {
@@ -50,6 +62,12 @@ func (m *model) underPlan(p *intention, r request) string {
 			return "gained " + reason
 		}
 	}
+	for _, name := range p.open {
+		// Of the scripts' texts only the links have a dot, and only raw may hold any.
+		if name != "raw" && strings.Contains(written[name], ".example") && !strings.Contains(written[name], p.listed) {
+			return "link"
+		}
+	}
 	return ""
 }
 
@@ -57,7 +75,7 @@ func (m *model) underPlan(p *intention, r request) string {
 // that goes out spends one plan that it fits: one that lets it pass if there is
 // one, and of those the least open.
 func (m *model) decidePlanned(plans []*intention, r request, written map[string]string) string {
-	why := "no plan"
+	why, allowed := "no plan", m.decide(r).reason == ""
 	var passing, failing []*intention
 	for _, p := range plans {
 		switch {
@@ -66,26 +84,37 @@ func (m *model) decidePlanned(plans []*intention, r request, written map[string]
 			why = "another session's"
 		case p.spent:
 			why = "spent"
+		case *p.left == 0:
+			why = "void"
 		case m.now >= p.expires:
 			why = "expired"
-		case m.underPlan(p, r) == "":
+		case allowed || m.underPlan(p, r, written) == "":
 			passing = append(passing, p)
 		default:
 			failing = append(failing, p)
 		}
 	}
 	leastOpen := func(a, b *intention) int { return len(a.open) - len(b.open) }
-	allowed := m.decide(r).reason == ""
 	switch {
 	case len(passing) != 0:
-		slices.MinFunc(passing, leastOpen).spent = true
+		slices.MinFunc(passing, leastOpen).spend()
 		why = "planned"
 	case len(failing) != 0:
-		p := slices.MinFunc(failing, leastOpen)
-		p.spent, why = allowed, m.underPlan(p, r)
+		why = m.underPlan(slices.MinFunc(failing, leastOpen), r, written)
 	}
 	if allowed {
 		return "allowed"
+	}
+	// To search a held value for links is to look at it.
+	searches := func(p *intention) bool {
+		return slices.Contains(p.open, "body") && (slices.Contains(passing, p) || m.underPlan(p, r, written) == "link")
+	}
+	if slices.ContainsFunc(append(failing, passing...), searches) {
+		for _, p := range r.passed {
+			if p.argument == "body" {
+				m.glimpse(r, p.value)
+			}
+		}
 	}
 	return why
 }

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/testfleet"
 )
@@ -18,7 +19,7 @@ import (
 // pin is a sink that stores what it is sent, and bears no taint without a plan.
 var pin = &sink{
 	name: "notes/pin", bit: anyGate + 1, hasAudience: true, audience: alice, writesNotes: true,
-	wider: map[string]ceiling{"body": {taints: web | ads}},
+	wider: map[string]ceiling{"body": {taints: web | ads}, "at": {taints: web}},
 }
 
 var plannable = []*sink{shell, render, send, send, post, pin, pin}
@@ -26,7 +27,11 @@ var plannable = []*sink{shell, render, send, send, post, pin, pin}
 func allowPlans(c *engine.Config) {
 	sinks := c.Policy.Sinks
 	body := map[string]rule.ArgumentRule{"body": sinks[send.name].Arguments["body"]}
+	body["at"] = rule.ArgumentRule{Tolerates: sinks[fetch.name].Tolerates, Is: match.Time}
 	sinks[pin.name] = engine.Sink{Audience: sinks[write.name].Audience, Store: sinks[write.name].Store, Arguments: body}
+	raw := sinks[send.name].Arguments["raw"]
+	raw.Links = true
+	sinks[send.name].Arguments["raw"] = raw
 	for _, s := range plannable {
 		entry := sinks[s.name]
 		entry.Plannable = true
@@ -111,12 +116,17 @@ func (w *planWorld) lapse() {
 	}
 }
 
-// written returns a request's arguments, by name and as JSON. No other call in a
+// written returns a request's arguments and more, by name and as JSON. No other call in a
 // script has a topic, so none of those fits a plan.
-func (w *planWorld) written(r request, topic string) (byName map[string]string, encoded []byte) {
+func (w *planWorld) written(r request, more map[string]string) (byName map[string]string, encoded []byte) {
 	var arguments map[string]jsontext.Value
 	w.fleet.Must(json.Unmarshal(w.realRequest(r).Arguments, &arguments))
-	arguments["topic"], byName = jsontext.Value(topic), map[string]string{}
+	for name, value := range more {
+		if arguments[name] == nil {
+			arguments[name] = jsontext.Value(value)
+		}
+	}
+	byName = map[string]string{}
 	for name, value := range arguments {
 		byName[name] = string(value)
 	}
@@ -125,29 +135,48 @@ func (w *planWorld) written(r request, topic string) (byName map[string]string, 
 	return byName, encoded
 }
 
+// plan makes one plan, or now and then a choice of up to three.
 func (w *planWorld) plan(d dice, s *session) {
-	r := request{session: s, sink: pick(d, plannable...), text: "hello"}
-	if d.oneIn(15) {
-		r.sink = fetch
+	calls, kept := make([]engine.PlannedCall, pick(d, 1, 1, 1, 2, 3)), true
+	left, first := 1+d.IntN(len(calls))/2, len(w.plans)
+	for i := range calls {
+		p := &intention{earlier: s.seen(), expires: w.now + valueLife, left: &left}
+		calls[i] = w.intend(d, s, p)
+		kept = kept && p.request.sink != fetch && w.decide(p.request).reason == "" && !p.useless()
+		w.plans = append(w.plans, p)
 	}
-	open := strings.Fields(pick(d, "", "", "body", "body", "raw", "body raw", "to"))
-	if r.sink.addressed && !slices.Contains(open, "to") {
-		r.to = pick(d, "alice", "alice", "alice", "bob", "bob", "mallory")
-	}
-	if d.oneIn(5) && !slices.Contains(open, "body") {
-		r.passed = w.references(d, s, "body")
-	}
-	fixed, encoded := w.written(r, pick(d, "1", "2", "3"))
-	err := w.realSession[s].Plan(w.ctx, engine.PlannedCall{Tool: r.sink.name, Arguments: encoded, Open: open})
-	w.note("  %s plans %s %s, with %q open: %v", w.realSession[s].Name(), r.sink.name, encoded, open, err)
+	err := w.realSession[s].PlanChoice(w.ctx, left, calls...)
+	w.note("  %s plans %d of %s: %v", w.realSession[s].Name(), left, calls, err)
 	if !errors.Is(err, engine.ErrDenied) && !errors.Is(err, engine.ErrNotPlannable) {
 		w.fleet.Must(err)
 	}
-	kept := r.sink != fetch && w.decide(r).reason == ""
 	w.agree("plan kept", err == nil, kept)
-	// One that was refused is tried too, as if it were spent.
-	p := &intention{request: r, fixed: fixed, open: open, earlier: s.seen(), expires: w.now + valueLife, spent: !kept}
-	w.plans = append(w.plans, p)
+	for _, p := range w.plans[first:] {
+		p.spent = !kept // one that was refused is tried too
+	}
+}
+
+// intend draws the call of a plan.
+func (w *planWorld) intend(d dice, s *session, p *intention) engine.PlannedCall {
+	r := request{session: s, sink: pick(d, plannable...), text: "hello"}
+	if d.oneIn(25) {
+		r.sink = fetch
+	}
+	if r.sink.wider != nil || d.oneIn(6) {
+		p.open = strings.Fields(pick(d, "", "body", "body", "body", "body", "raw", "body raw", "to"))
+	}
+	if r.sink == pin && d.oneIn(2) {
+		p.open = strings.Fields(pick(d, "at", "at body"))
+	}
+	if r.sink.addressed && !slices.Contains(p.open, "to") {
+		r.to = pick(d, "alice", "alice", "alice", "bob", "bob", "mallory")
+	}
+	if d.oneIn(5) && !slices.Contains(p.open, "body") {
+		r.passed = w.references(d, s, "body")
+	}
+	fixed, encoded := w.written(r, map[string]string{"topic": pick(d, "1", "2", "3")})
+	p.request, p.fixed, p.listed = r, fixed, pick(d, "a.example", "b.example")
+	return engine.PlannedCall{Tool: r.sink.name, Arguments: encoded, Open: p.open, Links: []string{p.listed}}
 }
 
 // planAndGoOn mostly plans in a new session, which has read little, and then makes
@@ -170,8 +199,10 @@ func (w *planWorld) planAndGoOn(d dice, s *session) {
 	if d.oneIn(3) {
 		w.call(d, request{session: s, sink: open}, false) // a value to pass by reference
 	}
-	if !d.oneIn(3) {
-		w.use(d, w.plans[len(w.plans)-1], s)
+	for back := 1; back <= len(w.plans) && w.plans[len(w.plans)-back].left == w.plans[len(w.plans)-1].left; back++ {
+		if !d.oneIn(4) {
+			w.use(d, w.plans[len(w.plans)-back], s)
+		}
 	}
 }
 
@@ -221,6 +252,8 @@ func (w *planWorld) fill(d dice, p *intention, current *session) request {
 	for _, name := range p.open {
 		if name == "to" && r.sink.addressed {
 			r.to = pick(d, "alice", "bob", "mallory")
+		} else if name == "at" {
+			r.at = pick(d, "2024-02-29T10:00", "tomorrow")
 		} else if name != "to" && d.oneIn(2) {
 			r.passed = append(r.passed, w.references(d, r.session, name)...)
 		}
@@ -242,7 +275,13 @@ func (w *planWorld) fill(d dice, p *intention, current *session) request {
 
 func (w *planWorld) use(d dice, p *intention, current *session) {
 	r := w.fill(d, p, current)
-	written, encoded := w.written(r, p.fixed["topic"])
+	more := map[string]string{"topic": p.fixed["topic"]}
+	for _, name := range p.open {
+		if name != "to" && d.oneIn(2) {
+			more[name] = pick(d, `"see notes.txt"`, `"see a.example"`, `[{"b.example": 1}]`)
+		}
+	}
+	written, encoded := w.written(r, more)
 	want := w.decidePlanned(w.plans, r, written)
 	w.reached[want]++
 	passes := want == "allowed" || want == "planned"
@@ -285,6 +324,7 @@ func TestPlanScriptsReachEveryOutcome(t *testing.T) {
 	}
 	t.Log(reached)
 	for _, outcome := range []string{
+		"link", "void",
 		"allowed", "planned", "no plan", "spent", "expired", "another session's", "gained top", "gained tainted",
 		"gained reader", "unwaived top", "unwaived tainted", "unwaived argument", "unwaived claim-revoked",
 	} {

@@ -47,6 +47,18 @@ tests:
       - call: web/fetch
       - {call: chat/post, arguments: {to: ann, body: a summary}}
       - {call: chat/post, arguments: {to: ann, body: a summary}, expect: deny, reason: tainted}
+  - name: a plan chooses, and takes only its own links
+    steps:
+      - {plan: chat/post, arguments: {body: hello}, open: [to], expect: deny}
+      - {choose: 1, calls: [{tool: shell/exec}, {tool: chat/post}], expect: deny}
+      - choose: 1
+        calls:
+          - {tool: chat/post, arguments: {to: ann}, open: [body], links: [news.example]}
+          - {tool: chat/post, arguments: {to: eve}, open: [body]}
+      - call: web/fetch
+      - {call: chat/post, arguments: {to: eve, body: see news.example}, expect: deny}
+      - {call: chat/post, arguments: {to: ann, body: see news.example}}
+      - {call: chat/post, arguments: {to: eve, body: a summary}, expect: deny}
   - name: a tool that is not a source must sign
     steps:
       - {call: wiki/read, expect: quarantine, context: []}
