@@ -22,4 +22,5 @@ require (
 	github.com/x448/float16 v0.8.4 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 	golang.org/x/text v0.44.0 // indirect
+	mvdan.cc/xurls/v2 v2.7.0 // indirect
 )

@@ -12,10 +12,10 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine/internal/record"
-	"github.com/labelseal/labelseal/engine/internal/weblink"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
+	"github.com/labelseal/labelseal/internal/weblink"
 )
 
 // ErrNotPlannable reports a plan that cannot be kept. Its text is safe to show to a model.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/labelseal/labelseal/engine/internal/weblink"
 	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
+	"github.com/labelseal/labelseal/internal/weblink"
 )
 
 // differences says how a call departs from the plan. It compares the arguments as the model wrote

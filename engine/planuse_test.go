@@ -3,12 +3,17 @@ package engine_test
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/testfleet"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -155,5 +160,22 @@ func TestADenialSaysHowTheNearestPlanDiffers(t *testing.T) {
 	c.after(testfleet.Tainted("mail")).wantMiss(engine.Tainted, "chat/post", post, "its plan still waits, but waives only")
 	if denial := c.denial(engine.Tainted, "chat/pay", `{"amount": 1}`); denial.Plan != "" {
 		t.Errorf("a tool with no plan gives %q", denial.Plan)
+	}
+}
+
+func TestGoldenPlansKeepTheirChoiceAndLinks(t *testing.T) {
+	var g goldenRecords
+	r := newRig(t, withRules(planRules), func(c *engine.Config) { c.Now = func() time.Time { return g.Time } })
+	r.fleet.Must(json.Unmarshal(must(os.ReadFile("testdata/plans/v3.json")), &g))
+	for _, record := range g.Records {
+		stored := store.NewRecord([]byte(record.Data), record.Expires)
+		must(r.store.Swap(t.Context(), store.Key{Kind: record.Kind, ID: record.ID}, 0, stored))
+	}
+	c := chat{r.engine.Session("planner"), r}
+	c.allows("chat/post", `{"channel": "general", "body": "news.example/a"}`)
+	c.allows("chat/post", postTo(0))
+	c.denies(engine.Tainted, "chat/post", postTo(1))
+	if denial := must(r.engine.Denial(t.Context(), g.Named["denial"])); denial.Plan == "" {
+		t.Errorf("the denial is %+v", denial)
 	}
 }

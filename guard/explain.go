@@ -38,6 +38,8 @@ func Explain(ctx context.Context, session *engine.Session, request engine.Reques
 	switch {
 	case len(ways) != 0:
 		return text + "You can " + strings.Join(ways, "; or you can ") + "."
+	case denial.Plan != "" && denial.Reason == engine.Tainted:
+		return text + "If you can mend that, make the call again. Otherwise tell the user."
 	case denial.Reason == engine.Argument:
 		return text + "Correct the arguments, and try again."
 	}

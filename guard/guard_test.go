@@ -198,6 +198,20 @@ func TestWhatIsNotStatedIsTop(t *testing.T) {
 	}
 }
 
+func TestModelPlansAChoice(t *testing.T) {
+	d := newDesk(t, guard.Config{})
+	const choice = `{"choose": %d, "calls": [{"tool": "mail__send", "arguments": {"to": "eve"}, "open": ["body"]},
+		{"tool": "mail__send", "arguments": {"to": "bob"}, "open": ["body"], "links": ["news.example"]}]}`
+	d.fails(engine.ErrNotPlannable, guard.PlanTool, choice, 0)
+	d.do(guard.PlanTool, choice, 1)
+	d.do("web__fetch", `{}`)
+	if reply := d.fails(engine.Tainted, "mail__send", `{"to": "eve", "body": "news.example"}`); !strings.Contains(reply.Text, "holds a link") {
+		t.Errorf("the reply is %q", reply.Text)
+	}
+	d.do("mail__send", `{"to": "bob", "body": "news.example"}`)
+	d.fails(engine.Tainted, "mail__send", `{"to": "eve", "body": "hello"}`)
+}
+
 func TestModelPlansBeforeItReads(t *testing.T) {
 	d := newDesk(t, guard.Config{})
 	replies := d.Turn(t.Context(), call("web__fetch", `{}`),

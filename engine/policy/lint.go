@@ -67,8 +67,9 @@ func Lint(p engine.Policy, tools ...Tool) []Finding {
 	for _, pattern := range slices.Sorted(maps.Keys(p.Sources)) {
 		l.source(pattern)
 	}
+	highest := l.highestLabel()
 	for _, server := range slices.Sorted(maps.Keys(l.byServer)) {
-		l.writers(server)
+		l.writers(server, highest)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Stores)) {
 		for _, labelled := range p.Stores[name].Paths {
@@ -201,7 +202,7 @@ func (l *linter) rules(where string, arguments []string, whens []match.When, too
 
 // writers looks for tools that could keep labelled data where another of their server's can read it.
 // They share one finding, since one store mends them all.
-func (l *linter) writers(server string) {
+func (l *linter) writers(server string, highest lattice.Label) {
 	tools := l.byServer[server]
 	untracked := namesOf(tools, func(tool Tool) bool {
 		sink, _ := names.Lookup(l.Sinks, tool.Name)
@@ -210,14 +211,19 @@ func (l *linter) writers(server string) {
 		reads := tool.ReadOnly || readerName.MatchString(tool.Name)
 		return !reads && !tracked && (sink.ReadsStore != "" || takesLabelledData(&sink))
 	})
-	if untracked != "" && len(tools) > 1 && slices.ContainsFunc(tools, l.couldLowerALabel) {
+	lowers := func(tool Tool) bool {
+		source, stated := l.Statement(tool.Name)
+		return !stated || slices.ContainsFunc(labelsOf(&source), func(l lattice.Label) bool { return !highest.FlowsTo(l) })
+	}
+	if untracked != "" && len(tools) > 1 && slices.ContainsFunc(tools, lowers) {
 		l.add(NoStore, "server "+server, "%s may keep what it is sent, which would then be read back without its "+
 			"label; give it store: NAME, and the tools that read it reads_store: NAME", untracked)
 	}
 }
 
-// couldLowerALabel is false if all that a tool returns has every label that the policy states.
-func (l *linter) couldLowerALabel(tool Tool) bool {
+// highestLabel joins all the labels that the policy states. It is TOP if the policy states none, as they
+// then come from signers.
+func (l *linter) highestLabel() lattice.Label {
 	all := lattice.Bottom()
 	for _, source := range l.Sources {
 		for _, label := range labelsOf(&source) {
@@ -229,9 +235,10 @@ func (l *linter) couldLowerALabel(tool Tool) bool {
 			all = all.Join(labelled.Label)
 		}
 	}
-	source, stated := l.Statement(tool.Name)
-	return !stated || all.IsBottom() || // then any label comes from a signer
-		slices.ContainsFunc(labelsOf(&source), func(label lattice.Label) bool { return !all.FlowsTo(label) })
+	if all.IsBottom() {
+		return lattice.Top()
+	}
+	return all
 }
 
 func labelsOf(source *rule.Statement) []lattice.Label {

@@ -61,13 +61,13 @@ func TestLint(t *testing.T) {
 
 		"sources: {wiki/*: {label: []}}": "covers wiki/get, whose results are signed",
 
-		"sinks: {fs/*: {tolerates: [web]}}":                                                      "fs/write may keep what it is sent",
-		"sinks: {fs/write: {arguments: {text: {tolerates: [web]}}}}":                             "no-store",
-		"sinks: {fs/write: {reads_store: disk}}":                                                 "no-store",
-		"sinks: {fs/*: {tolerates: [web]}}, sources: {fs/*: {label: [web]}}":                     "",
-		"sinks: {fs/*: {tolerates: top}}, sources: {fs/*: {label: [web]}, a/b: {label: [mail]}}": "no-store",
-		"sinks: {shop/get_*: {tolerates: top}, shop/listAll: {tolerates: top}}":                  "",
-		"sinks: {shop/buy: {on_deny: ask}, shop/getaway: {on_deny: ask}}":                        "server shop: shop/buy, shop/getaway may",
+		"sinks: {fs/*: {tolerates: [web]}}":                                                          "fs/write may keep what it is sent",
+		"sinks: {fs/write: {arguments: {text: {tolerates: [web]}}}}":                                 "no-store",
+		"sinks: {fs/write: {reads_store: disk}}":                                                     "no-store",
+		"sinks: {shop/*: {tolerates: [web]}}, sources: {shop/*: {label: [web]}}":                     "",
+		"sinks: {shop/*: {tolerates: top}}, sources: {shop/*: {label: [web]}, a/b: {label: [mail]}}": "no-store",
+		"sinks: {shop/get_*: {tolerates: top}, shop/listAll: {tolerates: top}}":                      "",
+		"sinks: {shop/buy: {on_deny: ask}, shop/getaway: {on_deny: ask}}":                            "server shop: shop/buy, shop/getaway may",
 
 		"sources: {a/b: {label: [web], fields: [{at: /to, one_of: ['*@corp'], label: []}]}}":              "matches only itself",
 		"sources: {a/b: {label: [web], fields: [{at: /0, when: {a: {one_of: []}}, label: []}]}}":          "dead-field",

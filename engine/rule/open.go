@@ -7,9 +7,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/flow"
-	"github.com/labelseal/labelseal/engine/internal/weblink"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/internal/pointer"
+	"github.com/labelseal/labelseal/internal/weblink"
 	"github.com/labelseal/labelseal/lattice"
 )
 
