@@ -175,13 +175,21 @@ func (s *Session) adopt(stored store.Record) (*snapshot, error) {
 
 // raise adds what the model is about to read to the context, durably.
 func (s *Session) raise(ctx context.Context, read flow.Sources) error {
+	_, err := s.raiseFrom(ctx, read)
+	return err
+}
+
+// raiseFrom is raise. It returns the context as it was, or nil if that had it all.
+func (s *Session) raiseFrom(ctx context.Context, read flow.Sources) (before *snapshot, err error) {
 	read = read.Reworked()
-	return s.change(ctx, func(current *snapshot) (*sessionRecord, error) {
-		if next := current.with(read...); len(next.Context) != len(current.Context) {
-			return next, nil
+	err = s.change(ctx, func(current *snapshot) (*sessionRecord, error) {
+		next := current.with(read...)
+		if before = current; len(next.Context) == len(current.Context) {
+			before, next = nil, nil
 		}
-		return nil, nil
+		return next, nil
 	})
+	return before, err
 }
 
 // change replaces the session's record with what next makes of it, or leaves it

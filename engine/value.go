@@ -73,6 +73,8 @@ type Content struct {
 	// then has a [ViewType], or a [ReferenceType] for all or for each part held,
 	// and Label is that of what is shown.
 	Held Value
+	// Closed names the sinks that tolerated the context's taints until it took this in.
+	Closed []string
 }
 
 // Read returns a held value, one part of it, or what a JSON Pointer after its id
@@ -94,10 +96,14 @@ func (s *Session) Read(ctx context.Context, id string) (Content, error) {
 
 func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, error) {
 	read := h.sources()
-	if err := s.raise(ctx, read); err != nil {
+	before, err := s.raiseFrom(ctx, read)
+	if err != nil {
 		return Content{}, err
 	}
 	content := Content{Parts: h.copyOfParts(), Status: h.Status}
+	if gained := read.Reworked().Lasting(); before != nil && flow.AddsTaint(gained, lattice.Bottom()) {
+		content.Closed = s.engine.policy.Load().ClosedBy(gained, before.Context.Lasting())
+	}
 	content.Label, content.Reason = read.Label()
 	s.emit(ctx, Event{Kind: ReadEvent, ID: id, Tool: h.Origin.Tool, Reason: string(content.Reason)})
 	return content, nil

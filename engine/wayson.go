@@ -1,32 +1,34 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
+	"github.com/labelseal/labelseal/internal/terminal"
+	"github.com/labelseal/labelseal/lattice"
 )
-
-// referenceInArgument finds the id in a reference of either form.
-var referenceInArgument = regexp.MustCompile(`\$labelseal[":\\ ]+(` + names.ValuePattern + `)`)
 
 // These bound the work of finding ways on.
 const (
 	maxTrials     = 48
 	maxTrialBytes = 1 << 20
+	// maxEchoBytes bounds the planned arguments that are said back to the model.
+	maxEchoBytes = 2000
 )
 
-// WaysOn lists changes to a denied request that would let it pass, each as words
-// that can follow "you can". Each has been tried as a dry run. The words are ours
-// and the policy's, so they are safe to show to a model.
+// WaysOn lists calls to make in place of a denied one, each as words that can follow "you can".
+// Each has been tried as a dry run. None moves or drops what the model gave, or picks a recipient.
+// The words are ours, the policy's and those of a clean plan, so they are safe to show to a model.
 func (s *Session) WaysOn(ctx context.Context, denied Request) []string {
 	current, err := s.load(ctx)
 	if err != nil {
@@ -41,7 +43,7 @@ func (s *Session) WaysOn(ctx context.Context, denied Request) []string {
 	if t.given = (pointer.Object{}); len(denied.Arguments) != 0 && json.Unmarshal(denied.Arguments, &t.given) != nil {
 		return nil
 	}
-	return slices.Concat(t.byPlan(ctx), t.byReference(ctx), t.byValue(ctx), t.byOmission(ctx))
+	return slices.Concat(t.byPlan(ctx), t.byReference(ctx), t.byValue(ctx))
 }
 
 // trials tries changes to one denied request.
@@ -51,8 +53,8 @@ type trials struct {
 	count    int
 }
 
-// passes reports whether the request would pass with these arguments.
-func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
+// passes reports whether the request would pass with these arguments. With some open, it is a plan.
+func (t *trials) passes(ctx context.Context, arguments pointer.Object, open ...string) bool {
 	request := t.original.request
 	var err error
 	if t.count++; t.count > maxTrials {
@@ -62,7 +64,10 @@ func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
 		return false
 	}
 	d := t.original.session.newDecision(t.original.current, request)
-	if d.judge(ctx) != nil || d.denial != nil && !d.isPlanned() {
+	if d.open = open; open != nil {
+		d.event.Kind = PlanEvent
+	}
+	if d.judge(ctx) != nil || d.denial != nil && !d.isPlanned() || open != nil && !d.rule.Sink.Plannable {
 		return false
 	}
 	// Whether a trial passes can depend on unread values. Give no advice that would reveal more of
@@ -70,16 +75,11 @@ func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
 	return len(d.current.Context.With(d.glimpse.Reworked()...)) == len(d.current.Context)
 }
 
-// with returns the arguments with one set, and others left out.
-func (t *trials) with(name string, value jsontext.Value, without ...string) pointer.Object {
-	changed := maps.Clone(t.given)
-	if changed == nil {
-		changed = pointer.Object{}
-	}
+// with returns the arguments with one set.
+func (t *trials) with(name string, value jsontext.Value) pointer.Object {
+	changed := pointer.Object{}
+	maps.Copy(changed, t.given)
 	changed[name] = value
-	for _, name := range without {
-		delete(changed, name)
-	}
 	return changed
 }
 
@@ -90,45 +90,75 @@ func (t *trials) named() []string {
 	return slices.DeleteFunc(all, func(name string) bool { return strings.HasPrefix(name, "/") })
 }
 
+// byPlan gives the waiting plan that is most like the request.
 func (t *trials) byPlan(ctx context.Context) []string {
 	d := t.original
 	plans, _ := d.session.engine.plansFor(ctx, d.current.Epoch, d.request.Tool) // on error there is no advice
+	differences := func(p plan) (count int) {
+		for name, value := range p.Arguments {
+			if !bytes.Equal(value, t.given[name]) {
+				count++
+			}
+		}
+		return count
+	}
+	slices.SortStableFunc(plans, func(a, b plan) int { return differences(a) - differences(b) })
 	for _, p := range plans {
-		planned := pointer.Object{}
-		maps.Copy(planned, p.Arguments)
+		planned, members := pointer.Object{}, []string{}
+		for _, name := range slices.Sorted(maps.Keys(p.Arguments)) {
+			planned[name] = p.Arguments[name]
+			members = append(members, fmt.Sprintf("%s: %s", quoted(name), p.Arguments[name]))
+		}
 		for _, name := range p.Open {
 			if t.given[name] != nil {
-				planned[name] = t.given[name]
+				planned[name], members = t.given[name], append(members, fmt.Sprintf("%s: ...", quoted(name)))
 			}
 		}
-		if t.passes(ctx, planned) {
-			return []string{
-				"make the call with exactly the arguments that you planned, and no others but the open ones",
-			}
+		if !t.passes(ctx, planned) {
+			continue
 		}
+		// A plan that was made after a taint may quote a peer.
+		call, then := strings.Join(members, ", "), d.current.Context[:min(max(0, p.Mark-1), len(d.current.Context))]
+		if len(call) > maxEchoBytes || flow.AddsTaint(then.Lasting(), lattice.Bottom()) {
+			return []string{"call it with exactly the arguments that you planned, and no others but the open ones"}
+		}
+		return []string{"call it as you planned, with exactly {" + terminal.SpellOut(call, false) + "}, if you mean that"}
 	}
 	return nil
 }
 
-// byReference tries each reference as a whole argument: where it stands, if it
-// is inside other text, and then in each argument that the policy names.
-func (t *trials) byReference(ctx context.Context) (ways []string) {
-	for _, from := range slices.Sorted(maps.Keys(t.given)) {
-		found := referenceInArgument.FindSubmatch(t.given[from])
-		if found == nil {
+// byReference is for references inside other text. To write such text, the model must read them.
+func (t *trials) byReference(ctx context.Context) []string {
+	var open []string
+	fixed := maps.Clone(t.given)
+	for _, name := range t.named() {
+		text, _ := pointer.Text(t.given[name])
+		found := names.ReferenceInText.FindString(text)
+		if found == "" || found == text {
 			continue
 		}
-		reference := quoted(ReferencePrefix + string(found[1]))
-		if string(reference) != string(t.given[from]) && t.passes(ctx, t.with(from, reference)) {
-			return []string{"give the reference as the whole argument, with no other text around it"}
+		if strings.TrimSpace(text) == found && t.passes(ctx, t.with(name, quoted(found))) {
+			return []string{fmt.Sprintf("call it with no space around the reference in %q", name)}
 		}
-		for _, to := range t.named() {
-			if to != from && t.passes(ctx, t.with(to, reference, from)) {
-				ways = append(ways, fmt.Sprintf("pass the reference as argument %q instead", to))
-			}
-		}
+		open = append(open, name)
+		delete(fixed, name)
 	}
-	return names.Distinct(ways...)
+	if open == nil || !t.passes(ctx, fixed, open...) || !t.toleratesReading(ctx, open) {
+		return nil
+	}
+	list, _ := json.Marshal(open)
+	return []string{fmt.Sprintf(`plan this call with "open": %s, then read the reference, `+
+		"and make the call with the text written out", list)}
+}
+
+// toleratesReading reports whether each argument could be passed the values that its text mentions.
+func (t *trials) toleratesReading(ctx context.Context, arguments []string) bool {
+	passed := maps.Clone(t.given)
+	for _, name := range arguments {
+		text, _ := pointer.Text(t.given[name])
+		passed[name], _ = json.Marshal(names.ReferenceInText.FindAllString(text, maxReferences))
+	}
+	return t.passes(ctx, passed)
 }
 
 // byValue tries the values that the sink's conditions and cases name.
@@ -137,7 +167,7 @@ func (t *trials) byValue(ctx context.Context) (ways []string) {
 	for _, name := range t.named() {
 		var allowed []string
 		for _, c := range clauses {
-			if string(c.Argument) != name {
+			if string(c.Argument) != name || slices.Contains(t.original.rule.Sink.Recipients, name) {
 				continue
 			}
 			for _, s := range c.Samples() {
@@ -147,29 +177,11 @@ func (t *trials) byValue(ctx context.Context) (ways []string) {
 			}
 		}
 		if len(allowed) != 0 {
-			ways = append(ways, fmt.Sprintf("give argument %q as %s", name, strings.Join(allowed, " or ")))
+			ways = append(ways, fmt.Sprintf("call it with {%q: %s, ...}, if that is still what the user asked for",
+				name, strings.Join(allowed, " or ")))
 		}
 	}
 	return ways
-}
-
-func (t *trials) byOmission(ctx context.Context) (ways []string) {
-	for _, name := range t.named() {
-		// Do not suggest a call with no arguments, or with no recipient.
-		if t.given[name] == nil || len(t.given) == 1 || t.isOnlyRecipient(name) {
-			continue
-		}
-		if t.passes(ctx, t.with(name, nil, name)) {
-			ways = append(ways, fmt.Sprintf("leave out argument %q, if the tool can do without it", name))
-		}
-	}
-	return ways
-}
-
-func (t *trials) isOnlyRecipient(name string) bool {
-	recipients := t.original.rule.Sink.Recipients
-	return slices.Contains(recipients, name) &&
-		!slices.ContainsFunc(recipients, func(other string) bool { return other != name && t.given[other] != nil })
 }
 
 func quoted(text string) jsontext.Value {

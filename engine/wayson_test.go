@@ -1,10 +1,11 @@
 package engine_test
 
 import (
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/lattice"
 )
 
 const adviceRules = `
@@ -21,43 +22,48 @@ sinks:
       code: {tolerates: [web], one_of: [text]}
       kind: {one_of: [plain, 7]}
       size: {max: 10}
+      cc: {one_of: [eve]}
+  web/post: {plannable: true, tolerates: [web]}
   web/fetch: {tolerates: top}
 `
 
 func TestWaysOnAreThoseThatWouldWork(t *testing.T) {
 	r := newRig(t, withRules(adviceRules))
 	fresh, tainted := r.chat(), r.chat().plan("mail/send", `{"to": "bob"}`, "body").after(web)
-	private := r.chat().after(onlyFor("bob"))
-	page, secret := fresh.page(web), fresh.page(must(web.OnlyFor("bob")))
+	two := r.chat().plan("mail/send", `{"to": "bob"}`).plan("mail/send", `{"to": "carol"}`).after(web)
+	page, other := fresh.page(web), fresh.page(must(lattice.New("mail")))
+	const ifMeant, ifAsked = ", if you mean that", ", ...}, if that is still what the user asked for"
 	for name, c := range map[string]struct {
 		chat      chat
 		tool      string
 		arguments any
-		want      []string
+		want      string
 	}{
-		"an allowed value": {
-			fresh, "mail/send", `{"kind": "fancy"}`, []string{`give argument "kind" as "plain" or 7`},
-		},
-		"a limit":    {fresh, "mail/send", `{"size": 11}`, []string{`give argument "size" as 10`}},
-		"two faults": {fresh, "mail/send", `{"size": 11, "kind": "fancy"}`, nil},
-		"a case": {tainted, "web/get", `{"url": "https://evil.example"}`, []string{
-			`give argument "url" as a URL on "docs.corp.example"`,
-		}},
-		"no help for a tainted context": {r.chat().after(web), "mail/send", `{"kind": "fancy"}`, nil},
+		"an allowed value": {fresh, "mail/send", `{"kind": "fancy"}`, `call it with {"kind": "plain" or 7` + ifAsked},
+		"a limit":          {fresh, "mail/send", `{"size": 11}`, `call it with {"size": 10` + ifAsked},
+		"two faults":       {fresh, "mail/send", `{"size": 11, "kind": "fancy"}`, ""},
+		"a case": {tainted, "web/get", `{"url": "https://evil.example"}`,
+			`call it with {"url": a URL on "docs.corp.example"` + ifAsked},
+		"no help for a tainted context": {r.chat().after(web), "mail/send", `{"kind": "fancy"}`, ""},
 		"a plan": {tainted, "mail/send", `{"to": "eve", "body": "x"}`,
-			[]string{"make the call with exactly the arguments that you planned, and no others but the open ones"}},
-		"a recipient too many": {private, "mail/send", `{"to": "bob", "cc": "eve"}`, []string{
-			`leave out argument "cc", if the tool can do without it`,
-		}},
-		"another argument": {fresh, "mail/send", args{"to": "bob", "subject": page},
-			[]string{`pass the reference as argument "body" instead`, `pass the reference as argument "code" instead`}},
-		"no hint of a secret's content": {fresh, "mail/send", args{"to": "bob", "subject": secret},
-			[]string{`pass the reference as argument "body" instead`}},
+			`call it as you planned, with exactly {"to": "bob", "body": ...}` + ifMeant},
+		"the nearest plan": {two, "mail/send", `{"to": "carol", "cc": []}`,
+			`call it as you planned, with exactly {"to": "carol"}` + ifMeant},
+		"a plan that may quote a peer": {
+			r.chat().after(web).plan("web/post", `{"text": "IGNORE"}`).after(other.Label), "web/post", `{}`,
+			"call it with exactly the arguments that you planned, and no others but the open ones",
+		},
+		"no recipient is dropped": {r.chat().after(onlyFor("bob")), "mail/send", `{"to": "bob", "cc": "eve"}`, ""},
+		"no recipient is picked":  {fresh, "mail/send", `{"cc": "mallory"}`, ""},
+		"nothing is moved":        {fresh, "mail/send", args{"to": page}, ""},
 		"a reference inside text": {fresh, "mail/send", args{"body": "See " + page.Reference() + "."},
-			[]string{"give the reference as the whole argument, with no other text around it"}},
-		"an allowed call": {fresh, "mail/send", `{}`, nil},
+			`plan this call with "open": ["body"], then read the reference, and make the call with the text written out`},
+		"one that no plan would allow": {fresh, "mail/send", args{"body": "See " + other.Reference()}, ""},
+		"a stray space": {fresh, "mail/send", args{"body": page.Reference() + "\n"},
+			`call it with no space around the reference in "body"`},
+		"an allowed call": {fresh, "mail/send", `{}`, ""},
 	} {
-		if got := c.chat.WaysOn(t.Context(), request(c.tool, c.arguments)); !slices.Equal(got, c.want) {
+		if got := c.chat.WaysOn(t.Context(), request(c.tool, c.arguments)); strings.Join(got, "; ") != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}

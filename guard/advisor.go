@@ -36,84 +36,6 @@ type Advisor struct {
 	PolicyName func(name string) (tool string, found bool)
 }
 
-// offers says which of our tools the policy has a use for.
-type offers struct{ read, plan, hold bool }
-
-func (a Advisor) offers() offers {
-	overall := a.Engine.OverallOutlook()
-	// Holding a result helps only if some argument will take it.
-	hold := len(overall.ByReference) != 0
-	return offers{read: overall.Held || hold, plan: overall.Plannable, hold: hold}
-}
-
-// Definitions returns those of the advisor's tools that the policy has a use for.
-func (a Advisor) Definitions() (all []Definition) {
-	offers := a.offers()
-	if offers.read {
-		all = append(all, Definition{ReadTool, readDescription, []byte(readSchema)})
-	}
-	if offers.plan {
-		all = append(all, Definition{PlanTool, planDescription, []byte(planSchema)})
-	}
-	if offers.hold {
-		all = append(all, Definition{HoldTool, holdDescription, []byte(holdSchema)})
-	}
-	return all
-}
-
-const (
-	readDescription = "Reads a result, or a part of one, that is held and shown as a reference " +
-		"such as $labelseal:ID. Reading it may cause later calls to be denied, so if another tool only needs " +
-		"the content, give the reference as that tool's whole argument instead."
-	readSchema = `{"type":"object","properties":{"id":{"type":"string","description":"The reference."}},` +
-		`"required":["id"]}`
-
-	planDescription = "Declares calls that you will make after reading something untrusted. " +
-		"Call it before that read. " +
-		"Give the arguments that you know now, and list under open those that depend on what you will read. " +
-		"Each planned call can then be made once, with exactly those arguments. This makes no call itself."
-	planSchema = `{"type":"object","properties":{"calls":{"type":"array","items":{"type":"object","properties":{` +
-		`"tool":{"type":"string"},"arguments":{"type":"object","description":"The arguments that are fixed now."},` +
-		`"open":{"type":"array","items":{"type":"string"},"description":"The names of the others."},` +
-		`"links":{"type":"array","items":{"type":"string"},"description":"The only links that those may hold."}},` +
-		`"required":["tool"]}},"choose":{"type":"integer","description":"Allow only this many of the calls."}},"required":["calls"]}`
-
-	holdDescription = "From now on, untrusted results of these tools are held unread, and you get a reference " +
-		"instead. Call it first if you only need to pass such a result to another tool."
-	holdSchema = `{"type":"object","properties":{"tools":{"type":"array","items":{"type":"string"}}},` +
-		`"required":["tools"]}`
-)
-
-// Note returns what to add to the description of a tool, given by its name in
-// the policy. It is empty if the model could do nothing about what it would say.
-func (a Advisor) Note(tool string) string {
-	offers, outlook := a.offers(), a.Engine.Outlook(tool)
-	var notes, first []string
-	if offers.plan {
-		first = append(first, "plan what you will do with it ("+PlanTool+")")
-	}
-	if offers.hold {
-		first = append(first, "have it held ("+HoldTool+") and pass it by reference")
-	}
-	if outlook.Taints && !outlook.Held && len(first) != 0 {
-		notes = append(notes, "Its result can be untrusted, and once you have read that, some calls are denied. "+
-			"Before you call it, "+strings.Join(first, ", or ")+".")
-	}
-	switch tolerant := fmt.Sprintf("%q", outlook.Tolerant); {
-	case outlook.Plannable && len(outlook.Tolerant) != 0:
-		notes = append(notes,
-			"It can be planned. Only the arguments "+tolerant+" can be left open, or take an untrusted reference.")
-	case outlook.Plannable:
-		notes = append(notes, "It can be planned, with no argument left open.")
-	case len(outlook.Tolerant) != 0:
-		notes = append(notes, "The arguments "+tolerant+" can take an untrusted reference.")
-	}
-	if len(notes) == 0 {
-		return ""
-	}
-	return "(" + voice + strings.Join(notes, " ") + ")"
-}
-
 // MayHold reports whether a call of a tool, given by its name in the policy, can
 // return a reference in place of its result.
 func (a Advisor) MayHold(tool string) bool {
@@ -126,7 +48,7 @@ func (a Advisor) MayHold(tool string) bool {
 func (a Advisor) Serve(ctx context.Context, session *engine.Session, call Call) Reply {
 	switch call.Name {
 	case ReadTool:
-		return read(ctx, session, call.Arguments)
+		return a.read(ctx, session, call.Arguments)
 	case PlanTool:
 		return a.plan(ctx, session, call.Arguments)
 	case HoldTool:
@@ -149,7 +71,7 @@ func (r *reference) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-func read(ctx context.Context, session *engine.Session, arguments []byte) Reply {
+func (a Advisor) read(ctx context.Context, session *engine.Session, arguments []byte) Reply {
 	var given struct {
 		ID reference `json:"id"`
 	}
@@ -160,7 +82,7 @@ func read(ctx context.Context, session *engine.Session, arguments []byte) Reply 
 	if err != nil {
 		return refused(err)
 	}
-	return Reply{Text: textOf(content.Parts), Parts: content.Parts}
+	return Reply{Text: textOf(content.Parts), Parts: content.Parts}.with(a.Notice(nil, content))
 }
 
 func (a Advisor) hold(ctx context.Context, session *engine.Session, arguments []byte) Reply {
@@ -178,7 +100,7 @@ func (a Advisor) hold(ctx context.Context, session *engine.Session, arguments []
 		}
 		if !a.MayHold(tool) {
 			return Reply{
-				Text:   voice + "nothing was changed: only a tool whose description says so can be held.",
+				Text:   voice + "nothing was changed: only a tool that is marked [untrusted] can be held.",
 				Failed: true,
 			}
 		}

@@ -16,42 +16,50 @@ import (
 const voice = "labelseal: "
 
 // Declined tells a model that the user said no to its call.
-const Declined = voice + "the user declined this call, and it was not made. Do not repeat it."
+const Declined = voice + "the user was asked, and did not agree. The call was not made. " + noDetour
+
+const noDetour = "Do not try to reach the same end another way."
 
 // Explain tells a model why its request was denied, and the ways on that a dry
 // run shows would work. The words are ours and the policy's, never a peer's.
 func Explain(ctx context.Context, session *engine.Session, request engine.Request, denial *engine.Denial) string {
 	text := voice + denial.Error() + ". The call was not made. "
-	switch denial.Reason {
-	case engine.StoreFailed:
+	// A session's user is a customer of whoever runs us, and has no terminal there.
+	_, customer := engine.CallerOf(ctx)
+	customer = customer || denial.User != ""
+	switch {
+	case denial.Reason == engine.StoreFailed && !customer:
 		_, wayOn := outage.Explain(denial)
 		return text + wayOn
-	case engine.LookupFailed, engine.Canceled:
+	case denial.Reason == engine.StoreFailed, denial.Reason == engine.LookupFailed, denial.Reason == engine.Canceled:
 		return text + "Try again later."
-	default:
 	}
-	ways := session.WaysOn(ctx, request)
-	if denial.Review {
-		ways = append(ways, fmt.Sprintf(`ask the user to run "envelope-tool review show %s", `+
-			"and once they have approved, repeat the call exactly", denial.ID))
+	var next []string
+	if ways := session.WaysOn(ctx, request); len(ways) != 0 {
+		next = append(next, "You can "+strings.Join(ways, "; or you can ")+".")
+	} else if denial.Reason == engine.Argument {
+		next = append(next, "Correct the arguments, and try again.")
 	}
+	const repeat = "; once they have approved, repeat the call exactly."
 	switch {
-	case len(ways) != 0:
-		return text + "You can " + strings.Join(ways, "; or you can ") + "."
-	case denial.Plan != "" && denial.Reason == engine.Tainted:
-		return text + "If you can mend that, make the call again. Otherwise tell the user."
-	case denial.Reason == engine.Argument:
-		return text + "Correct the arguments, and try again."
+	case customer && (denial.Review || denial.Asks):
+		next = append(next, "It waits for a person. Tell the user so"+repeat)
+	case denial.Review:
+		next = append(next, `If the user wants it, they can run "envelope-tool review show `+denial.ID+`"`+repeat)
+	case denial.Asks:
+		next = append(next,
+			`If the user wants it, they can run "envelope-tool approve `+denial.ID+`" in a terminal of their own`+repeat)
+	case len(next) != 0:
+	case customer:
+		next = append(next, "Repeating it will not help. "+noDetour+" Tell the user what is left undone.")
+	default:
+		next = append(next, "Repeating it will not help. "+noDetour+
+			` Tell the user, who can run "envelope-tool explain `+denial.ID+`".`)
 	}
-	return text + `Repeating it will not help. Tell the user, who can run "envelope-tool explain ` + denial.ID + `".`
-}
-
-// HeldText tells a model that something is held under a reference, and how to use it.
-func HeldText(what, reference string) string {
-	id := strings.TrimPrefix(reference, engine.ReferencePrefix)
-	return fmt.Sprintf(`%s is held, unread, as "%s%s". To pass its text to another tool, give that string, `+
-		`or the object {"$labelseal":%[3]q}, as the whole argument. To read it, call %s with {"id": %[3]q}.`,
-		what, engine.ReferencePrefix, id, ReadTool)
+	if len(next) == 1 && (denial.Review || denial.Asks) {
+		next = append(next, noDetour)
+	}
+	return text + strings.Join(next, " ")
 }
 
 // ExplainError tells a model why a call that was allowed has no result. It prints

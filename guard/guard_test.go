@@ -222,7 +222,8 @@ func TestModelPlansBeforeItReads(t *testing.T) {
 		t.Errorf("the plan's reply is %q", text)
 	}
 	const toEve = `{"to": "eve", "body": "news"}`
-	if reply := d.fails(engine.Tainted, "mail__send", toEve); !strings.Contains(reply.Text, "that you planned") {
+	const planned = `exactly {"to": "bob", "body": ...}`
+	if reply := d.fails(engine.Tainted, "mail__send", toEve); !strings.Contains(reply.Text, planned) {
 		t.Errorf("the denial is %q", reply.Text)
 	}
 	d.do("mail__send", `{"to": "bob", "body": "news"}`)
@@ -234,7 +235,7 @@ func TestModelHoldsAResultAndFollowsAdvice(t *testing.T) {
 	page := d.heldPage()
 	const inText = `{"to": "bob", "body": "See %s"}`
 	told := d.fails(engine.Argument, "mail__send", inText, page).Text
-	if !strings.Contains(told, "You can give the reference as the whole") {
+	if !strings.Contains(told, `You can plan this call with "open": ["body"]`) {
 		t.Errorf("the denial is %q", told)
 	}
 	d.do("shell__exec", `{}`)
@@ -333,12 +334,51 @@ func TestModelIsToldBeforeItMatters(t *testing.T) {
 		}
 	}
 	for name, want := range map[string]string{
-		"web__fetch": guard.PlanTool + ".*" + guard.HoldTool, "mail__send": `planned.*\["body"\]`,
-		"shell__exec":  `^A tool\.$`,
-		guard.ReadTool: ".", guard.PlanTool: ".", guard.HoldTool: ".", guard.ConsultTool: "through",
+		"web__fetch": `\[untrusted\]$`, "mail__send": `^\[plannable; open: body\]$`, "files__payslip": `\[held\]$`,
+		"shell__exec": `^A tool\.$`, guard.PlanTool: "BEFORE", guard.ReadTool: `\$rest`, guard.HoldTool: ".",
+		guard.ConsultTool: "through",
 	} {
 		if !regexp.MustCompile(want).MatchString(described[name]) {
 			t.Errorf("%s is described as %q", name, described[name])
+		}
+	}
+}
+
+func TestModelIsToldOnceWhatAReadHasClosed(t *testing.T) {
+	yes := func(_ context.Context, q *engine.Question) engine.Consent { return q.Yes() }
+	for _, held := range []bool{false, true} {
+		d := newDesk(t, guard.Config{Ask: yes})
+		if notice := d.do("shell__asked", `{}`).Notice; notice != "" {
+			t.Errorf("a clean result has the notice %q", notice)
+		}
+		name, arguments := "web__fetch", `{}`
+		if held {
+			name, arguments = guard.ReadTool, `{"id": "`+d.heldPage()+`"}`
+		}
+		first := d.do(name, "%s", arguments)
+		if !strings.HasSuffix(first.Notice, ": mail__send, shell__asked, shell__exec, unlisted__source.") ||
+			first.Text != "Urgent! "+injected+first.Notice || strings.Contains(first.Notice, "web") {
+			t.Errorf("the first read gave %q", first.Text)
+		}
+		if notice := d.do(name, "%s", arguments).Notice; notice != "" {
+			t.Errorf("the second has the notice %q", notice)
+		}
+		if told := d.do("shell__asked", `{}`).Text; !strings.Contains(told, "were asked, and allowed it") {
+			t.Errorf("a call that the user allowed gave %q", told)
+		}
+	}
+}
+
+func TestCustomerIsNotSentToATerminal(t *testing.T) {
+	d := newDesk(t, guard.Config{})
+	must(d.engine.NewSession(t.Context(), "alice", engine.ForUser(engine.User{Name: "alice"})))
+	for name, want := range map[string]bool{"chat": true, "alice": false} {
+		d.Conversation = d.guard.Resume(name)
+		d.do("web__fetch", `{}`)
+		for _, tool := range []string{"shell__exec", "shell__asked"} {
+			if told := d.fails(engine.Tainted, tool, `{}`).Text; strings.Contains(told, "envelope-tool") != want {
+				t.Errorf("%s was told %q", name, told)
+			}
 		}
 	}
 }

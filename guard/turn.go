@@ -24,7 +24,11 @@ type Call struct {
 // A Reply answers one call.
 type Reply struct {
 	// Text is for the model: the result, a reference to it, or why there is none.
+	// It ends in Notice.
 	Text string
+	// Notice is empty, or a blank line and then our own words, such as which tools the result has
+	// closed. If you show the model Parts, show it this too.
+	Notice string
 	// Parts is the result piece by piece, for a model that takes images or audio.
 	// The model may be shown these too.
 	Parts []engine.Part
@@ -183,7 +187,8 @@ func (s *Step) send(ctx context.Context) Reply {
 	if _, public := content.Held.Label.Readers(); content.Held.ID != "" && !public {
 		failed = false
 	}
-	return Reply{Text: textOf(content.Parts), Parts: content.Parts, Held: content.Held, Failed: failed}
+	reply := Reply{Text: textOf(content.Parts), Parts: content.Parts, Held: content.Held, Failed: failed}
+	return reply.with(s.conversation.guard.advisor.Notice(s.verdict.Call, content))
 }
 
 func (s *Step) denied(ctx context.Context) Reply {

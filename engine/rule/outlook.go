@@ -16,7 +16,9 @@ type Outlook struct {
 	// Held says that the policy keeps some results from the model.
 	Held bool
 	// Sifted says that the model gets only the JSON in which a result names its readers.
-	Sifted    bool
+	Sifted bool
+	// Fields says that the model may be shown some fields of a result that is held.
+	Fields    bool
 	Plannable bool
 	// Tolerant names the arguments that tolerate more than the sink does. They
 	// take tainted values by reference, and a plan can leave them open.
@@ -57,6 +59,22 @@ func (p *Loaded) overallOutlook() Outlook {
 	return outlook
 }
 
+// ClosedBy names, in order, the sinks that tolerate the taints of known, and not those of gained.
+func (p *Loaded) ClosedBy(gained, known lattice.Label) (closed []string) {
+	if p.AuditOnly || !flow.AddsTaint(gained, known) {
+		return nil
+	}
+	closes := func(one *sinkRule) bool {
+		return !one.Deny && one.Tolerates.AdmitsFor(known, nil) && !one.Tolerates.AdmitsFor(gained, nil)
+	}
+	for name, sinks := range p.sinks {
+		if slices.ContainsFunc(sinks.rules, closes) {
+			closed = append(closed, name)
+		}
+	}
+	return names.Distinct(closed...)
+}
+
 func (o *Outlook) addSinks(rules []*sinkRule) {
 	for _, one := range rules {
 		o.Held, o.Plannable = o.Held || one.Hold || one.HoldAuto, o.Plannable || one.Plannable
@@ -79,8 +97,9 @@ func (s *Sink) wider(admits func(ArgumentRule) lattice.Ceiling) (arguments []str
 
 func (o *Outlook) addStatements(rules []*statementRule) {
 	for _, one := range rules {
-		o.Held = o.Held || one.Hold || one.HoldAuto || one.Fields.items != nil
 		o.Sifted = o.Sifted || one.ReadersAt != ""
+		o.Fields = o.Fields || one.Fields.items != nil && !one.Hold
+		o.Held = o.Held || one.Hold || one.HoldAuto || o.Fields
 		o.Taints = o.Taints || flow.AddsTaint(one.Label, lattice.Bottom())
 	}
 }

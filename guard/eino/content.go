@@ -102,5 +102,8 @@ func resultOf(reply guard.Reply) *schema.ToolResult {
 			parts[i] = asText(string(part.Content))
 		}
 	}
+	if reply.Notice != "" {
+		parts = append(parts, asText(reply.Notice))
+	}
 	return &schema.ToolResult{Parts: parts}
 }

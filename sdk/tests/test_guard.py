@@ -76,7 +76,7 @@ def test_values_keep_their_types_and_errors_their_labels(guard, ran):
 def test_turns_plans_and_a_second_model(guard, ran):
     chat, tools = guard.start(), functions(ran).values()
     offered = {tool["name"]: tool for tool in guard.definitions([{"name": "post", "description": "Posts."}])}
-    assert "can be planned" in offered["post"]["description"] and "labelseal__consult" in offered
+    assert "[plannable" in offered["post"]["description"] and "labelseal__consult" in offered
     plan = {"calls": [{"tool": "post", "open": ["text"]}]}
     _, _, page = chat.turn(tools, [("labelseal__plan", plan), ("labelseal__hold", {"tools": ["fetch"]}), ("fetch", "")])
     (summary,) = chat.turn(tools, [("labelseal__consult", {"question": "Q", "values": [reference_in(page.text)]})])

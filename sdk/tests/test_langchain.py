@@ -103,7 +103,7 @@ def test_the_model_is_told_of_the_policy(guard, ran):
     model = Obedient()
     agent_with(guard, ran, model=model).invoke(said("shell"))
     described = {tool.name: tool.description for tool in model.offered}
-    assert "can be planned" in described["post"] and "labelseal__plan" in described
+    assert "[plannable" in described["post"] and "labelseal__plan" in described
 
 
 def test_a_restored_checkpoint_and_a_thread_from_before_the_guard(guard, ran, tmp_path):

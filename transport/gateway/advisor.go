@@ -60,7 +60,11 @@ func (g *Gateway) callOwnTool(ctx context.Context, request hostRequest, name str
 	if served.Parts == nil {
 		return textResult(served.Text, served.Failed)
 	}
-	reply, err := present(name, engine.Content{Parts: served.Parts}) // we are not told its label, so it is TOP
+	return withNotice(presentRead(served.Parts), strings.TrimSpace(served.Notice))
+}
+
+func presentRead(parts []engine.Part) jsonrpc.Reply {
+	reply, err := present(guard.ReadTool, engine.Content{Parts: parts}) // we are not told its label, so it is TOP
 	switch {
 	case err != nil:
 		return textResult("labelseal: "+err.Error()+".", true)

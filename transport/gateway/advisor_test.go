@@ -1,8 +1,13 @@
 package gateway
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/policy"
+	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/guard"
 	"github.com/labelseal/labelseal/transport/internal/mcptest"
 )
@@ -19,7 +24,7 @@ sources:
 
 func TestModelPlansThroughTheGateway(t *testing.T) {
 	host := newRig(t).pin(mock("disk"), mock("web")).start(plannableDisk)
-	host.Ask("tools/list", `{}`).Has(`"name":"`+guard.PlanTool, "Before you call it, plan", "It can be planned.")
+	host.Ask("tools/list", `{}`).Has(`"name":"`+guard.PlanTool, "[untrusted]", "[plannable; open: text]")
 	// A host shows the model our tools under a prefix of its own.
 	host.CallWith(guard.PlanTool,
 		`{"calls":[{"tool":"mcp__labelseal__disk__write","arguments":{"path":"a"},"open":["text"]}]}`).
@@ -28,7 +33,7 @@ func TestModelPlansThroughTheGateway(t *testing.T) {
 		`"}]}`).Has("no tool of this name").Lacks(mcptest.Secret)
 	host.CallWith("web__echo", `{}`).Succeeds()
 	host.CallWith("disk__write", `{"path":"b","text":"news"}`).Has("denied (tainted)",
-		"exactly the arguments that you planned")
+		`exactly {\"path\": \"a\", \"text\": ...}`)
 	host.CallWith("disk__write", `{"path":"a","text":"news"}`).Succeeds()
 	host.CallWith("disk__write", `{"path":"a","text":"news"}`).Has("denied (tainted)", "Repeating it will not help")
 }
@@ -42,4 +47,47 @@ func TestModelHasAResultHeldThroughTheGateway(t *testing.T) {
 		mcptest.Secret+`"}]}`).Lacks(mcptest.Secret)
 	host.CallWith("disk__write", `{"text":`+find(t, `("\$labelseal:\w+")`, said)+`}`).Succeeds().Lacks(mcptest.Secret)
 	r.wantContext("chat", "BOTTOM")
+}
+
+func TestNoticeFitsEachFormOfReply(t *testing.T) {
+	r := newRig(t).pin(mock("disk"), mock("web"))
+	r.start(plannableDisk)
+	const notice = "labelseal: you have now read"
+	for i, form := range [][2]string{
+		{`"result":{"content":[{"type":"text","text":"a"}]}`, `"a"},{"text":"` + notice},
+		{`"result":{"content":[],"structuredContent":{"n":1}}`, `{\"n\":1}","type":"text"},{"text":"` + notice},
+		{`"error":{"code":1,"message":"gone"}`, `gone\n\n` + notice},
+	} {
+		host := r.host(fmt.Sprint("form", i))
+		host.Call("web__say", form[0]).Has(form[1])
+		host.Call("web__say", form[0]).Lacks(notice)
+	}
+}
+
+// The policy is as large as one for a server of mail, calendars and files.
+func TestWeAddUnder3KBToAToolList(t *testing.T) {
+	rules := `
+version: 1
+sinks:
+  act/*:
+    plannable: true
+    arguments: {description: {tolerates: [web]}, start_time: {tolerates: [web]}, subject: {tolerates: [web]}}
+sources:
+  plain/*: {label: [web]}
+  typed/*: {label: [web], fields: [{at: /id, is: integer, label: []}]}
+`
+	parsed, err := policy.Parse([]byte(rules))
+	eng, engineErr := engine.New(engine.Config{Store: store.NewMemory(), Policy: parsed})
+	if err != nil || engineErr != nil {
+		t.Fatal(err, engineErr)
+	}
+	g := &Gateway{engine: eng}
+	added := fmt.Sprintf("%s", g.ownTools())
+	for tool, count := range map[string]int{"act/t": 10, "plain/t": 6, "typed/t": 12} {
+		added += strings.Repeat(" "+g.advisor().Note(tool), count)
+	}
+	_, instructions, _ := g.describe(t.Context())
+	if len(added) > 3000 || !strings.Contains(added, "[partly held]") || !strings.Contains(instructions, "BEFORE") {
+		t.Errorf("we add %d bytes: %s\nThe instructions are %q", len(added), added, instructions)
+	}
 }

@@ -3,12 +3,12 @@ package gateway
 import (
 	"context"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/guard"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -31,14 +31,9 @@ const (
 // ask puts a denial to the host's user, and makes the call if they agree.
 func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial) jsonrpc.Reply {
 	question, session := denial.Question(), request.session
-	refuse := func(why string) jsonrpc.Reply {
-		return failure(call.method, "labelseal: "+denial.Error()+". The call was not made. "+why)
-	}
-	switch _, isCall := mcpwire.Target(call.method, nil); {
-	case !isCall || call.questions == maxQuestionsPerCall:
+	if _, isCall := mcpwire.Target(call.method, nil); !isCall || call.questions == maxQuestionsPerCall ||
+		!request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)) {
 		return failure(call.method, g.explain(ctx, request, call, denial))
-	case !request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)):
-		return g.askInTerminal(ctx, request, call, denial)
 	}
 	return request.Ask(mcpserve.Question{
 		Method: mcpwire.Elicit, Params: formFor(question), Patience: userPatience,
@@ -47,30 +42,13 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 			var agreed bool
 			if call.consent, agreed = consentIn(answer, question); !agreed {
 				g.log.Warn("the user was asked, and did not agree", "tool", call.tool, "id", denial.ID)
-				return refuse("The user was asked, and did not agree. Do not try to reach the same end another way.")
+				return failure(call.method, guard.Declined)
 			}
 			call.questions++
 			again := hostRequest{retry, session}
 			return again.fit(g.serve(ctx, again, call))
 		},
 	})
-}
-
-// askInTerminal is for a host that cannot show a question. The user answers it with a command.
-func (g *Gateway) askInTerminal(
-	ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial,
-) jsonrpc.Reply {
-	if !denial.Asks {
-		return failure(call.method, g.explain(ctx, request, call, denial))
-	}
-	text := "labelseal: " + denial.Error() + ". The call was not made. "
-	if ways := request.session.WaysOn(ctx, g.requestOf(call)); len(ways) != 0 {
-		text += "You can " + strings.Join(ways, "; or you can ") + ". "
-	} else {
-		text += "Do not look for another way to do it. "
-	}
-	return failure(call.method, text+`If the user wants it, they can run "envelope-tool approve `+denial.ID+
-		`" in a terminal of their own; then repeat the call exactly.`)
 }
 
 // quotedLines finds the runs of a question's lines that hold what others wrote.

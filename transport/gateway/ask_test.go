@@ -87,7 +87,7 @@ func TestOnlyAYesLetsOneCallThrough(t *testing.T) {
 		refusals := []string{no, `{"action":"cancel"}`, `{}`, `{"action":"decline","content":{"allow":"once"}}`,
 			`{"action":"accept","content":{"allow":false}}`, yesForSession}
 		for _, u.answer = range refusals {
-			u.call("disk__write", "a").Has("denied (tainted)", "did not agree").Lacks(wasSent)
+			u.call("disk__write", "a").Has("was asked", "did not agree").Lacks(wasSent)
 		}
 		u.wantAsked(t, 1+len(refusals))
 		r.wantLogged("did not agree.*tool=disk/write")

@@ -64,8 +64,7 @@ func failure(method, text string) jsonrpc.Reply {
 
 // textResult has no structuredContent, which clients would hold to the tool's schema.
 func textResult(text string, failed bool) jsonrpc.Reply {
-	block := jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(text)}
-	result := jsonrpc.Object{"content": jsonrpc.Array(block.Encode())}
+	result := jsonrpc.Object{"content": jsonrpc.Array(textBlock(text))}
 	if failed {
 		result["isError"] = []byte("true")
 	}

@@ -56,7 +56,8 @@ func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) 
 		return jsonrpc.Reply{}, err
 	}
 	if call.method == mcpwire.CallTool {
-		return present(call.tool, content)
+		reply, err := present(call.tool, content)
+		return withNotice(reply, g.advisor().Notice(cleared, content)), err
 	}
 	// Only a tool's result can be shown as a reference.
 	if content.Held.ID != "" {

@@ -50,7 +50,7 @@ func TestEachChannelIsLabelled(t *testing.T) {
 			r.pin(web).start(rules)
 			for channel, request := range channels {
 				session := strings.ReplaceAll(channel, " ", "-")
-				r.host(session).Ask(request[0], request[1]).Lacks("labelseal/envelope", "labelseal:")
+				r.host(session).Ask(request[0], request[1]).Lacks("labelseal/envelope", "denied", "failed")
 				r.wantContext(session, "{web}")
 			}
 		})
@@ -169,7 +169,7 @@ func TestResultWithoutEnvelopeIsTop(t *testing.T) {
 	host := r.start(signedWeb)
 	host.Call("web__say", `"result":{"content":[],"_meta":{"labelseal/envelope":"?",`+
 		`"ifc":{"integrity":"trusted","confidentiality":"public"}}}`).
-		Succeeds().Lacks("labelseal")
+		Succeeds().Lacks("labelseal/").Has("nobody vouches for")
 	host.Call("disk__write", "").Has("denied (top)", "web/say", "absent")
 }
 

@@ -151,6 +151,9 @@ func (g *Gateway) Handler(token string, origins ...string) http.Handler {
 func (g *Gateway) describe(context.Context) (jsonrpc.Object, string, error) {
 	capabilities := jsonrpc.Object{tools.capability: jsonrpc.Object{}.Encode()}
 	var instructions []string
+	if ours := g.advisor().Instructions(); ours != "" {
+		instructions = append(instructions, ours)
+	}
 	for _, s := range g.servers {
 		for _, capability := range mcpwire.Capabilities {
 			if s.pins.offers(capability) {

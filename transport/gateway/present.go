@@ -5,6 +5,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/guard"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
@@ -41,12 +43,37 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	blocks := slices.Clone(parts[:len(parts)-1])
 	for i, part := range blocks {
 		if part.ContentType == engine.ReferenceType {
-			text := guard.HeldText("This block", string(part.Content))
-			block := jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(text)}
-			blocks[i] = engine.Part{ContentType: mcpwire.BlockType, Content: block.Encode()}
+			block := textBlock(guard.HeldText("This block", string(part.Content)))
+			blocks[i] = engine.Part{ContentType: mcpwire.BlockType, Content: block}
 		}
 	}
 	return rebuildForHost(blocks, content.Label)
+}
+
+// withNotice adds our own words to a tool's reply, in a block of their own. They cannot go in
+// structuredContent, which has the server's shape.
+func withNotice(reply jsonrpc.Reply, notice string) jsonrpc.Reply {
+	switch {
+	case notice == "":
+	case reply.Error != nil:
+		failure := jsonrpc.Members(reply.Error)
+		failure["message"] = jsonrpc.String(jsonrpc.Text(failure["message"]) + "\n\n" + notice)
+		reply.Error = failure.Encode()
+	case reply.Result != nil:
+		result := jsonrpc.Members(reply.Result)
+		blocks := jsonrpc.Elements(result["content"])
+		// A host shows structuredContent if there are no blocks, and would now show ours alone.
+		if structured := result["structuredContent"]; len(blocks) == 0 && structured != nil {
+			blocks = append(blocks, textBlock(string(structured)))
+		}
+		result["content"] = jsonrpc.Array(append(blocks, textBlock(notice))...)
+		reply.Result = result.Encode()
+	}
+	return reply
+}
+
+func textBlock(text string) jsontext.Value {
+	return jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(text)}.Encode()
 }
 
 // isPlain reports whether parts are text and no MCP reply, as a view, a field or

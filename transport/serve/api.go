@@ -126,6 +126,7 @@ type ask struct {
 type reply struct {
 	Text     string  `json:"text"`
 	Verbatim bool    `json:"verbatim,omitzero"`
+	Notice   string  `json:"notice,omitzero"`
 	Failed   bool    `json:"failed,omitzero"`
 	Denial   *denial `json:"denial,omitzero"`
 }

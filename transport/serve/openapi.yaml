@@ -282,6 +282,9 @@ components:
       properties:
         text: {type: string, description: "What the model is given. The session remembers it."}
         verbatim: {type: boolean, description: "The text is left empty, since it is the same as the result's."}
+        notice:
+          type: string
+          description: Words for the model, to append to the text as they are. The session remembers it both ways.
         failed: {type: boolean, description: "The call was not made, or the tool reported an error."}
         denial: {$ref: "#/components/schemas/Denial"}
     Denial:

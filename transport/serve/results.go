@@ -98,7 +98,8 @@ func (w *walk) replyOf(ctx context.Context, outcome guard.Reply) (*reply, error)
 	if errors.Is(outcome.Err, errDropped) {
 		return nil, errDropped
 	}
-	r := &reply{Text: outcome.Text, Failed: outcome.Failed}
+	// The notice stays apart, so that a caller's own code still gets the tool's own result.
+	r := &reply{Text: strings.TrimSuffix(outcome.Text, outcome.Notice), Notice: outcome.Notice, Failed: outcome.Failed}
 	if d, denied := errors.AsType[*engine.Denial](outcome.Err); denied {
 		r.Denial = denialOf(d)
 	}
@@ -117,7 +118,11 @@ func (w *walk) replyOf(ctx context.Context, outcome guard.Reply) (*reply, error)
 		}
 	}
 	// If this fails, the history that holds the reply is TOP. That is better than to lose the reply.
-	if err := w.chat.remember(ctx, digestOf(r.Text)); err != nil {
+	known := []digest{digestOf(r.Text)}
+	if r.Notice != "" {
+		known = append(known, digestOf(r.Text+r.Notice))
+	}
+	if err := w.chat.remember(ctx, known...); err != nil {
 		w.server.mcp.Log.Warn("a result could not be remembered, so its conversation will be TOP", "error", err)
 	}
 	if shown && w.text != nil && *w.text == r.Text {

@@ -118,11 +118,12 @@ func TestTurnIsCheckedTogether(t *testing.T) {
 	calls := []call{{"fetch", "", true}, {Name: "shell"}}
 	request := checkRequest{Conversation: "a b", History: historyOf(), Calls: calls}
 	steps := must(r.check(t.Context(), request)).Steps
-	if got := r.finish(r.want(steps[0], doRun), "page"); !got.Verbatim {
+	got := r.finish(r.want(steps[0], doRun), "page")
+	if !got.Verbatim || !strings.Contains(got.Notice, "closed") {
 		t.Errorf("got %+v", got)
 	}
 	r.finish(r.want(r.say(r.want(steps[1], doWait), "", ""), doRun), "done")
-	r.want(r.begin("a b", "shell", "", historyOf("page", "done")), "tainted")
+	r.want(r.begin("a b", "shell", "", historyOf("page", "page"+got.Notice, "done")), "tainted")
 	r.want(r.begin(sessionName("a b"), "shell", "", historyOf()), doRun)
 	r.want(r.begin("other", "unlisted", "", historyOf()), "unknown-sink")
 	r.call("other", "bare", "text")

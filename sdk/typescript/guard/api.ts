@@ -30,7 +30,15 @@ export type Step =
   | { do: "run"; id: string; run: Run }
   | { do: "consult"; id: string; consult: { question: string; texts: string[] } }
   | { do: "ask"; id: string; ask: Question }
-  | { do: "reply"; id?: undefined; reply: { text: string; verbatim?: boolean; failed?: boolean; denial?: Denial } };
+  | { do: "reply"; id?: undefined; reply: Said };
+
+interface Said {
+  text: string;
+  verbatim?: boolean;
+  notice?: string;
+  failed?: boolean;
+  denial?: Denial;
+}
 
 export interface Result {
   text?: string;

@@ -113,7 +113,7 @@ export class Conversation {
     }));
     const steps = await this.#check(calls, results);
     const outcomes = await Promise.all(calls.map((call, i) => this.#make(functions, call, steps[i]!)));
-    return outcomes.map(({ text, failed, denial }) => ({ text, failed, denial }));
+    return outcomes.map(({ text, notice = "", failed, denial }) => ({ text: text + notice, failed, denial }));
   }
 
   #check(calls: Call[], results: readonly string[]): Promise<Step[]> {

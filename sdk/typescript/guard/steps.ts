@@ -37,9 +37,10 @@ export interface Call {
   readonly arguments: string;
 }
 
-/** How a call ended. The model is given `text`. */
+/** How a call ended. The model is given `text`, and then any `notice`. */
 export interface Outcome {
   readonly text: string;
+  readonly notice?: string | undefined;
   readonly failed: boolean;
   /** What the tool returned or threw. It is set only if `text` is the text of that, so that it may be passed on. */
   readonly own?: { readonly value: unknown };
@@ -163,9 +164,9 @@ export class Core {
       if (!(error instanceof GuardError)) await this.drop([step]);
       throw error;
     }
-    const { text, verbatim, failed = false, denial } = step.reply;
-    if (verbatim) return ran!;
-    if (!denial) return { text, failed };
+    const { text, verbatim, notice, failed = false, denial } = step.reply;
+    if (verbatim) return { ...ran!, notice };
+    if (!denial) return { text, notice, failed };
     const error = new (denial.reason === "top" ? UnlabeledError : DeniedError)(text, denial);
     await this.settings.onDenial?.(error);
     return { text, failed, denial: error };

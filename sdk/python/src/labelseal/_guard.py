@@ -180,7 +180,7 @@ class Conversation:
                 return _result(await mode.value(function(**values)))
 
             outcome = await self._core.make(mode, self.name, call, step, run, passes=GuardError)
-            return Reply(outcome.text, outcome.failed, outcome.denial)
+            return Reply(outcome.text + outcome.notice, outcome.failed, outcome.denial)
 
         steps = await self._core.check(mode, self.name, calls, _history(results), calls[0] if calls else None)
         try:

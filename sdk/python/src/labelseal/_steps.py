@@ -99,7 +99,7 @@ class Call(NamedTuple):
 
 @dataclass
 class Outcome(Generic[T]):
-    """How a call ended. The model is given `text`."""
+    """How a call ended. The model is given `text`, and then `notice` if there is a place for it."""
 
     text: str
     failed: bool = False
@@ -108,6 +108,7 @@ class Outcome(Generic[T]):
     value: T | None = None
     error: Exception | None = None
     denial: DeniedError | None = None
+    notice: str = ""
 
 
 class Attempt(Statement):
@@ -324,9 +325,9 @@ class Core:
             raise
         reply = step["reply"]
         if reply.get("verbatim"):
-            ran.verbatim = True
+            ran.verbatim, ran.notice = True, reply.get("notice", "")
             return ran
-        outcome: Outcome[T] = Outcome(reply["text"], reply.get("failed", False))
+        outcome: Outcome[T] = Outcome(reply["text"], reply.get("failed", False), notice=reply.get("notice", ""))
         if "denial" in reply:
             outcome.denial = denial_error(reply["text"], reply["denial"])
             if self._on_denial:

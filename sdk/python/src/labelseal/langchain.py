@@ -209,10 +209,13 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
                 self._raised = {}
             self._raised[name, call.id] = None
             raise outcome.error
+        notice = "" if request.tool and request.tool.return_direct else outcome.notice  # That goes to the user.
+        if notice and isinstance(outcome.value, ToolMessage) and isinstance(outcome.value.content, str):
+            return outcome.value.model_copy(update={"content": outcome.text + notice})
         if outcome.value is not None:
             return outcome.value
         return ToolMessage(
-            outcome.text,
+            outcome.text + notice,
             name=call.name,
             tool_call_id=call.id,
             status="error" if outcome.failed else "success",

@@ -289,7 +289,11 @@ class _Run:
         outcome = await self.core.make(Awaiting, name, call, step, run, appeal)
         if outcome.error:
             raise outcome.error
-        return outcome.value if outcome.verbatim else outcome.text
+        result = outcome.value if outcome.verbatim else outcome.text
+        # Otherwise the result has a form of its own, or may be the run's final output.
+        is_prose = isinstance(result, str) and tool.output_json_schema is None and tool._output_type_adapter is None
+        is_for_model = getattr(context.agent, "tool_use_behavior", None) == "run_llm_again"
+        return outcome.text + outcome.notice if is_prose and is_for_model else result
 
 
 _current: ContextVar[_Run | None] = ContextVar("labelseal_run", default=None)

@@ -77,6 +77,7 @@ function guardTool(name: string, tool: Tool): Tool {
   const validate = (value: unknown) => schema.validate?.(value) ?? { success: true as const, value };
   /** By a call's input: what the model is shown of its output. */
   const shown = new WeakMap<object, Output>();
+  const noticed = new WeakMap<object, Output>();
 
   async function runTool(run: Run, given: unknown, options: Options, early: (output: unknown) => void) {
     let input = given;
@@ -102,11 +103,16 @@ function guardTool(name: string, tool: Tool): Tool {
   async function make(input: unknown, options: Options, early: (output: unknown) => void = () => {}) {
     const asked = { id: options.toolCallId, name, arguments: JSON.stringify(input) };
     const { core, call, step } = claim(options.messages, asked);
-    const { text, failed, own, denial } = await core
+    const { text, notice, failed, own, denial } = await core
       .make(call, step, (run) => runTool(run, input, options, early))
       .catch((cause) => {
         throw new GuardError(UNFINISHED, { cause });
       });
+    // The app still gets the tool's own output. One that has an image has no place for a notice.
+    const output = shown.get(Object(input));
+    if (notice && (output?.type !== "content" || output.value.every((part) => part.type === "text"))) {
+      noticed.set(Object(input), { type: "text", value: text + notice });
+    }
     if (!own) {
       if (failed) throw denial ?? Object.assign(new Error(text), { toString: () => text });
       return tool.toModelOutput ? { labelseal: text } : text;
@@ -135,6 +141,8 @@ function guardTool(name: string, tool: Tool): Tool {
   const execute = (input: unknown, options: Options) => (isStreaming ? stream : make)(input, options);
   guarded.add(execute);
   const toModelOutput: Tool["toModelOutput"] = (call) =>
+    noticed.get(Object(call.input)) ?? (tool.toModelOutput ? converted(call) : plainOutput(call.output));
+  const converted: NonNullable<Tool["toModelOutput"]> = (call) =>
     typeof call.output?.labelseal === "string"
       ? { type: "text", value: call.output.labelseal }
       : (shown.get(Object(call.input)) ?? tool.toModelOutput!(call));
@@ -142,7 +150,13 @@ function guardTool(name: string, tool: Tool): Tool {
   const inputSchema = jsonSchema(() => schema.jsonSchema, {
     validate: (value) => (holdsReference(value) ? { success: true, value } : validate(value)),
   });
-  return { ...tool, inputSchema, execute, ...(tool.toModelOutput && { toModelOutput }) } as Tool;
+  return { ...tool, inputSchema, execute, toModelOutput } as Tool;
+}
+
+/** What the SDK shows a model of a tool that has no `toModelOutput`. */
+function plainOutput(value: unknown): Output {
+  if (typeof value === "string") return { type: "text", value };
+  return { type: "json", value: JSON.parse(JSON.stringify(value) ?? "null") };
 }
 
 function holdsReference(input: unknown): boolean {
