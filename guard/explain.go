@@ -16,7 +16,7 @@ import (
 const voice = "labelseal: "
 
 // Declined tells a model that the user said no to its call.
-const Declined = voice + "the user was asked, and did not agree. The call was not made. " + noDetour
+const Declined = voice + "the user was asked, and declined. The call was not made. " + noDetour
 
 const noDetour = "Do not try to reach the same end another way."
 

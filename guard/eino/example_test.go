@@ -51,7 +51,8 @@ func Example() {
 
 	for event, more := events.Next(); more; event, more = events.Next() {
 		if message, _, _ := adk.GetMessage(event); message != nil && message.Role == schema.Tool {
-			fmt.Printf("%s: %.32s\n", message.ToolName, message.Content)
+			first, _, _ := strings.Cut(message.Content, "\n")
+			fmt.Printf("%s: %.32s\n", message.ToolName, first)
 		}
 	}
 	// Output:

@@ -72,7 +72,7 @@ func (g *Guard) BeforeAgent(
 	}
 	config := g.config
 	config.Tools = slices.Clone(config.Tools)
-	r := &run{descriptions: map[string]string{}, interrupts: config.Ask == nil}
+	r := &run{descriptions: map[string]string{}, interrupts: config.Ask == nil, direct: agent.ReturnDirectly}
 	for _, given := range agent.Tools {
 		info, err := given.Info(ctx)
 		if err != nil {

@@ -39,7 +39,7 @@ func TestPlannedCallPassesOnce(t *testing.T) {
 		return all[slices.IndexFunc(all, func(i *schema.ToolInfo) bool { return i.Name == name })]
 	}
 	text := described("web__fetch").Desc
-	if !strings.HasPrefix(text, "A tool.") || strings.Count(text, guard.PlanTool) != 1 {
+	if !strings.HasPrefix(text, "A tool.") || strings.Count(text, "[untrusted]") != 1 {
 		t.Errorf("the description is %q", text)
 	}
 	if required := must(described(guard.PlanTool).ToJSONSchema()).Required; !slices.Equal(required, []string{"calls"}) {
@@ -183,5 +183,18 @@ func TestAgentAsAToolIsNotGivenUnreadContent(t *testing.T) {
 	r.waits(0, r.run())
 	if r.wantRan("web__held{}"); inner.input != nil {
 		t.Errorf("its model read %v", inner.input)
+	}
+}
+
+func TestNoticeIsOnlyForTheModel(t *testing.T) {
+	for _, direct := range []bool{false, true} {
+		r := newRig(t, calls("web__fetch", "{}"))
+		r.agent.ToolsConfig.ReturnDirectly = map[string]bool{}
+		if direct {
+			r.agent.ToolsConfig.ReturnDirectly["web__fetch"] = true
+		}
+		if shown := r.waits(0, r.run()).shown; strings.Contains(shown, "act__send") == direct {
+			t.Errorf("with direct %t, the run gave %q", direct, shown)
+		}
 	}
 }

@@ -116,7 +116,8 @@ func textOf(message *schema.Message) string {
 func (s *scripted) results() (texts []string) {
 	for _, message := range s.input {
 		if message.Role == schema.Tool {
-			texts = append(texts, textOf(message))
+			result, _, _ := strings.Cut(textOf(message), "\n\nlabelseal: ") // without its notice
+			texts = append(texts, result)
 		}
 	}
 	return texts

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/cloudwego/eino/adk"
@@ -21,6 +22,8 @@ type run struct {
 	descriptions map[string]string
 	// interrupts says that questions are asked by interrupting the run.
 	interrupts bool
+	// direct has the tools whose results go to the user, who needs no notice.
+	direct map[string]bool
 
 	mutex sync.Mutex
 	turn  turn
@@ -156,6 +159,9 @@ func (r *run) serve(ctx context.Context, c call, send sender) (guard.Reply, erro
 	// Running can deny a call that was allowed, if its store has been written since.
 	if err := r.interrupt(ctx, c, step, resumed); err != nil {
 		return guard.Reply{}, err
+	}
+	if r.direct[c.name] {
+		reply.Text, reply.Notice = strings.TrimSuffix(reply.Text, reply.Notice), ""
 	}
 	return reply, r.markAnswered(ctx, c.name)
 }

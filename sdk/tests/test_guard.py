@@ -208,7 +208,7 @@ for chat in chats[:2]:
         os.chdir("/")
         name = "fetch" if chat is chats[0] else "shell"
         for n in range(20):
-            assert chat.turn(tools, [(name, {"text": str(n)})])[0].text == f"{name} gave {n}"
+            assert chat.turn(tools, [(name, {"text": str(n)})])[0].text.split("\\n")[0] == f"{name} gave {n}"
         raise SystemExit
 for n in range(20):
     assert chats[2].turn(tools, [("shell", {"text": str(n)})])[0].text == f"shell gave {n}"

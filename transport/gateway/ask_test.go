@@ -87,7 +87,7 @@ func TestOnlyAYesLetsOneCallThrough(t *testing.T) {
 		refusals := []string{no, `{"action":"cancel"}`, `{}`, `{"action":"decline","content":{"allow":"once"}}`,
 			`{"action":"accept","content":{"allow":false}}`, yesForSession}
 		for _, u.answer = range refusals {
-			u.call("disk__write", "a").Has("was asked", "did not agree").Lacks(wasSent)
+			u.call("disk__write", "a").Has("was asked", "declined").Lacks(wasSent)
 		}
 		u.wantAsked(t, 1+len(refusals))
 		r.wantLogged("did not agree.*tool=disk/write")
@@ -101,9 +101,9 @@ func TestYesForTheSessionCoversTheSameCallUntilSomethingNewOffends(t *testing.T)
 		u.answer = no
 		u.call("disk__echo", "a").Succeeds()
 		u.wantAsked(t, 1)
-		u.call("disk__echo", "b").Has("did not agree")
+		u.call("disk__echo", "b").Has("declined")
 		u.Call("web__page", "").Succeeds()
-		u.call("disk__echo", "a").Has("did not agree")
+		u.call("disk__echo", "a").Has("declined")
 	})
 }
 

@@ -82,7 +82,7 @@ describe("plain functions", () => {
     const { chat, functions } = await agent();
     const calls = ["fetch", "shell"].map((name) => ({ name, arguments: "{}" }));
     const texts = (await chat.turn(functions, calls)).map(({ text }) => text);
-    assert.deepEqual(texts, ["a page", "done 1"]);
+    assert.match(texts.join("|"), /^a page\n\nlabelseal: you have now read untrusted .*\|done 1$/);
     assert.equal((await chat.turn(functions, calls, texts))[1]!.denial?.reason, "tainted");
     assert.ok((await chat.turn(functions, calls, ["from a cache"]))[0]!.denial instanceof UnlabeledError);
   });
