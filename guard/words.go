@@ -36,7 +36,7 @@ type offers struct{ read, plan, hold bool }
 func (a Advisor) offers() offers {
 	overall := a.Engine.OverallOutlook()
 	// Holding a result helps only if some argument will take it.
-	hold := len(overall.Tolerant) != 0
+	hold := len(overall.ByReference) != 0
 	return offers{read: overall.Held || hold, plan: overall.Plannable, hold: hold}
 }
 
@@ -95,10 +95,13 @@ func (a Advisor) Note(tool string) string {
 			marks = append(marks, mark+": "+strings.Join(arguments, ", "))
 		}
 	}
-	byReference := outlook.Tolerant
+	byReference := outlook.ByReference
 	if outlook.Plannable {
-		marks, byReference = append(marks, "plannable"), nil
+		marks = append(marks, "plannable")
 		list("open", outlook.Tolerant)
+		byReference = slices.DeleteFunc(byReference, func(name string) bool {
+			return slices.Contains(outlook.Tolerant, name)
+		})
 	}
 	list("by reference", byReference)
 	if len(marks) == 0 {

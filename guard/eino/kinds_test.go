@@ -162,7 +162,8 @@ func TestMediaKeepsItsPartsAndTaints(t *testing.T) {
 		r.add(partsTool{named(name), parts})
 		r.waits(0, r.run())
 		r.wantRan()
-		if got := r.model.input[len(r.model.input)-3].UserInputMultiContent; !reflect.DeepEqual(got, want) {
+		got := r.model.input[len(r.model.input)-3].UserInputMultiContent
+		if last := len(got) - 1; !reflect.DeepEqual(got[:last], want) || !strings.Contains(got[last].Text, "closed") {
 			t.Errorf("%s: the model was given %+v", name, got)
 		}
 	}

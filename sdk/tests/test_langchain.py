@@ -101,7 +101,8 @@ def test_each_way_to_run(guard, ran, build, way):
 
 def test_the_model_is_told_of_the_policy(guard, ran):
     model = Obedient()
-    agent_with(guard, ran, model=model).invoke(said("shell"))
+    state = agent_with(guard, ran, model=model).invoke(said("fetch"))
+    assert "\n\nlabelseal: you have now read" in state["messages"][-2].text
     described = {tool.name: tool.description for tool in model.offered}
     assert "[plannable" in described["post"] and "labelseal__plan" in described
 

@@ -235,3 +235,8 @@ def test_signed_mcp_tools_beside_functions(guard, guarded_fleet, ran):
             return signed, await guard.run(agent_for("read {}", ran, mcp_servers=[server]), "Go.")
 
     assert [reason(result) for result in asyncio.run(converse())] == ["tainted", "unknown-sink"]
+
+
+def test_a_notice_is_only_for_the_model(guard, ran):
+    assert "labelseal: you have now read" in str(run(guard, agent_for("fetch", ran)).to_input_list())
+    assert "labelseal" not in run(guard, agent_for("fetch", ran, tool_use_behavior="stop_on_first_tool")).final_output

@@ -118,6 +118,7 @@ for (const [mode, generate] of Object.entries(modes)) {
       assert.deepEqual(denied, ["unlisted unknown-sink", "shell tainted", "shell tainted"]);
       assert.deepEqual(one.ran, [{ n: 1 }]);
       assert.match(JSON.stringify(requests(one.model).at(-1)!.prompt), /"labelseal: shell denied \(tainted\)/);
+      assert.match(JSON.stringify(one.messages), /"a page\\n\\nlabelseal: you have now read/);
     });
 
     it("has an error of its own for TOP", async () => {
