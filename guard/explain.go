@@ -37,6 +37,8 @@ func Explain(ctx context.Context, session *engine.Session, request engine.Reques
 	var next []string
 	if ways := session.WaysOn(ctx, request); len(ways) != 0 {
 		next = append(next, "You can "+strings.Join(ways, "; or you can ")+".")
+	} else if denial.Plan != "" && denial.Reason == engine.Tainted {
+		next = append(next, "If you can mend that, make the call again. Otherwise tell the user.")
 	} else if denial.Reason == engine.Argument {
 		next = append(next, "Correct the arguments, and try again.")
 	}
