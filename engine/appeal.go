@@ -43,13 +43,22 @@ func (d *decision) appealable() bool {
 	return d.sendable && (d.rule.Sink.Ask || d.rule.Sink.Review && !d.current.lost())
 }
 
+func (d *decision) access() *access {
+	a := &access{User: nameOf(d.current.User), Asks: d.rule.Sink.Ask}
+	a.add(d.moment, slices.Concat(d.current.Context, d.actedOn))
+	for _, ref := range d.arguments.references {
+		a.add(d.moment, ref.value.sources())
+	}
+	return a
+}
+
 func (d *decision) repeatable() bool {
 	return d.rule.Sink.Ask && d.rule.Sink.Repeatable && !d.current.lost()
 }
 
 func (d *decision) newPending(ctx context.Context) (_ *pending, err error) {
 	call := newPending(d.denial, d.current.Epoch, d.arguments)
-	call.Asks, call.Scope = d.rule.Sink.Ask, d.asWritten()
+	call.Asks, call.Scope, call.Access = d.rule.Sink.Ask, d.asWritten(), d.access()
 	if d.rule.Sink.ActsOnStore != "" {
 		if d.version, err = d.watch(ctx); err != nil {
 			return nil, err
@@ -107,6 +116,12 @@ func (d *decision) spendConsent(ctx context.Context, call *pending) (bool, error
 			return false, err
 		}
 	}
+	if consent.outcome == OutcomeConfirmed {
+		d.event.By = d.event.User
+		if err := d.session.engine.noteAnswer(ctx, call, Approved); err != nil {
+			return false, err
+		}
+	}
 	return true, db.Remove(ctx, key)
 }
 
@@ -139,11 +154,12 @@ func (d *decision) spendAnswer(ctx context.Context, call *pending) (bool, error)
 			return stored, nil
 		}
 		answered = waiting
-		return store.Record{}, nil
+		return store.Record{}, d.session.engine.noteAnswer(ctx, waiting, Approved)
 	})
 	if err != nil || answered == nil {
 		return false, err
 	}
+	d.answered, d.event.By = true, answered.By
 	if d.event.Outcome, d.denial.ID = OutcomeConfirmed, answered.review().Denial.ID; signed {
 		d.event.Outcome, d.event.Claim, d.event.Signer = OutcomeApproved, approval.ID(), approval.Approver()
 	}
@@ -173,11 +189,14 @@ func (d *decision) spendOldAnswer(ctx context.Context, call *pending) (bool, err
 
 // putToPerson makes the denial wait, and sets the outcome.
 func (d *decision) putToPerson(ctx context.Context, call *pending) error {
-	rejected, err := d.session.engine.queue(ctx, call)
+	call.Evidence = d.evidence(ctx)
+	refusal, err := d.session.engine.queue(ctx, call)
 	if d.event.Outcome = OutcomeDenied; d.denial.Review {
-		d.event.Outcome = OutcomeReview
+		d.event.Outcome, d.denial.decision = OutcomeReview, d
 	}
-	if call.Asks && !rejected {
+	if refusal != nil {
+		d.answered, d.event.By = true, refusal.By
+	} else if call.Asks {
 		d.denial.question = &Question{review: call.review(), repeatable: d.repeatable(), acts: d.version != nil}
 	}
 	return err

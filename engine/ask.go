@@ -4,19 +4,24 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/engine/internal/overlap"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
-// A question shows this much of each argument, and this many causes.
+// A question shows this much of each text, and this many causes and results.
 const (
 	shownArgumentBytes = 2000
+	shownEvidenceBytes = 600
+	shownSharedBytes   = 120
 	shownCauses        = 5
+	shownEvidence      = 3
 )
 
 // A Question is a denial that the runtime's user may set aside. It holds content
@@ -60,9 +65,8 @@ func (q *Question) ActsOnStore() bool { return q.acts }
 // Text is as in [Review.Text].
 func (q *Question) Text() string { return q.review.Text() }
 
-// Text says what would be sent and why it was stopped. What a peer or the model
-// wrote is escaped, and stays on one line. Of a long argument, it says how much
-// is left out.
+// Text says what would be sent, why it was stopped, and what the sources that offend said. What a
+// peer or the model wrote is escaped, and stays on one line. Of a long text, it says how much is left out.
 func (r Review) Text() string {
 	lines := []string{fmt.Sprintf("labelseal stopped a call to %s, because:", r.Denial.Sink)}
 	causes := slices.Clone(r.Denial.Problems)
@@ -92,10 +96,51 @@ func (r Review) Text() string {
 	for _, part := range r.Parts {
 		lines = append(lines, fmt.Sprintf("  an attachment: %q", shortened(string(part.Content))))
 	}
+	lines = append(lines, r.evidenceLines()...)
 	for i, line := range lines {
 		lines[i] = terminal.Escape(line)
 	}
 	return strings.Join(lines, "\n")
+}
+
+// evidenceLines is short, since a host shows a question in a small dialog.
+func (r Review) evidenceLines() (lines []string) {
+	index := overlap.NewIndex(r.Arguments)
+	for i, e := range r.Evidence {
+		if e.Text == "" { // those with text come first
+			return append(lines, "The text of some sources was not kept.")
+		} else if i == shownEvidence {
+			return append(lines, "More results offend, and are not shown.")
+		}
+		text, omitted := overlap.Cut(e.Text, index.Find(e.Text), shownEvidenceBytes)
+		e.Text, e.Omitted = text, e.Omitted+omitted
+		lines = append(lines, e.Lines()...)
+	}
+	return lines
+}
+
+// Lines says what the source wrote and which arguments share text with it. It is escaped for a
+// terminal, and each line that holds an outsider's text is indented.
+func (e Evidence) Lines() []string {
+	if e.Text == "" {
+		return []string{"Some text that offends was not kept:", "  from " + terminal.Escape(e.Tool)}
+	}
+	quote := func(text string) string { return terminal.SpellOut(strconv.Quote(text), false) }
+	lines := []string{"A result that offends:", "  " + terminal.Escape(e.Tool) + " said: " + quote(e.Text)}
+	if e.Omitted != 0 {
+		lines = append(lines, fmt.Sprintf("  (%d bytes of it are not shown)", e.Omitted))
+	}
+	for _, s := range e.Shared {
+		text, _ := overlap.Cut(s.Text, nil, shownSharedBytes)
+		lines = append(lines, "  argument "+quote(clip(s.Argument))+" shares with it: "+quote(text))
+	}
+	if e.Shared == nil {
+		lines = append(lines, "  no argument repeats its text, but it may have steered the call")
+	}
+	if e.Others != 0 {
+		lines = append(lines, fmt.Sprintf("  (other results of that tool, which share no more: %d)", e.Others))
+	}
+	return lines
 }
 
 func shortened(text string) string {

@@ -111,7 +111,7 @@ func TestQuestionShowsWhatIsSentAsText(t *testing.T) {
 			t.Errorf("the question lacks %q: %s", want, text)
 		}
 	}
-	if strings.ContainsAny(text, "\x1b\u202e") || strings.Count(text, "\n") != 4 {
+	if strings.ContainsAny(text, "\x1b\u202e") || strings.Count(text, "\n") != 8 {
 		t.Errorf("the page's text is not kept to its line: %q", text)
 	}
 }

@@ -44,6 +44,8 @@ type decision struct {
 	plans   []matchedPlan
 	// nearMiss says why the plan that comes nearest does not let the call pass.
 	nearMiss string
+	// answered says that the decision has met a yes or a no from another process.
+	answered bool
 
 	event  Event
 	denial *Denial
@@ -93,6 +95,7 @@ func (d *decision) report(ctx context.Context) {
 		d.event.ID, d.event.Reason = d.denial.ID, string(d.denial.Reason)
 	}
 	if d.session != nil && d.session.engine != nil {
+		d.session.engine.recordAnswers(ctx, d.answered)
 		d.session.engine.emit(ctx, d.event, d.carried()...)
 	}
 }

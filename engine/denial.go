@@ -66,10 +66,14 @@ type Denial struct {
 	Review bool `json:"review,omitzero"`
 	// Asks says that its user may let it through, with no key.
 	Asks bool `json:"asks,omitzero"`
+	// Rejected says that a person has refused this very call.
+	Rejected bool `json:"rejected,omitzero"`
 	// Value is set if what waits is no call, but this quarantined result of Sink.
 	Value string `json:"value,omitempty"`
 
 	question *Question
+	// decision is set while an approver may answer, so that the call can be checked again.
+	decision *decision
 	cause    error
 	// pattern is the policy's own name for the tool of the first offender.
 	pattern string
@@ -114,6 +118,9 @@ func (d *Denial) Error() string {
 	}
 	if d.Review {
 		return text + "; a person can approve decision " + d.ID + ", and the same call can then be made once"
+	}
+	if d.Rejected {
+		text += "; a person has refused it"
 	}
 	if d.ID == "" {
 		return text

@@ -76,6 +76,8 @@ type Engine struct {
 	quota    *quota.Meter
 
 	documents documents
+	// recorded is when it last looked for answers to record, in Unix nanoseconds.
+	recorded atomic.Int64
 }
 
 // New checks config, and returns an engine. It does not touch the store.

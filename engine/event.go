@@ -57,6 +57,8 @@ type Event struct {
 	Session string
 	// User is the name of the session's user, or else of the caller.
 	User string
+	// By is the person who answered a review: the caller, or else the approver's key.
+	By string
 	// ID is that of the value or the decision. Call is the decision that a
 	// result answers.
 	ID, Call string
@@ -128,6 +130,7 @@ func (event Event) attrs() []slog.Attr {
 	add("cause", event.Cause, true)
 	add("session", event.Session, true)
 	add("user", event.User, true)
+	add("by", event.By, true)
 	add("id", event.ID, true)
 	add("call", event.Call, true)
 	add("tool", event.Tool, true)

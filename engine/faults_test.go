@@ -24,7 +24,14 @@ type trippingStore struct {
 	deleted bool
 }
 
-func (s *trippingStore) trips() bool { s.left--; return s.left == -1 }
+// trips spares the records that nothing depends on: their faults are not reported.
+func (s *trippingStore) trips(kind string) bool {
+	if strings.HasPrefix(kind, "read/") || kind == "unrecorded-answer" {
+		return false
+	}
+	s.left--
+	return s.left == -1
+}
 
 func (s *trippingStore) tripped() bool { return s.left < 0 }
 
@@ -34,23 +41,23 @@ func (s *trippingStore) Get(ctx context.Context, key store.Key) (store.Record, e
 		return record, err // these are mended, not reported: see package newest
 	}
 	switch {
-	case s.garble && record.Version != 0 && s.trips():
+	case s.garble && record.Version != 0 && s.trips(key.Kind):
 		record.Data, record.Version = []byte("{"), record.Version+1
-	case !s.garble && s.trips():
+	case !s.garble && s.trips(key.Kind):
 		return store.Record{}, errStoreDown
 	}
 	return record, err
 }
 
 func (s *trippingStore) List(ctx context.Context, kind string) ([]string, error) {
-	if !s.garble && s.trips() {
+	if !s.garble && s.trips(kind) {
 		return nil, errStoreDown
 	}
 	return s.Store.List(ctx, kind)
 }
 
 func (s *trippingStore) Swap(ctx context.Context, key store.Key, old int64, next store.Record) (bool, error) {
-	if !s.garble && s.trips() {
+	if !s.garble && s.trips(key.Kind) {
 		return false, errStoreDown
 	}
 	s.deleted = s.deleted || s.garble && s.left == -1 && next.Version == 0

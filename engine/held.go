@@ -292,7 +292,7 @@ func (e *Engine) keepValuesUntil(ctx context.Context, epoch string, ids []string
 // discardValues deletes the content that an ended session leaves: its values and its reviews.
 func (e *Engine) discardValues(ctx context.Context, epoch string) error {
 	e.documents.forget(epoch)
-	for _, kind := range []string{valueKind, callKind, consentKind} {
+	for _, kind := range []string{valueKind, callKind, consentKind, readKind} {
 		if err := e.db.RemoveAll(ctx, kind+epoch); err != nil {
 			return err
 		}

@@ -20,6 +20,8 @@ var recordTypes = map[string]reflect.Type{
 	reviewKind:             reflect.TypeFor[pending](),
 	reviewLinkKind + `\w+`: reflect.TypeFor[reviewLink](),
 	rejectionKind:          reflect.TypeFor[rejection](),
+	readKind + `\w+`:       reflect.TypeFor[readText](),
+	unrecordedKind:         reflect.TypeFor[answerEvent](),
 	requestKind:            reflect.TypeFor[struct{}](),
 	incidentKind:           reflect.TypeFor[Incident](),
 	// The ledger's own test covers the rest of its records. These are here for the members of a source.

@@ -22,6 +22,9 @@ const RejectionEvent EventKind = "rejection"
 // A Review is a denied call, or a quarantined result, that waits for a person.
 // It holds content that no model has been cleared to read. It can be sent as
 // JSON to an approver, who signs its [Review.Subject].
+//
+// Under [WithCaller], a review exists only for a person who may read all that the call carries, and
+// a question only for its own user. What is TOP needs the [QuarantineGroup].
 type Review struct {
 	Denial *Denial
 	// Arguments is the resolved JSON that the call would send.
@@ -32,6 +35,10 @@ type Review struct {
 	AttachedAs []string
 	// Approved says that an approval has been submitted, holds, and is not yet used.
 	Approved bool
+	// User is the name of the session's user, if it has one.
+	User string `json:",omitempty"`
+	// Evidence holds the text of the results that offend. It is deleted when the review is answered.
+	Evidence []Evidence `json:",omitempty"`
 
 	// Epoch distinguishes the session from any other that has had the same name.
 	Epoch string `json:",omitempty"`
@@ -56,6 +63,7 @@ func (r Review) Subject() capability.Subject {
 type PendingReview struct {
 	Denial   *Denial
 	Approved bool
+	User     string
 }
 
 // PendingReviews lists what waits for a person, oldest first. A review waits
@@ -69,9 +77,12 @@ func (e *Engine) PendingReviews(ctx context.Context) ([]PendingReview, error) {
 		if err != nil || epoch != waiting.Epoch {
 			return err
 		}
+		if shown, err := e.shownToCaller(ctx, waiting.access()); !shown {
+			return err
+		}
 		void, err := e.isVoid(ctx, waiting)
 		if !void {
-			all = append(all, PendingReview{review.Denial, review.Approved})
+			all = append(all, PendingReview{review.Denial, review.Approved, review.User})
 		}
 		return err
 	})
@@ -101,9 +112,10 @@ func (e *Engine) Allow(ctx context.Context, review Review) error {
 		return ErrUnknownDenial
 	}
 	subject, epoch := review.Subject(), review.Epoch
+	caller, _ := CallerOf(ctx)
 	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
 		if r.Allowed = r.Asks; r.Asks {
-			expires = e.config.Now().Add(e.config.ValueTTL)
+			expires, r.By, r.Evidence = e.config.Now().Add(e.config.ValueTTL), caller.Name, nil
 		}
 		return record.New(r, expires)
 	})
@@ -112,7 +124,7 @@ func (e *Engine) Allow(ctx context.Context, review Review) error {
 	} else if !waiting.Asks {
 		return ErrNeedsApprover
 	}
-	e.emit(ctx, Event{Kind: ApprovalEvent, Session: subject.Session, ID: subject.Denial, Tool: subject.Sink})
+	e.reportAnswer(ctx, waiting, answerEvent{Kind: ApprovalEvent, By: caller.Name})
 	return nil
 }
 
@@ -141,6 +153,7 @@ func (e *Engine) Approve(
 // Submit takes an approval that was signed elsewhere. The denied call then
 // passes once, when it is next made; the approval is checked again at that
 // moment. A quarantined result becomes usable at once, and is still TOP.
+// The error is [ErrOwnCall] if the caller, or the name of the key, is the session's user.
 func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	if err := e.syncTrust(ctx); err != nil {
 		return err
@@ -155,21 +168,28 @@ func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	if err != nil {
 		return err
 	}
+	caller, _ := CallerOf(ctx)
+	by, own := cmp.Or(caller.Name, approval.Approver()), false
 	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
-		r.Approval = bytes.Clone(signed)
+		if own = !r.Asks && (r.access().User == by || r.access().User == approval.Approver()); !own {
+			r.Approval, r.By, r.Evidence = bytes.Clone(signed), by, nil
+		}
 		return record.New(r, expires)
 	})
 	if err != nil {
 		return err
+	} else if own {
+		return ErrOwnCall
 	}
-	e.emit(ctx, Event{
-		Kind: ApprovalEvent, Session: subject.Session, ID: subject.Denial, Tool: subject.Sink,
-		Signer: approval.Approver(), Claim: approval.ID(),
-	})
+	e.reportAnswer(ctx, waiting,
+		answerEvent{Kind: ApprovalEvent, By: by, Signer: approval.Approver(), Claim: approval.ID()})
 	if waiting.Denial.Value == "" {
 		return nil
 	}
 	if err := e.makeUsable(ctx, valueKey(epoch, waiting.Denial.Value)); err != nil {
+		return err
+	}
+	if err := e.noteAnswer(ctx, waiting, Approved); err != nil {
 		return err
 	}
 	return e.db.Remove(ctx, reviewKey(subject))
@@ -183,19 +203,21 @@ func (e *Engine) Reject(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	subject := waiting.review().Subject()
+	caller, _ := CallerOf(ctx)
+	subject, value := waiting.review().Subject(), waiting.Denial.Value
 	// An approval may be spent meanwhile, and the caller must then be told.
-	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*pending, time.Time) (store.Record, error) {
-		return store.Record{}, nil
+	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*pending, time.Time) (_ store.Record, err error) {
+		if value == "" { // before the review goes, or a retry could queue the call again
+			refusal := &rejection{By: caller.Name}
+			err = record.Put(ctx, e.db, rejectionKey(waiting.key()), refusal, e.config.Now().Add(reviewTTL))
+		}
+		return store.Record{}, cmp.Or(err, e.noteAnswer(ctx, waiting, Rejected))
 	})
 	if err != nil {
 		return err
 	}
-	e.emit(ctx, Event{Kind: RejectionEvent, Session: subject.Session, ID: id, Tool: subject.Sink})
-	if waiting.Denial.Value != "" {
-		return e.db.Remove(ctx, valueKey(waiting.Epoch, waiting.Denial.Value))
+	if e.reportAnswer(ctx, waiting, answerEvent{Kind: RejectionEvent, By: caller.Name}); value == "" {
+		return nil
 	}
-	return e.db.Update(ctx, rejectionKey(reviewKey(subject)), func(store.Record) (store.Record, error) {
-		return record.New(&rejection{}, e.config.Now().Add(reviewTTL))
-	})
+	return e.db.Remove(ctx, valueKey(waiting.Epoch, value))
 }

@@ -100,6 +100,7 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 	if err != nil {
 		return Content{}, err
 	}
+	s.keepText(ctx, h, read)
 	content := Content{Parts: h.copyOfParts(), Status: h.Status}
 	if gained := read.Reworked().Lasting(); before != nil && flow.AddsTaint(gained, lattice.Bottom()) {
 		content.Closed = s.engine.policy.Load().ClosedBy(gained, before.Context.Lasting())

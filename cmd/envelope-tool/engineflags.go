@@ -31,6 +31,8 @@ type engineFlags struct {
 	trustFlags
 	store, namespace, metrics, otlp string
 	life                            life
+	// answerAudit is the --audit of a command that answers a review.
+	answerAudit string
 	// trail is set by openAudit.
 	trail *audit.Trail
 	// traces is set by exportTraces.
@@ -117,7 +119,13 @@ func (f *engineFlags) attach(
 ) *cobra.Command {
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		eng, closeEngine, err := f.open(cmd.Context(), engine.Config{})
+		var config engine.Config
+		if f.answerAudit != "" {
+			if err := f.openAudit(f.answerAudit, &config); err != nil {
+				return err
+			}
+		}
+		eng, closeEngine, err := f.open(cmd.Context(), config)
 		if err != nil {
 			return err
 		}

@@ -14,7 +14,9 @@ import (
 
 type explainReport struct {
 	*engine.Denial
-	Mermaid string `json:"mermaid,omitempty"`
+	// Answer is set if the denial was put to a person.
+	Answer  engine.Answer `json:"answer,omitempty"`
+	Mermaid string        `json:"mermaid,omitempty"`
 }
 
 func (a *app) explainCommand() *cobra.Command {
@@ -39,14 +41,27 @@ people, not for a model.`,
 		}
 		if *mermaid {
 			chart := trace.Mermaid(denial)
-			return a.report(explainReport{denial, chart}, func(w io.Writer) { fmt.Fprint(w, chart) })
+			return a.report(explainReport{Denial: denial, Mermaid: chart}, func(w io.Writer) { fmt.Fprint(w, chart) })
 		}
-		return a.report(explainReport{Denial: denial}, func(w io.Writer) {
+		now, stop := context.WithTimeout(ctx, 0)
+		defer stop()
+		answer, err := eng.Await(now, id)
+		if err != nil && !errors.Is(err, engine.ErrUnknownDenial) {
+			return err
+		}
+		return a.report(explainReport{Denial: denial, Answer: answer}, func(w io.Writer) {
 			printEscaped(w, "Decision %s: %s in session %s, at %s.",
 				denial.ID, trace.Subject(denial), denial.Session, stamp(denial.Time))
 			fmt.Fprint(w, trace.Tree(denial))
-			if denial.Review {
-				printEscaped(w, "\nTo let it through once, see: envelope-tool review show %s", denial.ID)
+			switch {
+			case answer == engine.Waiting:
+				fmt.Fprintf(w, "\nTo let it through once, see: envelope-tool review show %s\n", id)
+			case answer == engine.Approved:
+				fmt.Fprintln(w, "\nA person approved it.")
+			case answer == engine.Rejected || denial.Rejected:
+				fmt.Fprintln(w, "\nA person rejected it.")
+			case answer == engine.Lapsed:
+				fmt.Fprintln(w, "\nIt no longer waits for a person.")
 			}
 		})
 	})

@@ -23,10 +23,12 @@ import (
 type reviewReport struct {
 	*engine.Denial
 	Approved  bool           `json:"approved"`
+	User      string         `json:"user,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Parts     []engine.Part  `json:"parts,omitempty"`
 	// AttachedAs names the argument that each part is sent as.
-	AttachedAs []string `json:"attached_as,omitempty"`
+	AttachedAs []string          `json:"attached_as,omitempty"`
+	Evidence   []engine.Evidence `json:"evidence,omitempty"`
 }
 
 func (a *app) reviewListCommand() *cobra.Command {
@@ -52,7 +54,7 @@ func (a *app) reviewListCommand() *cobra.Command {
 			if review.Approved {
 				state = "approved"
 			}
-			reports = append(reports, reviewReport{Denial: d, Approved: review.Approved})
+			reports = append(reports, reviewReport{Denial: d, Approved: review.Approved, User: review.User})
 			rows = append(rows, []string{d.ID, stamp(d.Time), state, d.Session, string(d.Reason), trace.Subject(d)})
 		}
 		return a.report(map[string][]reviewReport{"reviews": reports}, func(w io.Writer) {
@@ -74,7 +76,8 @@ func (a *app) reviewShowCommand() *cobra.Command {
 		Short: "Show all that an approval would let through",
 		Long: `Show all that an approval would let through: a call's arguments, with each
 reference resolved, and its attachments; or a quarantined result. Nothing is
-shortened, and characters that cannot be seen are spelled out.
+shortened, and characters that cannot be seen are spelled out. After that comes
+the evidence: what the sources said, and which arguments share text with them.
 
 The output holds content that no model has been cleared to read.`,
 		Example: "  envelope-tool review show d3f1c09a7be52d84c6a10",
@@ -90,6 +93,7 @@ The output holds content that no model has been cleared to read.`,
 		a.noteUncheckedApprovals(&f)
 		report := reviewReport{
 			Denial: review.Denial, Approved: review.Approved, Parts: review.Parts, AttachedAs: review.AttachedAs,
+			User: review.User, Evidence: review.Evidence,
 		}
 		if len(review.Arguments) != 0 {
 			if err := (*jsontext.Value)(&review.Arguments).Indent(jsontext.WithIndent("  ")); err != nil {
@@ -105,6 +109,9 @@ func printReview(w io.Writer, review engine.Review, ascii bool) {
 	d := review.Denial
 	printEscaped(w, "Review %s: %s in session %s, stopped at %s (%s).",
 		d.ID, trace.Subject(d), d.Session, stamp(d.Time), d.Reason)
+	if review.User != "" {
+		printEscaped(w, "The session's user is %s.", review.User)
+	}
 	fmt.Fprintln(w, trace.Tree(d)+trace.Content(review, ascii))
 	switch {
 	case review.Approved:
@@ -119,6 +126,11 @@ func printReview(w io.Writer, review engine.Review, ascii bool) {
 	printEscaped(w, "To refuse it: envelope-tool reject %s", d.ID)
 }
 
+func (f *engineFlags) registerAnswerAudit(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.answerAudit, "audit", "",
+		"append the answer to this `FILE` (default: the runtime records it in its own trail)")
+}
+
 func (a *app) rejectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reject ID",
@@ -130,6 +142,7 @@ review. Rejecting lets nothing through, so it needs no key.`,
 		Args:    cobra.ExactArgs(1),
 	}
 	f := engineFlags{ignoreTrust: true}
+	f.registerAnswerAudit(cmd)
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, id string) error {
 		if err := eng.Reject(ctx, id); err != nil {
 			return err
@@ -160,6 +173,7 @@ A call whose sink has "on_deny: ask" needs no key. You are shown it, and asked.`
 	ttl := cmd.Flags().Duration("ttl", 15*time.Minute, "how long the approval waits to be used")
 	yes := cmd.Flags().Bool("yes", false, "with no key, do not ask")
 	var f engineFlags
+	f.registerAnswerAudit(cmd)
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, id string) error {
 		if *key == "" {
 			if cmd.Flags().Changed("ttl") {

@@ -13,6 +13,9 @@ import (
 // with its size. It must not be changed.
 type Loaded struct {
 	Policy
+	// Unappealed is what all the sinks with an on_deny tolerate. No such taint is ever put to a person.
+	Unappealed lattice.Ceiling
+
 	overall    Outlook
 	sinks      map[string]*branches[sinkRule]
 	statements map[string]*statementRules
@@ -51,7 +54,7 @@ func Load(p Policy) (*Loaded, error) {
 		return nil, err
 	}
 	loaded := &Loaded{
-		Policy: p.Clone(), sinks: map[string]*branches[sinkRule]{},
+		Policy: p.Clone(), Unappealed: lattice.TolerateTop(), sinks: map[string]*branches[sinkRule]{},
 		statements: map[string]*statementRules{}, fields: map[string]fieldRules{},
 	}
 	for pattern, sink := range loaded.Sinks {
@@ -61,6 +64,11 @@ func Load(p Policy) (*Loaded, error) {
 		}
 		b.rules = append(b.rules, newSinkRule(sink))
 		loaded.sinks[pattern] = b
+		for _, one := range b.rules {
+			if (one.Review || one.Ask) && !p.AuditOnly {
+				loaded.Unappealed = loaded.Unappealed.Narrow(one.Tolerates)
+			}
+		}
 	}
 	for pattern, stated := range loaded.Sources {
 		loaded.statements[pattern] = loaded.loadStatement(pattern, stated)

@@ -24,6 +24,8 @@ const (
 	quotaBatches = 256
 	// Expiries are rounded up to 1/quotaSlots of the usual time to live, to keep usage small.
 	quotaSlots = 16
+	// Spare records are taken only while the session holds less than 1/spareShare of its quota.
+	spareShare = 16
 )
 
 // usage maps a time, in Unix milliseconds, to the bytes that expire by then.
@@ -108,9 +110,19 @@ func New(db record.DB, quota int64, ttl time.Duration) *Meter {
 
 // Charge counts a record against its session's quota, before it is written.
 func (m *Meter) Charge(ctx context.Context, epoch string, stored store.Record) error {
-	now, quota, slot := m.db.Now(), m.quota, max(m.ttl/quotaSlots, time.Millisecond)
+	return m.charge(ctx, epoch, stored, m.quota)
+}
+
+// ChargeSpare is Charge for a record that the session can do without. It fails long before the
+// quota is full, so that such records cannot crowd out the others.
+func (m *Meter) ChargeSpare(ctx context.Context, epoch string, stored store.Record) error {
+	return m.charge(ctx, epoch, stored, m.quota/spareShare)
+}
+
+func (m *Meter) charge(ctx context.Context, epoch string, stored store.Record, quota int64) error {
+	now, slot := m.db.Now(), max(m.ttl/quotaSlots, time.Millisecond)
 	added := usage{stored.Expires.Truncate(slot).Add(slot).UnixMilli(): int64(len(stored.Data))}
-	batch, admitted := m.unreported.admit(epoch, added, quota/quotaBatches, now)
+	batch, admitted := m.unreported.admit(epoch, added, m.quota/quotaBatches, now)
 	if admitted {
 		return nil
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
-// Content shows all that an approval would let through. It indents and quotes
+// Content shows all that an approval would let through, and the evidence. It indents and quotes
 // a peer's text, so none can pass for ours. With ascii, it spells out all other
 // characters; without, it warns if there are any.
 func Content(review engine.Review, ascii bool) string {
@@ -27,6 +27,9 @@ func Content(review engine.Review, ascii bool) string {
 		for line := range strings.Lines(string(part.Content)) {
 			fmt.Fprintf(&text, "  %q\n", line)
 		}
+	}
+	for _, evidence := range review.Evidence {
+		fmt.Fprintf(&text, "\n%s\n", strings.Join(evidence.Lines(), "\n"))
 	}
 	content := terminal.SpellOut(text.String(), ascii)
 	if strings.ContainsFunc(content, func(r rune) bool { return r > unicode.MaxASCII }) {
