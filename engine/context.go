@@ -85,6 +85,9 @@ func (s *Session) load(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return current, err
 	}
+	if current.lost() && !serves(ctx, nil) {
+		return nil, UnknownSession
+	}
 	return current, s.engine.syncTrust(ctx)
 }
 

@@ -309,8 +309,9 @@ func (d *decision) fail(ctx context.Context, cause error) {
 	d.denial = d.newDenial(StoreFailed)
 	if errors.Is(cause, LookupFailed) {
 		d.denial.Reason = LookupFailed
-	} else if errors.Is(cause, ErrOtherUser) {
-		d.denial.Reason = Top
+	} else if errors.Is(cause, UnknownSession) {
+		caller, _ := CallerOf(ctx)
+		d.denial.Reason, d.event.User = Top, caller.Name
 	}
 	if ctx.Err() != nil {
 		d.denial.Reason, cause = Canceled, ctx.Err()

@@ -129,6 +129,9 @@ func (d *Denial) Error() string {
 }
 
 func (d *Denial) summary() string {
+	if errors.Is(d.cause, UnknownSession) {
+		return "this user has no such session (" + string(UnknownSession) + ")"
+	}
 	switch d.Reason {
 	case StoreFailed:
 		cause, _ := outage.Explain(d.cause)

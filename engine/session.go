@@ -68,7 +68,7 @@ func (e *Engine) Session(name string) *Session { return &Session{engine: e, name
 // fork reads leaves this session untouched. Held values and approvals are not
 // inherited: pass values either way with [Session.Give].
 func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
-	parent, err := s.load(ctx)
+	parent, err := s.loadContext(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -41,21 +41,30 @@ type callerKey struct{}
 
 // WithCaller says who has made a request, once a transport has proved that. Under the returned
 // context, a new session is the caller's, and any use of another fails with [ErrOtherUser].
+// One that is lost has no user to hold results to, so its use fails too, with [UnknownSession].
 func WithCaller(ctx context.Context, caller User) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
+	return context.WithValue(ctx, callerKey{}, &caller)
+}
+
+// WithoutUser says that a request is for no user. Under the returned context, any use of a
+// session that has one fails with [ErrOtherUser].
+func WithoutUser(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callerKey{}, (*User)(nil))
 }
 
 // CallerOf returns what [WithCaller] was given.
 func CallerOf(ctx context.Context) (User, bool) {
-	caller, known := ctx.Value(callerKey{}).(User)
-	return caller, known
+	if caller, _ := ctx.Value(callerKey{}).(*User); caller != nil {
+		return *caller, true
+	}
+	return User{}, false
 }
 
 // serves reports whether the request may use a session of this user. One with no caller
 // comes from the runtime, which may use any.
 func serves(ctx context.Context, user *User) bool {
-	caller, known := CallerOf(ctx)
-	return !known || user != nil && user.Name == caller.Name
+	caller, said := ctx.Value(callerKey{}).(*User)
+	return !said || (caller == nil) == (user == nil) && nameOf(caller) == nameOf(user)
 }
 
 // userFor returns the user of a new session, or nil.

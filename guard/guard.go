@@ -105,10 +105,10 @@ type Conversation struct {
 	session *engine.Session
 }
 
-// Start begins a conversation whose history is empty. The name is as for
-// [engine.Engine.NewSession].
-func (g *Guard) Start(ctx context.Context, name string) (*Conversation, error) {
-	session, err := g.engine.NewSession(ctx, name)
+// Start begins a conversation whose history is empty. The name and the options are as for
+// [engine.Engine.NewSession]: [engine.ForUser] gives it its user.
+func (g *Guard) Start(ctx context.Context, name string, options ...engine.SessionOption) (*Conversation, error) {
+	session, err := g.engine.NewSession(ctx, name, options...)
 	if err != nil {
 		return nil, err
 	}
@@ -116,6 +116,7 @@ func (g *Guard) Start(ctx context.Context, name string) (*Conversation, error) {
 }
 
 // Resume carries on a conversation. If the engine does not know it, its context is TOP.
+// Use it under [engine.WithCaller], and it serves only if it is that user's.
 func (g *Guard) Resume(name string) *Conversation {
 	return &Conversation{guard: g, session: g.engine.Session(name)}
 }

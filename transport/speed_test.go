@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -15,13 +14,7 @@ import (
 // speedSite has a trivial server, whose tool "page" returns 4 KiB of text, both
 // plain and behind a sidecar. Sessions are in SQLite, as they are by default.
 func speedSite(b *testing.B) (s *site, server entry) {
-	s = newSite(b)
-	command, env := mcptest.Command()
-	server = entry{Command: command[0], Env: map[string]string{}}
-	for _, variable := range env {
-		name, value, _ := strings.Cut(variable, "=")
-		server.Env[name] = value
-	}
+	s, server = newSite(b), mockServer()
 	s.deploy(map[string]entry{"plain": server, "signed": s.behindSidecar("signed", "[web]", server)},
 		"sinks: {'*': {tolerates: [web]}}\nsources: {plain/*: {label: [web]}}")
 	return s, server

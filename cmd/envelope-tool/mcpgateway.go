@@ -59,6 +59,7 @@ GET /readyz says whether the gateway can work.`,
 	f.servers.register(cmd)
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
+	f.listen.callers.register(cmd)
 	f.engine.register(cmd)
 	f.engine.registerLasting(cmd)
 	f.engine.registerLife(cmd)

@@ -20,6 +20,8 @@ type listenFlags struct {
 	address, tokenFile string
 	origins            []string
 	drain              time.Duration
+	// callers is registered only by a command that has sessions.
+	callers oidcFlags
 }
 
 func (f *listenFlags) register(cmd *cobra.Command) {
@@ -38,6 +40,8 @@ func (f *listenFlags) check() error {
 	switch {
 	case f.address == "" && (f.tokenFile != "" || f.origins != nil || f.drain != listener.DefaultDrain):
 		return errors.New("--drain, --token-file and --allow-origin need --listen")
+	case f.address == "" && f.callers.given():
+		return errors.New("the --oidc flags need --listen")
 	case f.drain <= 0:
 		return errors.New("--drain must be above zero")
 	}
@@ -52,6 +56,9 @@ func (f *listenFlags) token(a *app, state *trustFlags, name string) (listener.To
 	}
 	if text, given := os.LookupEnv("LABELSEAL_TOKEN"); given {
 		return listener.ParseToken(text)
+	}
+	if f.callers.given() {
+		return listener.Token{}, nil // one that nobody asked for would be a way around sign-in
 	}
 	dir, err := state.stateDir()
 	if err != nil {
@@ -71,8 +78,16 @@ func (f *listenFlags) serve(ctx context.Context, a *app, state *trustFlags, name
 	if err != nil {
 		return err
 	}
+	callers, err := f.callers.verifier(ctx, a)
+	if err != nil {
+		return err
+	}
+	if _, inEnv := os.LookupEnv("LABELSEAL_TOKEN"); callers != nil && (inEnv || f.tokenFile != "") {
+		a.note("the shared token serves as well as JWTs, and its bearer can act for any user")
+	}
 	l, err := listener.Listen(listener.Config{
-		Address: f.address, Token: token, Origins: f.origins, Drain: f.drain, Log: slog.New(a.warnings()),
+		Address: f.address, Token: token, Callers: callers, Origins: f.origins, Drain: f.drain,
+		Log: slog.New(a.warnings()),
 	})
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)

@@ -39,6 +39,7 @@ run in the caller, and the policy is read once, at the start.`,
 	cmd.Flags().StringVar(&f.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
+	f.listen.callers.register(cmd)
 	f.engine.register(cmd)
 	f.engine.registerLasting(cmd)
 	f.engine.registerLife(cmd)

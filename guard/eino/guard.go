@@ -47,8 +47,8 @@ func New(eng *engine.Engine, config guard.Config) (*Guard, error) {
 }
 
 // Start begins a conversation whose history is empty, as [guard.Guard.Start] does.
-func (g *Guard) Start(ctx context.Context, name string) (*guard.Conversation, error) {
-	return g.base.Start(ctx, name)
+func (g *Guard) Start(ctx context.Context, name string, options ...engine.SessionOption) (*guard.Conversation, error) {
+	return g.base.Start(ctx, name, options...)
 }
 
 // Resume carries on a conversation. If the engine does not know it, its context is TOP.
@@ -69,6 +69,10 @@ func (g *Guard) BeforeAgent(
 	chat, _ := ctx.Value(conversationKey{}).(*guard.Conversation)
 	if chat == nil {
 		return ctx, nil, ErrNoConversation
+	}
+	// The model is about to be given the history, which only its own user may see.
+	if _, _, err := chat.Session().Life(ctx); errors.Is(err, engine.ErrOtherUser) {
+		return ctx, nil, err
 	}
 	config := g.config
 	config.Tools = slices.Clone(config.Tools)

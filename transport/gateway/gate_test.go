@@ -331,7 +331,7 @@ func TestReplacedSessionStaysTop(t *testing.T) {
 	_, err := eng.NewSession(t.Context(), "chat")
 	r.fleet.Must(err)
 	for i := range rememberedSessions {
-		r.gateway.handles.of(eng, fmt.Sprint(i))
+		r.gateway.handles.of(t.Context(), eng, fmt.Sprint(i))
 	}
 	host.Call("disk__write", "").Has("denied (top)")
 	if after := overHTTP(); strings.Contains(before, "denied") || !strings.Contains(after, "denied (top)") {

@@ -24,7 +24,7 @@ func (g *Gateway) ServePlaced(ctx context.Context, place Placer, in io.Reader, o
 		if params := request.Params; request.Method == mcpwire.CallTool {
 			name = place(ctx, jsonrpc.Text(params["name"]), params["arguments"], params["_meta"])
 		}
-		return g.handles.of(g.engine, name)
+		return g.handles.of(ctx, g.engine, name)
 	})
 	return g.serveHost(ctx, host, in, out)
 }

@@ -54,7 +54,7 @@ func (g *Gateway) httpService() *mcpserve.Service {
 	return &mcpserve.Service{
 		Name: ownName, Describe: g.describe, Conversation: sessionNamedIn, InputSchema: g.inputSchema,
 		Handle: func(ctx context.Context, request *mcpserve.Request) jsonrpc.Reply {
-			return g.handle(ctx, hostRequest{request, g.handles.of(g.engine, sessionNamedIn(request.Header))})
+			return g.handle(ctx, hostRequest{request, g.handles.of(ctx, g.engine, sessionNamedIn(request.Header))})
 		},
 	}
 }

@@ -1,15 +1,19 @@
 package gateway
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
-	"io"
 	"net/http"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/outage"
+	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 )
@@ -30,6 +34,7 @@ func sessionNamedIn(header http.Header) string {
 //	POST /sessions         starts a clean session, and answers {"name": NAME}
 //	DELETE /sessions/NAME  ends one
 //
+// A session is its caller's. A runtime names the user in the body: {"user": "alice", "groups": ["gold"]}.
 // The gateway chooses the name, so no caller can put a clean session in the place of another.
 func (g *Gateway) SessionsHandler(token string, origins ...string) http.Handler {
 	mux := http.NewServeMux()
@@ -39,13 +44,26 @@ func (g *Gateway) SessionsHandler(token string, origins ...string) http.Handler 
 }
 
 func (g *Gateway) startSession(w http.ResponseWriter, r *http.Request) {
-	const enough = 64
-	body, err := io.ReadAll(io.LimitReader(r.Body, enough))
-	if text := strings.TrimSpace(string(body)); err != nil || text != "" && text != "{}" || r.URL.RawQuery != "" {
-		respond(w, http.StatusBadRequest, "error", "this route takes no settings; the gateway chooses the name")
+	const enough = 64 << 10
+	var named caller.Naming
+	body, err := textfile.ReadAll(r.Body, enough)
+	if err == nil && len(bytes.TrimSpace(body)) != 0 {
+		err = json.Unmarshal(body, &named, json.RejectUnknownMembers(true))
+	}
+	if err != nil || r.URL.RawQuery != "" {
+		respond(w, http.StatusBadRequest, "error",
+			`this route takes only {"user": NAME, "groups": [NAME]}, or nothing; the gateway chooses the name`)
 		return
 	}
-	session, err := g.engine.NewSession(r.Context(), "mcp-"+strings.ToLower(rand.Text()))
+	ctx, err := named.Apply(r.Context())
+	if errors.Is(err, caller.ErrNotTheirs) {
+		respond(w, http.StatusForbidden, "error", err.Error())
+		return
+	} else if err != nil {
+		respond(w, http.StatusBadRequest, "error", err.Error())
+		return
+	}
+	session, err := g.engine.NewSession(ctx, "mcp-"+strings.ToLower(rand.Text()))
 	if err != nil {
 		g.unavailable(w, err)
 		return

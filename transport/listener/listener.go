@@ -1,7 +1,7 @@
 // Package listener serves a gateway or a sidecar over HTTP. It is what
 // "--listen" runs.
 //
-// The rule: every caller bears a token, on loopback too, where other users and web tools can reach it.
+// The rule: every caller bears a token or a JWT, on loopback too, where other users and web tools can reach it.
 //
 //	token, err := listener.KeepToken("gateway.token")
 //	...
@@ -26,6 +26,7 @@ import (
 
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
+	"github.com/labelseal/labelseal/transport/oidc"
 )
 
 // DefaultDrain is within the 30 seconds that Kubernetes allows by default.
@@ -41,8 +42,10 @@ const (
 type Config struct {
 	// Address is [HOST:]PORT. HOST defaults to 127.0.0.1.
 	Address string
-	// Token is required.
+	// Token admits a runtime, which may use any session. It is required unless there are Callers.
 	Token Token
+	// Callers admits users who bear a JWT, each to their own sessions.
+	Callers *oidc.Verifier
 	// Origins lists the web origins that may call, such as https://app.example.
 	Origins []string
 	// Drain is how long calls may run on once serving is to end. The default is [DefaultDrain].
@@ -85,7 +88,7 @@ func Listen(config Config) (*Listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if config.Token.current == nil {
+	if config.Token.current == nil && config.Callers == nil {
 		return nil, ErrNeedsToken
 	}
 	socket, err := net.ListenTCP("tcp", address)
@@ -143,7 +146,7 @@ func (l *Listener) mux(routes Routes) *http.ServeMux {
 		if guarded == nil {
 			return
 		}
-		handler := l.config.Token.guard(guarded, l.config.Origins, l.config.Log)
+		handler := l.admit(guarded)
 		for _, pattern := range patterns {
 			mux.Handle(pattern, handler)
 		}
@@ -152,5 +155,9 @@ func (l *Listener) mux(routes Routes) *http.ServeMux {
 	mount(routes.Sessions, "/sessions", "/sessions/")
 	mount(routes.API, "/v1/")
 	(&health{check: routes.Health, log: l.config.Log}).mount(mux)
+	if l.config.Callers != nil {
+		mux.HandleFunc(metadataPath, l.metadata)
+		mux.HandleFunc(metadataPath+"/", l.metadata)
+	}
 	return mux
 }

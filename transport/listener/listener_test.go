@@ -79,9 +79,10 @@ func TestATokenIsRotatedInItsFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	handler := token.guard(func(token string, _ ...string) http.Handler {
+	l := Listener{config: Config{Token: token, Log: slog.New(slog.DiscardHandler)}}
+	handler := l.admit(func(token string, _ ...string) http.Handler {
 		return mcpserve.Guard{Token: token}.Protect(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	}, nil, slog.New(slog.DiscardHandler))
+	})
 	for _, step := range []struct{ file, admitted string }{
 		{old, old}, {old + "\r\n\r\n" + next + "\r\n", old + next}, {next, next}, {"", ""}, {next + "\nshort", ""},
 	} {

@@ -6,22 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/labelseal/labelseal/internal/textfile"
-	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 )
 
 const minTokenBytes, maxTokenBytes = 16, 4096
 
-// ErrNeedsToken reports a [Config] with no token.
+// ErrNeedsToken reports a [Config] with neither a token nor callers.
 var ErrNeedsToken = errors.New("a listener needs a token; listener.KeepToken makes one")
 
 // A Token is what callers must bear. It does not print. The zero Token is none.
@@ -81,25 +76,6 @@ func LoadToken(path string) (Token, error) {
 		return ParseToken(strings.Join(first, "\n")) // a pipe cannot be read again
 	}
 	return Token{read}, nil
-}
-
-// guard serves the bearers of any current token. A handler keeps one token for life, and
-// its sessions with it. So it gets one that never leaves this process, in place of the caller's.
-func (t Token) guard(guarded GuardedHandler, origins []string, log *slog.Logger) http.Handler {
-	inner := rand.Text()
-	handler := guarded(inner, origins...)
-	var failing atomic.Bool
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		tokens, err := t.current()
-		if !failing.Swap(err != nil) && err != nil {
-			log.Warn("nobody is served until the token's file is mended", "error", err)
-		}
-		if slices.ContainsFunc(tokens, func(token string) bool { return mcpserve.Bears(r, token) }) {
-			r = r.Clone(r.Context())
-			r.Header.Set("Authorization", "Bearer "+inner)
-		}
-		handler.ServeHTTP(w, r)
-	})
 }
 
 // KeepToken returns the token in a file that only its owner can read, and first makes one if there is none.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 	"github.com/labelseal/labelseal/verify"
 )
 
@@ -51,6 +52,7 @@ type pastResult struct {
 }
 
 type openRequest struct {
+	caller.Naming
 	Conversation string   `json:"conversation"`
 	History      *history `json:"history"`
 	Hosted       []string `json:"hosted,omitzero"`
@@ -62,6 +64,7 @@ type openResponse struct {
 }
 
 type admitRequest struct {
+	caller.Naming
 	Conversation string         `json:"conversation"`
 	Origin       string         `json:"origin"`
 	Label        *lattice.Label `json:"label,omitzero"`
@@ -69,6 +72,7 @@ type admitRequest struct {
 }
 
 type checkRequest struct {
+	caller.Naming
 	Conversation string   `json:"conversation"`
 	History      *history `json:"history,omitzero"`
 	Calls        []call   `json:"calls"`
@@ -184,15 +188,22 @@ type dropRequest struct {
 }
 
 type answerRequest struct {
+	caller.Naming
 	Conversation string   `json:"conversation"`
 	Text         string   `json:"text"`
 	To           []string `json:"to,omitzero"`
 }
 
 type forkRequest struct {
+	caller.Naming
 	Conversation string `json:"conversation,omitzero"`
 	Step         string `json:"step,omitzero"`
 	Name         string `json:"name"`
+}
+
+type endRequest struct {
+	caller.Naming
+	Conversation string `json:"conversation"`
 }
 
 type named struct {
@@ -208,6 +219,7 @@ type failure struct {
 func (f *failure) Error() string { return f.Message }
 
 const (
+	codeForbidden   = "forbidden"
 	codeInvalid     = "invalid"
 	codeProtocol    = "protocol"
 	codeUnknown     = "unknown"

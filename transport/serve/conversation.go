@@ -13,6 +13,7 @@ import (
 	"github.com/labelseal/labelseal/guard"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 )
 
 // A conversation is one request's handle on a session.
@@ -26,8 +27,12 @@ type conversation struct {
 
 const hashedPrefix = "sha256:"
 
-// sessionName maps a framework's id, which can be any text, to a name that no other id has.
-func sessionName(id string) string {
+// sessionName maps a framework's id, which can be any text, to a name that no other id has. Each
+// signed-in user has names of their own, so that none can take, reach or find another's.
+func sessionName(ctx context.Context, id string) string {
+	if user := caller.SignedIn(ctx); user != "" {
+		return hashedPrefix + "user:" + envelope.DigestOf([]byte(user+"\n"+id)).String()
+	}
 	if names.CheckSession(id) == nil && !strings.HasPrefix(id, hashedPrefix) {
 		return id
 	}
@@ -36,21 +41,26 @@ func sessionName(id string) string {
 
 var errUnnamed = invalid("the conversation has no name")
 
+// isLost leaves out another user's session, which must be refused and not started afresh.
+func isLost(err error) bool {
+	return errors.Is(err, engine.UnknownSession) && !errors.Is(err, engine.ErrOtherUser)
+}
+
 // handle does not ask the database.
-func (s *Server) handle(id string, reader bool) (conversation, error) {
+func (s *Server) handle(ctx context.Context, id string, reader bool) (conversation, error) {
 	if id == "" {
 		return conversation{}, errUnnamed
 	}
-	return conversation{Conversation: s.guards[reader].Resume(sessionName(id)), engine: s.engine}, nil
+	return conversation{Conversation: s.guards[reader].Resume(sessionName(ctx, id)), engine: s.engine}, nil
 }
 
 // find starts no session. If there is none, the conversation has no life, and its context is TOP.
 func (s *Server) find(ctx context.Context, id string, reader bool) (conversation, error) {
-	c, err := s.handle(id, reader)
+	c, err := s.handle(ctx, id, reader)
 	if err != nil {
 		return c, err
 	}
-	if c.life, c.expires, err = c.Session().Life(ctx); errors.Is(err, engine.UnknownSession) {
+	if c.life, c.expires, err = c.Session().Life(ctx); isLost(err) {
 		err = nil
 	}
 	return c, err
@@ -67,9 +77,9 @@ func (s *Server) enter(ctx context.Context, id string, past *history, reader boo
 	}
 	if c.life == "" {
 		if past.Partial || len(past.Results) != 0 {
-			_, err = c.Session().Fork(ctx, sessionName(id)) // the fork of a lost session is TOP from the start
+			_, err = c.Session().Fork(ctx, sessionName(ctx, id)) // the fork of a lost session is TOP from the start
 		} else {
-			_, err = s.engine.NewSession(ctx, sessionName(id))
+			_, err = s.engine.NewSession(ctx, sessionName(ctx, id))
 		}
 		if err != nil && !errors.Is(err, engine.ErrSessionExists) {
 			return c, err
@@ -124,12 +134,12 @@ func (s *Server) admit(ctx context.Context, request admitRequest) (nothing, erro
 	return nothing{}, err
 }
 
-func (s *Server) end(ctx context.Context, request named) (nothing, error) {
+func (s *Server) end(ctx context.Context, request endRequest) (nothing, error) {
 	c, err := s.find(ctx, request.Conversation, false)
 	if err == nil {
 		err = c.Session().End(ctx)
 	}
-	if errors.Is(err, engine.UnknownSession) {
+	if isLost(err) {
 		err = nil
 	}
 	return nothing{}, err
@@ -152,7 +162,7 @@ func (s *Server) fork(ctx context.Context, request forkRequest) (named, error) {
 // forkForStep gives a subagent its conversation. It knows what the call passes on, and the call's
 // result will carry all that it reads.
 func (s *Server) forkForStep(ctx context.Context, request forkRequest) (named, error) {
-	w := s.walks.lock(request.Step)
+	w := s.walks.lock(caller.SignedIn(ctx), request.Step)
 	if w == nil {
 		return named{}, errNoStep
 	}
@@ -161,7 +171,7 @@ func (s *Server) forkForStep(ctx context.Context, request forkRequest) (named, e
 		return named{}, invalid("only a step that is running its tool can have a subagent")
 	}
 	life, _, err := w.chat.Session().Life(ctx)
-	if errors.Is(err, engine.UnknownSession) {
+	if isLost(err) {
 		life = rand.Text()
 	} else if err != nil {
 		return named{}, err
@@ -180,9 +190,9 @@ func (s *Server) forkForStep(ctx context.Context, request forkRequest) (named, e
 
 // branch makes a fork. If the name is taken, that session gains the parent's context.
 func (s *Server) branch(ctx context.Context, parent conversation, name string) (conversation, error) {
-	_, err := parent.Session().Fork(ctx, sessionName(name))
+	_, err := parent.Session().Fork(ctx, sessionName(ctx, name))
 	if errors.Is(err, engine.ErrSessionExists) {
-		err = passContext(ctx, parent.Session(), s.engine.Session(sessionName(name)))
+		err = passContext(ctx, parent.Session(), s.engine.Session(sessionName(ctx, name)))
 	}
 	if err != nil {
 		return conversation{}, err

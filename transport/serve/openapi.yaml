@@ -93,21 +93,21 @@ paths:
   /v1/end:
     post:
       summary: Forget a conversation. A history that holds its results is then TOP.
-      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Named"}}}}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/EndRequest"}}}}
       responses:
         "200": {$ref: "#/components/responses/Done"}
         default: {$ref: "#/components/responses/Failed"}
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer}
+    token: {type: http, scheme: bearer, description: "The shared token, or with --oidc-issuer a user's JWT."}
   responses:
     Done:
       description: It is recorded.
       content: {application/json: {schema: {$ref: "#/components/schemas/Nothing"}}}
     Failed:
       description: |
-        Run no tool, and show no result. The status is 400, 404 for `unknown`, or 503 for `unavailable`. The listener's
-        own 401 and 403 have a JSON-RPC error, whose code is a number.
+        Run no tool, and show no result. The status is 400, 403 for `forbidden`, 404 for `unknown`, or 503 for
+        `unavailable`. The listener's own 401, 403 and 503 have a JSON-RPC error, whose code is a number.
       content: {application/json: {schema: {$ref: "#/components/schemas/FailureResponse"}}}
   schemas:
     Nothing: {type: object, properties: {}}
@@ -120,11 +120,22 @@ components:
       type: object
       required: [code, message]
       properties:
-        code: {type: string, enum: [invalid, protocol, unknown, unavailable]}
+        code: {type: string, enum: [forbidden, invalid, protocol, unknown, unavailable]}
         message: {type: string}
     Label:
       description: '"TOP", a list of taints, or {"taints": [...], "readers": [...] or "*"}.'
       type: [string, array, object]
+    User:
+      type: string
+      minLength: 1
+      description: |
+        Whom the conversation serves, fixed at its start. A later request that names another user, or none, is
+        `forbidden`. With a JWT the user is its subject and need not be named, and each user's conversations have
+        names of their own.
+    Groups:
+      type: array
+      items: {type: string}
+      description: The user's groups, without "group:". They are fixed at the start too. With a JWT, only it gives them.
     HelloRequest:
       type: object
       required: [protocol]
@@ -187,6 +198,8 @@ components:
       type: object
       required: [conversation, history]
       properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
         conversation:
           type: string
           description: Any text. It is the session's name if it can be one, and is hashed otherwise.
@@ -205,6 +218,8 @@ components:
       type: object
       required: [conversation, origin]
       properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
         conversation: {type: string}
         origin: {type: string, description: "Where it came from, spelled like a tool's name."}
         label:
@@ -215,6 +230,8 @@ components:
       type: object
       required: [conversation, calls]
       properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
         conversation: {type: string}
         history:
           $ref: "#/components/schemas/History"
@@ -352,6 +369,8 @@ components:
       type: object
       required: [conversation, text]
       properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
         conversation: {type: string}
         text: {type: string}
         to: {type: array, items: {type: string}, description: "Who will see it. With nobody named, everyone."}
@@ -359,6 +378,8 @@ components:
       type: object
       required: [name]
       properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
         conversation: {type: string, description: The parent. The fork then has the name that is given.}
         step:
           type: string
@@ -368,6 +389,13 @@ components:
         name:
           type: string
           description: With a step, a key such as the call's id. If the fork exists, it gains the parent's context.
+    EndRequest:
+      type: object
+      required: [conversation]
+      properties:
+        user: {$ref: "#/components/schemas/User"}
+        groups: {$ref: "#/components/schemas/Groups"}
+        conversation: {type: string}
     Named:
       type: object
       required: [conversation]

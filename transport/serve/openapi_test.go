@@ -74,7 +74,7 @@ func TestOpenAPIFileAgreesWithServer(t *testing.T) {
 	for member, want := range map[[2]string][]string{
 		{"Step", "do"}:            {doWait, doRun, doConsult, doAsk, doReply},
 		{"NextRequest", "answer"}: {answerNo, answerYes, answerYesForSession, answerLater},
-		{"Failure", "code"}:       {codeInvalid, codeProtocol, codeUnknown, codeUnavailable},
+		{"Failure", "code"}:       {codeForbidden, codeInvalid, codeProtocol, codeUnknown, codeUnavailable},
 	} {
 		if got := d.Components.Schemas[member[0]].Properties[member[1]].Enum; !slices.Equal(got, want) {
 			t.Errorf("%s: the file has %q, and the server %q", member, got, want)
@@ -108,7 +108,10 @@ func (d *document) compare(t *testing.T, path string, s schema, typ reflect.Type
 		d.compare(t, path+"{}", *cmp.Or(s.Values, &schema{}), typ.Elem())
 	case typ.Kind() == reflect.Struct:
 		others := maps.Clone(s.Properties)
-		for field := range typ.Fields() {
+		for _, field := range reflect.VisibleFields(typ) {
+			if field.Anonymous {
+				continue
+			}
 			name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 			if slices.Contains(s.Required, name) != (options == "") {
 				t.Errorf("%s.%s is required in only one of the file and the server", path, name)

@@ -24,6 +24,7 @@ import (
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/outage"
 	"github.com/labelseal/labelseal/transport/gateway"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 )
 
 // Config describes a server. Only Engine is required.
@@ -83,6 +84,11 @@ var operations = map[string]operation{
 	"end":    operationOf((*Server).end),
 }
 
+// A naming is a request about a conversation. The engine holds all that it does to the user whom it names.
+type naming interface {
+	Apply(ctx context.Context) (context.Context, error)
+}
+
 func operationOf[In, Out any](do func(*Server, context.Context, In) (Out, error)) operation {
 	return operation{request: *new(In), response: *new(Out),
 		serve: func(s *Server, ctx context.Context, body []byte) (any, error) {
@@ -90,6 +96,14 @@ func operationOf[In, Out any](do func(*Server, context.Context, In) (Out, error)
 			// A member that we ignored could be a restriction.
 			if err := json.Unmarshal(body, &in, json.RejectUnknownMembers(true)); err != nil {
 				return nil, invalid("the request does not fit the API: %v", err)
+			}
+			if named, ok := any(in).(naming); ok {
+				var err error
+				if ctx, err = named.Apply(ctx); errors.Is(err, caller.ErrNotTheirs) {
+					return nil, &failure{codeForbidden, err.Error()}
+				} else if err != nil {
+					return nil, invalid("%v", err)
+				}
 			}
 			return do(s, ctx, in)
 		}}
@@ -107,6 +121,13 @@ func (s *Server) serve(ctx context.Context, name string, body []byte) (any, *fai
 	}
 	if ours, ok := errors.AsType[*failure](err); ok {
 		return nil, ours
+	}
+	if errors.Is(err, engine.ErrOtherUser) {
+		return nil, &failure{codeForbidden, "each request must name the user whom the conversation was started for, " +
+			"or none if it was started for none"}
+	}
+	if errors.Is(err, engine.UnknownSession) {
+		return nil, &failure{codeUnknown, "the conversation has ended"}
 	}
 	s.mcp.Log.Warn("a request failed", "operation", name, "error", err) // it may name hosts and paths
 	cause, wayOn := outage.Explain(err)

@@ -124,7 +124,7 @@ func TestTurnIsCheckedTogether(t *testing.T) {
 	}
 	r.finish(r.want(r.say(r.want(steps[1], doWait), "", ""), doRun), "done")
 	r.want(r.begin("a b", "shell", "", historyOf("page", "page"+got.Notice, "done")), "tainted")
-	r.want(r.begin(sessionName("a b"), "shell", "", historyOf()), doRun)
+	r.want(r.begin(sessionName(t.Context(), "a b"), "shell", "", historyOf()), doRun)
 	r.want(r.begin("other", "unlisted", "", historyOf()), "unknown-sink")
 	r.call("other", "bare", "text")
 	r.want(r.begin("other", "shell", "", nil), "top")
@@ -175,7 +175,7 @@ func TestHostedToolsAreWithheld(t *testing.T) {
 	r := newRig(t)
 	withheld := func(want string, hosted ...string) {
 		t.Helper()
-		got := must(r.open(t.Context(), openRequest{"chat", historyOf(), hosted})).Withheld
+		got := must(r.open(t.Context(), openRequest{Conversation: "chat", History: historyOf(), Hosted: hosted})).Withheld
 		if strings.Join(slices.Sorted(maps.Keys(got)), " ") != want {
 			t.Errorf("got %q, want %s", got, want)
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 )
 
 const maxCalls = 1024
@@ -17,10 +18,10 @@ func (s *Server) check(ctx context.Context, request checkRequest) (response chec
 	if len(request.Calls) > maxCalls {
 		return response, invalid("a turn may have %d calls", maxCalls)
 	}
-	if err := s.walks.makeRoom(len(request.Calls)); err != nil {
+	if err := s.walks.makeRoom(caller.SignedIn(ctx), len(request.Calls)); err != nil {
 		return response, err
 	}
-	chat, err := s.handle(request.Conversation, request.Reader)
+	chat, err := s.handle(ctx, request.Conversation, request.Reader)
 	if !request.Forget || request.History != nil {
 		chat, err = s.enter(ctx, request.Conversation, request.History, request.Reader)
 	}
@@ -35,6 +36,9 @@ func (s *Server) check(ctx context.Context, request checkRequest) (response chec
 		calls[i] = guard.Call{Name: c.Name, Arguments: []byte(c.Arguments)}
 	}
 	for i, checked := range chat.Check(ctx, calls...) {
+		if d := checked.Denial(); d != nil && errors.Is(d, engine.ErrOtherUser) {
+			return response, d // with forget, nothing has looked at the session before
+		}
 		w := &walk{server: s, chat: chat, call: calls[i], step: checked}
 		first, failure := s.walks.begin(ctx, w, func(ctx context.Context) (*reply, error) {
 			return w.make(ctx, request.Calls[i].Now)
@@ -43,14 +47,14 @@ func (s *Server) check(ctx context.Context, request checkRequest) (response chec
 	}
 	if err != nil {
 		for _, begun := range response.Steps {
-			s.walks.drop(begun.ID)
+			s.walks.drop(caller.SignedIn(ctx), begun.ID)
 		}
 	}
 	return response, err
 }
 
-func (s *Server) next(_ context.Context, request nextRequest) (step, error) {
-	w := s.walks.lock(request.Step)
+func (s *Server) next(ctx context.Context, request nextRequest) (step, error) {
+	w := s.walks.lock(caller.SignedIn(ctx), request.Step)
 	if w == nil {
 		return step{}, errNoStep
 	}
@@ -84,9 +88,9 @@ func (r nextRequest) fits(at string) error {
 	return nil
 }
 
-func (s *Server) drop(_ context.Context, request dropRequest) (nothing, error) {
+func (s *Server) drop(ctx context.Context, request dropRequest) (nothing, error) {
 	for _, id := range request.Steps {
-		s.walks.drop(id)
+		s.walks.drop(caller.SignedIn(ctx), id)
 	}
 	return nothing{}, nil
 }
@@ -120,7 +124,7 @@ func (w *walk) make(ctx context.Context, now bool) (*reply, error) {
 
 // answer checks the model's final text. Its reply is for the user, so it is not remembered as a result.
 func (s *Server) answer(ctx context.Context, request answerRequest) (step, error) {
-	if err := s.walks.makeRoom(1); err != nil {
+	if err := s.walks.makeRoom(caller.SignedIn(ctx), 1); err != nil {
 		return step{}, err
 	}
 	chat, err := s.find(ctx, request.Conversation, false)

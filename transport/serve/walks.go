@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/transport/internal/caller"
 )
 
 const (
@@ -16,6 +17,8 @@ const (
 	abandonAfter = 24 * time.Hour
 	// maxWalks bounds the memory that callers who never come back can take.
 	maxWalks = 1 << 16
+	// maxWalksEach keeps one signed-in user from taking all of that.
+	maxWalksEach = 2 * maxCalls
 )
 
 var errNoStep = &failure{codeUnknown, "there is no such step: it has ended, or another process began it"}
@@ -27,6 +30,8 @@ type walk struct {
 	chat   conversation
 	call   guard.Call
 	step   guard.Step
+	// owner is the signed-in user who began it, or "" for the runtime. Nobody else can find it.
+	owner string
 
 	mutex sync.Mutex
 	id    string
@@ -50,14 +55,16 @@ type walk struct {
 type walks struct {
 	mutex sync.Mutex
 	byID  map[string]*walk
-	swept time.Time
+	// counts has how many each owner has.
+	counts map[string]int
+	swept  time.Time
 }
 
 type walkKey struct{}
 
 // begin runs body up to its first pause.
 func (all *walks) begin(ctx context.Context, w *walk, body func(context.Context) (*reply, error)) (step, error) {
-	w.id, w.began = rand.Text(), time.Now()
+	w.id, w.began, w.owner = rand.Text(), time.Now(), caller.SignedIn(ctx)
 	w.pull, w.stop = iter.Pull(func(yield func(step) bool) {
 		growStack(0)
 		w.pause = yield
@@ -71,9 +78,10 @@ func (all *walks) begin(ctx context.Context, w *walk, body func(context.Context)
 		all.mutex.Lock()
 		defer all.mutex.Unlock()
 		if all.byID == nil {
-			all.byID = map[string]*walk{}
+			all.byID, all.counts = map[string]*walk{}, map[string]int{}
 		}
 		all.byID[w.id] = w
+		all.counts[w.owner]++
 	}
 	return next, err
 }
@@ -89,12 +97,12 @@ func (w *walk) advance() (step, error) {
 	return next, w.err
 }
 
-// lock returns a walk that has not ended, with its mutex held, or nil.
-func (all *walks) lock(id string) *walk {
+// lock returns a walk of this owner's that has not ended, with its mutex held, or nil.
+func (all *walks) lock(owner, id string) *walk {
 	all.mutex.Lock()
 	w := all.byID[id]
 	all.mutex.Unlock()
-	if w == nil {
+	if w == nil || w.owner != owner {
 		return nil
 	}
 	if w.mutex.Lock(); w.id == "" {
@@ -110,11 +118,14 @@ func (all *walks) remove(w *walk) {
 	all.mutex.Lock()
 	defer all.mutex.Unlock()
 	delete(all.byID, w.id)
+	if all.counts[w.owner]--; all.counts[w.owner] == 0 {
+		delete(all.counts, w.owner)
+	}
 	w.id = ""
 }
 
-func (all *walks) drop(id string) {
-	if w := all.lock(id); w != nil {
+func (all *walks) drop(owner, id string) {
+	if w := all.lock(owner, id); w != nil {
 		defer w.mutex.Unlock()
 		all.remove(w)
 	}
@@ -122,23 +133,24 @@ func (all *walks) drop(id string) {
 
 // dropBefore drops the walks that began before a time.
 func (all *walks) dropBefore(limit time.Time) {
-	var ids []string
+	owners := map[string]string{}
 	all.mutex.Lock()
 	for id, w := range all.byID {
 		if !w.began.After(limit) {
-			ids = append(ids, id)
+			owners[id] = w.owner
 		}
 	}
 	all.mutex.Unlock()
-	for _, id := range ids {
-		all.drop(id)
+	for id, owner := range owners {
+		all.drop(owner, id)
 	}
 }
 
 // makeRoom drops what has been abandoned, and fails if there is still no room for more.
-func (all *walks) makeRoom(more int) error {
+func (all *walks) makeRoom(owner string, more int) error {
 	all.mutex.Lock()
 	due, full := time.Since(all.swept) > time.Minute, len(all.byID)+more > maxWalks
+	full = full || owner != "" && all.counts[owner]+more > maxWalksEach
 	if due {
 		all.swept = time.Now()
 	}

@@ -85,7 +85,10 @@ func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) er
 	return err
 }
 
-var statuses = map[string]int{codeUnknown: http.StatusNotFound, codeUnavailable: http.StatusServiceUnavailable}
+var statuses = map[string]int{
+	codeForbidden: http.StatusForbidden, codeUnknown: http.StatusNotFound,
+	codeUnavailable: http.StatusServiceUnavailable,
+}
 
 // Handler serves POST /v1/OPERATION to the bearers of token, and to no web origin but these.
 func (s *Server) Handler(token string, origins ...string) http.Handler {

@@ -19,33 +19,52 @@ type Guard struct {
 	Origins []string
 }
 
-// Protect serves those whom the guard admits, and gives the origins that it allows their CORS headers.
+// Protect serves those whom the guard admits.
 func (g Guard) Protect(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		header := w.Header()
-		header.Add("Vary", "Origin")
-		if origins := r.Header.Values("Origin"); len(origins) == 1 && g.allows(origins[0]) {
-			header.Set("Access-Control-Allow-Origin", origins[0])
-			header.Set("Access-Control-Expose-Headers", mcpwire.SessionHeader+", WWW-Authenticate")
-			// A browser asks first, and without the token.
-			if r.Method == http.MethodOptions {
-				header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
-				header["Access-Control-Allow-Headers"] = r.Header.Values("Access-Control-Request-Headers")
-				header.Set("Access-Control-Max-Age", "600")
-				w.WriteHeader(http.StatusNoContent)
-				return
-			}
-		}
-		status, reason := g.refusal(r)
-		if status == 0 {
+		switch {
+		case !g.screen(w, r):
+		case g.Token == "":
+			turnAway(w, http.StatusForbidden, nil, errors.New("this endpoint was given no token, so it serves nobody"))
+		case !Bears(r, g.Token):
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			turnAway(w, http.StatusUnauthorized, nil, errors.New(`send the header "Authorization: Bearer TOKEN"; `+
+				"a listener that was given no token names its token's file when it starts"))
+		default:
 			next.ServeHTTP(w, r)
-			return
 		}
-		if status == http.StatusUnauthorized {
-			header.Set("WWW-Authenticate", "Bearer")
-		}
-		turnAway(w, status, nil, errors.New(reason))
 	})
+}
+
+// Refuse turns a request away, in a form that a page of an allowed origin can read.
+func (g Guard) Refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
+	if g.screen(w, r) {
+		turnAway(w, status, nil, err)
+	}
+}
+
+// screen gives the origins that are allowed their CORS headers. It reports false if it has answered.
+func (g Guard) screen(w http.ResponseWriter, r *http.Request) bool {
+	header, origins := w.Header(), r.Header.Values("Origin")
+	header.Add("Vary", "Origin")
+	if slices.ContainsFunc(origins, func(origin string) bool { return !g.allows(origin) }) {
+		turnAway(w, http.StatusForbidden, nil, errors.New("this Origin is not allowed"))
+		return false
+	}
+	if len(origins) != 1 {
+		return true
+	}
+	header.Set("Access-Control-Allow-Origin", origins[0])
+	header.Set("Access-Control-Expose-Headers", mcpwire.SessionHeader+", WWW-Authenticate")
+	if r.Method != http.MethodOptions {
+		return true
+	}
+	// A browser asks first, and without the token.
+	header.Set("Access-Control-Allow-Methods", "GET, POST, DELETE")
+	header["Access-Control-Allow-Headers"] = r.Header.Values("Access-Control-Request-Headers")
+	header.Set("Access-Control-Max-Age", "600")
+	w.WriteHeader(http.StatusNoContent)
+	return false
 }
 
 func (g Guard) allows(origin string) bool {
@@ -54,26 +73,17 @@ func (g Guard) allows(origin string) bool {
 	})
 }
 
-// refusal returns the status and reason for turning a request away, or 0.
-func (g Guard) refusal(r *http.Request) (status int, reason string) {
-	for _, origin := range r.Header.Values("Origin") {
-		if !g.allows(origin) {
-			return http.StatusForbidden, "this Origin is not allowed"
-		}
+
+// Borne returns a request's bearer token, or "".
+func Borne(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimLeft(token, " ")
 	}
-	if g.Token == "" {
-		return http.StatusForbidden, "this endpoint was given no token, so it serves nobody"
-	}
-	if !Bears(r, g.Token) {
-		return http.StatusUnauthorized, `send the header "Authorization: Bearer TOKEN"; ` +
-			"a listener that was given no token names its token's file when it starts"
-	}
-	return 0, ""
+	return ""
 }
 
-// Bears reports whether a request has this bearer token.
+// Bears reports whether a request has this bearer token, which must not be empty.
 func Bears(r *http.Request, token string) bool {
-	scheme, borne, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	given, wanted := sha256.Sum256([]byte(borne)), sha256.Sum256([]byte(token))
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
+	given, wanted := sha256.Sum256([]byte(Borne(r))), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/transport/internal/caller"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 	"github.com/labelseal/labelseal/transport/internal/traceparent"
@@ -86,6 +87,9 @@ func refuse(status int, response jsonrpc.Message) job {
 
 // accept takes in a client's next message, and returns nil if it needs no response. It does not block.
 func (s *Service) accept(ctx context.Context, m jsonrpc.Message, from peer, header http.Header) job {
+	// Clients choose their ids and name their conversations, so each user has their own of both.
+	user := caller.SignedIn(ctx) + "\n"
+	from.id = user + from.id
 	if !m.IsRequest() {
 		s.notice(from.id, m)
 		return nil
@@ -100,7 +104,7 @@ func (s *Service) accept(ctx context.Context, m jsonrpc.Message, from peer, head
 		return refuse(http.StatusTooManyRequests, jsonrpc.Refusal(m.ID, err))
 	}
 	if _, isCall := mcpwire.Target(m.Method, request.Params); s.Conversation != nil && isCall {
-		request.conversation = s.Conversation(header)
+		request.conversation = user + s.Conversation(header)
 		request.Place = s.lines.join(request.conversation)
 	}
 	return func() outcome {

@@ -21,6 +21,7 @@ from ._shape import InvalidError
 from ._signed import call_http, call_mcp
 from ._statement import add_label
 from ._trust import Trust
+from ._user import User
 from ._verify import Reason, Result, Verifier
 from ._watch import TrustWatcher
 
@@ -44,6 +45,7 @@ __all__ = [
     "Trust",
     "TrustWatcher",
     "UnlabeledError",
+    "User",
     "Verifier",
     "add_label",
     "call_http",

@@ -15,6 +15,7 @@ from ._keys import StrPath
 from ._label import Label, checked
 from ._link import Object
 from ._steps import Ask, Awaiting, Blocking, Call, Core, Mode, Outcome, Reader, finish, history, running
+from ._user import Token, User
 
 Function: TypeAlias = Callable[..., Any]
 _F = TypeVar("_F", bound=Function)
@@ -25,7 +26,7 @@ class Settings(TypedDict, total=False):
 
     state: StrPath
     flags: Sequence[str]
-    token: str
+    token: Token
     timeout: float
     ask: Ask
     reader: Reader
@@ -50,27 +51,27 @@ class Guard:
     def __init__(self, policy: StrPath, **settings: Unpack[Settings]) -> None:
         self._core = Core(policy, **settings)
 
-    def start(self, name: object = None) -> "Conversation":
+    def start(self, name: object = None, *, user: User | str | None = None) -> "Conversation":
         """Begins a conversation whose history is empty. If the name is in use, it keeps all that was read under it.
 
         Inside a guarded tool it is a subagent's, and the tool's result carries all that it reads.
         """
-        return finish(self._start(Blocking, name))
+        return finish(self._start(Blocking, name, user))
 
-    async def astart(self, name: object = None) -> "Conversation":
-        return await self._start(Awaiting, name)
+    async def astart(self, name: object = None, *, user: User | str | None = None) -> "Conversation":
+        return await self._start(Awaiting, name, user)
 
-    async def _start(self, mode: Mode, given: object) -> "Conversation":
-        name = None if given is None else str(given)
+    async def _start(self, mode: Mode, given: object, user: User | str | None) -> "Conversation":
+        core, name = self._core.for_user(user), None if given is None else str(given)
         if parent := running.get():
-            return Conversation(self._core, await self._core.subagent(mode, parent, name))
+            return Conversation(core, await core.subagent(mode, parent, name))
         name = fresh_name() if name is None else name
-        await self._core.open(mode, name, history(()))
-        return Conversation(self._core, name)
+        await core.open(mode, name, history(()))
+        return Conversation(core, name)
 
-    def resume(self, name: object) -> "Conversation":
+    def resume(self, name: object, *, user: User | str | None = None) -> "Conversation":
         """Carries on the conversation with this thread or session id. If its session has been lost, it is TOP."""
-        return Conversation(self._core, str(name))
+        return Conversation(self._core.for_user(user), str(name))
 
     def definitions(self, tools: Iterable[Object]) -> list[Object]:
         """Returns tools with notes on the policy in their descriptions, and then the guard's own.

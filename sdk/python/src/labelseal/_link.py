@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 import http.client
 import io
 import itertools
@@ -18,6 +19,7 @@ from typing import Any, Protocol, TypeAlias, cast
 from urllib.parse import urlsplit
 
 from ._errors import GuardError
+from ._user import Token, User
 
 Object: TypeAlias = dict[str, Any]
 
@@ -231,16 +233,17 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
 class Remote:
     """A program that listens."""
 
-    def __init__(self, url: str, token: str, timeout: float) -> None:
-        self._url, self._timeout = url.rstrip("/"), timeout
-        self._headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
+    def __init__(self, url: str, token: Token, timeout: float) -> None:
+        self._url, self.token, self._timeout = url.rstrip("/"), token, timeout
         self.request("hello", _HELLO)
 
     def request(self, op: str, body: Object) -> Object:
+        token = self.token if isinstance(self.token, str) else self.token()
+        headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
         connection, target = connect(f"{self._url}/v1/{op}", self._timeout)
         try:
             with contextlib.closing(connection):
-                connection.request("POST", target, utf8(_encode(body)), self._headers)
+                connection.request("POST", target, utf8(_encode(body)), headers)
                 response = connection.getresponse()
                 answer = json.loads(response.read())
             return _body_of({"body": answer} if response.status == 200 else answer)
@@ -252,3 +255,27 @@ class Remote:
 
     def close(self) -> None:
         pass
+
+
+class ForUser:
+    """A link that names a user in each request about a conversation, and bears their token if they have one."""
+
+    def __init__(self, link: Link, user: User) -> None:
+        if user.token is not None:
+            if not isinstance(link, Remote):
+                raise ValueError("a user's token is only for a guard that was given a URL")
+            link = copy.copy(link)
+            link.token = user.token
+        self._link, self._naming = link, {"user": user.name, "groups": list(user.groups)}
+
+    def _named(self, op: str, body: Object) -> Object:
+        return body | self._naming if op == "fork" or "conversation" in body else body
+
+    def request(self, op: str, body: Object) -> Object:
+        return self._link.request(op, self._named(op, body))
+
+    async def arequest(self, op: str, body: Object) -> Object:
+        return await self._link.arequest(op, self._named(op, body))
+
+    def close(self) -> None:
+        self._link.close()

@@ -5,6 +5,7 @@ It is written once, as coroutines. With `Blocking`, none of them ever suspends, 
 
 import asyncio
 import contextlib
+import copy
 import hashlib
 import inspect
 import logging
@@ -19,9 +20,10 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from ._errors import DeniedError, GuardError, Question, denial_error
 from ._keys import StrPath
 from ._label import Label
-from ._link import Child, Link, Object, Remote, utf8
+from ._link import Child, ForUser, Link, Object, Remote, utf8
 from ._statement import Statement
 from ._threads import carry_to_threads
+from ._user import Token, User
 
 T = TypeVar("T")
 Answer: TypeAlias = bool | str
@@ -145,8 +147,21 @@ class _Turn:
     steps: Future[list[Object]] = field(default_factory=Future)
 
 
+class _Turns(dict[tuple[str | None, str, object], _Turn]):
+    """Those whose calls are being claimed, by user, conversation and turn."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.clear()
+        self.claiming, self.pid = threading.Lock(), os.getpid()
+
+
 class Core:
-    """A link, and what a guard was told."""
+    """A link, and what a guard was told. `for_user` gives one for each run."""
+
+    user: User | None = None
 
     def __init__(
         self,
@@ -154,7 +169,7 @@ class Core:
         *,
         state: StrPath | None = None,
         flags: Sequence[str] = (),
-        token: str | None = None,
+        token: Token | None = None,
         timeout: float = 30,
         ask: Ask | None = None,
         reader: Reader | None = None,
@@ -179,8 +194,22 @@ class Core:
         self.ask, self._reader, self._on_denial = ask, reader, on_denial
         self.own_tools: list[Object] = self.link.request("tools", {"names": [], "reader": bool(reader)})["tools"]
         self._notes = {tool["name"]: "" for tool in self.own_tools}
-        self._turns: dict[tuple[str, object], _Turn] = {}
-        self._claiming, self._pid = threading.Lock(), os.getpid()
+        self._turns = _Turns()
+
+    @property
+    def user_name(self) -> str | None:
+        return self.user.name if self.user else None
+
+    def for_user(self, given: User | str | None) -> "Core":
+        """Inside a guarded tool the default is that tool's user, whose token goes to no other server."""
+        user = given if given is None or isinstance(given, User) else User(given)
+        if user is None and (parent := running.get()) and (user := parent.core.user):
+            user = user if parent.core._database == self._database else User(user.name, user.groups)
+        if user is None:
+            return self
+        view = copy.copy(self)
+        view.user, view.link = user, ForUser(self.link, user)
+        return view
 
     async def notes(self, mode: Mode, names: Iterable[str]) -> dict[str, str]:
         """Returns what to add to the description of each tool, which is empty for most."""
@@ -245,12 +274,12 @@ class Core:
 
         The first to come has them all checked. One that is not as the model wrote it, or comes twice, is checked alone.
         """
-        key, calls = (conversation, turn[0]), turn[1]
+        key, calls = (self.user_name, conversation, turn[0]), turn[1]
         index = None
         if len(calls) > 1 and call in calls:
-            if self._pid != os.getpid():  # The steps are those of another process's program.
-                self._turns, self._claiming, self._pid = {}, threading.Lock(), os.getpid()
-            with self._claiming:
+            if self._turns.pid != os.getpid():  # The steps are those of another process's program.
+                self._turns.reset()
+            with self._turns.claiming:
                 is_first = key not in self._turns
                 if is_first and len(self._turns) >= _MAX_TURNS:
                     del self._turns[next(iter(self._turns))]
@@ -272,7 +301,7 @@ class Core:
 
     async def end_turn(self, mode: Mode, conversation: str, key: object) -> None:
         """Gives up the calls of a turn that never came."""
-        waiting = self._turns.pop((conversation, key), None)
+        waiting = self._turns.pop((self.user_name, conversation, key), None)
         if waiting and waiting.steps.done() and not waiting.steps.exception():
             await self.drop(mode, [s for s, call in zip(waiting.steps.result(), waiting.calls, strict=True) if call])
 

@@ -34,9 +34,10 @@ from ._keys import StrPath
 from ._label import Label
 from ._link import Object
 from ._signed import call_mcp, list_mcp
-from ._steps import Awaiting, Blocking, Call, Mode, answer_of, finish, history, log, running
+from ._steps import Awaiting, Blocking, Call, Core, Mode, answer_of, finish, history, log, running
+from ._user import User
 
-__all__ = ["Guard", "mcp_tools"]
+__all__ = ["Guard", "for_user", "mcp_tools"]
 
 _Result: TypeAlias = ToolMessage | Command[Any]
 _ToolHandler: TypeAlias = Callable[[ToolCallRequest], _Result | Awaitable[_Result]]
@@ -44,6 +45,8 @@ _ModelHandler: TypeAlias = Callable[[ModelRequest[Any]], ModelResponse[Any] | Aw
 
 # Each message of the model's names its conversation, so that a history with no thread id finds it again.
 _STAMP = "labelseal_conversation"
+# The key of a run's user in its config, and of their name in each message of the model's.
+_USER = "labelseal_user"
 _MAX_RAISED = 4096
 # These providers show each use of a hosted tool in the message.
 _CANDID_PROVIDERS = "anthropic", "openai"
@@ -55,6 +58,11 @@ _LANGCHAINS_WORDS = re.compile(
 )
 
 
+def for_user(user: User | str, thread_id: object = None) -> RunnableConfig:
+    """Returns the config of a run that serves this user: `agent.invoke(given, for_user("alice", "thread-1"))`."""
+    return {"configurable": {_USER: user} | ({} if thread_id is None else {"thread_id": thread_id})}
+
+
 class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
     """Middleware that checks each tool call, and labels each result. Put it last in the list."""
 
@@ -64,8 +72,8 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
             StructuredTool(name=own["name"], description=own["description"], args_schema=own["schema"], func=_unguarded)
             for own in self._core.own_tools
         ]
-        # The calls whose exceptions were labelled and passed on, by conversation and id.
-        self._raised: dict[tuple[str, str], None] = {}
+        # The calls whose exceptions were labelled and passed on, by user, conversation and id.
+        self._raised: dict[tuple[str | None, str, str], None] = {}
 
     def tool_node(self, tools: Sequence[BaseTool | Callable[..., Any]], **options: Any) -> ToolNode:
         """Returns a ToolNode for a graph of your own. For plans and references, also bind `tools` to the model."""
@@ -95,8 +103,18 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
     async def awrap_tool_call(self, request: ToolCallRequest, handler: _ToolHandler) -> _Result:
         return await self._call_tool(Awaiting, request, handler)
 
+    def _core_for(self, config: RunnableConfig, messages: Sequence[BaseMessage]) -> Core:
+        """A history can outlive its session, and with a JWT another's thread id names a new one. So look at it too."""
+        settings = config.get("configurable", {})
+        if settings.get(_USER, True) is None:
+            raise GuardError("labelseal: the run's user is None; for no user, leave it out of the config")
+        core = self._core.for_user(settings.get(_USER))
+        if any(message.response_metadata.get(_USER, core.user_name) != core.user_name for message in messages):
+            raise GuardError("labelseal: this history is that of a user whom the run does not name")
+        return core
+
     async def _name(
-        self, mode: Mode, config: RunnableConfig, messages: Sequence[BaseMessage], may_begin: bool = False
+        self, mode: Mode, core: Core, config: RunnableConfig, messages: Sequence[BaseMessage], may_begin: bool = False
     ) -> str | None:
         thread = config.get("configurable", {}).get("thread_id")
         thread = None if thread is None else str(thread)
@@ -104,40 +122,42 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
             own = None if thread == parent.thread else thread
             # Once its run has begun, it sees nothing that its caller gains, as from another subagent.
             if may_begin or parent.is_closed or (self._core, own) not in parent.subagents:
-                parent.subagents[self._core, own] = await self._core.subagent(mode, parent, own)
+                parent.subagents[self._core, own] = await core.subagent(mode, parent, own)
             return parent.subagents[self._core, own]
         return thread or next((m.response_metadata[_STAMP] for m in reversed(messages) if _is_stamped(m)), None)
 
     async def _begin(self, mode: Mode, messages: Sequence[BaseMessage]) -> None:
         """Looks at the history before other middleware can summarize it."""
         config, stamps = get_config(), [m.response_metadata[_STAMP] for m in messages if _is_stamped(m)]
-        name = await self._name(mode, config, messages, may_begin=True)
+        core = self._core_for(config, messages)
+        name = await self._name(mode, core, config, messages, may_begin=True)
         if not name or not (stamps or any(_results(messages))):
             return
-        await self._admit_errors(mode, name, messages)
-        await self._core.open(mode, name, _history(messages))
+        await self._admit_errors(mode, core, name, messages)
+        await core.open(mode, name, _history(messages))
         # A reply from another conversation can repeat all that it read. But a fork begins with those of its parent.
         if config.get("configurable", {}).get("thread_id") is not None or running.get():
             stamps = stamps[stamps.index(name) :] if name in stamps else []
         for other in dict.fromkeys(stamps):
-            await self._core.join(mode, other, name)
+            await core.join(mode, other, name)
 
-    async def _admit_errors(self, mode: Mode, name: str, messages: Sequence[BaseMessage]) -> None:
+    async def _admit_errors(self, mode: Mode, core: Core, name: str, messages: Sequence[BaseMessage]) -> None:
         """Accepts the words that other middleware has found for an exception that has its label already."""
         for message in messages if self._raised else ():
-            if isinstance(message, ToolMessage) and (name, message.tool_call_id) in self._raised:
-                self._raised.pop((name, message.tool_call_id), None)
+            if isinstance(message, ToolMessage) and (core.user_name, name, message.tool_call_id) in self._raised:
+                self._raised.pop((core.user_name, name, message.tool_call_id), None)
                 if message.status == "error":
-                    await self._core.admit(mode, name, "langchain", Label.BOTTOM, _text(message))
+                    await core.admit(mode, name, "langchain", Label.BOTTOM, _text(message))
 
     async def _call_model(self, mode: Mode, request: ModelRequest[Any], handler: _ModelHandler) -> ModelResponse[Any]:
         if not getattr(handler, "__name__", "").startswith("_execute_model_"):
             raise GuardError("labelseal: put Guard last in middleware, or the others could add to a checked request")
-        core, kept = self._core, request.state["messages"]
-        name = await self._name(mode, get_config(), kept) or _guard.fresh_name()
+        config, kept = get_config(), request.state["messages"]
+        core = self._core_for(config, [*kept, *request.messages])
+        name = await self._name(mode, core, config, kept) or _guard.fresh_name()
         if last := _last_turn(kept):
             await core.end_turn(mode, name, last.id)
-        await self._admit_errors(mode, name, kept)
+        await self._admit_errors(mode, core, name, kept)
         # Middleware before this one may have shown the model more than the state keeps.
         ids = set(map(id, kept))
         added = [message for message in request.messages if id(message) not in ids]
@@ -164,18 +184,18 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
             await core.open(mode, name, _history(kept))
         for origin, label, text in admitted:
             await core.admit(mode, name, origin, label, text)
-        return dataclasses.replace(response, result=[_stamped(message, name) for message in response.result])
+        return dataclasses.replace(response, result=[_stamped(one, name, core.user_name) for one in response.result])
 
     async def _call_tool(
         self, mode: Mode, request: ToolCallRequest, handler: _ToolHandler, node_key: str | None = None
     ) -> _Result:
         if not getattr(handler, "__qualname__", "").startswith("ToolNode."):
             raise GuardError("labelseal: put Guard last in middleware, or the others could change a checked call")
-        core, config, call = self._core, request.runtime.config, _call_of(request.tool_call)
+        config, call = request.runtime.config, _call_of(request.tool_call)
         messages_key = node_key or "messages"
         messages = _messages_in(request.state, messages_key)
-        last = _last_turn(messages)
-        name = await self._name(mode, config, messages, may_begin=node_key is not None)
+        core, last = self._core_for(config, messages), _last_turn(messages)
+        name = await self._name(mode, core, config, messages, may_begin=node_key is not None)
         if name is None:  # A graph of the user's own, with no thread. Its parallel calls share the message.
             name = last.response_metadata.setdefault(_STAMP, _guard.fresh_name()) if last else _guard.fresh_name()
         turn = (last.id, _unanswered(last, messages)) if last and last.id and not _is_resumed(config) else (None, [])
@@ -207,7 +227,7 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
         if outcome.error:
             if len(self._raised) >= _MAX_RAISED:
                 self._raised = {}
-            self._raised[name, call.id] = None
+            self._raised[core.user_name, name, call.id] = None
             raise outcome.error
         notice = "" if request.tool and request.tool.return_direct else outcome.notice  # That goes to the user.
         if notice and isinstance(outcome.value, ToolMessage) and isinstance(outcome.value.content, str):
@@ -295,10 +315,11 @@ def _is_stamped(message: BaseMessage) -> bool:
     return _STAMP in message.response_metadata
 
 
-def _stamped(message: BaseMessage, name: str) -> BaseMessage:
+def _stamped(message: BaseMessage, name: str, user: str | None) -> BaseMessage:
     if not isinstance(message, AIMessage):
         return message
-    return message.model_copy(update={"response_metadata": message.response_metadata | {_STAMP: name}})
+    stamps = {_STAMP: name} | ({_USER: user} if user else {})
+    return message.model_copy(update={"response_metadata": message.response_metadata | stamps})
 
 
 def _is_cleared(message: BaseMessage) -> bool:

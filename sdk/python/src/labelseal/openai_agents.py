@@ -34,7 +34,8 @@ from ._keys import StrPath
 from ._label import Label
 from ._link import Object
 from ._signed import call_mcp, list_mcp
-from ._steps import Awaiting, Call, history, log, running, sha256
+from ._steps import Awaiting, Call, Core, history, log, running, sha256
+from ._user import User
 
 __all__ = ["Guard", "mcp_tools"]
 
@@ -64,30 +65,36 @@ class Guard(_guard.Guard):
 
     def __init__(self, policy: StrPath, **settings: Unpack[_guard.Settings]) -> None:
         super().__init__(policy, **settings)
-        self._questions: dict[Call, Question] = {}
+        self._questions: dict[tuple[str | None, Call], Question] = {}
 
-    async def run(self, starting_agent: Agent[Any], input: _Input, **options: Any) -> agents.RunResult:
-        with self._running(starting_agent, input, options):
+    async def run(
+        self, starting_agent: Agent[Any], input: _Input, *, user: User | str | None = None, **options: Any
+    ) -> agents.RunResult:
+        with self._running(starting_agent, input, user, options):
             return await agents.Runner.run(starting_agent, input, **options)
 
-    def run_sync(self, starting_agent: Agent[Any], input: _Input, **options: Any) -> agents.RunResult:
-        with self._running(starting_agent, input, options):
+    def run_sync(
+        self, starting_agent: Agent[Any], input: _Input, *, user: User | str | None = None, **options: Any
+    ) -> agents.RunResult:
+        with self._running(starting_agent, input, user, options):
             return agents.Runner.run_sync(starting_agent, input, **options)
 
-    def run_streamed(self, starting_agent: Agent[Any], input: _Input, **options: Any) -> agents.RunResultStreaming:
-        with self._running(starting_agent, input, options):
+    def run_streamed(
+        self, starting_agent: Agent[Any], input: _Input, *, user: User | str | None = None, **options: Any
+    ) -> agents.RunResultStreaming:
+        with self._running(starting_agent, input, user, options):
             return agents.Runner.run_streamed(starting_agent, input, **options)
 
-    def question(self, interruption: ToolApprovalItem) -> Question | None:
+    def question(self, interruption: ToolApprovalItem, *, user: User | str | None = None) -> Question | None:
         """Returns what to show the user, if this guard caused the interruption. Ask before you store the state."""
-        return self._questions.get(_call_of(_plain(interruption.raw_item)))
+        return self._questions.get((self._core.for_user(user).user_name, _call_of(_plain(interruption.raw_item))))
 
     @contextmanager
-    def _running(self, agent: Agent[Any], given: _Input, options: Object) -> Iterator[None]:
+    def _running(self, agent: Agent[Any], given: _Input, user: User | str | None, options: Object) -> Iterator[None]:
         config, session = options.get("run_config"), options.get("session")
         group = config.get("group_id") if isinstance(config, dict) else getattr(config, "group_id", None)
         kept_by_provider = options.get("conversation_id")
-        run = _Run(self)
+        run = _Run(self, self._core.for_user(user))
         run.session, run.is_partial = session, bool(kept_by_provider or options.get("previous_response_id"))
         _adopt(agent)
         if isinstance(given, RunState):
@@ -123,8 +130,8 @@ async def mcp_tools(client: object, server: str) -> list[Tool]:
 class _Run:
     """One run of the SDK's, with all its handoffs. The run of an agent that is used as a tool has its own."""
 
-    def __init__(self, guard: Guard) -> None:
-        self.guard, self.core, self.parent = guard, guard._core, running.get()
+    def __init__(self, guard: Guard, core: Core) -> None:
+        self.guard, self.core, self.parent = guard, core, running.get()
         self.kept_by_provider: str | None = None
         self.group: str | None = None
         self.session: agents.Session | None = None
@@ -259,7 +266,7 @@ class _Run:
         await self.core.next(Awaiting, step, answer="later", key=call.id)
         if len(self.guard._questions) >= _MAX_QUESTIONS:
             del self.guard._questions[next(iter(self.guard._questions))]
-        self.guard._questions[call] = Question(**step["ask"])
+        self.guard._questions[self.core.user_name, call] = Question(**step["ask"])
         return True
 
     async def invoke(self, tool: FunctionTool, context: ToolContext[Any], written: str) -> object:
@@ -272,7 +279,7 @@ class _Run:
             assert context.tool_call
             if isinstance(tool._agent_instance, Agent):
                 _adopt(tool._agent_instance)
-            token = _current.set(_Run(self.guard))
+            token = _current.set(_Run(self.guard, self.core))
             try:
                 value = await tool.on_invoke_tool(context, arguments)
             finally:
