@@ -60,6 +60,14 @@ func newSnapshot(session *sessionRecord, stored store.Record) *snapshot {
 
 func (v *snapshot) lost() bool { return v.version == 0 }
 
+// checkCaller refuses a lost session to a caller, who could otherwise be shown what only others may read.
+func (v *snapshot) checkCaller(ctx context.Context) error {
+	if v.lost() && !serves(ctx, nil) {
+		return UnknownSession
+	}
+	return nil
+}
+
 // A summary is the label of a whole context at a moment, before any release. It
 // leaves out the time, so that it holds until the policy or the trust file changes.
 type summary struct {
@@ -85,8 +93,8 @@ func (s *Session) load(ctx context.Context) (*snapshot, error) {
 	if err != nil {
 		return current, err
 	}
-	if current.lost() && !serves(ctx, nil) {
-		return nil, UnknownSession
+	if err := current.checkCaller(ctx); err != nil {
+		return nil, err
 	}
 	return current, s.engine.syncTrust(ctx)
 }
@@ -200,8 +208,10 @@ func (s *Session) raiseFrom(ctx context.Context, read flow.Sources) (before *sna
 func (s *Session) change(ctx context.Context, next func(current *snapshot) (*sessionRecord, error)) error {
 	for {
 		current, err := s.loadContext(ctx)
-		if err != nil || current.lost() {
+		if err != nil {
 			return err
+		} else if current.lost() {
+			return current.checkCaller(ctx)
 		}
 		changed, err := next(current)
 		if err != nil || changed == nil {

@@ -62,7 +62,8 @@ func mockServer() entry {
 func TestAGatewaySessionServesOnlyItsUser(t *testing.T) {
 	t.Parallel()
 	s, issuer := newSite(t), testissuer.Start(t)
-	s.deploy(map[string]entry{"s": mockServer()}, "sinks: {'*': {tolerates: top}}\nsources: {'*': {label: []}}")
+	s.deploy(map[string]entry{"s": mockServer()}, 
+		"sinks: {'*': {tolerates: top}, s/write: {arguments: {text: {tolerates: [web]}}}}\nsources: {'*': {label: []}}")
 	url := s.listen(s.gateway(signIn(issuer, "--audit", "audit.jsonl")...))
 	alice, bob, runtime := bearer(issuer.Mint("alice")), bearer(issuer.Mint("bob")), bearer(token)
 
@@ -84,15 +85,14 @@ func TestAGatewaySessionServesOnlyItsUser(t *testing.T) {
 	try := func(session string) string {
 		return ids.ReplaceAllString(bob.call(url, session, "s__page", "{}")+
 			bob.call(url, session, "labelseal__read", `{"id":"v_1"}`)+
-			bob.call(url, session, "labelseal__hold", `{"tools":["s__page"]}`)+
+			bob.call(url, session, "labelseal__hold", `{"tools":["s__write"]}`)+
 			bob.send(http.MethodDelete, route(url, "/sessions/"+session), "", ""), "")
 	}
 	none := try("early")
 	if s.wantText(none, `denied \(top\)`, "404"); strings.Contains(none+bob.call(url, "", "s__page", "{}"), "Lorem") {
 		t.Errorf("a caller with no session was given a result: %s", none)
 	}
-	s.run("session", "new", "early", "--user", "alice")
-	hers := []string{alice.start(url, ""), runtime.start(url, `{"user":"alice","groups":["gold"]}`), "early"}
+	hers := []string{alice.start(url, ""), runtime.start(url, `{"user":"alice","groups":["gold"]}`)}
 	for _, session := range append(hers, runtime.start(url, "")) {
 		if got := try(session); got != none {
 			t.Errorf("a session that is not Bob's gave\n%s\nand one that does not exist\n%s", got, none)
@@ -101,6 +101,7 @@ func TestAGatewaySessionServesOnlyItsUser(t *testing.T) {
 	for _, session := range hers {
 		s.wantText(alice.call(url, session, "s__page", "{}"), "Lorem")
 		s.wantText(runtime.call(url, session, "s__page", "{}"), "Lorem")
+		s.wantText(alice.call(url, session, "labelseal__hold", `{"tools":["s__write"]}`), "now held")
 	}
 	s.wantText(alice.send(http.MethodDelete, route(url, "/sessions/"+hers[0]), "", ""), "^204")
 	s.wantText(string(must(os.ReadFile(s.path("audit.jsonl")))), `"user":"alice"`, `"user":"bob"`)

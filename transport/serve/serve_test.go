@@ -151,7 +151,7 @@ func TestHistory(t *testing.T) {
 	if c := denied.Reply.Denial.Causes[0]; c.Tool != "fetch" || c.Why != engine.Unrecorded {
 		t.Errorf("got %+v", c)
 	}
-	must(r.end(t.Context(), named{"fork"}))
+	must(r.end(t.Context(), endRequest{Conversation: "fork"}))
 	r.want(r.begin("fork", "shell", "", historyOf()), doRun)
 	r.want(r.begin("fork", "shell", "", historyOf("ok")), "top")
 }
@@ -159,7 +159,10 @@ func TestHistory(t *testing.T) {
 func TestAdmit(t *testing.T) {
 	r := newRig(t)
 	for _, chat := range []string{"new", "cut"} {
-		request := admitRequest{chat, "user", new(lattice.Bottom()), historyOf("note").Results[0].SHA256}
+		request := admitRequest{
+			Conversation: chat, Origin: "user", Label: new(lattice.Bottom()),
+			SHA256: historyOf("note").Results[0].SHA256,
+		}
 		must(r.admit(t.Context(), request))
 	}
 	r.want(r.begin("new", "shell", "", historyOf("note")), doRun)

@@ -6,7 +6,18 @@ import type { Label } from "../src/label.js";
 import { must } from "../src/shape.js";
 import type { Step } from "./api.js";
 import { type DeniedError, GuardError } from "./errors.js";
-import { type Call, Core, freshName, history, nameIn, running, type Settings, textOf } from "./steps.js";
+import {
+  type Call,
+  type Core,
+  connect,
+  freshName,
+  history,
+  nameIn,
+  running,
+  type Settings,
+  textOf,
+  type User,
+} from "./steps.js";
 
 /** Tools by name. Each takes one object, whose members are its arguments. */
 export type Functions = Record<string, (args: never) => unknown>;
@@ -36,8 +47,13 @@ export class Guard {
   protected readonly core: Core;
 
   constructor(policy: string, settings: Settings = {}) {
-    this.core = new Core(policy, settings);
+    this.core = connect(policy, settings);
     Object.defineProperty(this, "core", { enumerable: false }); // It has the token.
+  }
+
+  /** Returns this guard as it serves one user. It is cheap, so make one for each run. */
+  forUser(user: User | string): this {
+    return Object.create(this, { core: { value: this.core.forUser(user) } });
   }
 
   /**
@@ -54,7 +70,7 @@ export class Guard {
 
   /** Carries on the conversation of this name. If its session has been lost, it is TOP. */
   resume(name: string): Conversation {
-    return new Conversation(this.core, nameIn([name])!);
+    return new Conversation(this.core.inherit(), nameIn([name])!);
   }
 
   /** Returns tools with notes on the policy in their descriptions, and then the guard's own. */

@@ -10,4 +10,4 @@ export { addLabel } from "../integrations/statement.js";
 export { type Cause, DeniedError, GuardError, type Question, UnlabeledError } from "./errors.js";
 export { type Conversation, type Definition, type Functions, Guard, type Guarded, type Reply } from "./functions.js";
 export { callHttp, callMcp, type McpClient } from "./signed.js";
-export type { Settings } from "./steps.js";
+export type { Settings, User } from "./steps.js";

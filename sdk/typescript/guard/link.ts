@@ -132,8 +132,10 @@ function start(program: string, args: string[], place: object, timeoutMs: number
   };
 }
 
-export function remote(url: string, token: string, timeoutMs: number): Link {
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
+/** A function is called for each request, and so can renew a JWT. */
+export type Token = string | (() => string | PromiseLike<string>);
+
+export function remote(url: string, token: Token | undefined, timeoutMs: number): Link {
   return new Link(() => {
     const channel = {
       isOpen: true,
@@ -141,6 +143,9 @@ export function remote(url: string, token: string, timeoutMs: number): Link {
         channel.isOpen = false;
       },
       async send(op: string, body: string): Promise<Answer> {
+        const borne = (typeof token === "function" ? await token() : token)?.trim();
+        if (!borne) return { error: "with a URL, give token or set LABELSEAL_TOKEN, or give each user their token" };
+        const headers = { Authorization: `Bearer ${borne}`, "Content-Type": "application/json" };
         try {
           const options = { method: "POST", headers, body, signal: AbortSignal.timeout(timeoutMs) };
           const response = await fetch(`${url.replace(/\/+$/, "")}/v1/${op}`, { ...options, redirect: "error" });

@@ -9,7 +9,7 @@ import { Label } from "../src/label.js";
 import { integer, list, must, object } from "../src/shape.js";
 import type { Given, History, OwnTool, Result, Run, Step } from "./api.js";
 import { DeniedError, GuardError, type Question, UnlabeledError } from "./errors.js";
-import { child, type Link, remote } from "./link.js";
+import { child, type Link, remote, type Token } from "./link.js";
 
 type Awaitable<T> = T | PromiseLike<T>;
 
@@ -20,7 +20,7 @@ export interface Settings {
   /** More flags for `envelope-tool serve`. */
   readonly flags?: readonly string[];
   /** For a URL. It defaults to $LABELSEAL_TOKEN. */
-  readonly token?: string;
+  readonly token?: Token;
   /** How long the program may take over one request. 30,000 by default. */
   readonly timeoutMs?: number;
   /** Puts a question to the user there and then, in place of the framework's approval. */
@@ -28,6 +28,15 @@ export interface Settings {
   /** A second model, with no tools, which reads what is held. */
   readonly reader?: (question: string, texts: string[]) => Awaitable<string>;
   readonly onDenial?: (denial: DeniedError) => unknown;
+}
+
+/** Whom a conversation serves. It is fixed at the start, and a later run must give the same one. */
+export interface User {
+  readonly name: string;
+  /** Each without "group:". With a token, only that gives them. */
+  readonly groups?: readonly string[];
+  /** The user's JWT, for a `serve` that has --oidc-issuer. */
+  readonly token?: Token;
 }
 
 export interface Call {
@@ -76,42 +85,84 @@ export function running(): Attempt | undefined {
 
 const unused = new FinalizationRegistry<Link>((link) => link.close());
 
-/** A link, and what a guard was told. */
-export class Core {
+/** What all the users of one guard share. The program ends when this is collected. */
+interface Shared {
   readonly link: Link;
   readonly settings: Settings;
-  readonly #database: string;
-  readonly #notes = new Map<string, string>();
-  #ownTools?: OwnTool[];
+  readonly database: string;
+  /** For a URL: the link that bears another token. */
+  readonly bearing?: (token?: Token) => Link;
+  readonly notes: Map<string, string>;
+  ownTools?: OwnTool[];
+}
 
-  constructor(policy: string, settings: Settings) {
-    object(settings, "the settings", "state", "flags", "token", "timeoutMs", "ask", "reader", "onDenial");
-    must(typeof policy === "string" && policy !== "", "the policy must be a file's path, or a URL");
-    const timeoutMs = integer(settings.timeoutMs ?? 30_000, "timeoutMs", 1, 2 ** 31 - 1);
-    const flags = list(settings.flags ?? [], "flags").map(String);
-    if (settings.state !== undefined) flags.push(`--state=${settings.state}`);
-    const { LABELSEAL_TOKEN, LABELSEAL_STATE, LABELSEAL_STORE, LABELSEAL_NAMESPACE } = process.env;
-    if (/^https?:\/\//i.test(policy)) {
-      const token = (settings.token ?? LABELSEAL_TOKEN)?.trim();
-      must(!!token && !flags.length, "with a URL, give token or set LABELSEAL_TOKEN, and leave out state and flags");
-      [this.link, this.#database] = [remote(policy, token, timeoutMs), policy];
-    } else {
-      must(settings.token === undefined, "a token is only for a URL");
-      this.link = child([`--policy=${policy}`, ...flags], timeoutMs);
-      this.#database = JSON.stringify([flags, process.cwd(), LABELSEAL_STATE, LABELSEAL_STORE, LABELSEAL_NAMESPACE]);
-    }
-    this.settings = settings;
-    unused.register(this, this.link);
+export function connect(policy: string, settings: Settings): Core {
+  object(settings, "the settings", "state", "flags", "token", "timeoutMs", "ask", "reader", "onDenial");
+  must(typeof policy === "string" && policy !== "", "the policy must be a file's path, or a URL");
+  const timeoutMs = integer(settings.timeoutMs ?? 30_000, "timeoutMs", 1, 2 ** 31 - 1);
+  const flags = list(settings.flags ?? [], "flags").map(String);
+  if (settings.state !== undefined) flags.push(`--state=${settings.state}`);
+  const { LABELSEAL_TOKEN, LABELSEAL_STATE, LABELSEAL_STORE, LABELSEAL_NAMESPACE } = process.env;
+  const shared = { settings, notes: new Map<string, string>() };
+  if (/^https?:\/\//i.test(policy)) {
+    must(!flags.length, "with a URL, leave out state and flags");
+    const bearing = (token?: Token) => remote(policy, token, timeoutMs);
+    return new Core({ ...shared, link: bearing(settings.token ?? LABELSEAL_TOKEN), database: policy, bearing });
+  }
+  must(settings.token === undefined, "a token is only for a URL");
+  const database = JSON.stringify([flags, process.cwd(), LABELSEAL_STATE, LABELSEAL_STORE, LABELSEAL_NAMESPACE]);
+  const local = { ...shared, link: child([`--policy=${policy}`, ...flags], timeoutMs), database };
+  unused.register(local, local.link);
+  return new Core(local);
+}
+
+/** A link, what a guard was told, and the user whom its requests name. */
+export class Core {
+  readonly link: Pick<Link, "request" | "close">;
+  readonly settings: Settings;
+  readonly #shared: Shared;
+  readonly #user?: User;
+
+  constructor(shared: Shared, user?: User) {
+    const link = user?.token === undefined ? shared.link : shared.bearing?.(user.token);
+    must(!!link, "a user's token is only for a guard that was given a URL");
+    const naming = { user: user?.name, groups: user?.groups };
+    [this.#shared, this.#user, this.settings] = [shared, user, shared.settings];
+    this.link = {
+      request: (op, body) => link.request(op, op === "fork" || "conversation" in body ? { ...body, ...naming } : body),
+      close: () => link.close(),
+    };
+  }
+
+  get userName(): string | undefined {
+    return this.#user?.name;
+  }
+
+  forUser(given: User | string): Core {
+    const user = typeof given === "string" ? { name: given } : given;
+    object(user, "the user", "name", "groups", "token");
+    must(typeof user.name === "string" && user.name !== "", "a user's name must be text");
+    must(!("token" in user) || (!!user.token && !user.groups), "a user's token cannot be empty, or come with groups");
+    return new Core(this.#shared, { ...user });
+  }
+
+  /** Inside a guarded tool the default is that tool's user, whose token goes to no other server. */
+  inherit(): Core {
+    const parent = running()?.core;
+    if (this.#user || !parent || !parent.#user) return this;
+    const isSame = parent.#shared.database === this.#shared.database;
+    return new Core(this.#shared, { ...parent.#user, token: isSame ? parent.#user.token : undefined });
   }
 
   /** Returns the guard's own tools, and a function that adds the policy's note to a tool's description. */
   async tools(names: string[]): Promise<[OwnTool[], (name: string, description?: string) => string | undefined]> {
-    if (!this.#ownTools || names.some((name) => !this.#notes.has(name))) {
+    const shared = this.#shared;
+    if (!shared.ownTools || names.some((name) => !shared.notes.has(name))) {
       const { notes, tools } = await this.link.request("tools", { names, reader: !!this.settings.reader });
-      for (const name of names) this.#notes.set(name, Object.hasOwn(notes, name) ? notes[name]! : "");
-      this.#ownTools = tools;
+      for (const name of names) shared.notes.set(name, Object.hasOwn(notes, name) ? notes[name]! : "");
+      shared.ownTools = tools;
     }
-    return [this.#ownTools, (name, text) => [text, this.#notes.get(name)].filter(Boolean).join(" ") || undefined];
+    return [shared.ownTools, (name, text) => [text, shared.notes.get(name)].filter(Boolean).join(" ") || undefined];
   }
 
   /** Returns the conversation of an agent that a tool runs. */
@@ -122,7 +173,7 @@ export class Core {
       return (await this.link.request("fork", fork)).conversation;
     }
     // The parent's program cannot see what this one's sessions read.
-    if (parent.core.#database !== this.#database) parent.statement.add(Label.TOP);
+    if (parent.core.#shared.database !== this.#shared.database) parent.statement.add(Label.TOP);
     const fork = { step: parent.step.id, name: name === undefined ? `call ${parent.call.id}` : `named ${name}` };
     return (await parent.core.link.request("fork", fork)).conversation;
   }

@@ -337,6 +337,16 @@ for (const [mode, generate] of Object.entries(modes)) {
       ]);
     });
 
+    it("gives a history only to its own user, whose subagents have that user too", async () => {
+      const delegate = tool({ inputSchema: any, execute: async () => (await chat().run(call("shell"))).errors.length });
+      const hers = chat({ tools: { delegate } }, guard.forUser("alice"));
+      assert.deepEqual((await hers.run(call("delegate"), call("shell"))).errors, []);
+      const his = chat({}, guard.forUser("bob"), `his ${mode}`);
+      his.messages = hers.messages;
+      await assert.rejects(his.run(), /history/);
+      assert.deepEqual(requests(his.model), []);
+    });
+
     it("stops the run if the program dies", async () => {
       const { guard, signal } = guardBehind(`${mode}.sh`, REAL);
       const pick = tool({ inputSchema: any, execute: () => signal("SIGKILL") && "unlabelled" });

@@ -58,10 +58,10 @@ function hasReply(messages: readonly ModelMessage[]): boolean {
   return roles.lastIndexOf("assistant") > roles.indexOf("user") || stampsIn(messages).length > 0;
 }
 
-/** The conversations that the model's replies were made in, in order. */
-export function stampsIn(messages: readonly ModelMessage[]): string[] {
+/** The conversations that the model's replies were made in, or their users, in order. */
+export function stampsIn(messages: readonly ModelMessage[], of: "conversation" | "user" = "conversation"): string[] {
   return partsOf(messages.filter(({ role }) => role === "assistant"))
-    .map((part) => ("providerOptions" in part ? part.providerOptions?.labelseal?.conversation : undefined))
+    .map((part) => ("providerOptions" in part ? part.providerOptions?.labelseal?.[of] : undefined))
     .filter((name) => typeof name === "string");
 }
 

@@ -67,12 +67,12 @@ export async function mcpTools(client: McpClient, server: string): Promise<ToolS
 
 async function guard(core: Core, agent: Agent, name: string | undefined): Promise<Agent> {
   must(!Object.values(agent.tools ?? {}).some(isGuarded), "these settings are guarded already");
-  const tools = await guardTools(core, agent.tools ?? {});
+  const tools = await guardTools(core.inherit(), agent.tools ?? {});
   const repair = agent.repairToolCall ?? agent.experimental_repairToolCall;
   const changed: Partial<Agent> = {
     tools,
-    prepareStep: (options) => prepareStep(core, agent, tools, name, options),
-    toolApproval: (options) => approve(core, agent, name, options),
+    prepareStep: (options) => prepareStep(core.inherit(), agent, tools, name, options),
+    toolApproval: (options) => approve(core.inherit(), agent, name, options),
     repairToolCall:
       repair &&
       (async (options) => {
@@ -98,6 +98,10 @@ async function guard(core: Core, agent: Agent, name: string | undefined): Promis
 
 /** Names the conversation of a run that is starting. */
 async function conversationOf(core: Core, name: string | undefined, messages: ModelMessage[]): Promise<string> {
+  // A history can outlive its session, and with a JWT another's name starts a new one.
+  if (stampsIn(messages, "user").some((user) => user !== core.userName)) {
+    throw new GuardError("labelseal: this history is that of a user whom the run does not name");
+  }
   const parent = running();
   if (parent) return core.subagent(parent, name);
   // A history may come from a browser, so it can name only a conversation whose name cannot be guessed.

@@ -17,7 +17,7 @@ const turns = new WeakMap<object, Turn>();
 
 export class Turn {
   /** It goes on the parts of the reply, so that a history with no name finds its conversation again. */
-  readonly #stamp: { conversation: string };
+  readonly #stamp: { conversation: string; user?: string };
   readonly #admitted = new Set<string>();
 
   /** `hosted` are the offered tools that the provider runs. */
@@ -26,7 +26,7 @@ export class Turn {
     readonly conversation: string,
     readonly hosted: readonly string[],
   ) {
-    this.#stamp = { conversation };
+    this.#stamp = core.userName ? { conversation, user: core.userName } : { conversation };
     turns.set(this.#stamp, this);
   }
 
