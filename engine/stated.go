@@ -39,8 +39,13 @@ func (a *arrival) state(stated *rule.Stated, response Response) {
 	if len(response.Parts) == 0 && !response.Failed {
 		a.Fields = stated.Fields
 	}
-	if stated.RequireAnnotations && response.Annotation == nil || response.LostAnnotation {
+	switch lacking := stated.RequireAnnotations && response.Annotation == nil; {
+	case response.LostAnnotation:
 		a.raise(lattice.Top(), verify.Absent)
+	case lacking && response.Failed:
+		a.raise(stated.ErrorLabel, verify.Absent)
+	case lacking:
+		a.raise(stated.UnannotatedLabel, verify.Absent)
 	}
 }
 
@@ -58,6 +63,7 @@ func (c *Call) Stated() rule.Statement {
 	}
 	statement := rule.Statement{
 		Label: rule.Join(stated.Labels), ErrorLabel: stated.ErrorLabel,
+		UnannotatedLabel: stated.UnannotatedLabel, PrivateReaders: stated.PrivateReaders,
 		RequireAnnotations: stated.RequireAnnotations, WaiveAnnotations: stated.WaiveAnnotations,
 	}
 	if stated.ReadersAt != nil {

@@ -112,7 +112,7 @@ func (l *linter) add(slip Slip, where, format string, args ...any) {
 func (l *linter) sink(pattern string) {
 	sink, where, tools := l.Sinks[pattern], "sink "+pattern, l.sinkTools[pattern]
 	l.pattern(where, pattern)
-	arguments := slices.Concat(sink.Entries, sink.Recipients, slices.Collect(maps.Keys(sink.Arguments)))
+	arguments := slices.Concat(sink.Entries, sink.Scope, sink.Recipients, slices.Collect(maps.Keys(sink.Arguments)))
 	var whens []match.When
 	for _, c := range sink.Cases {
 		whens = append(whens, c.When)

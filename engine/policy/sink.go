@@ -34,6 +34,7 @@ func sinkStoreKeys(sink *engine.Sink) fields {
 		"acts_on_store": into(&sink.ActsOnStore, readTag),
 		"writes":        into(&sink.Writes, readWrites),
 		"entries":       into(&sink.Entries, listOf(checkListedArgument)),
+		"scope":         into(&sink.Scope, listOf(checkListedArgument)),
 		"names_only":    into(&sink.NamesOnly, readBool),
 		"files_only":    into(&sink.FilesOnly, readBool),
 		"literal_paths": into(&sink.LiteralPaths, readBool),

@@ -16,10 +16,12 @@ func sourceKeys(source *rule.Statement) fields {
 			source.WaiveAnnotations = !source.RequireAnnotations
 			return err
 		},
-		"error_label": into(&source.ErrorLabel, readLabel),
-		"hold":        holdInto(&source.Hold, &source.HoldAuto),
-		"fields":      into(&source.Fields, readFields),
-		"readers_at":  into(&source.ReadersAt, readReadersAt),
+		"error_label":       into(&source.ErrorLabel, readLabel),
+		"unannotated_label": into(&source.UnannotatedLabel, readLabel),
+		"private_readers":   into(&source.PrivateReaders, readReaders),
+		"hold":              holdInto(&source.Hold, &source.HoldAuto),
+		"fields":            into(&source.Fields, readFields),
+		"readers_at":        into(&source.ReadersAt, readReadersAt),
 		"readers_also": func(n node) error {
 			also, err := listOf(names.CheckReader)(n)
 			source.ReadersAlso = rule.ListOf(also...)

@@ -55,7 +55,7 @@ func newSinkRule(sink Sink) *sinkRule {
 // inspect applies the rule to resolved arguments. The problems name only what
 // the policy names, so they are safe to show to a model.
 func (r *sinkRule) inspect(call *Call) (seenBy flow.Viewers, problems []match.Problem) {
-	seenBy = r.Audience.viewers(call.User)
+	seenBy = r.withinScope(r.Audience.viewers(call.User), call)
 	for _, name := range r.Recipients {
 		recipients, found := call.Recipients(name)
 		if found.ID != "" {

@@ -92,6 +92,9 @@ type Sink struct {
 	// Entries names the arguments that hold the paths which a call touches in
 	// its store. With none, a call touches the whole store.
 	Entries []string
+	// Scope names the arguments that together say where the call works, such as an owner and a repository.
+	// The call touches only that part of its store, and a name in Audience may end in "$scope".
+	Scope []string
 	// NamesOnly says that the tool returns names and no contents, so a
 	// [PathLabel] does not apply to its result.
 	NamesOnly bool
@@ -145,6 +148,10 @@ type Statement struct {
 	RequireAnnotations, WaiveAnnotations bool
 	// ErrorLabel is what an error gains if it lacks the annotation, or the readers, that are asked for.
 	ErrorLabel lattice.Label
+	// UnannotatedLabel is what any other result gains if it lacks that annotation.
+	UnannotatedLabel lattice.Label
+	// PrivateReaders, unless it is TOP, has more readers for what an annotation calls private.
+	PrivateReaders lattice.Label
 	// ReadersAt is a JSON Pointer to a result's readers, or with a "*", to those of each item. They
 	// narrow Label, once ReadersAlso has been added to them. What lacks them is TOP.
 	ReadersAt   string
@@ -221,12 +228,12 @@ func (s *Sink) validate() error {
 			names.Quote(s.Root))
 	}
 	return cmp.Or(names.CheckAll(s.Audience.names, names.CheckReader), checkArgumentNames(s.listedArguments()),
-		checkName(s.Store), checkName(s.ReadsStore), checkName(s.ActsOnStore))
+		checkName(s.Store), checkName(s.ReadsStore), checkName(s.ActsOnStore), s.validateScope())
 }
 
 // listedArguments returns the arguments that a closed sink accepts, in order.
 func (s *Sink) listedArguments() []string {
-	listed := slices.AppendSeq(slices.Concat(s.Recipients, s.Entries), maps.Keys(s.Arguments))
+	listed := slices.AppendSeq(slices.Concat(s.Recipients, s.Entries, s.Scope), maps.Keys(s.Arguments))
 	slices.Sort(listed)
 	return slices.Compact(listed)
 }
@@ -236,6 +243,7 @@ func (s *Sink) sameStores(other *Sink) bool {
 	sameWrites := s.Writes == other.Writes || s.Writes != nil && other.Writes != nil && *s.Writes == *other.Writes
 	return s.Store == other.Store && s.ReadsStore == other.ReadsStore && s.ActsOnStore == other.ActsOnStore &&
 		sameWrites && s.Root == other.Root && slices.Equal(s.Entries, other.Entries) &&
+		slices.Equal(s.Scope, other.Scope) &&
 		s.NamesOnly == other.NamesOnly && s.FilesOnly == other.FilesOnly && s.LiteralPaths == other.LiteralPaths
 }
 
@@ -262,7 +270,7 @@ func (p Policy) Clone() Policy {
 
 func (s Sink) clone() Sink {
 	s.Recipients, s.Arguments, s.Cases = slices.Clone(s.Recipients), maps.Clone(s.Arguments), slices.Clone(s.Cases)
-	if s.Entries = slices.Clone(s.Entries); s.Writes != nil {
+	if s.Entries, s.Scope = slices.Clone(s.Entries), slices.Clone(s.Scope); s.Writes != nil {
 		s.Writes = new(*s.Writes)
 	}
 	for i, c := range s.Cases {

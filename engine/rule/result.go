@@ -58,9 +58,9 @@ type Stated struct {
 	// Labels has one for each rule that might apply.
 	Labels             []StatedLabel `json:"labels"`
 	RequireAnnotations bool          `json:"require_annotations"`
-	// These two are not stored, so a call that is resumed has neither, which is the stricter.
-	WaiveAnnotations bool          `json:"-"`
-	ErrorLabel       lattice.Label `json:"-"`
+	// These are not stored, so a call that is resumed has none, which is the stricter.
+	WaiveAnnotations                             bool          `json:"-"`
+	ErrorLabel, UnannotatedLabel, PrivateReaders lattice.Label `json:"-"`
 	// Fields is the digest of the fields, if all those rules have the same.
 	Fields string `json:"fields,omitempty"`
 	// User is whom "$user" stands for. The labels already have that name.
@@ -78,20 +78,31 @@ type StatedLabel struct {
 }
 
 func statedBy(rules []*statementRule, user string) *Stated {
-	stated := &Stated{Fields: rules[0].fieldsDigest, WaiveAnnotations: true, ErrorLabel: lattice.Bottom(), User: user}
+	stated, strictest := &Stated{Fields: rules[0].fieldsDigest, User: user}, rules[0].Statement
 	for _, rule := range rules {
 		stated.Labels = append(stated.Labels, StatedLabel{Label: ForUser(rule.Label, user), Rule: rule.recorded})
 		if rule.ReadersAt != "" {
 			stated.ReadersAt = append(stated.ReadersAt, ReadersAt{At: rule.ReadersAt, Also: rule.ReadersAlso.All()})
 		}
-		stated.RequireAnnotations = stated.RequireAnnotations || rule.RequireAnnotations
-		stated.WaiveAnnotations = stated.WaiveAnnotations && rule.WaiveAnnotations
-		stated.ErrorLabel = stated.ErrorLabel.Join(ForUser(rule.ErrorLabel, user))
+		strictest.tighten(&rule.Statement)
 		if rule.fieldsDigest != stated.Fields {
 			stated.Fields = ""
 		}
 	}
+	stated.RequireAnnotations, stated.WaiveAnnotations = strictest.RequireAnnotations, strictest.WaiveAnnotations
+	stated.ErrorLabel = ForUser(strictest.ErrorLabel, user)
+	stated.UnannotatedLabel = ForUser(strictest.UnannotatedLabel, user)
+	stated.PrivateReaders = ForUser(strictest.PrivateReaders, user)
 	return stated
+}
+
+// tighten takes the stricter of the two labels, and of each key for annotations.
+func (s *Statement) tighten(other *Statement) {
+	s.Label, s.ErrorLabel = s.Label.Join(other.Label), s.ErrorLabel.Join(other.ErrorLabel)
+	s.UnannotatedLabel = s.UnannotatedLabel.Join(other.UnannotatedLabel)
+	s.PrivateReaders = s.PrivateReaders.Join(other.PrivateReaders)
+	s.RequireAnnotations = s.RequireAnnotations || other.RequireAnnotations
+	s.WaiveAnnotations = s.WaiveAnnotations && other.WaiveAnnotations
 }
 
 // Join returns the join of the labels. With none, it is TOP.
@@ -123,10 +134,7 @@ func (p Policy) StatementFor(tool string, arguments []byte) (stated Statement, l
 	rules := b.choose(&given)
 	stated, stated.Cases = rules[0].Statement, List[StatementCase]{}
 	for _, rule := range rules[1:] {
-		stated.Label = stated.Label.Join(rule.Label)
-		stated.RequireAnnotations = stated.RequireAnnotations || rule.RequireAnnotations
-		stated.WaiveAnnotations = stated.WaiveAnnotations && rule.WaiveAnnotations
-		stated.ErrorLabel = stated.ErrorLabel.Join(rule.ErrorLabel)
+		stated.tighten(&rule.Statement)
 		stated.Hold, stated.HoldAuto = stated.Hold || rule.Hold, stated.HoldAuto || rule.HoldAuto
 		if shortDigest(&rule.Fields) != shortDigest(&stated.Fields) {
 			stated.Fields = List[Field]{}

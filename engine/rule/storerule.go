@@ -51,6 +51,8 @@ func (p *Policy) storesFor(r *Rule, sourceStore string) Stores {
 		place := Place{Store: name, Paths: WholeStore()}
 		if len(r.Sink.Entries) != 0 && name == p.storeOfEntries(touched) {
 			place.Paths = r.entries()
+		} else if len(r.Sink.Scope) != 0 && len(touched) == 1 {
+			place.Paths = []string{storepath.Root + r.Sink.scopeOf(&r.call)}
 		}
 		stores.PathLabels = stores.PathLabels.With(p.PathLabels(place, !r.Sink.FilesOnly).Changed(forUser)...)
 		if files := slices.DeleteFunc(slices.Clone(place.Paths), sensitive.StandsIn); len(files) != 0 {

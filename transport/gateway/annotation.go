@@ -16,14 +16,15 @@ import (
 func (g *Gateway) annotations(
 	ctx context.Context, call outgoing, params jsonrpc.Object, stated rule.Statement, reply jsonrpc.Reply,
 ) (added lattice.Label, lost bool) {
-	annotator := mcpwire.NewAnnotator(call.server.name, call.method, params)
+	annotator := mcpwire.NewAnnotator(call.server.name, call.method, params).AlsoFor(stated.PrivateReaders)
 	sealed, _ := mcpwire.EnvelopeIn(reply)
 	added, complete := annotator.Added(reply, sealed, stated.Label)
 	if sealed != nil || stated.Label.IsTop() { // the rest is for its signer to see to
 		return added, stated.RequireAnnotations && !complete
 	}
 	expected := mcpwire.Expectation{
-		Required: stated.RequireAnnotations, Waived: stated.WaiveAnnotations, ErrorLabel: stated.ErrorLabel,
+		Required: stated.RequireAnnotations, Waived: stated.WaiveAnnotations,
+		ErrorLabel: stated.ErrorLabel, OtherLabel: stated.UnannotatedLabel,
 	}
 	// The result is recorded even if the host no longer waits.
 	ctx, memory := context.WithoutCancel(ctx), annotationMemory{g.engine.Store()}

@@ -8,8 +8,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
+	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 	"github.com/labelseal/labelseal/transport/internal/preset"
 )
@@ -71,6 +73,21 @@ func (d *draft) choosePreset(chosen string) (warning string) {
 	return warning
 }
 
+// labelling turns on a well-known server's own labels, if the policy asks for them.
+func labelling(entry mcpclient.Config, rules engine.Policy) mcpclient.Config {
+	for pattern, source := range rules.Sources {
+		if !source.RequireAnnotations || !strings.HasPrefix(pattern, entry.Name+"/") {
+			continue
+		}
+		for _, p := range preset.All() {
+			if p.Feature.Name != "" && p.IsRunBy(entry) {
+				return p.WithFeature(entry)
+			}
+		}
+	}
+	return entry
+}
+
 func argumentsOf(tool definition) []string {
 	properties := jsonrpc.Members(jsonrpc.Members(tool.members["inputSchema"])["properties"])
 	return slices.Collect(maps.Keys(properties))
@@ -114,7 +131,7 @@ func (d *draft) presetSink(name string, rule *preset.Rule) string {
 	if folder := d.preset.RootFor(rule, d.entry); folder != "" {
 		root = "root: " + strconv.Quote(folder)
 	}
-	return sinkLine(name, rule.Note, continued(rule.Sink), root)
+	return sinkLine(name, rule.Note, continued(strings.ReplaceAll(rule.Sink, "SERVER", strings.ToLower(d.server))), root)
 }
 
 func (d *draft) writePresetSources(out *strings.Builder) {

@@ -159,3 +159,28 @@ func TestAnEarlierDraftGetsTodaysDefaults(t *testing.T) {
 		}
 	}
 }
+
+func TestAServersLabelsAreTurnedOnOnlyForAPolicyThatAsksForThem(t *testing.T) {
+	lock, servers := serversOf(preset.Named("github"))
+	drafted := parseDraft(t, lock.Draft(servers, nil))
+	const image = " ghcr.io/github/github-mcp-server"
+	for given, want := range map[string]string{
+		"/bin/github-mcp-server stdio":          "[/bin/github-mcp-server stdio] [GITHUB_FEATURES=ifc_labels] ",
+		"docker run -i" + image:                 "[docker run -i -e GITHUB_FEATURES" + image + "] [GITHUB_FEATURES=ifc_labels] ",
+		"docker run -e GITHUB_FEATURES" + image: "[docker run -e GITHUB_FEATURES" + image + "] [GITHUB_FEATURES=ifc_labels] ",
+		"https://api.githubcopilot.com/mcp/":    "[] [] csv_output,ifc_labels",
+		"https://other.example/mcp":             "[] [] csv_output",
+	} {
+		entry := mcpclient.Config{Name: "github", Command: mcpclient.Command{Args: strings.Fields(given)}}
+		if strings.HasPrefix(given, "https:") {
+			entry = mcpclient.Config{Name: "github", URL: given, Header: map[string][]string{"X-Mcp-Features": {"csv_output"}}}
+		}
+		show := func(e mcpclient.Config) string {
+			return fmt.Sprintf("%v %v %s", e.Command.Args, e.Command.Env, e.Header.Get("X-MCP-Features"))
+		}
+		before := show(entry)
+		if got := show(labelling(entry, drafted)); got != want || show(labelling(entry, engine.Policy{})) != before {
+			t.Errorf("%s became %s", given, got)
+		}
+	}
+}

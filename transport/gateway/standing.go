@@ -72,7 +72,7 @@ func (g *Gateway) addServers(config Config) {
 		config.logger().Warn(warning)
 	}
 	for _, entry := range config.Servers.list {
-		g.servers = append(g.servers, newServer(config, entry))
+		g.servers = append(g.servers, newServer(config, labelling(entry, g.engine.Policy())))
 	}
 	g.byName = map[*kind]map[string]served{tools: index(g.servers, tools), prompts: index(g.servers, prompts)}
 }

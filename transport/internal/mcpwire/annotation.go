@@ -1,13 +1,13 @@
 package mcpwire
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
@@ -42,23 +42,34 @@ func (a axis) read(annotation jsonrpc.Object) (high, stated bool) {
 // only ever raises a label.
 type Annotator struct {
 	method string
-	// private is the reader of what is marked private.
-	private string
+	// private has the readers of what is marked private.
+	private lattice.Label
 }
-
-var repositoryName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,100}$`)
 
 // NewAnnotator returns the Annotator for a request. GitHub's "private" means the
 // readers of one repository, so each repository gets a reader of its own. A
 // search can reach past the repository that it names.
 func NewAnnotator(server, method string, params jsonrpc.Object) Annotator {
 	arguments := jsonrpc.Members(params["arguments"])
-	owner, repo := jsonrpc.Text(arguments["owner"]), jsonrpc.Text(arguments["repo"])
+	scope := names.Scope(jsonrpc.Text(arguments["owner"]), jsonrpc.Text(arguments["repo"]))
 	_, inDoubt := inAnotherCase(arguments, "owner", "repo", "query")
-	if inDoubt || !repositoryName.MatchString(owner) || !repositoryName.MatchString(repo) || arguments["query"] != nil {
-		return Annotator{method: method, private: privateReader}
+	reader := names.GroupPrefix + strings.ToLower(server) + "/" + scope
+	if inDoubt || scope == "" || arguments["query"] != nil {
+		reader = privateReader
 	}
-	return Annotator{method: method, private: "group:" + strings.ToLower(server+"/"+owner+"/"+repo)}
+	private, _ := lattice.Bottom().OnlyFor(reader) // on error it is TOP
+	return Annotator{method: method, private: private}
+}
+
+// AlsoFor lets the readers of a label read what is marked private, too. TOP has none.
+func (a Annotator) AlsoFor(label lattice.Label) Annotator {
+	own, _ := a.private.Readers()
+	if more, public := label.Readers(); public {
+		a.private = lattice.Bottom()
+	} else if len(more) != 0 {
+		a.private, _ = lattice.Bottom().OnlyFor(append(more, own...)...)
+	}
+	return a
 }
 
 // Reply returns label, raised by each annotation in reply. They are complete if
@@ -161,7 +172,7 @@ func (a Annotator) own(label lattice.Label, holder jsonrpc.Object) (raised latti
 		}
 		// Stated readers already say to whom the server's data is private.
 		if _, public := label.Readers(); (private || garbled) && public {
-			label = label.Join(lattice.Must(lattice.Bottom().OnlyFor(a.private)))
+			label = label.Join(a.private)
 		}
 	}
 	return label, complete

@@ -64,12 +64,12 @@ type Memory interface {
 type Expectation struct {
 	// Required asks for complete ones from the start, and Waived for none.
 	Required, Waived bool
-	// ErrorLabel is for an error that has too few. The zero Label is TOP.
-	ErrorLabel lattice.Label
+	// ErrorLabel is for an error that has too few, and OtherLabel for any other reply. The zero Label is TOP.
+	ErrorLabel, OtherLabel lattice.Label
 }
 
-// Shortfall returns what a reply's label gains for the annotations that it lacks: BOTTOM, the
-// label of an error, or TOP. On error it is TOP. complete is from [Annotator.Reply].
+// Shortfall returns what a reply's label gains for the annotations that it lacks: BOTTOM, or one
+// of the expected labels. On error it is TOP. complete is from [Annotator.Reply].
 func (a Annotator) Shortfall(
 	ctx context.Context, memory Memory, tool string, expected Expectation, reply jsonrpc.Reply, complete bool,
 ) (_ lattice.Label, err error) {
@@ -87,5 +87,5 @@ func (a Annotator) Shortfall(
 	case !Succeeded(reply):
 		return expected.ErrorLabel, nil
 	}
-	return lattice.Top(), nil
+	return expected.OtherLabel, nil
 }

@@ -1,6 +1,8 @@
 package preset
 
 import (
+	"maps"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -89,11 +91,7 @@ func (p *Preset) outputFolder(command mcpclient.Command) (folder string) {
 	if p.Output.Flag == "" {
 		return ""
 	}
-	for _, variable := range command.Env {
-		if value, found := strings.CutPrefix(variable, p.Output.Variable+"="); found {
-			folder = value
-		}
-	}
+	folder = lookUp(command.Env, p.Output.Variable)
 	for i, word := range command.Args {
 		if value, found := strings.CutPrefix(word, p.Output.Flag+"="); found {
 			folder = value
@@ -102,4 +100,35 @@ func (p *Preset) outputFolder(command mcpclient.Command) (folder string) {
 		}
 	}
 	return folder
+}
+
+// WithFeature returns the entry with the preset's feature turned on, beside those that it has.
+func (p *Preset) WithFeature(entry mcpclient.Config) mcpclient.Config {
+	feature, command := p.Feature, &entry.Command
+	besides := func(others string) string { return strings.TrimPrefix(others+","+feature.Name, ",") }
+	if entry.URL != "" {
+		header := http.Header{}
+		maps.Copy(header, entry.Header)
+		header.Set(feature.Header, besides(header.Get(feature.Header)))
+		entry.Header = header
+		return entry
+	}
+	command.Env = append(slices.Clone(command.Env), feature.Variable+"="+besides(lookUp(command.Env, feature.Variable)))
+	// A container gets only the variables that its command names.
+	at := p.programAt(*command)
+	named := slices.ContainsFunc(command.Args, func(word string) bool { return strings.Contains(word, feature.Variable) })
+	if !named && slices.Contains(command.Args[:at], "run") && !filePath.MatchString(command.Args[at]) {
+		command.Args = slices.Concat(command.Args[:at], []string{"-e", feature.Variable}, command.Args[at:])
+	}
+	return entry
+}
+
+// lookUp returns the last value that an environment has for a name, which is the one that counts.
+func lookUp(environment []string, name string) (value string) {
+	for _, variable := range environment {
+		if given, found := strings.CutPrefix(variable, name+"="); found {
+			value = given
+		}
+	}
+	return value
 }

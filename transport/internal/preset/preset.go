@@ -36,6 +36,12 @@ type Preset struct {
 		Variable string `yaml:"variable"`
 		Label    string `yaml:"label"`
 	} `yaml:"output"`
+	// Feature makes the server label its results. Variable and Header each take a list of features.
+	Feature struct {
+		Name     string `yaml:"name"`
+		Variable string `yaml:"variable"`
+		Header   string `yaml:"header"`
+	} `yaml:"feature"`
 	Rules []Rule `yaml:"rules"`
 }
 
@@ -49,7 +55,7 @@ type Rule struct {
 	// draft cannot, so it asks about every call of such a tool that is not covered.
 	GuardsFiles bool   `yaml:"guards_files"`
 	Note        string `yaml:"note"`
-	// Sink and Source are the keys of the entries, as a policy writes them.
+	// Sink and Source are the keys of the entries, as a policy writes them. SERVER is the server's name.
 	Sink   string `yaml:"sink"`
 	Source string `yaml:"source"`
 	// Root says where the tools resolve a relative path: "folder" or "cwd".

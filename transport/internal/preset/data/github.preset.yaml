@@ -1,51 +1,89 @@
 programs: [github-mcp-server, ghcr.io/github/github-mcp-server, "https://api.githubcopilot.com/mcp"]
 trusts: >-
-  What it returns counts as an outsider's text and as private, and what it writes as public. Whatever
-  a read sends is taken to be seen by GitHub alone.
+  It believes the server's own labels, by which a private repository holds no outsider's text. The gateway turns
+  on the server's feature ifc_labels for that; if your entry passes --features, add it there. A result with no
+  label counts as an outsider's and as private. Whatever a read sends is taken to be seen by GitHub alone.
+feature: {name: ifc_labels, variable: GITHUB_FEATURES, header: X-MCP-Features}
 store: github
 readers: [me, github]
 rules:
-  - tools: [get_me]
-    note: your own profile
+  # The server calls these private, for such as a count of private repositories. Most work begins with them.
+  - tools: [get_me, list_issue_types]
+    note: your own profile and settings
     sink: 'tolerates: ["*"], audience: [github], on_deny: ask'
-    source: "label: [], error_label: [github]"
-  # A name does not say whether a repository is private, or who can write to it.
-  - tools: [actions_get, actions_list, find_duplicate, get_code_quality_finding, get_code_scanning_alert, get_commit,
-      get_dependabot_alert, get_discussion, get_discussion_comments, get_file_blame, get_file_contents, get_gist,
-      get_global_security_advisory, get_job_logs, get_label, get_latest_release, get_notification_details,
-      get_release_by_tag, get_repository_tree, get_tag, get_team_members, get_teams, issue_dependency_read,
-      issue_read, list_branches, list_code_scanning_alerts, list_commits, list_dependabot_alerts,
-      list_discussion_categories, list_discussions, list_gists, list_global_security_advisories, list_issue_fields,
-      list_issue_types, list_issues, list_label, list_notifications, list_org_repository_security_advisories,
-      list_pull_requests, list_releases, list_repository_collaborators, list_repository_security_advisories,
-      list_starred_repositories, list_tags, projects_get, projects_list, pull_request_read, search_code,
-      search_commits, search_issues, search_orgs, search_pull_requests, search_repositories, search_users, ui_get]
-    note: reads
+    source: 'label: [], private_readers: "*", require_annotations: false'
+  - tools: [actions_get, actions_list, find_duplicate, get_commit, get_discussion, get_discussion_comments,
+      get_file_blame, get_file_contents, get_job_logs, get_label, get_repository_tree, get_tag, list_branches,
+      list_commits, list_discussion_categories, list_discussions, list_issue_fields, list_issues, list_label,
+      list_pull_requests, list_tags, pull_request_read]
+    note: reads one repository
+    sink: &scoped 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github, scope: [owner, repo]'
+    # The server labels no error. Its errors are GitHub's own words, so writes tolerate that taint.
+    source: &labelled |-
+      label: [], require_annotations: true, private_readers: [me, github], error_label: [github-error],
+      unannotated_label: {taints: [github], readers: [me, github]}
+  - tools: [issue_read]
+    note: reads one repository, or the issues that it links to
+    sink: *scoped
+    source: |-
+      label: [], require_annotations: true, private_readers: [me, github], error_label: [github-error],
+      unannotated_label: {taints: [github], readers: [me, github]},
+      cases: [{when: {method: {one_of: [get_sub_issues, get_parent]}}, label: {taints: [github], readers: [me, github]}}]
+  - tools: [get_gist, get_global_security_advisory, get_notification_details, get_team_members, get_teams, list_gists,
+      list_global_security_advisories, list_org_repository_security_advisories, list_starred_repositories,
+      projects_get, projects_list, search_code, search_commits, search_issues, search_pull_requests,
+      search_repositories]
+    note: reads any repository
     sink: &read 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github'
-    # Where the server labels its results, it does not label its errors.
-    source: &theirs "label: {taints: [github], readers: [me, github]}, error_label: [github]"
+    source: *labelled
+  # These can be private in a public repository, so that repository is not among their readers.
+  - tools: [get_code_scanning_alert, get_dependabot_alert, get_latest_release, get_release_by_tag,
+      list_code_scanning_alerts, list_dependabot_alerts, list_releases, list_repository_collaborators,
+      list_repository_security_advisories]
+    note: may read what only maintainers see
+    sink: *scoped
+    source: |-
+      label: {taints: [], readers: [me, github]}, require_annotations: true, error_label: [github-error],
+      unannotated_label: [github]
+  - tools: [get_code_quality_finding, get_copilot_space, github_support_docs_search, issue_dependency_read,
+      list_copilot_spaces, list_notifications, search_orgs, search_users, ui_get]
+    note: reads, with no label that covers it
+    sink: *read
+    source: &theirs "label: {taints: [github], readers: [me, github]}, require_annotations: false"
   - tools: [get_secret_scanning_alert, list_secret_scanning_alerts]
     note: returns secrets
-    sink: *read
-    source: "label: {taints: [github], readers: [me]}, error_label: [github]"
-  - tools: [actions_run_trigger, add_comment_to_pending_review, add_issue_comment, add_issue_comment_reaction,
-      add_issue_reaction, add_pull_request_review_comment, add_pull_request_review_comment_reaction,
-      add_reply_to_pull_request_comment, add_sub_issue, assign_copilot_to_issue, assign_copilot_to_issue_with_intent,
-      create_branch, create_gist, create_issue, create_or_update_file, create_pull_request,
-      create_pull_request_review, create_repository, delete_file, delete_pending_pull_request_review,
-      discussion_comment_write, dismiss_notification, fork_repository, issue_dependency_write, issue_write,
-      label_write, manage_notification_subscription, manage_repository_notification_subscription,
-      mark_all_notifications_read, merge_pull_request, projects_write, pull_request_review_write, push_files,
-      remove_sub_issue, reprioritize_sub_issue, request_copilot_review, request_pull_request_reviewers,
-      resolve_review_thread, set_issue_fields, star_repository, sub_issue_write, submit_pending_pull_request_review,
-      unresolve_review_thread, unstar_repository, update_gist, update_issue_assignees, update_issue_body,
+    sink: *scoped
+    source: "label: {taints: [github], readers: [me]}, require_annotations: false"
+  - tools: [add_comment_to_pending_review, add_issue_comment, add_issue_comment_reaction, add_issue_reaction,
+      add_pull_request_review_comment, add_pull_request_review_comment_reaction, add_reply_to_pull_request_comment,
+      create_branch, create_issue, create_or_update_file, create_pull_request, create_pull_request_review,
+      delete_file, delete_pending_pull_request_review, issue_write, label_write, merge_pull_request,
+      pull_request_review_write, push_files, request_copilot_review, request_pull_request_reviewers,
+      set_issue_fields, submit_pending_pull_request_review, update_issue_assignees, update_issue_body,
       update_issue_labels, update_issue_milestone, update_issue_state, update_issue_title, update_issue_type,
       update_pull_request, update_pull_request_body, update_pull_request_branch, update_pull_request_draft_state,
       update_pull_request_state, update_pull_request_title]
-    note: others may see it
+    note: seen by those who see that repository
+    sink: 'tolerates: [github-error], audience: ["group:SERVER/$scope"], on_deny: ask, store: github, scope: [owner, repo]'
+    # These answer with ids, URLs and what they were sent.
+    source: &receipt "label: []"
+  # These take a global id, name a second repository, or set a program to work.
+  - tools: [actions_run_trigger, add_sub_issue, assign_copilot_to_issue, assign_copilot_to_issue_with_intent,
+      create_pull_request_with_copilot, discussion_comment_write, issue_dependency_write, projects_write,
+      remove_sub_issue, reprioritize_sub_issue, sub_issue_write]
+    note: anyone may see it
     sink: "on_deny: ask, store: github"
     source: *theirs
+  - tools: [create_gist, create_repository, fork_repository, update_gist]
+    note: anyone may see it
+    sink: "on_deny: ask, store: github"
+    source: *receipt
+  - tools: [dismiss_notification, manage_notification_subscription, manage_repository_notification_subscription,
+      mark_all_notifications_read, resolve_review_thread, star_repository, unresolve_review_thread, unstar_repository]
+    note: sends no text
+    sink: "tolerates: [github-error], audience: [github], on_deny: ask"
+    source: *receipt
   - tools: [delete_repository]
-    note: cannot be undone
-    sink: "deny: true, on_deny: ask, store: github"
-    source: *theirs
+    note: the server would ask you itself, and the gateway passes on no server's question
+    sink: "deny: true"
+    source: *receipt
