@@ -18,23 +18,28 @@ rules:
       list_pull_requests, list_tags, pull_request_read]
     note: reads one repository
     sink: &scoped 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github, scope: [owner, repo]'
-    # The server labels no error. Its errors are GitHub's own words, so writes tolerate that taint.
-    source: &labelled |-
-      label: [], require_annotations: true, private_readers: [me, github], error_label: [github-error],
+    # The server labels no error. Here one has only GitHub's own words and the request, such as a 404.
+    source: |-
+      label: [], require_annotations: true, private_readers: [me, github], error_label: [],
       unannotated_label: {taints: [github], readers: [me, github]}
   - tools: [issue_read]
     note: reads one repository, or the issues that it links to
     sink: *scoped
     source: |-
-      label: [], require_annotations: true, private_readers: [me, github], error_label: [github-error],
+      label: [], require_annotations: true, private_readers: [me, github], error_label: [],
       unannotated_label: {taints: [github], readers: [me, github]},
       cases: [{when: {method: {one_of: [get_sub_issues, get_parent]}}, label: {taints: [github], readers: [me, github]}}]
-  - tools: [get_gist, get_global_security_advisory, get_notification_details, get_team_members, get_teams, list_gists,
+  - tools: [get_global_security_advisory, get_notification_details, get_team_members, get_teams,
       list_global_security_advisories, list_org_repository_security_advisories, list_starred_repositories,
-      projects_get, projects_list, search_code, search_commits, search_issues, search_pull_requests,
-      search_repositories]
+      search_code, search_commits, search_issues, search_pull_requests, search_repositories]
     note: reads any repository
     sink: &read 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github'
+    source: &labelled |-
+      label: [], require_annotations: true, private_readers: [me, github], error_label: [github],
+      unannotated_label: {taints: [github], readers: [me, github]}
+  - tools: [get_gist, list_gists, projects_get, projects_list]
+    note: reads what lies in no repository
+    sink: 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github-other'
     source: *labelled
   # These can be private in a public repository, so that repository is not among their readers.
   - tools: [get_code_scanning_alert, get_dependabot_alert, get_latest_release, get_release_by_tag,
@@ -43,7 +48,7 @@ rules:
     note: may read what only maintainers see
     sink: *scoped
     source: |-
-      label: {taints: [], readers: [me, github]}, require_annotations: true, error_label: [github-error],
+      label: {taints: [], readers: [me, github]}, require_annotations: true, error_label: [github],
       unannotated_label: [github]
   - tools: [get_code_quality_finding, get_copilot_space, github_support_docs_search, issue_dependency_read,
       list_copilot_spaces, list_notifications, search_orgs, search_users, ui_get]
@@ -64,26 +69,31 @@ rules:
       update_pull_request, update_pull_request_body, update_pull_request_branch, update_pull_request_draft_state,
       update_pull_request_state, update_pull_request_title]
     note: seen by those who see that repository
-    sink: 'tolerates: [github-error], audience: ["group:SERVER/$scope"], on_deny: ask, store: github, scope: [owner, repo]'
+    sink: 'audience: ["group:SERVER/$scope"], on_deny: ask, store: github, scope: [owner, repo]'
     # These answer with ids, URLs and what they were sent.
     source: &receipt "label: []"
-  # These take a global id, name a second repository, or set a program to work.
+  # These name a second repository, or set a program to work.
   - tools: [actions_run_trigger, add_sub_issue, assign_copilot_to_issue, assign_copilot_to_issue_with_intent,
-      create_pull_request_with_copilot, discussion_comment_write, issue_dependency_write, projects_write,
-      remove_sub_issue, reprioritize_sub_issue, sub_issue_write]
+      create_pull_request_with_copilot, issue_dependency_write, remove_sub_issue, reprioritize_sub_issue,
+      sub_issue_write]
     note: anyone may see it
-    sink: "on_deny: ask, store: github"
+    sink: "on_deny: ask, store: github, scope: [owner, repo]"
     source: *theirs
-  - tools: [create_gist, create_repository, fork_repository, update_gist]
+  - tools: [create_gist, update_gist]
     note: anyone may see it
+    sink: &other "on_deny: ask, store: github-other"
+    source: *receipt
+  - {tools: [projects_write], note: anyone may see it, sink: *other, source: *theirs}
+  - tools: [create_repository, discussion_comment_write, fork_repository]
+    note: anyone may see it, in any repository
     sink: "on_deny: ask, store: github"
     source: *receipt
   - tools: [dismiss_notification, manage_notification_subscription, manage_repository_notification_subscription,
       mark_all_notifications_read, resolve_review_thread, star_repository, unresolve_review_thread, unstar_repository]
     note: sends no text
-    sink: "tolerates: [github-error], audience: [github], on_deny: ask"
+    sink: "audience: [github], on_deny: ask, store: github-marks"
     source: *receipt
   - tools: [delete_repository]
     note: the server would ask you itself, and the gateway passes on no server's question
-    sink: "deny: true"
+    sink: "deny: true, store: github"
     source: *receipt

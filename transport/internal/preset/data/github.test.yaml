@@ -16,9 +16,9 @@ tests:
       - {call: github/search_code, annotated: []}
   - name: a result with no label is an outsider's and private, and an error stops no work
     steps:
-      - {call: github/list_branches, failed: true, context: [github-error]}
+      - {call: github/list_branches, failed: true, context: []}
       - {call: github/create_branch, arguments: {owner: acme, repo: api}}
-      - {call: github/list_branches, context: {taints: [github, github-error], readers: [me, github]}}
+      - {call: github/list_branches, context: {taints: [github], readers: [me, github]}}
   - name: a secret does not go to GitHub
     steps:
       - {call: filesystem/read_text_file, arguments: {path: /app/.env}}
