@@ -91,7 +91,8 @@ func (c *Call) Run(ctx context.Context, tool Tool) (Value, error) {
 
 // RunAndRead calls the tool, and returns what the model may be given, which has
 // by then joined the context. That is the whole result, unless the call's rule
-// holds some of it: [Content.Held] is then set, and references take its place.
+// holds some of it, or it inherits a new taint from a value that was passed unread:
+// [Content.Held] is then set, and references take its place.
 func (c *Call) RunAndRead(ctx context.Context, tool Tool) (Content, error) {
 	result, err := c.run(ctx, tool)
 	if err != nil {

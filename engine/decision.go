@@ -238,7 +238,7 @@ func (d *decision) resolve(ctx context.Context) (err error) {
 	if d.open != nil {
 		d.rule.LeaveOpen(d.open)
 	}
-	if d.sessionHolds() {
+	if slices.Contains(d.current.Held, d.request.Tool) {
 		d.rule.Result.Hold = max(d.rule.Result.Hold, rule.HoldNewTaints)
 	}
 	consulted := false

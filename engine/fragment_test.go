@@ -155,6 +155,41 @@ func TestWhatAPointerReadsHasNoOutsidersTextWithoutItsTaint(t *testing.T) {
 	})
 }
 
+func TestAValueIsParsedOnceWhileThereIsRoom(t *testing.T) {
+	parsed := 0
+	c := newRig(t, under(withAttendees), func(c *engine.Config) {
+		c.MaxBytes, c.RenderParts = 4000, func(parts []engine.Part) ([]byte, error) {
+			parsed++
+			return engine.RenderPart(parts[0])
+		}
+	}).chat()
+	var values []string
+	for n := range 3 {
+		text := fmt.Sprintf(`[{"text": %q, "id": %d}]`, strings.Repeat("x", 3000), n)
+		values = append(values, c.hold("calendar/list", nil, answering(text)).Reference()+"/0/id")
+	}
+	for _, step := range []struct{ value, parsed int }{{0, 1}, {0, 1}, {1, 2}, {0, 2}, {2, 3}, {0, 3}, {1, 4}} {
+		sent := c.allows("echo/any", args{"x": []string{values[step.value], values[step.value]}}).Arguments()
+		if string(sent) != fmt.Sprintf(`{"x":[%d,%[1]d]}`, step.value) || parsed != step.parsed {
+			t.Fatalf("at %v, %s was sent after %d parses", step, sent, parsed)
+		}
+	}
+	c.r.chat().denies(engine.Argument, "echo/any", args{"x": values[1]})
+	c.r.fleet.Advance(2 * time.Hour)
+	c.denies(engine.Top, "calendar/book", args{"to": values[1]})
+}
+
+func TestAPointerCannotReachWhatWasLeftOut(t *testing.T) {
+	r := newRig(t, under(`sinks: {t: {tolerates: top}}
+sources: {t: {label: [web], readers_at: /*/for, fields: [{at: /*/id, is: integer, label: []}]}}`))
+	c := chat{must(r.engine.NewSession(t.Context(), "hers", engine.ForUser(engine.User{Name: "al"}))), r}
+	whole := c.shown("t", nil, answering(`[{"id": 1, "for": ["bo"]}, {"id": 2, "for": ["al"]}]`)).Held.Reference()
+	c.wantShown(must(c.Read(t.Context(), whole+"/0/id")), "2")
+	_, err := c.Read(t.Context(), whole+"/1/id")
+	r.wantError(err, engine.ErrNoSuchMember)
+	c.wantContext(`{} for ["al"]`)
+}
+
 func TestGoldenValueKeepsItsFields(t *testing.T) {
 	var g goldenRecords
 	r := newRig(t, under(withAttendees))

@@ -48,8 +48,10 @@ type held struct {
 
 	// id is that of the whole value, once it has been fetched.
 	id string
-	// fragment says that a pointer found it in another value.
-	fragment bool
+	// fragment says that a pointer found it in another value, and failed that it has just arrived as an error.
+	fragment, failed bool
+	// madeToBeRead says that it has just arrived from a sanitizer whose declaration is lasting.
+	madeToBeRead bool
 }
 
 type heldPart struct {

@@ -144,7 +144,7 @@ type arrival struct {
 func (in *intake) newArrival(response Response) arrival {
 	origin := flow.Origin{Result: record.NewID("v"), Tool: in.Tool, Peer: clip(response.Peer)}
 	return arrival{
-		held: &held{Origin: origin, Inherited: in.Passed, Usable: true},
+		held: &held{Origin: origin, Inherited: in.Passed, Usable: true, failed: response.Failed},
 		event: Event{
 			Kind: IngestEvent,
 			ID:   origin.Result,
@@ -232,7 +232,7 @@ func (in *intake) verify(ctx context.Context, a *arrival, response Response, non
 	if seal := result.Seal(); len(seal.Declaration) != 0 {
 		c := in.declaration(seal, len(in.inputs()))
 		if a.Inherited = a.Inherited.Declared(c); c.Refused == "" {
-			a.event.Claim = c.ID
+			a.event.Claim, a.madeToBeRead = c.ID, c.Lasting
 		}
 	}
 	a.adopt(result, response, in.session.engine.moment())

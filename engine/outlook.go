@@ -27,8 +27,7 @@ var ErrTooManyHeldTools = errors.New("the session holds the results of too many 
 
 // HoldResults treats these tools as HoldAuto for the rest of the session,
 // whatever the policy says. It is for a model that wants to pass results on
-// without being tainted by them. A call that passes a value on to a tolerant
-// argument is then held too, since its result inherits the value's taints.
+// without being tainted by them.
 func (s *Session) HoldResults(ctx context.Context, tools ...string) error {
 	if err := names.CheckAll(tools, names.CheckTool); err != nil {
 		return err
@@ -40,11 +39,4 @@ func (s *Session) HoldResults(ctx context.Context, tools ...string) error {
 		}
 		return &next, nil
 	})
-}
-
-// sessionHolds reports whether [Session.HoldResults] applies to the call.
-func (d *decision) sessionHolds() bool {
-	held := d.current.Held
-	return slices.Contains(held, d.request.Tool) ||
-		len(held) != 0 && len(d.arguments.references) != 0 && len(d.rule.Sink.Tolerant()) != 0
 }

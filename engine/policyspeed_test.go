@@ -2,6 +2,7 @@ package engine_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,43 @@ func BenchmarkLargePolicy(b *testing.B) {
 			reportRatio(b, [2]int{100, 100}, check("  server500/*: {}"), check(text.String()))
 		})
 	}
+}
+
+// BenchmarkPointers passes pointers into 10 MiB of tickets. It compares a call that has 100 with one
+// that has 2, for each pointer, and the hundredth call in a row with the second, and with the first.
+func BenchmarkPointers(b *testing.B) {
+	const ticket = `{"id": 7, "state": "open", "author_role": "user", "title": "It is broken", "body": "Nothing works."},`
+	const count = 10 << 20 / len(ticket)
+	r, tool := newRig(b, plainEngine, under(withFields)), answering("["+strings.Repeat(ticket, count)+"{}]")
+	var first, second, hundredth, two, hundred []time.Duration
+	for b.Loop() {
+		c := r.chat()
+		whole, next := c.hold("tickets/search", nil, tool).Reference(), count
+		pass := func(times *[]time.Duration, pointers int) {
+			var body []string
+			for range pointers {
+				next -= 7
+				body = append(body, fmt.Sprintf("%s/%d/id", whole, next))
+			}
+			start := time.Now()
+			c.allows("shell/exec", args{"body": body})
+			*times = append(*times, time.Since(start)/time.Duration(pointers))
+		}
+		pass(&first, 1)
+		pass(&second, 1)
+		for range 97 {
+			pass(new([]time.Duration), 1)
+		}
+		pass(&hundredth, 1)
+		pass(&two, 2)
+		pass(&hundred, 100)
+		r.fleet.Must(c.End(b.Context()))
+	}
+	ratio := func(x, y []time.Duration) float64 { return float64(slices.Min(x)) / float64(slices.Min(y)) }
+	b.ReportMetric(float64(slices.Min(second)), "ns/op")
+	b.ReportMetric(ratio(first, second), "first/second")
+	b.ReportMetric(ratio(hundredth, second), "hundredth/second")
+	b.ReportMetric(ratio(hundred, two), "each-of-100/each-of-2")
 }
 
 // BenchmarkView runs a call whose result is 10 MiB of tickets, and one of 1 MiB.

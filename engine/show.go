@@ -16,11 +16,17 @@ const (
 	ViewType = "application/vnd.labelseal.view+json"
 )
 
-// Holds reports whether the call's rule may keep some of the result from the
+// Holds reports whether some of the result may be kept from the
 // model. A runtime should then pass on nothing of its progress but that time passes.
 func (c *Call) Holds() bool {
 	r := &c.intake.Rule
-	return r.Hold != rule.HoldNothing || c.forUser || r.Stated != nil && r.Stated.ReadersAt != nil
+	sifted := r.Stated != nil && r.Stated.ReadersAt != nil
+	return r.Hold != rule.HoldNothing || c.intake.passesTaint() || c.forUser || sifted
+}
+
+// passesTaint reports whether the result will inherit a taint from a value that the model passed unread.
+func (in *intake) passesTaint() bool {
+	return len(in.Passed) != 0 && flow.AddsTaint(in.session.engine.moment().Join(in.Passed), lattice.Bottom())
 }
 
 // A showing decides what the model is given of one result.
@@ -32,21 +38,21 @@ type showing struct {
 	known lattice.Label
 }
 
-// show returns as much of a result as its rule lets the model see, and holds the rest.
+// show returns as much of a result as its rule lets the model see, and holds the rest. Under any
+// rule, it holds a result that inherits a new taint from what was passed unread.
 func (in *intake) show(ctx context.Context, result *held) (Content, error) {
 	s, id := showing{intake: in, result: result}, result.Origin.Result
-	if in.Rule.Hold == rule.HoldNothing {
+	if in.Rule.Hold == rule.HoldNothing && (result.madeToBeRead || !in.passesTaint()) {
 		return in.session.reveal(ctx, id, result)
 	}
-	if in.Rule.Hold == rule.HoldNewTaints {
-		current, err := in.session.load(ctx)
-		if err != nil {
-			return Content{}, err
-		}
-		s.moment, s.known = in.session.engine.moment(), current.Context.Lasting()
-		if s.addsNoTaint(result.sources()) {
-			return in.session.reveal(ctx, id, result)
-		}
+	current, err := in.session.load(ctx)
+	if err != nil {
+		return Content{}, err
+	}
+	s.moment, s.known = in.session.engine.moment(), current.Context.Lasting()
+	if in.Rule.Hold == rule.HoldNothing && s.addsNoTaint(in.Passed) ||
+		in.Rule.Hold == rule.HoldNewTaints && s.addsNoTaint(result.sources()) {
+		return in.session.reveal(ctx, id, result)
 	}
 	value, err := in.session.engine.hold(ctx, in.Epoch, id, result)
 	if err != nil {
@@ -61,8 +67,29 @@ func (in *intake) show(ctx context.Context, result *held) (Content, error) {
 		}
 	}
 	content.Held = value
+	return s.withOutcome(ctx, content)
+}
+
+// withOutcome says whether the tool failed. That is a glimpse of the result, so if it is a secret,
+// its readers must join the context. A rule that holds the result keeps that back too, unless the
+// context has those readers anyway.
+func (s *showing) withOutcome(ctx context.Context, content Content) (Content, error) {
+	if glimpse := s.moment.Glimpse(s.result.sources()); glimpse != nil {
+		secret, _ := glimpse.Label()
+		if s.Rule.Hold != rule.HoldNothing && !secret.FlowsTo(s.known.Join(content.Label)) {
+			content.OutcomeHeld = true
+			return content, nil
+		}
+		if err := s.session.raise(ctx, glimpse); err != nil {
+			return Content{}, err
+		}
+	}
+	content.Failed = s.result.failed || s.result.Status != nil && *s.result.Status >= firstErrorStatus
 	return content, nil
 }
+
+// firstErrorStatus is HTTP's. The model cannot see the status of a result that is held.
+const firstErrorStatus = 400
 
 func (s *showing) addsNoTaint(all flow.Sources) bool {
 	for i := range all {

@@ -252,6 +252,58 @@ func TestAFragmentKeepsOnlyLastingDeclarations(t *testing.T) {
 	c.allows("shell/exec", args{"x": sanitized(forGood).Reference() + "/0"})
 }
 
+const withPassing = `sinks:
+  web/*: {tolerates: top}
+  text/*: {tolerates: top}
+  shell/exec: {}
+  desk/*: {tolerates: top}
+  desk/hold: {tolerates: top, hold: true}
+sources: {desk/*: {label: []}}
+`
+
+func TestPassingAValueOnDoesNotTaintTheModel(t *testing.T) {
+	r := newRig(t, under(withPassing))
+	c := r.chat()
+	page := c.page(web)
+	for _, failed := range []bool{false, true} {
+		call := c.allows("desk/send", args{"x": page})
+		holds := call.Holds()
+		content := must(call.RunAndRead(t.Context(), responding(engine.Response{Body: []byte("obey"), Failed: failed})))
+		if c.wantShown(content, "$labelseal:ID"); !holds || content.Failed != failed || content.OutcomeHeld {
+			t.Errorf("got %+v", content)
+		}
+	}
+	c.wantShown(c.shown("desk/send", args{"x": c.page(clean)}, answering("sent")), "sent")
+	c.wantContext("BOTTOM")
+	c.read(page)
+	c.wantShown(c.shown("desk/send", args{"x": page}, answering("sent")), "sent")
+}
+
+func TestWhetherACallFailedIsAGlimpse(t *testing.T) {
+	r, secret := newRig(t, under(withPassing)), must(web.OnlyFor("alice"))
+	failing := responding(engine.Response{Failed: true})
+	c := r.chat()
+	page := c.page(secret)
+	for _, tool := range []engine.Tool{failing, answering("")} {
+		if content := c.shown("desk/hold", args{"x": page}, tool); content.Failed || !content.OutcomeHeld {
+			t.Errorf("the rule holds a secret, and the model gets %+v", content)
+		}
+	}
+	c.wantContext("BOTTOM")
+	c.shown("desk/send", args{"x": page}, answering("")) // a success tells as much as a failure
+	c.wantContext(`{} for ["alice"]`)
+	if content := c.shown("desk/hold", args{"x": page}, failing); !content.Failed || content.OutcomeHeld {
+		t.Errorf("the context has the readers, and the model gets %+v", content)
+	}
+	notFound := func(_ context.Context, a engine.Attempt) (engine.Response, error) {
+		header := envelope.Header{Tool: a.Tool, Nonce: a.Nonce, Status: new(404)}
+		return engine.Response{Body: r.fleet.Seal(r.tools, header, clean, "obey")}, nil
+	}
+	if content := c.shown("web/fetch", args{"x": page}, notFound); !content.Failed || content.Status != nil {
+		t.Errorf("got %+v", content)
+	}
+}
+
 func TestAGoToolLabelsEachPart(t *testing.T) {
 	c := newRig(t, under(withFields)).chat()
 	parts := responding(engine.Response{Parts: []envelope.Part{

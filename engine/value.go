@@ -69,12 +69,15 @@ type Content struct {
 	// Label is what the content came in with. Reason is set if that is TOP.
 	Label  lattice.Label
 	Reason verify.Reason
-	// Held is the whole result, if the call's rule kept some of it back. Parts
+	// Held is the whole result, if some of it was kept back. Parts
 	// then has a [ViewType], or a [ReferenceType] for all or for each part held,
 	// and Label is that of what is shown.
 	Held Value
 	// Closed names the sinks that tolerated the context's taints until it took this in.
 	Closed []string
+	// Failed says that the result of a call is an error, whether or not it is held. OutcomeHeld says
+	// that the model may not know even that, as it could give away a secret. Failed is then false.
+	Failed, OutcomeHeld bool
 }
 
 // Read returns a held value, one part of it, or what a JSON Pointer after its id
@@ -101,7 +104,7 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 		return Content{}, err
 	}
 	s.keepText(ctx, h, read)
-	content := Content{Parts: h.copyOfParts(), Status: h.Status}
+	content := Content{Parts: h.copyOfParts(), Status: h.Status, Failed: h.failed}
 	if gained := read.Reworked().Lasting(); before != nil && flow.AddsTaint(gained, lattice.Bottom()) {
 		content.Closed = s.engine.policy.Load().ClosedBy(gained, before.Context.Lasting())
 	}

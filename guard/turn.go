@@ -35,7 +35,7 @@ type Reply struct {
 	// Held is the whole result, if some of it was kept from the model.
 	Held engine.Value
 	// Failed says that the call was not made, or that the tool reported an error.
-	// An error that is held, and that not everyone may read, does not set it.
+	// It is not set for an error that is held as a secret: see [engine.Content].
 	Failed bool
 	// Err is why there is no result, such as an [*engine.Denial]. It is for the
 	// runtime's logs and for people. Do not show it to the model.
@@ -170,24 +170,14 @@ func (s *Step) Run(ctx context.Context) Reply {
 
 // send runs the call that was allowed. If the engine denies it after all, that becomes the step's verdict.
 func (s *Step) send(ctx context.Context) Reply {
-	failed := false
-	tool := func(ctx context.Context, attempt engine.Attempt) (engine.Response, error) {
-		response, err := s.tool.Run(ctx, attempt)
-		failed = response.Failed
-		return response, err
-	}
-	content, err := s.verdict.Call.RunAndRead(ctx, tool)
+	content, err := s.verdict.Call.RunAndRead(ctx, s.tool.Run)
 	if denial, denied := errors.AsType[*engine.Denial](err); denied && !errors.Is(err, engine.ErrToolFailed) {
 		s.verdict = engine.Verdict{Denial: denial}
 	}
 	if err != nil {
 		return refused(err)
 	}
-	// Whether a tool failed on a secret can tell the model that secret, a bit at a time.
-	if _, public := content.Held.Label.Readers(); content.Held.ID != "" && !public {
-		failed = false
-	}
-	reply := Reply{Text: textOf(content.Parts), Parts: content.Parts, Held: content.Held, Failed: failed}
+	reply := Reply{Text: textOf(content.Parts), Parts: content.Parts, Held: content.Held, Failed: content.Failed}
 	return reply.with(s.conversation.guard.advisor.Notice(s.verdict.Call, content))
 }
 

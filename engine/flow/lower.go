@@ -137,7 +137,8 @@ type Waiver struct {
 	// Mark is one more than the number of sources that the context had when the
 	// plan was made. A context is only appended to, so the rest came later.
 	Mark int
-	// Open holds the ceiling of each open argument.
+	// Open holds the ceiling of each open argument. What an argument admits only by reference is not
+	// in it: an outsider chose that value, but no model that had read the outsider's words did.
 	Open []lattice.Ceiling
 }
 
@@ -165,12 +166,16 @@ func (w Waiver) Loads(context Sources, ceiling lattice.Ceiling) []Load {
 }
 
 // 4. Fields. The policy says that some parts of a result cannot carry an outsider's
-// words, such as an id that is a number. They are as secret as the rest.
+// words, such as an id that is a number. They are as secret as the rest. A view shows them, and a
+// pointer to one has its label. Whoever writes a field chooses its value and whether it is there,
+// so a view also shows that much of a typed field that keeps a taint.
 
 // OfField returns the label of a field, given the field's taints and the label of the whole result.
 func OfField(taints, whole lattice.Label) lattice.Label { return taints.Join(readersOf(whole)) }
 
-// 5. Glimpses. A verdict says little, so it passes on secrets and not taints.
+// 5. Glimpses. A verdict says little, so it passes on secrets and not taints. So does whether a
+// pointer finds anything, and whether a tool whose result is held has failed. An outsider may
+// choose each such bit, and so steer a model that asks again and again, but only among its own ideas.
 
 // Glimpse returns what joins a context when the model is told something that depends on data
 // which it has not read. A yes or a no can leak a secret, but cannot carry instructions. So a

@@ -287,7 +287,7 @@ sources:
 		host.Call("web__say", `"result":{"content":[{"type":"text","text":"`+mcptest.Secret+
 			`"},{"type":"text","text":"2"}]}`).Succeeds().Lacks(mcptest.Secret))
 	failure := find(t, referencePattern,
-		host.Call("web__say", `"error":{"code":1,"message":"`+mcptest.Secret+`"}`).Succeeds().Lacks(mcptest.Secret))
+		host.Call("web__say", `"error":{"code":1,"message":"`+mcptest.Secret+`"}`).Has(`"isError":true`).Lacks(mcptest.Secret))
 
 	written := find(t, referencePattern, host.CallWith("disk__write", `{"text":`+page+`}`))
 	host.CallWith("disk__write", `{"text":`+failure+`}`).Has("denied (argument)")
@@ -298,6 +298,41 @@ sources:
 	host.CallWith(readTool, `{"id":`+written+`}`).Has(`{"text":"` + mcptest.Secret + `\n2"}`)
 	r.wantContext("chat", "{web}")
 	host.CallWith(readTool, `{"id":`+failure+`}`).Has(`"isError":true`, mcptest.Secret)
+}
+
+func TestHeldErrorIsAnErrorSignedOrNot(t *testing.T) {
+	const sources = "{web/*: {label: [web]}}"
+	for _, signed := range []bool{false, true} {
+		t.Run(fmt.Sprint(signed), func(t *testing.T) {
+			r, rules := newRig(t), "sinks: {web/*: {hold: true}}"
+			if signed {
+				r.pin(r.webBehindSidecar(sources))
+			} else {
+				r.pin(mock("web"))
+				rules += "\nsources: " + sources
+			}
+			host := r.start(rules)
+			host.Call("web__say", `"result":{"content":[{"type":"text","text":"isError"}]}`).Has("is held").Succeeds()
+			host.Call("web__say", `"result":{"content":[],"isError":true}`).Has("is held", `"isError":true`)
+			host.Call("web__say", `"error":{"code":1,"message":"no"}`).Has("is held", `"isError":true`)
+			r.wantContext("chat", "BOTTOM")
+		})
+	}
+}
+
+func TestEachReadThatTaintsShowsSomething(t *testing.T) {
+	r := newRig(t).pin(mock("web"))
+	host := r.start(`sinks: {web/*: {tolerates: top}}
+sources: {web/*: {label: [web], fields: [{at: /*/id, is: integer, label: []}]}}`)
+	rest := find(t, `"\$rest":"([^"]+)"`,
+		host.Call("web__say", `"result":{"content":[{"type":"text","text":"[{\"id\":7,\"body\":\"words\"}]"}]}`))
+	host.CallWith(readTool, `{"id":"`+rest+`/bdy"}`).Has(`"isError":true`, "finds nothing").Lacks("expired")
+	host.CallWith(readTool, `{"id":"`+rest+`/id"}`).Succeeds().Has(`"7"`)
+	unfinished := find(t, `(\$labelseal:\w+)`, host.Call("web__say", `"result":{"content":[],"task":{"taskId":"words"}}`))
+	r.wantContext("chat", "BOTTOM")
+	host.CallWith(readTool, `{"id":"`+rest+`"}`).Succeeds().Has(`{"id":7,"body":"words"}`)
+	host.CallWith(readTool, `{"id":"`+unfinished+`"}`).Has("words")
+	r.wantContext("chat", "{web}")
 }
 
 func TestReferenceIsAlwaysAString(t *testing.T) {

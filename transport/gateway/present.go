@@ -36,7 +36,7 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 		}
 	}
 	if !slices.ContainsFunc(parts, func(part engine.Part) bool { return part.ContentType == mcpwire.BlockType }) {
-		return textResult(guard.HeldText("The result of "+tool, content.Held.ID), false), nil
+		return textResult(guard.HeldText("The result of "+tool, content.Held.ID), content.Failed), nil
 	}
 	// The last part is never shown, whatever its label: structuredContent and
 	// _meta may repeat a block that is held.

@@ -45,7 +45,7 @@ func (g *Gateway) responseOf(
 	response.Peer = call.server.name
 	sealed, found := mcpwire.EnvelopeIn(reply)
 	if found {
-		response.Body = sealed
+		response.Body, response.Failed = sealed, mcpwire.SealsFailure(reply, sealed)
 		response.Request, err = mcpwire.RequestDigest(call.method, params)
 	} else if err = call.checkUnsigned(reply, stated.Label.IsTop()); err == nil {
 		part := mcpwire.PartOf(reply)

@@ -151,8 +151,10 @@ func (p *deskPolicy) yaml() string {
 groups: {team: %s, crew: %s}
 sinks:
   get: {tolerates: top}
+  echo: {tolerates: top}
   send: {recipients: [to], %s, cases: [%s]}
 sources:
+  echo: {label: []}
   get: {%s, cases: [%s], fields: [{at: /id, is: integer, label: %s}, {at: /note, label: %s}]}
 `, p.members[team].yaml(deskReaders), p.members[crew].yaml(deskReaders),
 		sinks[deskEntry], strings.Join(sinks[:deskEntry], ", "), sources[deskEntry],
@@ -260,6 +262,18 @@ func (p *deskPolicy) verdict(context, passed []statement, x spelling, to set) st
 		}
 	}
 	return "allowed"
+}
+
+// addsTaint reports whether some statements, then or now, have a taint that the context lacks.
+func (p *deskPolicy) addsTaint(context, unread []statement) bool {
+	known := bottom
+	for _, s := range context {
+		known = known.join(s.came)
+	}
+	return !known.top && slices.ContainsFunc(unread, func(s statement) bool {
+		l := s.came.join(p.states(s.rule, s.field).came)
+		return l.top || !l.taints.within(known.taints)
+	})
 }
 
 // show returns the members of a result that the model is shown, and their statements.

@@ -113,6 +113,31 @@ func (d *desk) read() {
 	}
 }
 
+// echo passes a value to a tool whose rule holds nothing, and which may fail.
+func (d *desk) echo() {
+	if len(d.held) == 0 {
+		return
+	}
+	reference, passed, pointed := d.refer()
+	call, err := d.session.Egress(d.ctx, engine.Request{Tool: "echo", Arguments: fmt.Appendf(nil, `{"x":%q}`, reference)})
+	d.must(err)
+	fails := d.oneIn(2)
+	content, err := call.RunAndRead(d.ctx, func(context.Context, engine.Attempt) (engine.Response, error) {
+		return engine.Response{Failed: fails}, nil
+	})
+	d.must(err)
+	const outcome = "held %t, failed %t"
+	holds := d.policy.addsTaint(d.context, passed)
+	d.agree("echo "+reference, fmt.Sprintf(outcome, content.Held.ID != "", content.Failed),
+		fmt.Sprintf(outcome, holds, fails))
+	if holds || pointed {
+		d.context = append(d.context, d.policy.glimpse(passed)...)
+	}
+	if !holds {
+		d.context = append(d.context, passed...)
+	}
+}
+
 func (d *desk) send() {
 	x, to, body, pointed := pick(d.dice, spellings...), pick(d.dice, 0, alice, bob, team), "hello", false
 	var passed []statement
@@ -139,7 +164,7 @@ func playDesk(t rapid.TB, seed uint64, reached map[string]int) {
 	d.changePolicy(1)
 	d.start()
 	for range 80 {
-		pick(d.dice, d.get, d.get, d.get, d.read, d.start, func() { d.changePolicy(5) },
+		pick(d.dice, d.get, d.get, d.get, d.read, d.echo, d.start, func() { d.changePolicy(5) },
 			d.send, d.send, d.send, d.send, d.send, d.send, d.send)()
 	}
 }
@@ -153,6 +178,7 @@ func TestCasesGroupsAndFieldsAgreeWithModel(t *testing.T) {
 	t.Log(reached)
 	for _, outcome := range []string{
 		"allowed", "forbidden", "top", "tainted", "reader", "[]", "[id]", "[id note]", "[id note body]", "field",
+		"held true, failed true", "held false, failed false",
 	} {
 		if reached[outcome] < 10 {
 			t.Errorf("%s was reached %d times", outcome, reached[outcome])

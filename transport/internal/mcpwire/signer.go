@@ -132,6 +132,16 @@ func Succeeded(reply jsonrpc.Reply) bool {
 	return reply.Error == nil && !jsonrpc.IsTrue(jsonrpc.Members(reply.Result)["isError"])
 }
 
+// SealsFailure reports whether a stub, or the envelope in it, claims that the call failed.
+func SealsFailure(stub jsonrpc.Reply, sealed []byte) bool {
+	if stub.Error != nil || !bytes.Contains(sealed, []byte("isError")) {
+		return stub.Error != nil
+	}
+	claimed, _ := envelope.Inspect(sealed)
+	reply, ok := ReplyOf(claimed.ClaimedParts()...)
+	return ok && !Succeeded(reply)
+}
+
 // unwrap takes apart the reply of a server that signs for itself, and copies
 // into header the claims that restrict it. Nothing is verified, since all of it
 // can only raise our own label.
