@@ -28,7 +28,11 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	case isPlain(parts):
 		return textResult(string(parts[0].Content), false), nil
 	case content.Held.ID == "":
-		return rebuildForHost(parts, content.Label)
+		reply, err := rebuildForHost(parts, content.Label)
+		if err != nil && guard.PolicyName(tool) == guard.PolicyName(guard.ReadTool) {
+			return asText(parts), nil // the context has its label by now, so the model must get what it asked for
+		}
+		return reply, err
 	}
 	for _, part := range slices.Backward(parts) {
 		if view, ok := viewIn(part, content.Held.ID); ok {
@@ -74,6 +78,14 @@ func withNotice(reply jsonrpc.Reply, notice string) jsonrpc.Reply {
 
 func textBlock(text string) jsontext.Value {
 	return jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(text)}.Encode()
+}
+
+func asText(parts []engine.Part) jsonrpc.Reply {
+	texts := make([]string, len(parts))
+	for i, part := range parts {
+		texts[i] = strings.ToValidUTF8(string(part.Content), "\uFFFD")
+	}
+	return textResult(strings.Join(texts, "\n"), false)
 }
 
 // isPlain reports whether parts are text and no MCP reply, as a view, a field or
