@@ -39,8 +39,8 @@ type Advisor struct {
 // MayHold reports whether a call of a tool, given by its name in the policy, can
 // return a reference in place of its result.
 func (a Advisor) MayHold(tool string) bool {
-	outlook := a.Engine.Outlook(tool)
-	return outlook.Held || outlook.Sifted || len(outlook.ByReference) != 0 || outlook.Taints && a.offers().hold
+	outlook, offers := a.Engine.Outlook(tool), a.offers()
+	return outlook.Held || outlook.Sifted || outlook.Inherits && offers.read || outlook.Taints && offers.hold
 }
 
 // Serve answers a call of one of the advisor's tools. For any other, the reply's

@@ -398,3 +398,24 @@ func TestNewRefusesToolsThatCouldBeConfused(t *testing.T) {
 		}
 	}
 }
+
+func TestAModelLearnsHowACallWentWhoseResultIsHeld(t *testing.T) {
+	d := newDesk(t, guard.Config{})
+	d.do(guard.HoldTool, `{"tools": ["web__fetch"]}`)
+	for _, c := range []struct {
+		tool, text, told string
+		failed           bool
+	}{
+		{"web__fetch", "", "no error", false}, {"web__fetch", "fail", "an error", true},
+		{"files__payslip", "", "held too", false}, {"files__payslip", "fail", "held too", false},
+	} {
+		reply := d.try(c.tool, `{"text": %q}`, c.text)
+		if reply.Failed != c.failed || !strings.Contains(reply.Text, c.told) || strings.Contains(reply.Text, injected) {
+			t.Errorf("%v: got %+v", c, reply)
+		}
+	}
+	advisor := guard.Advisor{Engine: d.engine}
+	if !advisor.MayHold("shell/asked") || !advisor.MayHold("text/priority") || advisor.MayHold("shell/exec") {
+		t.Error("exactly those tools that can be passed a tainted value may return a reference")
+	}
+}

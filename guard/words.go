@@ -123,12 +123,22 @@ func HeldText(what, reference string) string {
 // noticeBreak comes between a result and its notice.
 const noticeBreak = "\n\n"
 
-// Notice returns what to tell a model after a result: that a person let the call through, and which
-// tools reading it has closed. It is empty for most. The call is nil if a held value was read.
+// Notice returns what to tell a model after a result: that a person let the call through, how a call
+// went whose result is held, and which tools reading it has closed. It is empty for most. The call is
+// nil if a held value was read.
 func (a Advisor) Notice(call *engine.Call, content engine.Content) string {
 	var said []string
 	if call != nil && call.Overridden() != nil && !call.Overridden().Audited {
 		said = append(said, voice+"this call needed a person's consent. They were asked, and allowed it.")
+	}
+	switch {
+	case content.Held.ID == "":
+	case content.OutcomeHeld:
+		said = append(said, voice+"the call was made. Whether it worked is held too, as that could give away a secret.")
+	case content.Failed:
+		said = append(said, voice+"the tool reported an error. What is held is its message.")
+	case content.Parts[0].ContentType == engine.ReferenceType:
+		said = append(said, voice+"the call was made, and the tool reported no error.")
 	}
 	if closed := a.listed(content.Closed); closed != "" {
 		what, unless := "untrusted text", "the policy or a person makes an exception"

@@ -15,6 +15,8 @@ type Outlook struct {
 	Taints bool
 	// Held says that the policy keeps some results from the model.
 	Held bool
+	// Inherits says that a call can pass a tainted value by reference. Its result is then held.
+	Inherits bool
 	// Sifted says that the model gets only the JSON in which a result names its readers.
 	Sifted bool
 	// Fields says that the model may be shown some fields of a result that is held.
@@ -32,6 +34,7 @@ func (p *Loaded) Outlook(tool string, m flow.Moment) (outlook Outlook) {
 	if sinks, listed := names.Lookup(p.sinks, tool); listed {
 		outlook.addSinks(sinks.rules)
 	}
+	outlook.Inherits = outlook.Inherits || p.AuditOnly
 	if stated, listed := names.Lookup(p.statements, tool); listed {
 		outlook.addStatements(stated.rules)
 	} else {
@@ -80,6 +83,8 @@ func (o *Outlook) addSinks(rules []*sinkRule) {
 		o.Held, o.Plannable = o.Held || one.Hold || one.HoldAuto, o.Plannable || one.Plannable
 		o.Tolerant = names.Distinct(append(o.Tolerant, one.Tolerant()...)...)
 		o.ByReference = names.Distinct(append(o.ByReference, one.wider(ArgumentRule.whenPassed)...)...)
+		tolerant := one.Tolerates.String() != lattice.Ceiling{}.String()
+		o.Inherits = o.Inherits || tolerant || one.Ask || one.Review || len(o.ByReference) != 0
 	}
 }
 

@@ -51,6 +51,9 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 			blocks[i] = engine.Part{ContentType: mcpwire.BlockType, Content: block}
 		}
 	}
+	if content.Failed {
+		blocks = append(blocks, engine.Part{ContentType: mcpwire.RestType, Content: []byte(`{"isError":true}`)})
+	}
 	return rebuildForHost(blocks, content.Label)
 }
 
