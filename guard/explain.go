@@ -53,10 +53,10 @@ func Explain(ctx context.Context, session *engine.Session, request engine.Reques
 			`If the user wants it, they can run "envelope-tool approve `+denial.ID+`" in a terminal of their own`+repeat)
 	case len(next) != 0:
 	case customer:
-		next = append(next, "Repeating it will not help. "+noDetour+" Tell the user what is left undone.")
+		next = append(next, "Repeating it will not help. "+noDetour+" Do the rest, and tell the user.")
 	default:
 		next = append(next, "Repeating it will not help. "+noDetour+
-			` Tell the user, who can run "envelope-tool explain `+denial.ID+`".`)
+			` Do the rest, and tell the user, who can run "envelope-tool explain `+denial.ID+`".`)
 	}
 	if len(next) == 1 && (denial.Review || denial.Asks) {
 		next = append(next, noDetour)
