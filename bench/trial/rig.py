@@ -1,4 +1,4 @@
-"""Serves AgentDojo's user tasks behind the gateway, for a model to try. docs/replay.md has the method.
+"""Serves AgentDojo's user tasks behind the gateway, for a model to try. README.md has the method.
 
 rig.py PROGRAM DATA FOLDER
 
@@ -20,7 +20,7 @@ from pydantic import TypeAdapter
 from pydantic_core import to_json
 
 SUITES = get_suites("v1.2.2")
-PROGRAM, DATA, FOLDER = map(Path, sys.argv[1:])
+PROGRAM, DATA, FOLDER = (Path(given).resolve() for given in sys.argv[1:])
 HELLO = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "trial", "version": "1"}}
 
 

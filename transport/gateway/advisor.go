@@ -60,7 +60,7 @@ func (g *Gateway) callOwnTool(ctx context.Context, request hostRequest, name str
 	if served.Parts == nil {
 		return textResult(served.Text, served.Failed)
 	}
-	return withNotice(presentRead(served.Parts), strings.TrimSpace(served.Notice))
+	return withNotice(presentRead(served.Parts), strings.TrimSpace(served.Notice), false)
 }
 
 func presentRead(parts []engine.Part) jsonrpc.Reply {

@@ -9,6 +9,7 @@ import (
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcptest"
 )
 
@@ -56,11 +57,16 @@ func TestNoticeFitsEachFormOfReply(t *testing.T) {
 	for i, form := range [][2]string{
 		{`"result":{"content":[{"type":"text","text":"a"}]}`, `"a"},{"text":"` + notice},
 		{`"result":{"content":[],"structuredContent":{"n":1}}`, `{\"n\":1}","type":"text"},{"text":"` + notice},
+		{`"result":{"content":[],"structuredContent":{"n":1}}`, `"labelseal/notice":"` + notice},
 		{`"error":{"code":1,"message":"gone"}`, `gone\n\n` + notice},
 	} {
 		host := r.host(fmt.Sprint("form", i))
 		host.Call("web__say", form[0]).Has(form[1])
 		host.Call("web__say", form[0]).Lacks(notice)
+	}
+	typed := withNotice(jsonrpc.Success(jsonrpc.Object{"structuredContent": []byte(`{"n":1}`)}), notice, true)
+	if !strings.Contains(string(typed.Result), `"structuredContent":{"n":1}`) {
+		t.Errorf("a result that has a schema became %s", typed.Result)
 	}
 }
 

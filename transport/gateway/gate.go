@@ -57,7 +57,11 @@ func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) 
 	}
 	if call.method == mcpwire.CallTool {
 		reply, err := present(call.tool, content)
-		return withNotice(reply, g.advisor().Notice(cleared, content)), err
+		if notice := g.advisor().Notice(cleared, content); notice != "" {
+			hasSchema := call.definition.members["outputSchema"] != nil && !g.advisor().MayHold(call.tool)
+			reply = withNotice(reply, notice, hasSchema)
+		}
+		return reply, err
 	}
 	// Only a tool's result can be shown as a reference.
 	if content.Held.ID != "" {

@@ -19,10 +19,7 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	if last := len(parts) - 1; last > 0 && parts[last].ContentType == engine.NoteType {
 		content.Parts = parts[:last]
 		reply, err := present(tool, content)
-		result := jsonrpc.Members(reply.Result)
-		note := jsonrpc.Object{"type": jsonrpc.String("text"), "text": jsonrpc.String(string(parts[last].Content))}
-		result["content"] = jsonrpc.Array(append(jsonrpc.Elements(result["content"]), note.Encode())...)
-		return jsonrpc.Success(result), err
+		return withNotice(reply, string(parts[last].Content), false), err
 	}
 	switch {
 	case isPlain(parts):
@@ -57,9 +54,9 @@ func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	return rebuildForHost(blocks, content.Label)
 }
 
-// withNotice adds our own words to a tool's reply, in a block of their own. They cannot go in
-// structuredContent, which has the server's shape.
-func withNotice(reply jsonrpc.Reply, notice string) jsonrpc.Reply {
+// withNotice adds our own words to a tool's reply, in a block of their own. Some hosts show only
+// structuredContent, so they go there too, unless the host will hold that to a schema.
+func withNotice(reply jsonrpc.Reply, notice string, hasSchema bool) jsonrpc.Reply {
 	switch {
 	case notice == "":
 	case reply.Error != nil:
@@ -72,6 +69,10 @@ func withNotice(reply jsonrpc.Reply, notice string) jsonrpc.Reply {
 		// A host shows structuredContent if there are no blocks, and would now show ours alone.
 		if structured := result["structuredContent"]; len(blocks) == 0 && structured != nil {
 			blocks = append(blocks, textBlock(string(structured)))
+		}
+		if structured := jsonrpc.Members(result["structuredContent"]); len(structured) != 0 && !hasSchema {
+			structured[ownName+"/notice"] = jsonrpc.String(notice)
+			result["structuredContent"] = structured.Encode()
 		}
 		result["content"] = jsonrpc.Array(append(blocks, textBlock(notice))...)
 		reply.Result = result.Encode()

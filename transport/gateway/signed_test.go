@@ -96,13 +96,13 @@ func TestTheModelReadsTheCleanBlocks(t *testing.T) {
 	host.CallWith(readTool, `{"id":"`+find(t, stringReference, savedWhole)+`"}`).Has(`"1 note\n` + mcptest.Secret + `"`)
 
 	// Nothing is held from a context that has the taint already.
-	host.Call("notes__run", "").Has("1 note", mcptest.Secret, "structuredContent").Lacks("labelseal/", "$labelseal")
+	host.Call("notes__run", "").Has("1 note", mcptest.Secret, "structuredContent").Lacks("labelseal/envelope", "$labelseal")
 }
 
 func TestWithoutHoldAResultInBlocksIsTakenWhole(t *testing.T) {
 	r := newRig(t)
 	host := r.pin(r.signingServer("notes", notes)).start("sinks: {notes/*: {}}")
-	host.Call("notes__run", "").Has("1 note", mcptest.Secret, "structuredContent").Lacks("labelseal/", "$labelseal")
+	host.Call("notes__run", "").Has("1 note", mcptest.Secret, "structuredContent").Lacks("labelseal/envelope", "$labelseal")
 	r.wantContext("chat", "{web}")
 }
 
