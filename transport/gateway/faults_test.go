@@ -36,8 +36,9 @@ func TestFaultyServerFailsOnlyItsOwnCall(t *testing.T) {
 
 func TestNothingIsSentThatAHostWouldHangUpOn(t *testing.T) {
 	host := newRig(t).pin(mock("web")).start(webAndDisk)
+	host.Call("web__echo", "") // so that no reply below has a notice
 	for rest, want := range map[string]string{
-		`"error":{"code":1,"message":5,"extra":1}`:                                     `{"code":1,"message":"`,
+		`"error":{"code":1,"message":5,"extra":1}`:                                     `{"code":1,"message":""}`,
 		`"error":{"code":-32022,"message":"m"}`:                                        `{"code":-32603,"message":"m"}`,
 		`"error":{"code":-32042,"message":"m"}`:                                        "does not pass on",
 		`"result":{"a":` + strings.Repeat("[", 1000) + strings.Repeat("]", 1000) + `}`: "nested too deeply",
