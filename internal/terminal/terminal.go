@@ -46,3 +46,12 @@ func SpellOut(quoted string, ascii bool) string {
 	}
 	return text.String()
 }
+
+// ShellWord quotes a text for sh, if it needs that.
+func ShellWord(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:=@+-"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 // A Grade says how a part of the protection stands.
@@ -88,7 +89,7 @@ func (r *Report) examineHooks(ctx context.Context, h *host.Host, site host.Site)
 	program, state := h.Command(site)
 	if state != "" && host.Resolve(state) != host.Resolve(site.State) {
 		r.add(Broken, "hooks", `they use another state folder; run "envelope-tool hook doctor --host %s --state %s"`,
-			h.Name, host.ShellWord(state))
+			h.Name, terminal.ShellWord(state))
 	} else if err := h.Try(ctx, site, r.Workspace); err != nil {
 		r.add(Broken, "hooks", "%v", err)
 	} else if obstacles == nil {

@@ -20,6 +20,7 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/sensitive"
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 type claudeSettings struct {
@@ -379,7 +380,8 @@ func prepareClaude(_ *Host, site Site, workspace string, rules Rules) error {
 	names := slices.DeleteFunc(rules.SecretVariables(site), func(name string) bool {
 		return !shellName.MatchString(name)
 	})
-	return appendOnce(file, fmt.Sprintf(claudeSetup, strings.Join(names, " "), setupScript(), ShellWord(workspace)))
+	return appendOnce(file,
+		fmt.Sprintf(claudeSetup, strings.Join(names, " "), setupScript(), terminal.ShellWord(workspace)))
 }
 
 func claudeHidesVariable(*Host, Site, string) func(string) bool { return shellName.MatchString }

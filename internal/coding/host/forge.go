@@ -11,12 +11,13 @@ import (
 
 	"github.com/labelseal/labelseal/internal/coding/forge"
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 // withStandIn puts the stand-in for gh in the script that readies commands. Each version has a folder of its own.
 func withStandIn(script string) string {
 	folder := fmt.Sprintf("gh-%.4x", sha256.Sum256([]byte(forge.StandIn)))
-	return strings.NewReplacer("@GH_FOLDER@", folder, "@GH@", ShellWord(forge.StandIn)).Replace(script)
+	return strings.NewReplacer("@GH_FOLDER@", folder, "@GH@", terminal.ShellWord(forge.StandIn)).Replace(script)
 }
 
 // CommandsCall returns the name by which an event's commands know their conversation.

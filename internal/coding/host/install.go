@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/terminal"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
 
@@ -322,7 +323,7 @@ func (h *Host) Remains(site Site) (remains []string) {
 		}
 		uninstall := strings.Replace(h.InstallCommand(site), " install", " uninstall", 1)
 		remains = append(remains, fmt.Sprintf(`The profile in %s keeps its hooks. To take them out, run "%s=%s %s".`,
-			folder, h.FolderVariable, ShellWord(moved), uninstall))
+			folder, h.FolderVariable, terminal.ShellWord(moved), uninstall))
 	}
 	return append(remains, h.managedRemains(site)...)
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 // claudeManagedFile returns our own file among the machine's settings, whose hooks no project can switch off.
@@ -36,7 +38,8 @@ func (h *Host) InstallManaged(site Site) (changed []string, err error) {
 	}
 	if err := writeSettings(managed.File, []byte(managed.Text), 0o644); err != nil {
 		return nil, fmt.Errorf(`we cannot write %s: %w; run "sudo mkdir -p %s && %s --managed --print | sudo tee %s"`,
-			managed.File, err, ShellWord(filepath.Dir(managed.File)), h.InstallCommand(site), ShellWord(managed.File))
+			managed.File, err, terminal.ShellWord(filepath.Dir(managed.File)), h.InstallCommand(site),
+			terminal.ShellWord(managed.File))
 	}
 	return []string{managed.File}, nil
 }
@@ -85,5 +88,5 @@ func (h *Host) managedRemains(site Site) []string {
 		return nil
 	}
 	return []string{fmt.Sprintf(`The machine's settings keep the hooks for all users. To end that, run "sudo rm %s".`,
-		ShellWord(h.managedFile(site)))}
+		terminal.ShellWord(h.managedFile(site)))}
 }

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 // launcher turns any failure of our program, such as being missing or killed, into the one answer that stops a call
@@ -26,7 +28,6 @@ var (
 	// ownCommand matches the whole command of one of our hooks, and captures its program and its state folder.
 	ownCommand = regexp.MustCompile("^" + regexp.QuoteMeta(launcher) + shellWord + ` hook run --host \w+ --state ` +
 		shellWord + "$")
-	plainWord = regexp.MustCompile(`^[\w./:=@+-]+$`)
 )
 
 // Portable writes a path in the home folder with "~", so that it holds on each machine that shares the settings.
@@ -39,17 +40,9 @@ func (s Site) Portable(path string) string {
 
 func (s Site) shellPath(path string) string {
 	if rest, found := strings.CutPrefix(s.Portable(path), "~/"); found {
-		return "~/" + ShellWord(rest)
+		return "~/" + terminal.ShellWord(rest)
 	}
-	return ShellWord(path)
-}
-
-// ShellWord quotes a text for sh, if it needs that.
-func ShellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return terminal.ShellWord(path)
 }
 
 // programLink returns the link through which the hooks run our program. So the settings do not depend on where a

@@ -9,6 +9,7 @@ import (
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/links"
 	"github.com/labelseal/labelseal/internal/sensitive"
+	"github.com/labelseal/labelseal/internal/terminal"
 )
 
 var (
@@ -108,7 +109,7 @@ func (s Sandbox) Unreachable(site Site) []string {
 // Lacks says what most commands in a workspace will fail for, and what to do about it. It is "" if all is there.
 func (s Sandbox) Lacks(h *Host, site Site, workspace string) string {
 	allow := func(folder string) string {
-		return `"` + h.InstallCommand(site) + " --allow-read " + ShellWord(folder) + `"`
+		return `"` + h.InstallCommand(site) + " --allow-read " + terminal.ShellWord(folder) + `"`
 	}
 	for _, folder := range filepath.SplitList(site.Getenv("PATH")) {
 		// Codex puts a folder of its own installation on the PATH, and runs itself inside the sandbox.
