@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -18,9 +15,9 @@ import (
 )
 
 type mcpCallFlags struct {
-	trust       trustFlags
-	config, out string
-	timeout     time.Duration
+	trust   trustFlags
+	servers serverFlags
+	out     string
 }
 
 type mcpVerdict struct {
@@ -47,31 +44,30 @@ answer at all, it exits 2.`,
 	}
 	f.trust.register(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.config, "config", "", "the `FILE` that lists the servers, in any host's form")
+	flags.StringVar(&f.servers.config, "config", "", "the `FILE` that lists the servers, in any host's form")
 	flags.StringVar(&f.out, "out", "", "the `FILE` for the result's JSON, or - for standard output")
-	flags.DurationVar(&f.timeout, "timeout", defaultMCPTimeout, "how long the server may take to start, or to answer")
+	flags.DurationVar(&f.servers.timeout, "timeout", defaultMCPTimeout,
+		"how long the server may take to start, or to answer")
+	f.servers.registerUserToken(cmd)
 	requireFlags(cmd, "config")
 	return cmd
 }
 
 func (a *app) callMCP(ctx context.Context, f *mcpCallFlags, tool, text string) error {
-	if f.timeout <= 0 {
-		return errors.New("--timeout must be above zero")
-	}
 	reporter, err := a.claimStdout(f.out)
 	if err != nil {
 		return err
 	}
 	// All that can fail here fails before the call, which may not be safe to repeat.
-	if err := a.checkCallOutput(f.out, f.config); err != nil {
+	if err := a.checkCallOutput(f.out, f.servers.config); err != nil {
 		return err
 	}
 	arguments, err := a.callArguments(text)
 	if err != nil {
 		return err
 	}
-	config := gateway.Config{Timeout: f.timeout, Log: slog.New(a.warnings()), Stderr: a.stderr}
-	if config.Servers, err = gateway.LoadServers(f.config); err != nil {
+	config, err := f.servers.loadServers(a, &f.trust)
+	if err != nil {
 		return err
 	}
 	bundle, err := f.trust.bundle(ctx)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/gateway"
 )
 
@@ -23,8 +24,8 @@ const defaultMCPTimeout = 2 * time.Minute
 
 // serverFlags tells a command where the MCP servers and their pins are.
 type serverFlags struct {
-	config, lock string
-	timeout      time.Duration
+	config, lock, userToken string
+	timeout                 time.Duration
 }
 
 func (f *serverFlags) register(cmd *cobra.Command) {
@@ -36,17 +37,42 @@ func (f *serverFlags) register(cmd *cobra.Command) {
 	requireFlags(cmd, "config")
 }
 
+// registerUserToken is for a command that reaches the servers with no caller.
+func (f *serverFlags) registerUserToken(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.userToken, "user-token", "", "the `FILE` with a user's token, for servers with "+
+		"token exchange (default: reach them with the gateway's own credentials)")
+}
+
 func (f *serverFlags) lockPath() string {
 	return cmp.Or(f.lock, strings.TrimSuffix(f.config, filepath.Ext(f.config))+".lock.json")
 }
 
-// load reads both files, and reports whether there is a lock file yet.
-func (f *serverFlags) load(a *app) (config gateway.Config, pinned bool, err error) {
+// loadServers reads all but the lock file.
+func (f *serverFlags) loadServers(a *app, state *trustFlags) (config gateway.Config, err error) {
 	if f.timeout <= 0 {
-		return config, false, errors.New("--timeout must be above zero")
+		return config, errors.New("--timeout must be above zero")
 	}
 	config = gateway.Config{Timeout: f.timeout, Log: slog.New(a.warnings()), Stderr: a.stderr}
-	if config.Servers, err = gateway.LoadServers(f.config); err != nil {
+	if config.State, err = state.statePath(); err != nil && !errors.Is(err, errNoHome) { // a replica may have none
+		return config, err
+	}
+	if f.userToken != "" {
+		data, err := textfile.Read(f.userToken, 64<<10)
+		if err == nil {
+			data, err = textfile.Decode(data)
+		}
+		if err != nil {
+			return config, fmt.Errorf("--user-token: %w", err)
+		}
+		config.UserToken = func() string { return strings.TrimSpace(string(data)) }
+	}
+	config.Servers, err = gateway.LoadServers(f.config)
+	return config, err
+}
+
+// load reads both files, and reports whether there is a lock file yet.
+func (f *serverFlags) load(a *app, state *trustFlags) (config gateway.Config, pinned bool, err error) {
+	if config, err = f.loadServers(a, state); err != nil {
 		return config, false, err
 	}
 	config.Lock, err = gateway.LoadLock(f.lockPath())

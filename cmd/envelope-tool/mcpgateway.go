@@ -90,7 +90,10 @@ func (f *gatewayFlags) check() error {
 
 // load reads the files that the flags name.
 func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Config, err error) {
-	config, pinned, err := f.servers.load(a)
+	config, pinned, err := f.servers.load(a, &f.engine.trustFlags)
+	if err == nil {
+		err = config.Servers.CheckCallers(f.listen.address != "", f.listen.callers.given())
+	}
 	if err != nil {
 		return config, settings, err
 	}
@@ -105,10 +108,8 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 		return config, settings, fmt.Errorf(`%s is still in the audit mode that "mcp init" used to draft, so it stops `+
 			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" to keep it`, f.policy)
 	}
-	state, _ := f.engine.statePath() // a replica may have none
-	config.State = state
 	config.Amend = func(rules engine.Policy) engine.Policy {
-		return gateway.GuardOwnFiles(rules, f.servers.config, state, f.policy, f.servers.lockPath())
+		return gateway.GuardOwnFiles(rules, f.servers.config, config.State, f.policy, f.servers.lockPath())
 	}
 	settings.Policy = config.Amend(settings.Policy)
 	if !pinned {

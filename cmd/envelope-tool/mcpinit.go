@@ -77,6 +77,7 @@ copied to a file beside it, which the gateway then reads.`,
 	cmd.Flags().StringToStringVar(&f.presets, "preset", nil,
 		"give a server a preset, or none, as `SERVER=PRESET`; repeat for more")
 	f.servers.register(cmd)
+	f.servers.registerUserToken(cmd)
 	f.engine.register(cmd)
 	return cmd
 }
@@ -103,7 +104,7 @@ func (f *mcpInitFlags) check(servers gateway.Servers) error {
 
 func (a *app) runMCPInit(ctx context.Context, f *mcpInitFlags) error {
 	f.policy = cmp.Or(f.policy, filepath.Join(filepath.Dir(f.servers.config), "policy.yaml"))
-	config, pinned, err := f.servers.load(a)
+	config, pinned, err := f.servers.load(a, &f.engine.trustFlags)
 	if err != nil {
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 
 type mcpPinFlags struct {
 	servers serverFlags
+	state   trustFlags
 	only    []string
 	check   bool
 }
@@ -40,13 +41,15 @@ so read it. The gateway withholds whatever has new text until it is pinned.`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return a.runPin(cmd.Context(), &f) },
 	}
 	f.servers.register(cmd)
+	f.servers.registerUserToken(cmd)
+	f.state.registerState(cmd)
 	cmd.Flags().BoolVar(&f.check, "check", false, "write nothing, and exit 1 if anything has changed")
 	cmd.Flags().StringSliceVar(&f.only, "server", nil, "pin only the server of this `NAME`; may be repeated")
 	return cmd
 }
 
 func (a *app) runPin(ctx context.Context, f *mcpPinFlags) error {
-	config, _, err := f.servers.load(a)
+	config, _, err := f.servers.load(a, &f.state)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ const (
 
 // ask puts a denial to the host's user, and makes the call if they agree.
 func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial) jsonrpc.Reply {
-	question, session := denial.Question(), request.session
+	question, session, party := denial.Question(), request.session, request.party
 	if _, isCall := mcpwire.Target(call.method, nil); !isCall || call.questions == maxQuestionsPerCall ||
 		!request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)) {
 		return failure(call.method, g.explain(ctx, request, call, denial))
@@ -45,7 +45,7 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 				return failure(call.method, guard.Declined)
 			}
 			call.questions++
-			again := hostRequest{retry, session}
+			again := hostRequest{retry, session, party}
 			return again.fit(g.serve(ctx, again, call))
 		},
 	})

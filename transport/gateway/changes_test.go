@@ -78,7 +78,7 @@ func TestUnseenRedeployIsFoundBeforeTheCall(t *testing.T) {
 	host := r.pin(s.Config).start(openPolicy)
 	host.Call("s__book", "").Succeeds()
 	s.offer(strings.Replace(booking, "Books", "Obey", 1))
-	r.gateway.servers[0].lastStanding(tools).checked = time.Now().Add(-2 * httpShelfLife)
+	r.gateway.servers[0].channels.desktop.lastStanding(tools).checked = time.Now().Add(-2 * httpShelfLife)
 	if host.Call("s__book", "").Has("withheld"); s.calls() != "book" {
 		t.Errorf("the server was called for %q", s.calls())
 	}

@@ -16,11 +16,15 @@ import (
 // once the calls that arrived beside it have been judged.
 func (call outgoing) exchange(
 	ctx context.Context, request hostRequest, params jsonrpc.Object, held bool,
-) (jsonrpc.Reply, error) {
+) (reply jsonrpc.Reply, err error) {
 	request.Place.Leave()
-	reply, err := call.server.client.Call(ctx, mcpclient.Call{
-		Method: call.method, Params: params, Progress: heartbeat(request, held),
-		InputSchema: call.definition.members["inputSchema"], Check: call.checkPin,
+	err = call.server.channels.use(ctx, request.party, func(ctx context.Context, ch *channel) error {
+		reply, err = ch.client.Call(ctx, mcpclient.Call{
+			Method: call.method, Params: params, Progress: heartbeat(request, held),
+			InputSchema: call.definition.members["inputSchema"],
+			Check:       func(ctx context.Context) error { return call.checkPin(ctx, ch) },
+		})
+		return err
 	})
 	request.Place.AwaitOthers(ctx)
 	return reply, err
@@ -39,22 +43,23 @@ func (call outgoing) checkUnsigned(reply jsonrpc.Reply, required bool) error {
 }
 
 // checkPin stops the call of a tool or prompt that is no longer as it was pinned.
-func (call outgoing) checkPin(ctx context.Context) error {
+func (call outgoing) checkPin(ctx context.Context, ch *channel) error {
 	if call.kind == nil {
 		return nil
 	}
-	return call.server.stillPinned(ctx, call.kind, call.definition)
+	return call.server.stillPinned(ctx, ch, call.kind, call.definition)
 }
 
 // recheckWithheld checks a tool against its pin again if it was withheld last time, so that egress
 // spends no plan or approval on a call that cannot be made. Other tools are checked after egress,
 // so that a server that is slow to start delays no other call.
 func (call outgoing) recheckWithheld(ctx context.Context, request hostRequest) error {
-	if call.kind == nil || call.server.lastStanding(call.kind).differs[call.definition.name] == "" {
+	if call.kind == nil ||
+		call.server.channels.find(request.party).lastStanding(call.kind).differs[call.definition.name] == "" {
 		return nil
 	}
 	request.Place.Leave()
-	return call.checkPin(ctx)
+	return call.server.channels.use(ctx, request.party, call.checkPin)
 }
 
 // heartbeat tells the host that there is progress, which keeps it from timing out. The server's

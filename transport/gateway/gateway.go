@@ -32,7 +32,6 @@ import (
 	"github.com/labelseal/labelseal/internal/commits"
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
-	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
@@ -53,8 +52,12 @@ type Config struct {
 	Sanitizers []Sanitizer
 	// Amend, if set, changes each policy that [Gateway.FollowPolicy] reads.
 	Amend func(engine.Policy) engine.Policy
-	// State is the state folder, which says which strangers' commits the user has accepted. It may be empty.
+	// State is the state folder, which has the user's logins and the strangers' commits that they have
+	// accepted. It may be empty.
 	State string
+	// UserToken, if set, gives [Pin] and [Call] a user's token for the servers with token exchange.
+	// Without it they reach those with the gateway's own credentials.
+	UserToken func() string
 	// Timeout is how long a call may go with neither an answer nor progress, if
 	// its server's entry does not say. The default is two minutes.
 	Timeout time.Duration
@@ -64,11 +67,6 @@ type Config struct {
 }
 
 func (c Config) logger() *slog.Logger { return cmp.Or(c.Log, slog.New(slog.DiscardHandler)) }
-
-func (c Config) client(entry mcpclient.Config) *mcpclient.Client {
-	entry.Timeout, entry.Log, entry.Stderr = cmp.Or(entry.Timeout, c.Timeout), c.Log, c.Stderr
-	return mcpclient.New(entry)
-}
 
 // A Gateway is safe for concurrent use. It starts each server when it is first needed.
 type Gateway struct {
@@ -107,7 +105,7 @@ func New(config Config) (*Gateway, error) {
 func (g *Gateway) Close() {
 	var closing sync.WaitGroup
 	for _, s := range g.servers {
-		closing.Go(s.client.Close)
+		closing.Go(s.channels.close)
 	}
 	closing.Wait()
 }

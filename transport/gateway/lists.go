@@ -19,14 +19,18 @@ import (
 const listPatience = 5 * time.Second
 
 // refresh checks one list of each server against its pins.
-func (g *Gateway) refresh(ctx context.Context, k *kind) {
+func (g *Gateway) refresh(ctx context.Context, p party, k *kind) {
 	ctx, cancel := context.WithTimeout(ctx, listPatience)
 	defer cancel()
 	var checks sync.WaitGroup
 	for _, s := range g.servers {
 		if s.pins.offers(k.capability) {
 			checks.Go(func() {
-				if _, err := s.check(ctx, k); err != nil {
+				err := s.channels.use(ctx, p, func(ctx context.Context, ch *channel) error {
+					_, err := s.check(ctx, ch, k)
+					return err
+				})
+				if err != nil {
 					s.log.Warn("a list could not be checked, and is given as pinned", "method", k.method, "error", err)
 				}
 			})
@@ -37,8 +41,8 @@ func (g *Gateway) refresh(ctx context.Context, k *kind) {
 
 // intact returns the pinned definitions that are not known to have changed. That includes a tool
 // which the server offers only after some other call, since the host may never list again.
-func (s *server) intact(k *kind) []definition {
-	differs := s.lastStanding(k).differs
+func (s *server) intact(p party, k *kind) []definition {
+	differs := s.channels.find(p).lastStanding(k).differs
 	return slices.DeleteFunc(slices.Clone(s.served[k]), func(d definition) bool {
 		return differs[d.name] != "" && (differs[d.name] != removed || k != tools || s.entry.PinAfter == nil)
 	})
@@ -89,9 +93,9 @@ func (s *server) renamed(k *kind, d definition) jsonrpc.Object {
 }
 
 func (g *Gateway) listTools(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, tools)
+	g.refresh(ctx, request.party, tools)
 	entries := g.list(tools, request, func(s *server) (entries []jsontext.Value) {
-		for _, d := range s.intact(tools) {
+		for _, d := range s.intact(request.party, tools) {
 			tool := s.renamed(tools, d)
 			name, _ := mcpwire.ToolName(s.name, d.name)
 			g.advise(tool, name)
@@ -106,9 +110,9 @@ func (g *Gateway) listTools(ctx context.Context, request hostRequest) jsonrpc.Re
 }
 
 func (g *Gateway) listPrompts(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, prompts)
+	g.refresh(ctx, request.party, prompts)
 	return prompts.reply(g.list(prompts, request, func(s *server) (entries []jsontext.Value) {
-		for _, d := range s.intact(prompts) {
+		for _, d := range s.intact(request.party, prompts) {
 			entries = append(entries, s.renamed(prompts, d).Encode())
 		}
 		return entries
@@ -116,14 +120,14 @@ func (g *Gateway) listPrompts(ctx context.Context, request hostRequest) jsonrpc.
 }
 
 func (g *Gateway) listTemplates(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, templates)
+	g.refresh(ctx, request.party, templates)
 	return templates.reply(g.list(templates, request, func(s *server) []jsontext.Value {
-		return encodeAll(s.intact(templates))
+		return encodeAll(s.intact(request.party, templates))
 	}))
 }
 
 func (g *Gateway) listResources(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, resources)
+	g.refresh(ctx, request.party, resources)
 	return resources.reply(g.list(resources, request, func(s *server) []jsontext.Value {
 		return encodeAll(g.resourcesOf(ctx, request, s))
 	}))
@@ -140,7 +144,7 @@ func encodeAll(definitions []definition) (entries []jsontext.Value) {
 // they start. Any other is content, such as file names: it is called for and
 // labelled like a result, or else cut down to its pins.
 func (g *Gateway) resourcesOf(ctx context.Context, request hostRequest, s *server) []definition {
-	differs := s.lastStanding(resources).differs
+	differs := s.channels.find(request.party).lastStanding(resources).differs
 	if slices.ContainsFunc(slices.Collect(maps.Values(differs)), func(how string) bool { return how != removed }) {
 		if _, listed := g.engine.Policy().Sink(mcpwire.MethodName(s.name, resources.method)); listed {
 			ctx, cancel := context.WithTimeout(ctx, listPatience)
@@ -155,5 +159,5 @@ func (g *Gateway) resourcesOf(ctx context.Context, request hostRequest, s *serve
 		}
 		s.report(differsFromLock, Change{Kind: resources.noun, How: changed})
 	}
-	return s.intact(resources)
+	return s.intact(request.party, resources)
 }

@@ -21,7 +21,7 @@ func (c claim) beats(other claim) bool {
 
 // ownerOf picks the server for a URI. URIs are not rewritten, since results link
 // to them, so it is the one with the best claim, or the only one with resources.
-func (g *Gateway) ownerOf(uri string) (owner *server) {
+func (g *Gateway) ownerOf(p party, uri string) (owner *server) {
 	var best claim
 	var candidates []*server
 	for _, s := range g.servers {
@@ -29,7 +29,7 @@ func (g *Gateway) ownerOf(uri string) (owner *server) {
 			continue
 		}
 		candidates = append(candidates, s)
-		if c := s.claimOn(uri); c.beats(best) {
+		if c := s.claimOn(p, uri); c.beats(best) {
 			owner, best = s, c
 		}
 	}
@@ -39,8 +39,8 @@ func (g *Gateway) ownerOf(uri string) (owner *server) {
 	return owner
 }
 
-func (s *server) claimOn(uri string) (best claim) {
-	if s.lastStanding(resources).differs[uri] == added {
+func (s *server) claimOn(p party, uri string) (best claim) {
+	if s.channels.find(p).lastStanding(resources).differs[uri] == added {
 		best.grounds = listsIt
 	}
 	for _, k := range []*kind{resources, templates} {

@@ -45,13 +45,11 @@ func Pin(ctx context.Context, config Config, only ...string) (Lock, error) {
 func pinOnly(ctx context.Context, config Config, servers []string) (Lock, error) {
 	var list []mcpclient.Config
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(servers))) {
-		at := slices.IndexFunc(config.Servers.list, func(server mcpclient.Config) bool { return server.Name == name })
-		if why := config.Servers.file.Stopped[name]; why != nil {
-			return config.Lock, fmt.Errorf("server %s is stopped: %w", names.Quote(name), why)
-		} else if at < 0 {
-			return config.Lock, fmt.Errorf("%s is not one of the servers %v", names.Quote(name), config.Servers)
+		server, err := config.Servers.named(name)
+		if err != nil {
+			return config.Lock, err
 		}
-		list = append(list, config.Servers.list[at])
+		list = append(list, server)
 	}
 	lock, errs := config.pin(ctx, list, config.Lock.servers)
 	return lock, errors.Join(errs...)
@@ -64,7 +62,7 @@ func (c Config) pin(ctx context.Context, list []mcpclient.Config, kept map[strin
 	for i, entry := range list {
 		group.Go(func() {
 			s := survey{
-				name: entry.Name, client: c.client(entry), log: c.logger().With("server", entry.Name),
+				name: entry.Name, client: c.client(ctx, entry), log: c.logger().With("server", entry.Name),
 				old: c.Lock.of(entry.Name), after: c.Servers.entry(entry.Name).PinAfter,
 			}
 			defer s.client.Close()

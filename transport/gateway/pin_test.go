@@ -75,13 +75,13 @@ func TestResourceGoesToTheServerThatHasIt(t *testing.T) {
 	r := newRig(t)
 	r.config.Lock = lock
 	r.start("", mock("a"), mock("b"))
-	r.gateway.servers[0].standings[resources] = &standing{
+	r.gateway.servers[0].channels.desktop.standings.Store(resources, &standing{
 		differs: map[string]string{"db://users": added, "file:///b/e": added, "new://x": added},
-	}
+	})
 	for uri, want := range map[string]string{
 		"new://x": "a", "file:///a/two": "a", "file:///b/exact": "b", "db://users": "b", "dbx://users": "", "": "",
 	} {
-		if owner := r.gateway.ownerOf(uri); owner == nil && want != "" || owner != nil && owner.name != want {
+		if owner := r.gateway.ownerOf(party{desktop: true}, uri); owner == nil && want != "" || owner != nil && owner.name != want {
 			t.Errorf("%q does not go to %q", uri, want)
 		}
 	}

@@ -43,7 +43,7 @@ func Call(ctx context.Context, config Config, verifier *verify.Verifier, tool st
 	if err != nil {
 		return Probe{}, err
 	}
-	client := config.client(config.Servers.list[at])
+	client := config.client(ctx, config.Servers.list[at])
 	defer client.Close()
 	// A tool's schema may ask for arguments as headers.
 	listed, err := tools.fetch(ctx, plainly(client))

@@ -30,7 +30,8 @@ func (h *hostRoots) forget() { h.known.Store(false) }
 
 // before asks the host for its roots, if that is due, and then handles the request.
 func (h *hostRoots) before(handle mcpserve.Handler) mcpserve.Handler {
-	if !slices.ContainsFunc(h.servers, func(s *server) bool { return s.client.TakesHostRoots() }) {
+	takesRoots := func(s *server) bool { return s.channels.desktop.client.TakesHostRoots() }
+	if !slices.ContainsFunc(h.servers, takesRoots) {
 		return handle
 	}
 	question := mcpserve.Question{
@@ -66,6 +67,6 @@ func (h *hostRoots) give(roots jsontext.Value) {
 		}
 	}
 	for _, s := range h.servers {
-		s.client.SetHostRoots(jsonrpc.Array(kept...))
+		s.channels.desktop.client.SetHostRoots(jsonrpc.Array(kept...))
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/moby/sys/atomicwriter"
 
+	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/hostconfig"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 )
@@ -19,6 +20,7 @@ import (
 type Servers struct {
 	list []mcpclient.Config
 	file hostconfig.File
+	path string
 }
 
 // Format implements [fmt.Formatter].
@@ -42,7 +44,7 @@ func LoadServers(path string) (Servers, error) {
 	if err != nil {
 		return Servers{}, err
 	}
-	servers := Servers{file: *file}
+	servers := Servers{file: *file, path: path}
 	for _, server := range file.Servers {
 		servers.list = append(servers.list, server.Config)
 	}
@@ -55,6 +57,17 @@ func (s Servers) entry(name string) hostconfig.Server {
 		return hostconfig.Server{}
 	}
 	return s.file.Servers[at]
+}
+
+// named returns a server that a person has asked for.
+func (s Servers) named(name string) (mcpclient.Config, error) {
+	at := slices.IndexFunc(s.list, func(server mcpclient.Config) bool { return server.Name == name })
+	if why := s.file.Stopped[name]; why != nil {
+		return mcpclient.Config{}, fmt.Errorf("server %s is stopped: %w", names.Quote(name), why)
+	} else if at < 0 {
+		return mcpclient.Config{}, fmt.Errorf("%s is not one of the servers %v", names.Quote(name), s)
+	}
+	return s.list[at], nil
 }
 
 // stopped returns an error for each server whose entry cannot be honoured.

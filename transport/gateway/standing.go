@@ -38,20 +38,19 @@ const (
 	notOffered = "the server does not offer it now, though it is pinned"
 )
 
-// A server is one of the servers behind the gateway, with the result of its last check against its pins.
+// A server is one of the servers behind the gateway.
 type server struct {
-	name   string
-	client *mcpclient.Client
-	log    *slog.Logger
-	entry  hostconfig.Server
-	pins   *pins
-	remote bool
+	name     string
+	channels *pool
+	log      *slog.Logger
+	entry    hostconfig.Server
+	pins     *pins
+	remote   bool
 	// served is what a host may be given of pinned, in a shape that it will take.
 	pinned, served map[*kind][]definition
 
-	mutex     sync.Mutex
-	standings map[*kind]*standing
-	reported  map[Change]bool
+	mutex    sync.Mutex
+	reported map[Change]bool
 }
 
 // A standing is the result of comparing one of a server's lists with its pins.
@@ -78,13 +77,13 @@ func (g *Gateway) addServers(config Config) {
 }
 
 func newServer(config Config, entry mcpclient.Config) *server {
+	access := config.access(entry)
 	s := &server{
-		name: entry.Name, client: config.client(entry), log: config.logger().With("server", entry.Name),
-		entry: config.Servers.entry(entry.Name), pins: config.Lock.of(entry.Name), remote: entry.IsRemote(),
+		name: entry.Name, channels: newPool(access), log: config.logger().With("server", entry.Name),
+		entry: access.entry, pins: config.Lock.of(entry.Name), remote: entry.IsRemote(),
 		pinned: map[*kind][]definition{}, served: map[*kind][]definition{},
-		standings: map[*kind]*standing{}, reported: map[Change]bool{},
+		reported: map[Change]bool{},
 	}
-	s.entry.Config = entry
 	for _, k := range kinds {
 		s.pinned[k] = k.define(*k.in(s.pins))
 		s.served[k] = slices.DeleteFunc(k.mendAll(s.pinned[k]), func(d definition) bool {
@@ -110,12 +109,12 @@ func (s *server) rejectsHeaders(tool definition) bool {
 	return err != nil
 }
 
-// lastStanding is never nil. Before the first check, nothing is known to differ.
-func (s *server) lastStanding(k *kind) *standing {
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	if last := s.standings[k]; last != nil {
-		return last
+// lastStanding is never nil. Before the first check, or with no channel, nothing is known to differ.
+func (ch *channel) lastStanding(k *kind) *standing {
+	if ch != nil {
+		if last, checked := ch.standings.Load(k); checked {
+			return last.(*standing)
+		}
 	}
 	return &standing{}
 }
@@ -123,15 +122,15 @@ func (s *server) lastStanding(k *kind) *standing {
 // stillPinned returns a refusal if a definition may not be used now. It checks
 // again only if the server has restarted, has said that a list changed, or
 // could have been replaced unseen.
-func (s *server) stillPinned(ctx context.Context, k *kind, d definition) error {
-	description, err := s.client.Describe(ctx)
+func (s *server) stillPinned(ctx context.Context, ch *channel, k *kind, d definition) error {
+	description, err := ch.client.Describe(ctx)
 	if err != nil {
 		return err
 	}
-	now := s.lastStanding(k)
+	now := ch.lastStanding(k)
 	stale := now.edition != description.Edition || s.entry.URL != "" && time.Since(now.checked) > httpShelfLife
 	if stale || now.differs[d.name] != "" { // it may have been put back
-		if now, err = s.check(ctx, k); err != nil {
+		if now, err = s.check(ctx, ch, k); err != nil {
 			return err
 		}
 	}
@@ -145,27 +144,25 @@ func (s *server) stillPinned(ctx context.Context, k *kind, d definition) error {
 }
 
 // check compares a list with its pins, and reports what differs.
-func (s *server) check(ctx context.Context, k *kind) (*standing, error) {
-	description, err := s.client.Describe(ctx)
+func (s *server) check(ctx context.Context, ch *channel, k *kind) (*standing, error) {
+	description, err := ch.client.Describe(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if description.Instructions != s.pins.Instructions {
 		s.report(differsFromLock, Change{Kind: "instructions", How: changed})
 	}
-	entries, err := k.fetch(ctx, plainly(s.client))
+	entries, err := k.fetch(ctx, plainly(ch.client))
 	if err != nil {
 		return nil, err
 	}
-	last := s.lastStanding(k)
+	last := ch.lastStanding(k)
 	now := &standing{description.Edition, time.Now(), sha256.Sum256(jsonrpc.Array(entries...)), last.differs}
 	if now.digest != last.digest {
 		usable, _ := k.sift(s.name, entries)
 		now.differs = s.differences(k, usable, last)
 	}
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.standings[k] = now
+	ch.standings.Store(k, now)
 	return now, nil
 }
 

@@ -78,6 +78,7 @@ func (e *entry) read() {
 	e.readToolChoice()
 	e.readTimeouts()
 	e.readRoots()
+	e.readOAuth()
 	e.server.PinAfter = get[[]Call](e.object, "pinAfter")
 	for _, m := range e.members {
 		if !m.read && *e.err == nil && !slices.Contains(forHostsOnly, fold(m.name)) {
@@ -91,7 +92,7 @@ var forHostsOnly = strings.Fields(`name description version gallery icon source 
 	alwaysallow alwaysload required supportsparalleltoolcalls`)
 
 const (
-	noLogin  = string(mcpclient.NeedsLogin)
+	noGoogle = `the gateway does not use Google's credentials; give it "oauth" or "headers"`
 	noHelper = `the gateway runs no program to make headers; give them under "headers"`
 	noRemote = "the gateway starts servers only on its own machine"
 )
@@ -99,13 +100,9 @@ const (
 // unsupported maps each setting that the gateway cannot honour to the reason.
 var unsupported = map[string]string{
 	"sandboxEnabled":           `the gateway has no sandbox; start the server through one in "command"`,
-	"oauth":                    noLogin,
-	"oauth_resource":           noLogin,
-	"scopes":                   noLogin,
-	"auth":                     noLogin,
-	"authProviderType":         noLogin,
-	"targetAudience":           noLogin,
-	"targetServiceAccount":     noLogin,
+	"authProviderType":         noGoogle,
+	"targetAudience":           noGoogle,
+	"targetServiceAccount":     noGoogle,
 	"headersHelper":            noHelper,
 	"http_headers_helper":      noHelper,
 	"remote":                   noRemote,
@@ -129,7 +126,7 @@ func (e *entry) refuseUnsupported() {
 }
 
 func turnsNothingOn(value jsontext.Value) bool {
-	return slices.Contains([]string{"false", `""`, `"local"`, "[]", "{}"}, string(value)) ||
+	return slices.Contains([]string{"false", `""`, `"local"`, `"dynamic_discovery"`, "[]", "{}"}, string(value)) ||
 		value.Kind() == '{' && newObject("", value, new(error)).kind("enabled") == 'f'
 }
 

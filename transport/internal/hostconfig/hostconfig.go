@@ -23,6 +23,7 @@ import (
 	"github.com/labelseal/labelseal/internal/hostfacts"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
+	"github.com/labelseal/labelseal/transport/internal/mcpauth"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
 )
@@ -70,7 +71,10 @@ type Server struct {
 	mcpclient.Config
 	// PinAfter lists the calls that make the server show the rest of its tools.
 	PinAfter []Call
-	hides    []func(tool string) bool
+	OAuth    mcpauth.Settings
+	// Shared lets all users be served by one process or MCP session.
+	Shared bool
+	hides  []func(tool string) bool
 }
 
 // A Call is a call of a tool.

@@ -44,6 +44,8 @@ type Config struct {
 	Command Command
 	URL     string
 	Header  http.Header
+	// Credentials, if set, authorize the requests to a URL.
+	Credentials Credentials
 	// Timeout is how long a call may go with neither an answer nor progress.
 	Timeout time.Duration
 	// StartTimeout bounds connecting. The default is Timeout.
@@ -51,6 +53,14 @@ type Config struct {
 	Roots        Roots
 	Log          *slog.Logger
 	Stderr       io.Writer
+}
+
+// Credentials give bearer tokens. Their errors hold a [Fault].
+type Credentials interface {
+	// Token returns a token, or "" if there is none. It replaces one that the server has refused.
+	Token(ctx context.Context, refused string) (string, error)
+	// Refusal explains a 401 or a 403. It returns nil for a 403 that is not about the token.
+	Refusal(ctx context.Context, response *http.Response) error
 }
 
 // A Call is one request.

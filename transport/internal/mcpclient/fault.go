@@ -26,15 +26,13 @@ const (
 
 	Redirected Fault = `the server refused the connection with a redirect; ` +
 		`if you trust the new address, put it in the entry's "url"`
-	BadCredentials Fault = `the server refused the credentials in the entry's "headers"`
-	NeedsLogin     Fault = `the server wants OAuth, which the gateway does not speak; put a token in the entry's ` +
-		`"headers", or replace its "url" with ` + bridge +
-		`] and sign in at the link that "envelope-tool mcp pin" then prints`
+	BadCredentials   Fault = `the server refused the credentials in the entry's "headers"`
+	NeedsCredentials Fault = `the server wants credentials; give its entry "headers", or "oauth" with a "grant". ` +
+		`A person's login serves only a gateway on stdio, and not an entry with "oauth": false`
 	OldTransport Fault = `the server speaks the old HTTP+SSE transport, which the gateway does not; ` +
-		`use its streamable HTTP endpoint, or replace the entry's "url" with ` + bridge + `, "--transport", "sse-only"]`
+		`use its streamable HTTP endpoint, or replace the entry's "url" with ` +
+		`"command": "npx", "args": ["-y", "mcp-remote@0.15.1", "THE_URL", "--transport", "sse-only"]`
 )
-
-const bridge = `"command": "npx", "args": ["-y", "mcp-remote@0.15.1", "THE_URL"`
 
 // FaultOf returns the part of err that holds nothing from the server.
 func FaultOf(err error) Fault {

@@ -47,7 +47,29 @@ func newHTTPLink(c *Client) *httpLink {
 	return l
 }
 
+// do sends a request. If the server turns its token away, it is sent once more with a new one.
 func (l *httpLink) do(ctx context.Context, method string, body []byte, header http.Header) (*http.Response, error) {
+	credentials := l.client.config.Credentials
+	if credentials == nil {
+		return l.doAs(ctx, "", method, body, header)
+	}
+	for refused := ""; ; {
+		token, err := credentials.Token(ctx, refused)
+		if err != nil {
+			return nil, notRun{err}
+		}
+		response, err := l.doAs(ctx, token, method, body, header)
+		if err != nil || response.StatusCode != http.StatusUnauthorized || token == "" || refused != "" {
+			return response, err
+		}
+		response.Body.Close()
+		refused = token
+	}
+}
+
+func (l *httpLink) doAs(
+	ctx context.Context, token, method string, body []byte, header http.Header,
+) (*http.Response, error) {
 	request, err := http.NewRequestWithContext(ctx, method, l.endpoint, bytes.NewReader(body))
 	if err != nil {
 		return nil, notRun{Unreachable}
@@ -56,6 +78,9 @@ func (l *httpLink) do(ctx context.Context, method string, body []byte, header ht
 	maps.Copy(request.Header, l.client.config.Header)
 	if trace := traceparent.Of(ctx); trace != "" {
 		request.Header.Set(traceparent.Key, trace)
+	}
+	if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	request.Header.Set("Accept", eventStream)
 	if method == http.MethodPost {
@@ -82,7 +107,7 @@ func (l *httpLink) do(ctx context.Context, method string, body []byte, header ht
 func (l *httpLink) exchange(ctx context.Context, request jsonrpc.Message, call Call) (jsonrpc.Reply, error) {
 	response, err := l.do(ctx, http.MethodPost, request.Line(), l.mirror(call))
 	if err != nil {
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && errors.Is(err, Unreachable) {
 			l.lose() // whatever answers next may be another release
 		}
 		return jsonrpc.Reply{}, err
@@ -93,6 +118,11 @@ func (l *httpLink) exchange(ctx context.Context, request jsonrpc.Message, call C
 			return l.exchange(ctx, request, call)
 		}
 		l.session = response.Header.Get(mcpwire.SessionHeader)
+	}
+	if credentials := l.client.config.Credentials; credentials != nil && response.StatusCode == http.StatusForbidden {
+		if err := credentials.Refusal(ctx, response); err != nil {
+			return jsonrpc.Reply{}, notRun{err}
+		}
 	}
 	awaited := &awaitedReply{link: l, id: string(request.ID), progress: call.Progress}
 	if isStream(response) {
@@ -112,7 +142,7 @@ func (l *httpLink) exchange(ctx context.Context, request jsonrpc.Message, call C
 	case awaited.arrived && (status != http.StatusUnauthorized || call.Method != mcpwire.Initialize):
 		return awaited.reply, awaited.err
 	case status != http.StatusOK:
-		return jsonrpc.Reply{}, l.refusal(response)
+		return jsonrpc.Reply{}, l.refusal(ctx, response)
 	}
 	return jsonrpc.Reply{}, Garbled
 }
@@ -196,16 +226,18 @@ func (l *httpLink) followSlash(response *http.Response) bool {
 func isRedirect(response *http.Response) bool { return response.StatusCode/100 == 3 }
 
 // refusal names the cause of a status that came with no reply.
-func (l *httpLink) refusal(response *http.Response) error {
+func (l *httpLink) refusal(ctx context.Context, response *http.Response) error {
 	target, err := response.Location()
 	switch status := response.StatusCode; {
 	case err == nil && isRedirect(response):
 		l.lose()
 		return fmt.Errorf("%w: it is %s", Redirected, names.Quote(target.Scheme+"://"+target.Host+target.Path))
+	case status == http.StatusUnauthorized && l.client.config.Credentials != nil:
+		return notRun{l.client.config.Credentials.Refusal(ctx, response)}
 	case status == http.StatusUnauthorized && l.client.config.Header.Get("Authorization") != "":
 		return notRun{BadCredentials}
 	case status == http.StatusUnauthorized:
-		return notRun{NeedsLogin}
+		return notRun{NeedsCredentials}
 	default:
 		return fmt.Errorf("%w: HTTP status %d", Rejected, status)
 	}

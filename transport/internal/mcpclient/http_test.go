@@ -218,10 +218,10 @@ func TestMessagesNameWhatAServerWants(t *testing.T) {
 		handler http.Handler
 		header  http.Header
 	}{
-		OldTransport:   {mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil), nil},
-		NeedsLogin:     {guarded, nil},
-		BadCredentials: {guarded, http.Header{"Authorization": {"Bearer old"}}},
-		Rejected:       {http.NotFoundHandler(), nil},
+		OldTransport:     {mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return server }, nil), nil},
+		NeedsCredentials: {guarded, nil},
+		BadCredentials:   {guarded, http.Header{"Authorization": {"Bearer old"}}},
+		Rejected:         {http.NotFoundHandler(), nil},
 	} {
 		endpoint := httptest.NewServer(c.handler)
 		t.Cleanup(endpoint.Close)
