@@ -7,6 +7,7 @@ info:
 
     On stdio, a request is the line `{"id": NUMBER, "op": OPERATION, "body": REQUEST}`. Its answer is the line
     `{"id": NUMBER, "body": RESPONSE}` or `{"id": NUMBER, "error": Failure}`. Answers come in any order.
+    A request can join a trace with a W3C `traceparent`, as a member of that line or as an HTTP header.
 
     A request with a member that is not listed here is refused. A step lives in the process that began it, so behind a
     load balancer a caller must stay with one replica until the step has its reply. All else is in the database.

@@ -7,13 +7,14 @@ import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { type Operations, PROTOCOL } from "./api.js";
 import { GuardError } from "./errors.js";
+import { traceparent } from "./trace.js";
 
 /** With --json, the program's own failure has no id, and its error is text. */
 type Answer = { id?: number; body?: unknown; error?: string | { message: string } };
 
 interface Channel {
   readonly isOpen: boolean;
-  send(op: string, body: string): Promise<Answer>;
+  send(op: string, body: string, traceparent: string): Promise<Answer>;
   close(): void;
 }
 
@@ -48,7 +49,7 @@ export class Link {
 async function exchange<Op extends keyof Operations>(channel: Channel, op: Op, body: Operations[Op][0]) {
   // A lone surrogate has no UTF-8, so it is sent as it is hashed: as U+FFFD.
   const json = JSON.stringify(body, (_, value) => (typeof value === "string" ? value.toWellFormed() : value));
-  const answer = await channel.send(op, json);
+  const answer = await channel.send(op, json, await traceparent());
   if (!answer.body) throw new GuardError(`labelseal: ${messageOf(answer)}`);
   return answer.body as Operations[Op][1];
 }
@@ -113,7 +114,7 @@ function start(program: string, args: string[], place: object, timeoutMs: number
       ended ??= "the guard was closed";
       run.stdin.end();
     },
-    send: (op, body) =>
+    send: (op, body, traceparent) =>
       new Promise((resolve) => {
         if (ended) return resolve({ error: ended });
         const id = ++lastId;
@@ -127,7 +128,7 @@ function start(program: string, args: string[], place: object, timeoutMs: number
           if (waiting.size === 0) busy.delete(kill);
           resolve(answer);
         });
-        run.stdin.write(`{"id":${id},"op":"${op}","body":${body}}\n`);
+        run.stdin.write(`{"id":${id},"op":"${op}","traceparent":${JSON.stringify(traceparent)},"body":${body}}\n`);
       }),
   };
 }
@@ -142,10 +143,10 @@ export function remote(url: string, token: Token | undefined, timeoutMs: number)
       close() {
         channel.isOpen = false;
       },
-      async send(op: string, body: string): Promise<Answer> {
+      async send(op: string, body: string, traceparent: string): Promise<Answer> {
         const borne = (typeof token === "function" ? await token() : token)?.trim();
         if (!borne) return { error: "with a URL, give token or set LABELSEAL_TOKEN, or give each user their token" };
-        const headers = { Authorization: `Bearer ${borne}`, "Content-Type": "application/json" };
+        const headers = { Authorization: `Bearer ${borne}`, "Content-Type": "application/json", traceparent };
         try {
           const options = { method: "POST", headers, body, signal: AbortSignal.timeout(timeoutMs) };
           const response = await fetch(`${url.replace(/\/+$/, "")}/v1/${op}`, { ...options, redirect: "error" });

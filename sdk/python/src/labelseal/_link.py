@@ -10,6 +10,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 import threading
 import time
 import weakref
@@ -30,6 +31,14 @@ _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 def utf8(text: str) -> bytes:
     """A lone surrogate has no UTF-8, so it is sent and hashed as "?"."""
     return text.encode(errors="replace")
+
+
+def _trace() -> dict[str, str]:
+    """Names the current span. An application that has not imported OpenTelemetry has none."""
+    api = sys.modules.get("opentelemetry.trace")
+    if api is None or not (span := api.get_current_span().get_span_context()).is_valid:
+        return {}
+    return {"traceparent": f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"}
 
 
 class Link(Protocol):
@@ -78,7 +87,7 @@ class _Process:
     def send(self, op: str, body: Object, deliver: Callable[[Object], None]) -> None:
         """Calls `deliver` once, on any thread."""
         number = next(self._ids)
-        line = memoryview(utf8(_encode({"id": number, "op": op, "body": body}) + "\n"))
+        line = memoryview(utf8(_encode({"id": number, "op": op, "body": body, **_trace()}) + "\n"))
         self._waiting[number] = time.monotonic() + self._timeout, deliver
         with self._writing:
             try:
@@ -239,7 +248,7 @@ class Remote:
 
     def request(self, op: str, body: Object) -> Object:
         token = self.token if isinstance(self.token, str) else self.token()
-        headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json"}
+        headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json", **_trace()}
         connection, target = connect(f"{self._url}/v1/{op}", self._timeout)
         try:
             with contextlib.closing(connection):
