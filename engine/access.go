@@ -17,6 +17,22 @@ const QuarantineGroup = "quarantine"
 // ErrOwnCall reports an approval by the user whose call it is.
 var ErrOwnCall = errors.New("nobody may approve their own call")
 
+type operatorKey struct{}
+
+// WithOperator names whoever runs the engine, for the record of their answers. Unlike a caller, they see every review.
+func WithOperator(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, operatorKey{}, User{Name: name})
+}
+
+// answerer returns the caller, or else the operator, or else nobody.
+func answerer(ctx context.Context) User {
+	person, known := CallerOf(ctx)
+	if !known {
+		person, _ = ctx.Value(operatorKey{}).(User)
+	}
+	return person
+}
+
 // An access says who may see a review.
 type access struct {
 	// User is the session's. If Asks is set, the review is theirs alone.

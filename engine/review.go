@@ -112,7 +112,7 @@ func (e *Engine) Allow(ctx context.Context, review Review) error {
 		return ErrUnknownDenial
 	}
 	subject, epoch := review.Subject(), review.Epoch
-	caller, _ := CallerOf(ctx)
+	caller := answerer(ctx)
 	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
 		if r.Allowed = r.Asks; r.Asks {
 			expires, r.By, r.Evidence = e.config.Now().Add(e.config.ValueTTL), caller.Name, nil
@@ -168,7 +168,7 @@ func (e *Engine) Submit(ctx context.Context, signed []byte) error {
 	if err != nil {
 		return err
 	}
-	caller, _ := CallerOf(ctx)
+	caller := answerer(ctx)
 	by, own := cmp.Or(caller.Name, approval.Approver()), false
 	waiting, err := e.changeReview(ctx, subject, epoch, func(r *pending, expires time.Time) (store.Record, error) {
 		if own = !r.Asks && (r.access().User == by || r.access().User == approval.Approver()); !own {
@@ -203,7 +203,7 @@ func (e *Engine) Reject(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	caller, _ := CallerOf(ctx)
+	caller := answerer(ctx)
 	subject, value := waiting.review().Subject(), waiting.Denial.Value
 	// An approval may be spent meanwhile, and the caller must then be told.
 	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*pending, time.Time) (_ store.Record, err error) {

@@ -23,7 +23,7 @@ func (a *app) sessionCommands() []*cobra.Command {
 		parentCommand("session", "Start, list, show and end sessions",
 			a.sessionNewCommand(), a.sessionListCommand(), a.sessionShowCommand(), a.sessionEndCommand()),
 		parentCommand("review", "See the calls and results that wait for a person",
-			a.reviewListCommand(), a.reviewShowCommand()),
+			a.reviewListCommand(), a.reviewShowCommand(), a.reviewServeCommand()),
 		parentCommand("store", "See and clear what tools have written",
 			a.storeListCommand(), a.storeShowCommand(), a.storeClearCommand()),
 		a.approveCommand(),

@@ -65,6 +65,8 @@ type Routes struct {
 	Sessions GuardedHandler
 	// API is served below /v1/.
 	API GuardedHandler
+	// Site is served at / and below, in place of MCP. It needs no token, and so must check its own callers.
+	Site http.Handler
 	// Health decides /readyz and /healthz. They need no token, and nor does /livez, which is always 200.
 	Health func(ctx context.Context) error
 }
@@ -154,6 +156,9 @@ func (l *Listener) mux(routes Routes) *http.ServeMux {
 	mount(routes.MCP, "/mcp", "/mcp/{$}", "/{$}")
 	mount(routes.Sessions, "/sessions", "/sessions/")
 	mount(routes.API, "/v1/")
+	if routes.Site != nil {
+		mux.Handle("/", routes.Site)
+	}
 	(&health{check: routes.Health, log: l.config.Log}).mount(mux)
 	if l.config.Callers != nil {
 		mux.HandleFunc(metadataPath, l.metadata)
