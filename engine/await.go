@@ -21,22 +21,40 @@ const (
 )
 
 // The database is asked again after a pause that grows from firstPoll to longestPoll.
-const firstPoll, longestPoll = 20 * time.Millisecond, time.Second
+const firstPoll, longestPoll = 200 * time.Millisecond, time.Second
 
 // Await blocks until a review is answered or lapses, in whichever process. If ctx ends first, it
 // returns [Waiting] and no error. It always looks once, even if ctx has ended. The error is
 // [ErrUnknownDenial] if id never waited for a person, or if the caller is not its user and may not see it.
 func (e *Engine) Await(ctx context.Context, id string) (Answer, error) {
-	for pause := firstPoll; ; pause = min(pause+pause/2, longestPoll) {
+	for poll := firstPoll; ; poll = min(poll+poll/2, longestPoll) {
 		if answer, err := e.answerTo(context.WithoutCancel(ctx), id); err != nil || answer != Waiting {
 			return answer, err
 		}
-		select {
-		case <-ctx.Done():
+		if !pause(ctx, poll) {
 			return Waiting, nil
-		case <-time.After(pause):
 		}
 	}
+}
+
+// pause reports whether the time has passed before ctx has ended.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
+}
+
+// ReviewOf returns the id of the review that a [*Denial] or a [*Quarantined] waits for, if any.
+func ReviewOf(err error) string {
+	if held, ok := errors.AsType[*Quarantined](err); ok {
+		return held.Review
+	} else if denial, ok := errors.AsType[*Denial](err); ok && (denial.Review || denial.Asks) {
+		return denial.ID
+	}
+	return ""
 }
 
 func (e *Engine) answerTo(ctx context.Context, id string) (Answer, error) {
@@ -67,18 +85,17 @@ func (e *Engine) answerTo(ctx context.Context, id string) (Answer, error) {
 
 // Await waits for an approver to answer a denial that [Session.Egress] gave, and returns the call's
 // next verdict: the call, or a denial that says Rejected. If patience runs out or ctx ends, or the
-// denial waits for no approver, the verdict is a denial as before.
+// denial waits for no approver, the verdict is a denial as before. With no patience, it looks once.
 //
 // The call is checked against the context in which the model wrote it, so what the session reads
 // meanwhile does not void the approval.
 func (d *Denial) Await(ctx context.Context, patience time.Duration) Verdict {
 	waiting, stop := context.WithTimeout(ctx, patience)
 	defer stop()
-	for patience > 0 && d.Review && d.decision != nil {
+	for d.Review && d.decision != nil {
 		s, asked := d.decision.session, d.ID
 		answer, err := s.engine.Await(waiting, asked)
-		if errors.Is(err, StoreFailed) && waiting.Err() == nil { // the database may be back in time
-			time.Sleep(longestPoll)
+		if errors.Is(err, StoreFailed) && pause(waiting, longestPoll) { // the database may be back in time
 			continue
 		}
 		if err != nil || answer == Waiting || ctx.Err() != nil {

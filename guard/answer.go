@@ -16,7 +16,7 @@ const answerSink = "answer"
 // Answer checks the model's final text against those who will see it, and returns
 // it with each reference filled in. With nobody named, it is checked for everyone.
 // The error is an [*engine.Denial] if they may not see it. At on_deny: ask, that
-// denial is first put to [Config.Ask].
+// denial is first put to [Config.Ask], and at on_deny: review it waits for [Config.Wait].
 //
 // Values that are filled in join the context, as the answer will be in the
 // model's history on its next turn.
@@ -37,6 +37,7 @@ func (c *Conversation) Answer(ctx context.Context, text string, to ...string) (s
 	step := Step{conversation: c, call: Call{Arguments: arguments}, tool: &Tool{Name: answerSink}}
 	step.verdict = c.session.EgressTurn(ctx, step.request())[0]
 	step.ask(ctx)
+	step.wait(ctx)
 	if denial := step.Denial(); denial != nil {
 		return "", denial
 	}

@@ -44,6 +44,37 @@ func TestApprovalOfAnAnswerCoversOnlyItsText(t *testing.T) {
 	}
 }
 
+func TestACallWaitsForItsApprover(t *testing.T) {
+	fleet, ctx := testfleet.New(t), t.Context()
+	approver := fleet.Add(trust.Key{Name: "ann", Role: trust.Approver, Tools: []string{"*"}})
+	pay := guard.Func("answer", "", func(context.Context, struct{ Sum int }) (string, error) { return "paid", nil })
+	d, answer := answering(t, fleet, "review", guard.Config{Tools: []guard.Tool{pay}, Wait: time.Minute})
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			pending, _ := d.engine.PendingReviews(ctx)
+			for _, one := range pending {
+				if review, _ := d.engine.Review(ctx, one.Denial.ID); strings.Contains(string(review.Arguments), "999") {
+					_ = d.engine.Reject(ctx, one.Denial.ID)
+				} else {
+					_, _ = d.engine.Approve(ctx, review, approver, time.Hour)
+				}
+			}
+		}
+	}()
+	if got := must(d.Answer(ctx, answer, "bob")); got != "You earn 4,200 a month." {
+		t.Errorf("got %q", got)
+	}
+	calls := []guard.Call{{Name: "answer", Arguments: []byte(`{"Sum":1}`)}, {Name: "answer", Arguments: []byte(`{"Sum":999}`)}}
+	replies := d.Turn(ctx, calls...)
+	if !strings.HasPrefix(replies[0].Text, "paid") || !strings.Contains(replies[1].Text, "a person has refused it") ||
+		!strings.Contains(replies[1].Text, "Do not repeat it") || replies[1].Review != "" {
+		t.Errorf("got %+v", replies)
+	}
+
+	d, _ = answering(t, fleet, "review", guard.Config{Tools: []guard.Tool{pay}, Wait: time.Millisecond})
+	must(d.engine.Review(ctx, d.Turn(ctx, calls[0])[0].Review))
+}
+
 func TestUserIsAskedAboutAnAnswer(t *testing.T) {
 	var shown string
 	agrees := false

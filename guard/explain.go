@@ -33,6 +33,8 @@ func Explain(ctx context.Context, session *engine.Session, request engine.Reques
 		return text + wayOn
 	case denial.Reason == engine.StoreFailed, denial.Reason == engine.LookupFailed, denial.Reason == engine.Canceled:
 		return text + "Try again later."
+	case denial.Rejected:
+		return text + "Do not repeat it. " + noDetour + " Tell the user that it was refused."
 	}
 	var next []string
 	if ways := session.WaysOn(ctx, request); len(ways) != 0 {
@@ -111,4 +113,6 @@ var explanations = []struct {
 	{errReaderFailed, errReaderFailed.Error() + "."},
 }
 
-func refused(err error) Reply { return Reply{Text: ExplainError(err), Failed: true, Err: err} }
+func refused(err error) Reply {
+	return Reply{Text: ExplainError(err), Failed: true, Err: err, Review: engine.ReviewOf(err)}
+}

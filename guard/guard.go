@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/names"
@@ -22,6 +23,9 @@ type Config struct {
 	// question's Text, and return its Yes, or the zero Consent for no. Without
 	// Ask, such a call is denied.
 	Ask func(context.Context, *engine.Question) engine.Consent
+	// Wait is how long a call may wait for an approver, at a sink with on_deny: review. It is then
+	// made, or its reply says that it was refused or still waits. By default it does not wait.
+	Wait time.Duration
 	// Reader, if set, lets the model consult a second model about held values.
 	Reader Reader
 }
@@ -39,6 +43,9 @@ type Guard struct {
 func New(eng *engine.Engine, config Config) (*Guard, error) {
 	if eng == nil {
 		return nil, errors.New("a guard needs an engine")
+	}
+	if config.Wait < 0 {
+		return nil, errors.New("the time to wait cannot be negative")
 	}
 	config.Tools = slices.Clone(config.Tools)
 	g := &Guard{engine: eng, config: config, tools: map[string]*Tool{}}

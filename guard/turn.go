@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/labelseal/labelseal/engine"
@@ -40,6 +41,8 @@ type Reply struct {
 	// Err is why there is no result, such as an [*engine.Denial]. It is for the
 	// runtime's logs and for people. Do not show it to the model.
 	Err error
+	// Review is the id under which the call, or its result, waits for a person. See [engine.Engine.Await].
+	Review string
 }
 
 // Turn makes the calls of one model turn, in order, and returns a reply to each.
@@ -109,6 +112,24 @@ func (s *Step) ask(ctx context.Context) bool {
 	return s.verdict.Call != nil
 }
 
+// Await waits for an approver to answer the step's denial, as [engine.Denial.Await] does, and takes
+// the new verdict. Run does that by itself under [Config.Wait].
+func (s *Step) Await(ctx context.Context, patience time.Duration) {
+	if denial := s.verdict.Denial; denial != nil {
+		s.verdict = denial.Await(ctx, patience)
+	}
+}
+
+// wait reports whether an approver has let a denied call through within [Config.Wait].
+func (s *Step) wait(ctx context.Context) bool {
+	patience := s.conversation.guard.config.Wait
+	if patience == 0 || s.verdict.Denial == nil {
+		return false
+	}
+	s.Await(ctx, patience)
+	return s.verdict.Call != nil
+}
+
 func (s *Step) request() engine.Request {
 	return engine.Request{Tool: s.tool.Name, Arguments: s.call.Arguments}
 }
@@ -155,11 +176,11 @@ func (s *Step) Run(ctx context.Context) Reply {
 		s.verdict = c.session.EgressTurn(ctx, s.request())[0]
 		s.ask(ctx)
 	}
-	if s.verdict.Denial != nil {
+	if s.wait(ctx); s.verdict.Denial != nil {
 		return s.denied(ctx)
 	}
 	reply := s.send(ctx)
-	if s.ask(ctx) {
+	if s.ask(ctx) || s.wait(ctx) {
 		reply = s.send(ctx)
 	}
 	if s.verdict.Denial != nil {
@@ -183,7 +204,8 @@ func (s *Step) send(ctx context.Context) Reply {
 
 func (s *Step) denied(ctx context.Context) Reply {
 	denial := s.verdict.Denial
-	return Reply{Text: Explain(ctx, s.conversation.session, s.request(), denial), Failed: true, Err: denial}
+	text := Explain(ctx, s.conversation.session, s.request(), denial)
+	return Reply{Text: text, Failed: true, Err: denial, Review: engine.ReviewOf(denial)}
 }
 
 func textOf(parts []engine.Part) string {

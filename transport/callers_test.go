@@ -62,7 +62,7 @@ func mockServer() entry {
 func TestAGatewaySessionServesOnlyItsUser(t *testing.T) {
 	t.Parallel()
 	s, issuer := newSite(t), testissuer.Start(t)
-	s.deploy(map[string]entry{"s": mockServer()}, 
+	s.deploy(map[string]entry{"s": mockServer()},
 		"sinks: {'*': {tolerates: top}, s/write: {arguments: {text: {tolerates: [web]}}}}\nsources: {'*': {label: []}}")
 	url := s.listen(s.gateway(signIn(issuer, "--audit", "audit.jsonl")...))
 	alice, bob, runtime := bearer(issuer.Mint("alice")), bearer(issuer.Mint("bob")), bearer(token)

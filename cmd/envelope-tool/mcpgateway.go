@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -27,6 +28,7 @@ type gatewayFlags struct {
 	listen                 listenFlags
 	engine                 engineFlags
 	policy, session, audit string
+	wait                   time.Duration
 	fresh, hook            bool
 }
 
@@ -56,6 +58,7 @@ GET /readyz says whether the gateway can work.`,
 	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result, decision and warning to this `FILE`")
 	flags.BoolVar(&f.hook, "hook", false,
 		`share each conversation's session with the hooks of "hook install --gateway"`)
+	flags.DurationVar(&f.wait, "wait", 0, "how long a call may wait for an approver, at a sink with on_deny: review")
 	f.servers.register(cmd)
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
@@ -85,6 +88,9 @@ func (f *gatewayFlags) check() error {
 			return fmt.Errorf("--session: %w", err)
 		}
 	}
+	if f.wait < 0 {
+		return errors.New("--wait cannot be negative")
+	}
 	return f.listen.check()
 }
 
@@ -108,6 +114,7 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 		return config, settings, fmt.Errorf(`%s is still in the audit mode that "mcp init" used to draft, so it stops `+
 			`nothing; change that line to "mode: enforce", or to a bare "mode: audit" to keep it`, f.policy)
 	}
+	config.Wait = f.wait
 	config.Amend = func(rules engine.Policy) engine.Policy {
 		return gateway.GuardOwnFiles(rules, f.servers.config, config.State, f.policy, f.servers.lockPath())
 	}

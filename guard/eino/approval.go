@@ -105,7 +105,7 @@ func (r *run) interrupt(ctx context.Context, c call, step *guard.Step, resumed r
 		return nil // our state would replace the tool's, which would then start over for ever
 	case question != nil && r.interrupts:
 		approval.Text, approval.Repeatable, state.Question = question.Text(), question.Repeatable(), question.ID()
-	case denial != nil && denial.Review:
+	case denial != nil && denial.Review && !r.waits:
 		approval.Text, approval.Review = denial.Explain(), denial.ID
 	default:
 		return nil

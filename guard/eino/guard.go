@@ -77,6 +77,7 @@ func (g *Guard) BeforeAgent(
 	config := g.config
 	config.Tools = slices.Clone(config.Tools)
 	r := &run{descriptions: map[string]string{}, interrupts: config.Ask == nil, direct: agent.ReturnDirectly}
+	r.waits = config.Wait != 0
 	for _, given := range agent.Tools {
 		info, err := given.Info(ctx)
 		if err != nil {

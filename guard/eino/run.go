@@ -22,6 +22,8 @@ type run struct {
 	descriptions map[string]string
 	// interrupts says that questions are asked by interrupting the run.
 	interrupts bool
+	// waits says that a call waits for its approver, and so does not interrupt.
+	waits bool
 	// direct has the tools whose results go to the user, who needs no notice.
 	direct map[string]bool
 

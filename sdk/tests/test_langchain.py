@@ -1,8 +1,11 @@
 import asyncio
 import contextvars
 import os
+import re
 import signal
 import sys
+import threading
+import time
 import uuid
 
 import pytest
@@ -243,7 +246,7 @@ def test_ask_is_an_interrupt(guard, ran):
 
 def test_review_waits_for_a_signature(guarded_fleet, ran):
     guarded_fleet.enroll("boss", "--role approver --tool *")
-    with Guard("policy.yaml") as guard:
+    with Guard("policy.yaml", wait=0.1) as guard:
         agent, config = agent_with(guard, ran, checkpointer=InMemorySaver()), thread()
         agent.invoke(said("fetch; wire"), config)
         review = agent.invoke(Command(resume="yes"), config)["__interrupt__"][0].value["review"]
@@ -251,6 +254,24 @@ def test_review_waits_for_a_signature(guarded_fleet, ran):
         guarded_fleet.run(f"approve {review} --key boss.jwk")
         agent.invoke(Command(resume="yes"), config)
     assert ran == ["fetch", "wire"]
+
+
+def test_call_waits_for_its_approver(guarded_fleet, ran):
+    guarded_fleet.enroll("manager", "--role approver --tool *")
+
+    def answer():
+        for command in "approve {} --key manager.jwk", "reject {}":
+            while not (found := re.search(r"(?m)^(\w+) .* waiting .*wire$", guarded_fleet.run("review list"))):
+                time.sleep(0.05)
+            guarded_fleet.run(command.format(found[1]))
+
+    threading.Thread(target=answer, daemon=True).start()
+    denials = []
+    with Guard("policy.yaml", wait=60, timeout=5, on_denial=denials.append) as guard:
+        result = agent_with(guard, ran).invoke(said("fetch; wire 1; wire 2"))
+    assert ran == ["fetch", "wire 1"]
+    assert "a person has refused it" in result["messages"][-2].text
+    assert [(denial.rejected, denial.review) for denial in denials] == [(True, None)]
 
 
 @pytest.mark.parametrize(("task", "want"), [("shell", None), ("fetch", "tainted"), ("fetch, pay", "tainted")])

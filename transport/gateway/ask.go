@@ -33,7 +33,7 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 	question, session, party := denial.Question(), request.session, request.party
 	if _, isCall := mcpwire.Target(call.method, nil); !isCall || call.questions == maxQuestionsPerCall ||
 		!request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)) {
-		return failure(call.method, g.explain(ctx, request, call, denial))
+		return g.refuse(ctx, request, call, denial)
 	}
 	return request.Ask(mcpserve.Question{
 		Method: mcpwire.Elicit, Params: formFor(question), Patience: userPatience,

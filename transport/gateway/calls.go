@@ -49,7 +49,7 @@ func (g *Gateway) serve(ctx context.Context, request hostRequest, call outgoing)
 		return g.ask(ctx, request, call, denial)
 	}
 	if err != nil {
-		return failure(call.method, g.explain(ctx, request, call, err))
+		return g.refuse(ctx, request, call, err)
 	}
 	return reply
 }

@@ -20,7 +20,7 @@ func (call outgoing) exchange(
 	request.Place.Leave()
 	err = call.server.channels.use(ctx, request.party, func(ctx context.Context, ch *channel) error {
 		reply, err = ch.client.Call(ctx, mcpclient.Call{
-			Method: call.method, Params: params, Progress: heartbeat(request, held),
+			Method: call.method, Params: params, Progress: heartbeat(request, held, call.reports),
 			InputSchema: call.definition.members["inputSchema"],
 			Check:       func(ctx context.Context) error { return call.checkPin(ctx, ch) },
 		})
@@ -65,11 +65,10 @@ func (call outgoing) recheckWithheld(ctx context.Context, request hostRequest) e
 // heartbeat tells the host that there is progress, which keeps it from timing out. The server's
 // figures and message have no label, so the host gets only our count of reports. Even that could
 // leak a held result, so for one of those it rises at most once a second.
-func heartbeat(request hostRequest, held bool) func(jsonrpc.Object) {
+func heartbeat(request hostRequest, held bool, count int) func(jsonrpc.Object) {
 	if request.Progress == nil {
 		return nil
 	}
-	var count int
 	var last time.Time
 	return func(jsonrpc.Object) {
 		if held && time.Since(last) < time.Second {

@@ -30,6 +30,8 @@ type outgoing struct {
 	// consent is the user's latest answer, and questions counts how often they have been asked about this call.
 	consent   engine.Consent
 	questions int
+	// reports counts those of progress that the host was sent while the call waited.
+	reports int
 }
 
 func methodCall(s *server, method string, params jsonrpc.Object) outgoing {
@@ -48,10 +50,17 @@ func (g *Gateway) requestOf(call outgoing) engine.Request {
 // context by the time that it returns.
 func (g *Gateway) read(ctx context.Context, request hostRequest, call outgoing) (jsonrpc.Reply, error) {
 	cleared, err := request.session.Egress(ctx, g.requestOf(call))
-	if err != nil {
-		return jsonrpc.Reply{}, err
+	var content engine.Content
+	if err == nil {
+		content, err = cleared.RunAndRead(ctx, g.sender(request, call, cleared))
 	}
-	content, err := cleared.RunAndRead(ctx, g.sender(request, call, cleared))
+	if denial, denied := errors.AsType[*engine.Denial](err); denied && denial.Review && g.wait != 0 {
+		verdict := g.awaitApprover(ctx, request, &call, denial)
+		if cleared = verdict.Call; cleared == nil {
+			return jsonrpc.Reply{}, verdict.Denial
+		}
+		content, err = cleared.RunAndRead(ctx, g.sender(request, call, cleared))
+	}
 	if err != nil {
 		return jsonrpc.Reply{}, err
 	}

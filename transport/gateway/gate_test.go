@@ -387,9 +387,38 @@ func TestApprovalLetsOneCallThrough(t *testing.T) {
 	host := r.start(strings.Replace(webAndDisk, "disk/*: {}", "disk/*: {on_deny: review}", 1))
 	host.Call("web__echo", "").Succeeds()
 	r.approve(find(t, `review show ([\w-]+)`, host.Call("disk__write", "this")))
-	host.Call("disk__write", "that").Has("denied")
+	host.Call("disk__write", "that").Has("denied", `"_meta":{"labelseal/review":"d`)
 	host.Call("disk__write", "this").Succeeds()
 	host.Call("disk__write", "this").Has("denied")
+}
+
+func TestACallWaitsForItsApproverAndHoldsUpNothing(t *testing.T) {
+	r := newRig(t).pin(mock("disk"), mock("web"))
+	r.config.Wait = time.Hour
+	host := r.start(strings.Replace(webAndDisk, "disk/*: {}", "disk/*: {on_deny: review}", 1))
+	host.Call("web__echo", "").Succeeds()
+	waits := func(text string) (review string) {
+		host.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%q,"method":"tools/call","params":`+
+			`{"name":"disk__write","arguments":{"text":%[1]q},"_meta":{"progressToken":7}}}`, text))
+		return jsonrpc.Text(jsonrpc.Members(jsonrpc.Members(host.Next().Params)["_meta"])[ReviewKey])
+	}
+	wantNext := func(want string) {
+		t.Helper()
+		line := host.NextLine()
+		for strings.Contains(line, "notifications/progress") {
+			line = host.NextLine()
+		}
+		if !strings.Contains(line, want) || strings.Contains(line, "isError") != (want != `"good"`) {
+			t.Errorf("got %s, want %s", line, want)
+		}
+	}
+	good, bad := waits("good"), waits("bad")
+	host.Call("web__echo", "meanwhile").Has("meanwhile")
+	r.approve(good)
+	wantNext(`"good"`)
+	r.fleet.Must(r.config.Engine.Reject(t.Context(), bad))
+	wantNext("a person has refused it")
+	waits("unanswered") // the gateway must end with its input all the same
 }
 
 func TestQuarantine(t *testing.T) {

@@ -61,6 +61,8 @@ type Config struct {
 	// Timeout is how long a call may go with neither an answer nor progress, if
 	// its server's entry does not say. The default is two minutes.
 	Timeout time.Duration
+	// Wait is how long a call may wait for an approver. By default it is refused at once.
+	Wait time.Duration
 	// Log gets warnings, and Stderr what the servers print there.
 	Log    *slog.Logger
 	Stderr io.Writer
@@ -78,6 +80,7 @@ type Gateway struct {
 	handles    handles
 	amend      func(engine.Policy) engine.Policy
 	commits    commits.Memory
+	wait       time.Duration
 	log        *slog.Logger
 
 	// mutex guards the hosts on stdio, which are told when the policy changes.
@@ -91,7 +94,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, errors.New("a gateway needs an Engine")
 	}
 	g := &Gateway{engine: config.Engine, lock: config.Lock, log: config.logger(), hosts: map[*mcpserve.Service]bool{}}
-	g.amend, g.commits = config.Amend, commits.Memory(config.State)
+	g.amend, g.commits, g.wait = config.Amend, commits.Memory(config.State), config.Wait
 	g.warnOf(g.engine.Policy())
 	g.addServers(config)
 	if err := g.addSanitizers(config); err != nil {

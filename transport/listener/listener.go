@@ -125,6 +125,9 @@ func (l *Listener) Serve(ctx context.Context, routes Routes) error {
 	server := &http.Server{
 		Handler: l.mux(routes), ReadTimeout: mcpserve.Patience, WriteTimeout: 3 * mcpserve.Patience,
 		IdleTimeout: idleTimeout, ConnState: func(net.Conn, http.ConnState) { release.Reset(quiet) },
+		BaseContext: func(net.Listener) context.Context {
+			return mcpserve.WithStopping(context.Background(), ctx.Done())
+		},
 	}
 	defer server.Close()
 	failed := make(chan error, 1)

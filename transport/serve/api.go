@@ -78,6 +78,7 @@ type checkRequest struct {
 	Calls        []call   `json:"calls"`
 	Reader       bool     `json:"reader,omitzero"`
 	Forget       bool     `json:"forget,omitzero"`
+	Wait         float64  `json:"wait,omitzero"`
 }
 
 type call struct {
@@ -92,8 +93,11 @@ type checkResponse struct {
 
 // A step says what the caller must do next for one call. Do names the member that is set.
 type step struct {
-	ID      string   `json:"id,omitzero"`
-	Do      string   `json:"do"`
+	ID string `json:"id,omitzero"`
+	Do string `json:"do"`
+	// Review and Seconds are set if a step that says wait waits for an approver.
+	Review  string   `json:"review,omitzero"`
+	Seconds float64  `json:"seconds,omitzero"`
 	Run     *run     `json:"run,omitzero"`
 	Consult *consult `json:"consult,omitzero"`
 	Ask     *ask     `json:"ask,omitzero"`
@@ -141,6 +145,8 @@ type denial struct {
 	Reason      engine.Reason `json:"reason"`
 	Causes      []cause       `json:"causes"`
 	Explanation string        `json:"explanation"`
+	Review      string        `json:"review,omitzero"`
+	Rejected    bool          `json:"rejected,omitzero"`
 }
 
 type cause struct {
@@ -192,6 +198,7 @@ type answerRequest struct {
 	Conversation string   `json:"conversation"`
 	Text         string   `json:"text"`
 	To           []string `json:"to,omitzero"`
+	Wait         float64  `json:"wait,omitzero"`
 }
 
 type forkRequest struct {

@@ -28,6 +28,28 @@ func askOf(d *engine.Denial) *ask {
 	return nil
 }
 
+// pollSeconds is how long a caller sleeps between two looks at a review. It is the caller who sleeps,
+// so that waiting holds no request, thread or connection.
+const pollSeconds = 0.5
+
+var errNegativeWait = invalid("wait cannot be negative")
+
+// awaitApprover reports whether a denial's review has been answered, or has lapsed, in the time that the caller gave.
+func (w *walk) awaitApprover(ctx context.Context, d *engine.Denial) (answered bool, err error) {
+	once, end := context.WithTimeout(ctx, 0)
+	defer end()
+	for d != nil && d.Review && time.Since(w.began).Seconds() < w.patience {
+		if !w.pause(step{Do: doWait, Review: d.ID, Seconds: pollSeconds}) {
+			return false, errDropped
+		}
+		// On error the database may yet be back in time.
+		if answer, err := w.server.engine.Await(once, d.ID); err == nil && answer != engine.Waiting {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
 // appeal puts the step's denial to the caller, and after a yes checks the call again.
 func (w *walk) appeal(ctx context.Context, shown *ask) (answer string, err error) {
 	question := w.step.Question()
@@ -35,7 +57,7 @@ func (w *walk) appeal(ctx context.Context, shown *ask) (answer string, err error
 	switch {
 	case err != nil || answer == answerNo || answer == answerLater:
 	case question == nil: // only an approver's signature helps, and it may have come
-		w.step = w.chat.Check(ctx, w.call)[0]
+		w.step.Await(ctx, 0)
 	case holds && answer == answerYesForSession:
 		w.step.Answer(ctx, question.YesForSession())
 	case holds:
@@ -46,6 +68,9 @@ func (w *walk) appeal(ctx context.Context, shown *ask) (answer string, err error
 
 // appealAnswer is appeal for a final answer. It reports whether that should be checked again.
 func (w *walk) appealAnswer(ctx context.Context, d *engine.Denial) (again bool, err error) {
+	if answered, err := w.awaitApprover(ctx, d); answered || err != nil {
+		return answered, err
+	}
 	shown := askOf(d)
 	if shown == nil {
 		return false, nil

@@ -242,6 +242,12 @@ components:
         forget:
           type: boolean
           description: No history will list these replies, so do not remember them. That saves a write for each.
+        wait:
+          type: number
+          minimum: 0
+          description: |
+            For how many seconds a call may wait for an approver. Its step says wait until then, and goes on to run
+            or to a refusal once they answer. If nobody has by then, it says ask.
     Call:
       type: object
       required: [name, arguments]
@@ -268,6 +274,8 @@ components:
             consult: ask the second model, and send its answer as a result.
             ask: put this to a person, and send the answer.
             reply: give this to the model.
+        review: {type: string, description: "With wait: the review that the call waits for."}
+        seconds: {type: number, description: "With a review: sleep this long before you send next."}
         run: {$ref: "#/components/schemas/Run"}
         consult: {$ref: "#/components/schemas/Consult"}
         ask: {$ref: "#/components/schemas/Ask"}
@@ -315,6 +323,8 @@ components:
         reason: {type: string, description: "As in docs/reasons.md, such as top or tainted."}
         causes: {type: array, items: {$ref: "#/components/schemas/Cause"}}
         explanation: {type: string}
+        review: {type: string, description: The id under which the call still waits for a person.}
+        rejected: {type: boolean, description: A person has refused this call.}
     Cause:
       type: object
       required: [tool, label]
@@ -375,6 +385,7 @@ components:
         conversation: {type: string}
         text: {type: string}
         to: {type: array, items: {type: string}, description: "Who will see it. With nobody named, everyone."}
+        wait: {type: number, minimum: 0, description: As for check.}
     ForkRequest:
       type: object
       required: [name]

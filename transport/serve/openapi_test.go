@@ -94,7 +94,7 @@ func (d *document) compare(t *testing.T, path string, s schema, typ reflect.Type
 		s = d.Components.Schemas[lastOf(s.Ref)]
 	}
 	want := map[reflect.Kind]string{
-		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Slice: "array",
+		reflect.String: "string", reflect.Bool: "boolean", reflect.Int: "integer", reflect.Float64: "number", reflect.Slice: "array",
 		reflect.Map: "object", reflect.Struct: "object",
 	}[typ.Kind()]
 	switch {

@@ -17,6 +17,8 @@ var errDropped = errors.New("the caller dropped the step")
 func (s *Server) check(ctx context.Context, request checkRequest) (response checkResponse, err error) {
 	if len(request.Calls) > maxCalls {
 		return response, invalid("a turn may have %d calls", maxCalls)
+	} else if request.Wait < 0 {
+		return response, errNegativeWait
 	}
 	if err := s.walks.makeRoom(caller.SignedIn(ctx), len(request.Calls)); err != nil {
 		return response, err
@@ -39,7 +41,7 @@ func (s *Server) check(ctx context.Context, request checkRequest) (response chec
 		if d := checked.Denial(); d != nil && errors.Is(d, engine.ErrOtherUser) {
 			return response, d // with forget, nothing has looked at the session before
 		}
-		w := &walk{server: s, chat: chat, call: calls[i], step: checked}
+		w := &walk{server: s, chat: chat, call: calls[i], step: checked, patience: request.Wait}
 		first, failure := s.walks.begin(ctx, w, func(ctx context.Context) (*reply, error) {
 			return w.make(ctx, request.Calls[i].Now)
 		})
@@ -99,6 +101,12 @@ func (s *Server) drop(ctx context.Context, request dropRequest) (nothing, error)
 // since that is when the engine looks again at the stores and at the age of the check.
 func (w *walk) make(ctx context.Context, now bool) (*reply, error) {
 	for {
+		if answered, err := w.awaitApprover(ctx, w.step.Denial()); err != nil {
+			return nil, err
+		} else if answered {
+			w.step.Await(ctx, 0)
+			continue
+		}
 		if question := askOf(w.step.Denial()); question != nil {
 			switch answer, err := w.appeal(ctx, question); {
 			case err != nil:
@@ -124,6 +132,9 @@ func (w *walk) make(ctx context.Context, now bool) (*reply, error) {
 
 // answer checks the model's final text. Its reply is for the user, so it is not remembered as a result.
 func (s *Server) answer(ctx context.Context, request answerRequest) (step, error) {
+	if request.Wait < 0 {
+		return step{}, errNegativeWait
+	}
 	if err := s.walks.makeRoom(caller.SignedIn(ctx), 1); err != nil {
 		return step{}, err
 	}
@@ -131,7 +142,7 @@ func (s *Server) answer(ctx context.Context, request answerRequest) (step, error
 	if err != nil {
 		return step{}, err
 	}
-	w := &walk{server: s, chat: chat, call: guard.Call{Name: "answer"}}
+	w := &walk{server: s, chat: chat, call: guard.Call{Name: "answer"}, patience: request.Wait}
 	return s.walks.begin(ctx, w, func(ctx context.Context) (*reply, error) {
 		for {
 			text, err := chat.Answer(ctx, request.Text, request.To...)
@@ -150,6 +161,7 @@ func (s *Server) answer(ctx context.Context, request answerRequest) (step, error
 
 func denialOf(d *engine.Denial) *denial {
 	described := &denial{ID: d.ID, Tool: d.Sink, Reason: d.Reason, Explanation: d.Explain()}
+	described.Review, described.Rejected = engine.ReviewOf(d), d.Rejected
 	for _, o := range d.Offenders {
 		described.Causes = append(described.Causes, cause{Tool: o.Tool, Label: o.Label, Why: o.Why})
 	}

@@ -30,6 +30,8 @@ type walk struct {
 	chat   conversation
 	call   guard.Call
 	step   guard.Step
+	// patience is for how many seconds from its beginning it may wait for an approver.
+	patience float64
 	// owner is the signed-in user who began it, or "" for the runtime. Nobody else can find it.
 	owner string
 

@@ -16,6 +16,8 @@ export interface Denial {
   reason: string;
   causes: { tool: string; label: LabelJSON; why?: string }[];
   explanation: string;
+  review?: string;
+  rejected?: boolean;
 }
 
 export interface Run {
@@ -26,7 +28,7 @@ export interface Run {
 }
 
 export type Step =
-  | { do: "wait"; id: string }
+  | { do: "wait"; id: string; review?: string; seconds?: number }
   | { do: "run"; id: string; run: Run }
   | { do: "consult"; id: string; consult: { question: string; texts: string[] } }
   | { do: "ask"; id: string; ask: Question }
@@ -58,6 +60,8 @@ export interface OwnTool {
 
 type In<Body> = { conversation: string } & Body;
 
+type Wait = { wait?: number };
+
 /** Each operation's request and response. */
 export interface Operations {
   hello: [{ protocol: number }, { protocol: number }];
@@ -65,12 +69,12 @@ export interface Operations {
   open: [In<{ history: History; hosted?: string[] }>, { withheld: Record<string, string> }];
   admit: [In<{ origin: string; label?: LabelJSON; sha256?: string }>, unknown];
   check: [
-    In<{ history?: History; calls: { name: string; arguments: string; now: boolean }[]; reader: boolean }>,
+    In<{ history?: History; calls: { name: string; arguments: string; now: boolean }[]; reader: boolean }> & Wait,
     { steps: Step[] },
   ];
   next: [{ step: string } & Given, Step];
   drop: [{ steps: string[] }, unknown];
-  answer: [In<{ text: string; to: readonly string[] }>, Step];
+  answer: [In<{ text: string; to: readonly string[] }> & Wait, Step];
   fork: [{ conversation?: string; step?: string; name: string }, { conversation: string }];
   end: [{ conversation: string }, unknown];
 }

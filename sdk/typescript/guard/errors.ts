@@ -23,12 +23,17 @@ export class DeniedError extends Error {
   readonly tool: string;
   /** As in docs/reasons.md. */
   readonly reason: string;
+  /** The id under which the call still waits for a person. */
+  readonly review: string | undefined;
+  /** A person has refused this call. */
+  readonly rejected: boolean;
   readonly #denial: Denial;
 
   /** @internal */
   constructor(text: string, denial: Denial) {
     super(text);
     [this.id, this.tool, this.reason, this.#denial] = [denial.id, denial.tool, denial.reason, denial];
+    [this.review, this.rejected] = [denial.review, !!denial.rejected];
   }
 
   // These two can hold a tool's words. As getters, they stay out of the error's JSON.

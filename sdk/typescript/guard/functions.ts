@@ -163,7 +163,7 @@ export class Conversation {
     const conversation = this.name;
     // Admitting input can start a session, which must then be told that it has missed a history.
     await this.#core.link.request("open", { conversation, history: history([], true) });
-    const step = await this.#core.link.request("answer", { conversation, text, to });
+    const step = await this.#core.link.request("answer", { conversation, text, to, wait: this.#core.wait });
     const outcome = await this.#make({}, { conversation, id: "", name: "answer", arguments: "" }, step);
     if (outcome.failed) throw outcome.denial ?? new GuardError(outcome.text);
     return outcome.text;

@@ -2,6 +2,7 @@
 
 import { AsyncLocalStorage } from "node:async_hooks";
 import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
 import canonicalize from "canonicalize";
 import { apart } from "../integrations/statement.js";
 import { digest, hex } from "../src/bytes.js";
@@ -23,6 +24,8 @@ export interface Settings {
   readonly token?: Token;
   /** How long the program may take over one request. 30,000 by default. */
   readonly timeoutMs?: number;
+  /** How long a call may wait for an approver, at a sink with `on_deny: review`. By default it does not. */
+  readonly waitMs?: number;
   /** Puts a question to the user there and then, in place of the framework's approval. */
   readonly ask?: (question: Question) => Awaitable<boolean | "no" | "yes" | "yes-for-session">;
   /** A second model, with no tools, which reads what is held. */
@@ -97,9 +100,10 @@ interface Shared {
 }
 
 export function connect(policy: string, settings: Settings): Core {
-  object(settings, "the settings", "state", "flags", "token", "timeoutMs", "ask", "reader", "onDenial");
+  object(settings, "the settings", "state", "flags", "token", "timeoutMs", "waitMs", "ask", "reader", "onDenial");
   must(typeof policy === "string" && policy !== "", "the policy must be a file's path, or a URL");
   const timeoutMs = integer(settings.timeoutMs ?? 30_000, "timeoutMs", 1, 2 ** 31 - 1);
+  integer(settings.waitMs ?? 0, "waitMs", 0, 2 ** 31 - 1);
   const flags = list(settings.flags ?? [], "flags").map(String);
   if (settings.state !== undefined) flags.push(`--state=${settings.state}`);
   const { LABELSEAL_TOKEN, LABELSEAL_STATE, LABELSEAL_STORE, LABELSEAL_NAMESPACE } = process.env;
@@ -184,9 +188,15 @@ export class Core {
     await this.link.request("admit", { conversation, origin, label: label?.toJSON(), sha256 });
   }
 
+  /** For how many seconds a call may wait for an approver, if at all. */
+  get wait(): number | undefined {
+    return this.settings.waitMs ? this.settings.waitMs / 1000 : undefined;
+  }
+
   async check(conversation: string, given: readonly Call[], history: History | undefined, now: boolean) {
     const calls = given.map((call) => ({ name: call.name, arguments: call.arguments, now }));
-    return (await this.link.request("check", { conversation, history, calls, reader: !!this.settings.reader })).steps;
+    const body = { conversation, history, calls, reader: !!this.settings.reader, wait: this.wait };
+    return (await this.link.request("check", body)).steps;
   }
 
   next(step: { id: string }, given: Given = {}): Promise<Step> {
@@ -208,6 +218,7 @@ export class Core {
         if (step.do === "run") [ran, given] = await attempt(new Attempt(this, call, step), runner);
         else if (step.do === "consult") given = { result: await this.#consult(step.consult) };
         else if (step.do === "ask") given = { answer: await this.#ask(step.ask) };
+        else if (step.seconds) await sleep(step.seconds * 1000);
         step = await this.next(step, given);
       }
     } catch (error) {

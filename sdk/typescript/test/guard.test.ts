@@ -41,6 +41,24 @@ async function agent(given: Conversation | Promise<Conversation> = guard.start()
 }
 
 describe("plain functions", () => {
+  it("wait for an approver", async () => {
+    const pay = async (waitMs: number): Promise<DeniedError> => {
+      const { fetch, turn } = await agent(newGuard({ waitMs }).start());
+      await fetch();
+      return (await turn("pay", {}, { pay: () => "paid" })).denial!;
+    };
+    const unanswered = await pay(1);
+    fleet.run(`reject ${unanswered.review} --state state`);
+    const waiting = pay(60_000);
+    let review: string | undefined;
+    while (!review) {
+      await setTimeout(50);
+      review = /^d\w+/m.exec(`${fleet.run("review list --state state")}`)?.[0];
+    }
+    fleet.run(`reject ${review} --state state`);
+    assert.deepEqual([unanswered.rejected, (await waiting).rejected], [false, true]);
+  });
+
   it("run until the context is tainted", async () => {
     const { fetch, shell, unlisted, ran } = await agent();
     await assert.rejects(unlisted(), DeniedError);

@@ -73,7 +73,6 @@ func (g Guard) allows(origin string) bool {
 	})
 }
 
-
 // Borne returns a request's bearer token, or "".
 func Borne(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {

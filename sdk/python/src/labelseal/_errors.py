@@ -28,6 +28,10 @@ class DeniedError(Exception):
         self.tool: str = denial["tool"]
         self.reason: str = denial["reason"]
         self.explanation: str = denial["explanation"]
+        self.review: str | None = denial.get("review")
+        """The id under which the call still waits for a person."""
+        self.rejected: bool = denial.get("rejected", False)
+        """A person has refused this call."""
         self.causes = [Cause(one["tool"], Label.from_json(one["label"]), one.get("why")) for one in denial["causes"]]
 
     def __str__(self) -> str:

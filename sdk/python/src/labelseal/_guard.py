@@ -28,6 +28,7 @@ class Settings(TypedDict, total=False):
     flags: Sequence[str]
     token: Token
     timeout: float
+    wait: float
     ask: Ask
     reader: Reader
     on_denial: Callable[[DeniedError], object]
@@ -218,7 +219,7 @@ class Conversation:
 
     async def _answer(self, mode: Mode, text: str, to: Sequence[str]) -> str:
         body = {"conversation": self.name, "text": text, "to": [to] if isinstance(to, str) else list(to)}
-        step = await mode.request(self._core.link, "answer", body)
+        step = await mode.request(self._core.link, "answer", body | self._core.waiting)
         outcome: Outcome[None] = await self._core.make(mode, self.name, Call("", "answer", ""), step, _no_tool)
         if outcome.failed:
             raise outcome.denial or GuardError(outcome.text)

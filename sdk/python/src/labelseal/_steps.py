@@ -9,8 +9,10 @@ import copy
 import hashlib
 import inspect
 import logging
+import math
 import os
 import threading
+import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
@@ -48,6 +50,10 @@ class Blocking:
         return future.result()
 
     @staticmethod
+    async def sleep(seconds: float) -> None:
+        time.sleep(seconds)  # noqa: ASYNC251 - there is no loop
+
+    @staticmethod
     async def value(result: T | Awaitable[T]) -> T:
         if inspect.isawaitable(result):
             if inspect.iscoroutine(result):
@@ -66,6 +72,10 @@ class Awaiting(Blocking):
     @staticmethod
     async def wait(future: Future[T]) -> T:
         return future.result() if future.done() else await asyncio.shield(asyncio.wrap_future(future))
+
+    @staticmethod
+    async def sleep(seconds: float) -> None:
+        await asyncio.sleep(seconds)
 
     @staticmethod
     async def value(result: T | Awaitable[T]) -> T:
@@ -171,6 +181,7 @@ class Core:
         flags: Sequence[str] = (),
         token: Token | None = None,
         timeout: float = 30,
+        wait: float = 0,
         ask: Ask | None = None,
         reader: Reader | None = None,
         on_denial: Callable[[DeniedError], object] | None = None,
@@ -179,6 +190,9 @@ class Core:
         where = os.fspath(policy)
         if timeout <= 0 or isinstance(flags, str):
             raise ValueError("timeout must be above zero, and flags must be a list")
+        if not 0 <= wait < math.inf:
+            raise ValueError("wait must be a number of seconds, and not negative")
+        self.waiting: Object = {"wait": wait} if wait else {}
         self.link: Link
         if where.lower().startswith(("http://", "https://")):
             token = token or os.environ.get("LABELSEAL_TOKEN")
@@ -257,6 +271,7 @@ class Core:
     ) -> list[Object]:
         listed = [{"name": call.name, "arguments": call.arguments, "now": call is now} for call in calls]
         body: Object = {"conversation": conversation, "calls": listed, "reader": bool(self._reader), "forget": forget}
+        body |= self.waiting
         answer = await mode.request(self.link, "check", body if past is None else body | {"history": past})
         steps: list[Object] = answer["steps"]
         return steps
@@ -333,6 +348,8 @@ class Core:
             while step["do"] != "reply":
                 match step["do"]:
                     case "wait":
+                        if "seconds" in step:
+                            await mode.sleep(step["seconds"])
                         step = await self.next(mode, step)
                     case "run":
                         attempt = Attempt(self, conversation, call, step)
