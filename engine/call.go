@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/labelseal/labelseal/engine/flow"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -54,8 +55,8 @@ type Call struct {
 	acting *decision
 	// quiet says that its writes are listed, and have yet to change any version.
 	quiet bool
-	// forUser says that the result is dropped if the session's user may not read it.
-	forUser bool
+	// user is nil if the session has none.
+	user *User
 	// sent is the nonce of a call that was sent before it was resumed.
 	sent    []byte
 	started atomic.Bool
@@ -70,6 +71,19 @@ func (c *Call) Arguments() []byte { return c.arguments }
 
 // Label returns the label of the context and of all that the call passes on.
 func (c *Call) Label() lattice.Label { return c.label }
+
+// PassTo is for a tool that gives its arguments to a subagent. It adds the values that the call
+// passes by reference to that one's context. The error is [Unreadable] if its user may not read them.
+func (c *Call) PassTo(ctx context.Context, subagent *Session) error {
+	if _, err := subagent.load(ctx); err != nil {
+		return err
+	}
+	passed := func() flow.Sources { return c.intake.Passed }
+	if err := subagent.mayRead(ctx, passed, nameOf(subagent.reader(ctx)) == nameOf(c.user)); err != nil {
+		return err
+	}
+	return subagent.raise(ctx, passed())
+}
 
 // Overridden returns the denial that audit mode, an approver or the user set aside, if any.
 func (c *Call) Overridden() *Denial { return c.overridden }

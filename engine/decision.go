@@ -289,7 +289,7 @@ func (d *decision) consult(ctx context.Context) (consulted bool, err error) {
 func (d *decision) newCall() *Call {
 	call := &Call{
 		intake:    intake{session: d.session, Epoch: d.current.Epoch, Tool: d.request.Tool, Rule: d.rule.Result},
-		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial, forUser: d.user != nil,
+		arguments: d.arguments.json, label: d.judgement.Label, overridden: d.denial, user: d.user,
 		expires: d.moment.Now.Add(d.session.engine.config.ValueTTL),
 		kept:    d.moment.Now.Add(d.session.engine.config.SessionTTL),
 	}

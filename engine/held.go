@@ -42,7 +42,8 @@ type held struct {
 	Usable bool `json:"usable"`
 	// Fields is the digest of the policy's fields, if they apply: it came in one part, and is no error.
 	Fields string `json:"fields,omitempty"`
-	// Approved says that a person let it in, though it is TOP. LeftOut says that it has lost some items.
+	// Approved says that what is TOP in it may reach the user: a person let it in, or their model
+	// has read it already. LeftOut says that it has lost some items.
 	Approved bool `json:"approved,omitzero"`
 	LeftOut  bool `json:"left_out,omitzero"`
 

@@ -42,6 +42,8 @@ type Response struct {
 	// LostAnnotation says that a tool under [Policy.Sources] left out a label that it should
 	// have put on its result, which is then TOP.
 	LostAnnotation bool
+	// Subagents holds the sessions whose models made the result. It inherits all that they have read.
+	Subagents []*Session
 	// Changed, if set, is when anything that the tool read in its stores last changed, by the
 	// file system's own account. The result does not inherit from a [Program] that began later.
 	// Never take it from a peer.
@@ -172,9 +174,24 @@ func (in *intake) take(ctx context.Context, response Response, nonce []byte) (ar
 	if response.Annotation != nil && !response.Annotation.IsBottom() {
 		a.raise(*response.Annotation, verify.DeclaredTop)
 	}
+	for _, subagent := range response.Subagents {
+		a.inherit(ctx, subagent)
+	}
 	stored, err := in.storedSources(ctx, response.Changed)
 	a.Inherited = a.Inherited.With(stored...)
 	return a, err
+}
+
+// inherit adds a session's sources one by one. Their joined label would lose a reader whom one
+// source names, and another admits through a group.
+func (a *arrival) inherit(ctx context.Context, subagent *Session) {
+	current, err := subagent.load(ctx)
+	if err == nil {
+		a.Inherited = a.Inherited.With(current.Context.Through("session " + subagent.name)...)
+	}
+	if err != nil || current.label(subagent.engine.moment().Moment).IsTop() {
+		a.raise(lattice.Top(), verify.DeclaredTop)
+	}
 }
 
 // peersPart keeps a tool from choosing the shape of a later call's argument,

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -80,7 +81,7 @@ func (s *Session) mayRead(ctx context.Context, data func() flow.Sources, topPass
 func (s *Session) mayUse(ctx context.Context, h *held) error {
 	err := s.mayRead(ctx, h.sources, h.Approved)
 	if errors.Is(err, Unreadable) {
-		return errors.Join(err, UnknownValue)
+		return fmt.Errorf("%w: %w", err, UnknownValue)
 	}
 	return err
 }

@@ -222,6 +222,24 @@ func TestGroupsLetTheUserReadAndNobodyElse(t *testing.T) {
 	c.denies(engine.Reader, "chat/staff", nil)
 }
 
+func TestASubagentKeepsItsUsersGroups(t *testing.T) {
+	r := newDesk(t)
+	c := r.chatOf("alice", "staff")
+	c.shown("desk/profile", nil, bare)
+	call, subagent := c.allows("desk/faq", args{"task": c.hold("desk/held", nil, bare)}), c.fork()
+	r.wantError(call.PassTo(t.Context(), r.chatOf("bob").Session), engine.Unreadable)
+	r.fleet.Must(call.PassTo(t.Context(), subagent.Session))
+	answer := responding(engine.Response{Body: []byte("done"), Subagents: []*engine.Session{subagent.Session}})
+	r.chatOf("alice").wantTold("unreadable", "desk/faq", nil, answer)
+	c.wantTold("done", "desk/faq", nil, answer)
+
+	// What her model has read, it can tell her other models.
+	r.fleet.Must(subagent.SawUnrecorded(t.Context(), "web/fetch"))
+	c.wantTold("declared-top", "desk/faq", nil, answer)
+	written := must(subagent.Output(t.Context(), engine.Part{}))
+	c.read(must(subagent.Give(t.Context(), written.ID, c.Session)))
+}
+
 func TestNoWayInShowsWhatTheUserMayNotRead(t *testing.T) {
 	for _, mode := range []string{"", "mode: audit", "unlabeled: admit", "unlabeled: review"} {
 		r, ctx := newDesk(t, mode), t.Context()

@@ -21,7 +21,7 @@ const (
 func (c *Call) Holds() bool {
 	r := &c.intake.Rule
 	sifted := r.Stated != nil && r.Stated.ReadersAt != nil
-	return r.Hold != rule.HoldNothing || c.intake.passesTaint() || c.forUser || sifted
+	return r.Hold != rule.HoldNothing || c.intake.passesTaint() || c.user != nil || sifted
 }
 
 // passesTaint reports whether the result will inherit a taint from a value that the model passed unread.

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -22,11 +23,13 @@ type User struct {
 
 // Check refuses a name that a policy would take for something else.
 func (u User) Check() error {
-	if strings.HasPrefix(u.Name, names.GroupPrefix) || strings.HasPrefix(u.Name, "$") {
+	switch {
+	case u.Name == "":
+		return errors.New("the user has no name")
+	case strings.HasPrefix(u.Name, names.GroupPrefix) || strings.HasPrefix(u.Name, "$"):
 		return fmt.Errorf("user %s must not begin with %q or %q", names.Quote(u.Name), names.GroupPrefix, "$")
-	}
-	if strings.TrimSpace(u.Name) != u.Name {
-		return fmt.Errorf("user %s must not begin or end with a space", names.Quote(u.Name))
+	case u.Name == names.PrivateReader:
+		return fmt.Errorf("no user can be named %q, which is the reader of all that servers mark so", u.Name)
 	}
 	return names.CheckAll(append([]string{u.Name}, u.Groups...), names.CheckReader)
 }

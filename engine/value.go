@@ -145,6 +145,7 @@ func (s *Session) holdOwn(
 	id := record.NewID("v")
 	own := &held{
 		Origin: flow.Origin{Result: id, Tool: origin}, Parts: []heldPart{part}, Inherited: inherited, Usable: true,
+		Approved: inherited != nil && s.reader(ctx) != nil,
 	}
 	value, err := s.engine.hold(ctx, epoch, id, own)
 	if err == nil {
@@ -175,7 +176,7 @@ func (s *Session) Give(ctx context.Context, id string, to *Session) (Value, erro
 	hop := "session " + s.name
 	h.Origin = h.Origin.Through(hop)
 	h.Inherited = h.Inherited.With(giver.Context...).Through(hop)
-	h.Approved = h.Approved && nameOf(giver.User) == nameOf(taker.User)
+	h.Approved = giver.User != nil && giver.User.Name == nameOf(taker.User)
 	if err := to.mayUse(ctx, h); err != nil {
 		return Value{}, err
 	}

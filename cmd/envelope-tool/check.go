@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 type checkFlags struct {
 	trust    trustFlags
+	user     userFlags
 	policy   string
 	inputs   []string
 	question dryrun.Question
@@ -59,6 +61,7 @@ itself sanitized, give what it was made from before it.`,
 	flags.StringVar(&f.question.Argument, "argument", "", "`NAME` of the argument that the files would be passed in")
 	flags.StringArrayVar(&f.inputs, "input", nil, "an `ENVELOPE` that the sanitizer was given; repeat for more")
 	f.trust.register(cmd)
+	f.user.register(cmd)
 	requireFlags(cmd, "policy", "sink")
 	return cmd
 }
@@ -76,6 +79,9 @@ func (a *app) check(ctx context.Context, f *checkFlags, paths []string) error {
 		return err
 	}
 	question := f.question
+	if question.Session, err = f.user.options(); err != nil {
+		return err
+	}
 	question.Recipients = trimAll(question.Recipients)
 	if question.Inputs, err = a.readEnvelopes(f.inputs, envelope.DefaultMaxBytes); err != nil {
 		return err
@@ -86,6 +92,8 @@ func (a *app) check(ctx context.Context, f *checkFlags, paths []string) error {
 	call, err := dryrun.Ask(ctx, rules, bundle, question)
 	if denial, denied := errors.AsType[*engine.Denial](err); denied {
 		return a.reportDenial(denial)
+	} else if dropped, ok := errors.AsType[*engine.Quarantined](err); ok {
+		return a.reportDrop(question.Sink, dropped)
 	} else if err != nil {
 		return err
 	}
@@ -108,6 +116,14 @@ func (a *app) readEnvelopes(paths []string, maxBytes int) (files []dryrun.File, 
 		files = append(files, dryrun.File{Name: inputName(path), Data: data})
 	}
 	return files, nil
+}
+
+func (a *app) reportDrop(sink string, dropped *engine.Quarantined) error {
+	verdict := checkVerdict{Reason: engine.Top, Sink: sink, Problems: []string{dropped.Error()}}
+	if dropped.Reason == engine.Unreadable {
+		verdict.Reason = engine.Reader
+	}
+	return cmp.Or(a.report(verdict, func(w io.Writer) { printEscaped(w, "Denied: %s.", dropped) }), errRefused)
 }
 
 func (a *app) reportDenial(d *engine.Denial) error {

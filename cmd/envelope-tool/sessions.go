@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -35,24 +36,32 @@ func (a *app) sessionCommands() []*cobra.Command {
 
 func (a *app) sessionNewCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "new NAME [--replace]",
+		Use:   "new NAME [--user NAME] [--replace]",
 		Short: "Start a session with an empty context",
 		Long: `Start a session with an empty context. Use it only for a conversation whose
-history is empty too: the model remembers what a new session does not.`,
-		Example: "  envelope-tool session new chat-42",
+history is empty too: the model remembers what a new session does not.
+
+With --user, a result that the user may not read is kept from the model.`,
+		Example: "  envelope-tool session new chat-42\n  envelope-tool session new chat-43 --user alice --group vip",
 		Args:    cobra.ExactArgs(1),
 	}
 	replace := cmd.Flags().Bool("replace", false,
 		"first end any session of this name; a gateway that is running in it stays TOP until it restarts")
 	f := engineFlags{ignoreTrust: true, mayStartStore: true}
 	f.registerLife(cmd)
+	var user userFlags
+	user.register(cmd)
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, name string) error {
+		options, err := user.options()
+		if err != nil {
+			return err
+		}
 		if *replace {
 			if err := eng.Session(name).End(ctx); err != nil && !errors.Is(err, engine.UnknownSession) {
 				return err
 			}
 		}
-		if _, err := eng.NewSession(ctx, name); errors.Is(err, engine.ErrSessionExists) {
+		if _, err := eng.NewSession(ctx, name, options...); errors.Is(err, engine.ErrSessionExists) {
 			return fmt.Errorf("%w; for a new conversation, choose another name or give --replace", err)
 		} else if err != nil {
 			return err
@@ -86,11 +95,17 @@ func (a *app) sessionListCommand() *cobra.Command {
 		}
 		a.noteMissingTrust(&f, read)
 		return a.report(map[string][]engine.SessionInfo{"sessions": sessions}, func(w io.Writer) {
-			var rows [][]string
+			rows := [][]string{{"NAME", "USER", "CREATED", "EXPIRES", "LABEL"}}
 			for _, s := range sessions {
-				rows = append(rows, []string{s.Name, stamp(s.Created), stamp(s.Expires), s.Label.String()})
+				user := cmp.Or(s.User, "-")
+				rows = append(rows, []string{s.Name, user, stamp(s.Created), stamp(s.Expires), s.Label.String()})
 			}
-			printRows(w, "No sessions.", []string{"NAME", "CREATED", "EXPIRES", "LABEL"}, rows)
+			if !slices.ContainsFunc(sessions, func(s engine.SessionInfo) bool { return s.User != "" }) {
+				for i := range rows {
+					rows[i] = slices.Delete(rows[i], 1, 2)
+				}
+			}
+			printRows(w, "No sessions.", rows[0], rows[1:])
 		})
 	})
 }
@@ -128,6 +143,9 @@ func printSession(w io.Writer, info engine.SessionInfo) {
 	}
 	printEscaped(w, "Session %s is %s.", info.Name, info.Label)
 	printEscaped(w, "Started %s; left unused, it expires at %s.", stamp(info.Created), stamp(info.Expires))
+	if info.User != "" {
+		printEscaped(w, "Its user is %s.", info.User)
+	}
 	if info.Parent != "" {
 		printEscaped(w, "Forked from %s.", info.Parent)
 	}

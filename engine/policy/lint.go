@@ -76,6 +76,7 @@ func Lint(p engine.Policy, tools ...Tool) []Finding {
 			l.label(fmt.Sprintf("store %s, path %s", name, labelled.Patterns[0]), labelled.Label)
 		}
 	}
+	l.users()
 	for _, warning := range p.Warnings() {
 		l.findings = append(l.findings, Finding{UnclearStore, warning})
 	}

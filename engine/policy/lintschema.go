@@ -120,7 +120,7 @@ func (s *schema) canMeet(c *match.Condition) bool {
 	}
 	return slices.ContainsFunc(s.Enum, func(value jsontext.Value) bool {
 		text, isString := pointer.Text(value)
-		return !isString || c.OneOf.Allows(text)
+		return !isString || c.OneOf.Allows(text) || slices.Contains(c.OneOf.Patterns(), names.User)
 	})
 }
 

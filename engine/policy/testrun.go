@@ -38,7 +38,7 @@ func (t Test) Run(ctx context.Context, p engine.Policy) error {
 	if len(t.steps) == 0 {
 		return fmt.Errorf("%w: the test has no steps", ErrInvalidTests)
 	}
-	c, err := newConversation(ctx, p)
+	c, err := newConversation(ctx, p, t.user)
 	if err != nil {
 		return err
 	}
@@ -59,23 +59,25 @@ type conversation struct {
 	session  *engine.Session
 	sessions map[string]*engine.Session
 	started  int
+	// user is that of each session, unless a step names another.
+	user engine.User
 	// held maps the names that steps gave to results to their ids.
 	held map[string]string
 }
 
-func newConversation(ctx context.Context, p engine.Policy) (*conversation, error) {
+func newConversation(ctx context.Context, p engine.Policy, user engine.User) (*conversation, error) {
 	fleet, sealer, err := newSigner()
 	if err != nil {
 		return nil, err
 	}
 	p.AuditOnly = false
-	c := &conversation{sealer: sealer, sessions: map[string]*engine.Session{}, held: map[string]string{}}
+	c := &conversation{sealer: sealer, user: user, sessions: map[string]*engine.Session{}, held: map[string]string{}}
 	agent := &engine.Agent{Name: "test", Sealer: sealer}
 	c.engine, err = engine.New(engine.Config{Store: store.NewMemory(), Trust: fleet, Policy: p, Agent: agent})
 	if err != nil {
 		return nil, err
 	}
-	return c, c.enter(ctx, "first")
+	return c, c.enter(ctx, "first", user)
 }
 
 func newSigner() (trust.Source, *envelope.Sealer, error) {
@@ -101,7 +103,7 @@ func newSigner() (trust.Source, *envelope.Sealer, error) {
 func (c *conversation) play(ctx context.Context, s *step) (err error) {
 	switch s.action {
 	case "session":
-		err = c.enter(ctx, s.target)
+		err = c.enter(ctx, s.target, s.user)
 	case "read":
 		err = c.read(ctx, s)
 	case "plan", "choose":
@@ -119,12 +121,23 @@ func (c *conversation) play(ctx context.Context, s *step) (err error) {
 	return err
 }
 
-func (c *conversation) enter(ctx context.Context, name string) (err error) {
-	if name == newSession || c.sessions[name] == nil {
-		c.started++
-		c.sessions[name], err = c.engine.NewSession(ctx, fmt.Sprint("session-", c.started))
+func (c *conversation) enter(ctx context.Context, name string, user engine.User) (err error) {
+	if c.session = c.sessions[name]; name != newSession && c.session != nil {
+		if user.Name != "" {
+			return errors.New("the session has started, so its user is fixed")
+		}
+		return nil
 	}
-	c.session = c.sessions[name]
+	var options []engine.SessionOption
+	if user.Name == "" {
+		user = c.user
+	}
+	if user.Name != "" {
+		options = append(options, engine.ForUser(user))
+	}
+	c.started++
+	c.session, err = c.engine.NewSession(ctx, fmt.Sprint("session-", c.started), options...)
+	c.sessions[name] = c.session
 	return err
 }
 
@@ -214,7 +227,9 @@ func (c *conversation) checkVerdict(ctx context.Context, s *step, outcome error)
 	if denial, ok := errors.AsType[*engine.Denial](outcome); ok {
 		got, reason, why = s.verdictOf(denial), denial.Reason, denial.Explain()
 	} else if held, ok := errors.AsType[*engine.Quarantined](outcome); ok {
-		got, why = quarantined, held.Error()
+		if got, why = quarantined, held.Error(); held.Review == "" && s.expect != quarantined {
+			got = dropped
+		}
 	} else if outcome != nil {
 		return outcome
 	}

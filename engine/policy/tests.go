@@ -27,6 +27,7 @@ var ErrInvalidTests = errors.New("invalid policy tests")
 type Test struct {
 	// Name is unique in its file.
 	Name  string
+	user  engine.User
 	steps []step
 }
 
@@ -39,6 +40,8 @@ const (
 	asked       verdict = "ask"
 	reviewed    verdict = "review"
 	quarantined verdict = "quarantine"
+	// dropped is a quarantine that nobody can lift.
+	dropped verdict = "drop"
 )
 
 // A step is one of: a call, a plan, a choice of plans, a read of a held value, or a change of session.
@@ -46,6 +49,8 @@ type step struct {
 	line int
 	// action is the key that says which, and target is its value.
 	action, target string
+	// user is that of the session which the step starts, if it is not the test's.
+	user engine.User
 
 	arguments jsontext.Value
 	// planned holds the calls of a plan, of which choose may be made.
@@ -121,7 +126,8 @@ func readTests(root node) (tests []Test, err error) {
 
 func readTest(n node) (test Test, err error) {
 	var elements []node
-	err = n.fields(fields{"name": into(&test.Name, node.text), "steps": into(&elements, node.elements)})
+	keys := fields{"name": into(&test.Name, node.text), "steps": into(&elements, node.elements)}
+	err = readWithUser(n, keys, &test.user)
 	if err == nil && (test.Name == "" || len(elements) == 0) {
 		err = n.errorf("a test needs a name and steps")
 	}
@@ -130,6 +136,15 @@ func readTest(n node) (test Test, err error) {
 		test.steps[i], err = readStep(elements[i])
 	}
 	return test, err
+}
+
+// readWithUser reads a mapping that may also name a user and their groups.
+func readWithUser(n node, keys fields, user *engine.User) error {
+	keys["user"], keys["groups"] = into(&user.Name, node.text), into(&user.Groups, readTexts)
+	if err := n.fields(keys); err != nil || !n.has("user") && !n.has("groups") {
+		return err
+	}
+	return n.locate(user.Check())
 }
 
 func readStep(n node) (step, error) {
@@ -142,6 +157,10 @@ func readStep(n node) (step, error) {
 	s.line, s.action = n.ast.GetToken().Position.Line, given[0]
 	keys := actions[s.action]
 	keys["context"] = into(&s.context, readStatedLabel)
+	if s.action == "session" {
+		err := readWithUser(n, keys, &s.user)
+		return s, err
+	}
 	if err := n.fields(keys); err != nil {
 		return s, err
 	}
@@ -151,7 +170,7 @@ func readStep(n node) (step, error) {
 	if s.action == "choose" && slices.ContainsFunc(s.planned, func(c engine.PlannedCall) bool { return c.Tool == "" }) {
 		return s, n.errorf("choose needs calls, each with a tool")
 	}
-	if s.reason != "" && (s.expect == allowed || s.expect == quarantined) {
+	if s.reason != "" && (s.expect == allowed || s.expect == quarantined || s.expect == dropped) {
 		return s, n.errorf("a reason goes with expect: deny, ask or review")
 	}
 	for _, key := range []string{"as", "shows", "hides"} {
@@ -173,7 +192,7 @@ func (s *step) keysByAction() map[string]fields {
 	return map[string]fields{
 		"call": {
 			"call": tool, "arguments": arguments, "reason": reason, "shows": shows, "hides": hides,
-			"expect":    into(&s.expect, oneOf(allowed, denied, asked, reviewed, quarantined)),
+			"expect":    into(&s.expect, oneOf(allowed, denied, asked, reviewed, quarantined, dropped)),
 			"result":    into(&s.result, readJSON),
 			"failed":    into(&s.failed, readBool),
 			"signed":    into(&s.signed, readStatedLabel),

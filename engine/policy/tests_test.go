@@ -60,7 +60,7 @@ func TestAFailureExplainsItself(t *testing.T) {
 		"{call: notes/read, expect: deny}":                  "got allow\nit fits the sink notes/read\nthe context is now",
 		"{call: notes/read, context: []}":                   "from web/fetch result",
 		"{session: new, context: [web]}":                    "expected the context",
-		"{call: wiki/read}":                                 "got quarantine",
+		"{call: wiki/read}":                                 "got drop",
 		"{call: notes/read, signed: []}":                    "lists it under sources",
 		"{call: notes/read, as: note}":                      "holds nothing",
 		"{call: notes/read, result: abc, shows: [abd]}":     `shown "abd", but it was given: abc`,

@@ -128,6 +128,9 @@ func (s *Server) admit(ctx context.Context, request admitRequest) (nothing, erro
 	} else {
 		_, err = c.Session().IngestSeen(ctx, origin, engine.Response{})
 	}
+	if errors.Is(err, engine.Unreadable) {
+		return nothing{}, invalid("the conversation's user may not read this input, so keep it from the model")
+	}
 	if err == nil && request.SHA256 != "" {
 		err = c.remember(ctx, shown)
 	}
@@ -179,8 +182,8 @@ func (s *Server) forkForStep(ctx context.Context, request forkRequest) (named, e
 	// The name is the same when an interrupted call is made again, so that its subagent can carry on.
 	name := "sub/" + envelope.DigestOf([]byte(life + " " + request.Name)).String()[:32]
 	fork, err := s.branch(ctx, w.chat, name)
-	if err == nil && w.passes {
-		err = fork.Admit(ctx, guard.PolicyName(w.call.Name), w.step.Allowed().Label(), "")
+	if err == nil {
+		err = w.step.Allowed().PassTo(ctx, fork.Session())
 	}
 	if err == nil {
 		w.forks = append(w.forks, fork.Session())

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -13,7 +14,6 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/envelope"
 	"github.com/labelseal/labelseal/guard"
-	"github.com/labelseal/labelseal/lattice"
 	"github.com/labelseal/labelseal/transport/gateway"
 )
 
@@ -25,7 +25,6 @@ func runInCaller(ctx context.Context, attempt engine.Attempt) (engine.Response, 
 		return engine.Response{}, errSealedRequest
 	}
 	w := ctx.Value(walkKey{}).(*walk)
-	w.passes = len(attempt.Inputs) != 0
 	if !w.pause(step{Do: doRun, Run: &run{
 		Arguments: string(attempt.Arguments), Nonce: hex.EncodeToString(attempt.Nonce),
 		Meta: w.server.mcp.Meta(attempt), Holds: w.step.Allowed().Holds(),
@@ -38,19 +37,10 @@ func runInCaller(ctx context.Context, attempt engine.Attempt) (engine.Response, 
 	}
 	response, err := w.responseOf(ctx, attempt, given)
 	w.text, response.Failed = given.Text, response.Failed || given.Failed
-	raise := func(label lattice.Label) {
-		if response.Annotation != nil {
-			label = label.Join(*response.Annotation)
-		}
-		response.Annotation = &label
-	}
 	if given.Label != nil {
-		raise(*given.Label)
+		response.Annotation = new(given.Label.Join(*cmp.Or(response.Annotation, given.Label)))
 	}
-	for _, fork := range w.forks {
-		info, _ := w.server.engine.Describe(ctx, fork.Name()) // on error the label is TOP
-		raise(info.Label)
-	}
+	response.Subagents = w.forks
 	return response, err
 }
 
@@ -110,13 +100,6 @@ func (w *walk) replyOf(ctx context.Context, outcome guard.Reply) (*reply, error)
 	}
 	r.Text = strings.ToValidUTF8(r.Text, "\uFFFD")
 	shown := outcome.Err == nil && outcome.Held.ID == ""
-	for _, fork := range w.forks {
-		if shown {
-			if err := passContext(ctx, fork, w.chat.Session()); err != nil {
-				return nil, err
-			}
-		}
-	}
 	// If this fails, the history that holds the reply is TOP. That is better than to lose the reply.
 	known := []digest{digestOf(r.Text)}
 	if r.Notice != "" {

@@ -47,10 +47,9 @@ type walk struct {
 	given nextRequest
 	// text is the tool's last result, if that was plain text.
 	text *string
-	// passes says that the call passes values by reference, and forks holds its subagents' sessions.
-	passes bool
-	forks  []*engine.Session
-	err    error
+	// forks holds its subagents' sessions.
+	forks []*engine.Session
+	err   error
 }
 
 // walks holds those that wait for their callers.

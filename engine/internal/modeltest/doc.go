@@ -12,5 +12,8 @@
 // envelope, a crash or a step of the clock lowers no label. It also checks that no
 // other path is tainted, and that a store lists exactly what a reader would get.
 //
+// A fourth serves many users. Each secret's text says who may read it, and no
+// user's model may be shown another's.
+//
 //	go test ./engine/internal/modeltest -rapid.checks 5000
 package modeltest

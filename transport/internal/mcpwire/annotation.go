@@ -18,7 +18,7 @@ const LabelKey = "labelseal/label"
 // What a server's own annotations become in a label.
 const (
 	untrustedTaint = "untrusted"
-	privateReader  = "private"
+	privateReader  = names.PrivateReader
 )
 
 // An axis is one member of an annotation, with its two values as JSON.

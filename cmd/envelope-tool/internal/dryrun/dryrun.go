@@ -18,6 +18,7 @@ import (
 type Question struct {
 	Sink, Argument string
 	Recipients     []string
+	Session        []engine.SessionOption
 	// Inputs is what the sanitized Files were made from.
 	Inputs, Files []File
 }
@@ -25,7 +26,7 @@ type Question struct {
 // Ask returns what [engine.Session.Egress] does.
 func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Question) (*engine.Call, error) {
 	// A file names its own tool, so it must not be able to pick a stated label.
-	asked := engine.Policy{AuditOnly: policy.AuditOnly}
+	asked := engine.Policy{AuditOnly: policy.AuditOnly, Groups: policy.Groups, AdmitForUsers: policy.AdmitForUsers}
 	request := engine.Request{Tool: q.Sink}
 	if sink, listed := policy.Sink(q.Sink); listed {
 		var err error
@@ -35,7 +36,7 @@ func Ask(ctx context.Context, policy engine.Policy, bundle *trust.Bundle, q Ques
 		sink.Review = false // nobody could approve it
 		asked.Sinks = map[string]engine.Sink{q.Sink: sink}
 	}
-	in, err := takeInputs(ctx, WithoutSealing(asked), bundle, envelope.DefaultMaxBytes, q.Inputs)
+	in, err := takeInputs(ctx, WithoutSealing(asked), bundle, envelope.DefaultMaxBytes, q.Inputs, q.Session...)
 	if err != nil {
 		return nil, err
 	}

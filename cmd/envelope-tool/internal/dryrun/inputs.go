@@ -55,6 +55,7 @@ type inputs struct {
 // every earlier one that it names, so a clean copy of the same bytes hides nothing.
 func takeInputs(
 	ctx context.Context, policy engine.Policy, bundle *trust.Bundle, maxBytes int, files []File,
+	options ...engine.SessionOption,
 ) (*inputs, error) {
 	eng, err := engine.New(engine.Config{
 		Store: store.NewMemory(), Trust: bundle, Policy: policy,
@@ -64,7 +65,7 @@ func takeInputs(
 		return nil, err
 	}
 	in := &inputs{}
-	if in.session, err = eng.NewSession(ctx, "check"); err != nil {
+	if in.session, err = eng.NewSession(ctx, "check", options...); err != nil {
 		return nil, err
 	}
 	// Reading gives the parts, and must not raise the context that is asked about.
