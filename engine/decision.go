@@ -320,7 +320,8 @@ func (d *decision) fail(ctx context.Context, cause error) {
 }
 
 func (d *decision) newDenial(reason Reason) *Denial {
-	denial := &Denial{ID: d.event.ID, Session: d.event.Session, User: d.event.User, Sink: clip(d.request.Tool), Reason: reason}
+	denial := &Denial{ID: d.event.ID, Session: d.event.Session, Sink: clip(d.request.Tool), Reason: reason}
+	denial.User = d.event.User
 	if d.session != nil && d.session.engine != nil {
 		denial.Time = d.session.engine.config.Now().UTC()
 	}

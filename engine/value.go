@@ -149,7 +149,9 @@ func (s *Session) holdOwn(
 	}
 	value, err := s.engine.hold(ctx, epoch, id, own)
 	if err == nil {
-		s.emit(ctx, Event{Kind: IngestEvent, Outcome: OutcomeStated, ID: id, Tool: origin, Reason: string(value.Reason)})
+		s.emit(ctx, Event{
+			Kind: IngestEvent, Outcome: OutcomeStated, ID: id, Tool: origin, Reason: string(value.Reason),
+		})
 	}
 	return value, err
 }

@@ -179,7 +179,9 @@ func (s *Source) widen(other *Source, group foldGroup) {
 		}
 		s.Folded = &folding{Tools: tools, Revoked: group.revocations}
 	}
-	s.Origin = Origin{Tool: tool, User: s.Origin.User, Signer: group.signer, Path: s.Origin.Path, Stored: s.Origin.Stored}
+	s.Origin = Origin{
+		Tool: tool, User: s.Origin.User, Signer: group.signer, Path: s.Origin.Path, Stored: s.Origin.Stored,
+	}
 }
 
 // Signatures calls visit with each key that signed for the source, and each tool that it signed for.
