@@ -112,7 +112,9 @@ func (c *Call) RunAndRead(ctx context.Context, tool Tool) (Content, error) {
 	if err != nil {
 		return Content{}, err
 	}
-	return result.noted(c.intake.show(ctx, result))
+	content, err := c.intake.show(ctx, result)
+	content.LeftOut = result.LeftOut
+	return content, err
 }
 
 func (c *Call) run(ctx context.Context, tool Tool) (*held, error) {

@@ -200,7 +200,7 @@ func peersPart(label lattice.Label, contentType string, data []byte) heldPart {
 	if kind := jsontext.Value(data).Kind(); contentType == JSONValueType && (kind == '{' || kind == '[') {
 		contentType = "application/json"
 	}
-	if contentType == ReferenceType || contentType == NoteType { // only we write these
+	if contentType == ReferenceType { // only we write references
 		contentType = "text/plain"
 	}
 	return newHeldPart(label, contentType, data)

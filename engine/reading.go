@@ -26,11 +26,6 @@ const (
 	NoReaders verify.Reason = "no-readers"
 )
 
-// NoteType is that of a last part of [Content], in our own words, which says that items were left out.
-const NoteType = "text/vnd.labelseal.note"
-
-const leftOutNote = "labelseal: some items were left out of this result, since the user may not read them."
-
 // reader returns the user whom the model answers to, with the groups that count for this request, or nil.
 // The session must have been loaded.
 func (s *Session) reader(ctx context.Context) *User {
@@ -150,12 +145,4 @@ func (a *arrival) become(document, kept []byte) {
 	}
 	a.Parts = []heldPart{newHeldPart(rule.Join(labels), contentType, kept)}
 	a.Parts[0].Stated = labels
-}
-
-// noted adds the note that items were left out of a value, if any were.
-func (h *held) noted(content Content, err error) (Content, error) {
-	if err == nil && h.LeftOut {
-		content.Parts = append(content.Parts, Part{ContentType: NoteType, Content: []byte(leftOutNote)})
-	}
-	return content, err
 }

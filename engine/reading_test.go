@@ -86,7 +86,7 @@ func (c chat) told(tool string, arguments any, run engine.Tool) string {
 	}
 	c.r.fleet.Must(err)
 	text := string(content.Parts[0].Content)
-	if len(content.Parts) == 2 && content.Parts[1].ContentType == engine.NoteType {
+	if content.LeftOut {
 		text += " and a note"
 	}
 	return text
@@ -362,8 +362,8 @@ func TestReadersComeFromTheResult(t *testing.T) {
 	c.wantTold("text", "desk/either", args{"kind": "faq"}, answering("text"))
 	c.wantTold(bill, "desk/either", args{"kind": "bill"}, answering(bill))
 	c.wantTold("unreadable", "desk/either", nil, answering(bill))
-	if parts := c.read(c.hold("desk/search", nil, answering(mixed))).Parts; len(parts) != 2 {
-		t.Errorf("a held result lost its note: %q", parts)
+	if !c.read(c.hold("desk/search", nil, answering(mixed))).LeftOut {
+		t.Error("a held result lost its note")
 	}
 }
 
@@ -429,7 +429,7 @@ func TestGoldenRecordsOfUsersOpenWhole(t *testing.T) {
 		c.allows("chat/reply", nil)
 		resumed := must(must(c.Resume(t.Context(), "key")).RunAndRead(t.Context(), answering(rows)))
 		for _, content := range []engine.Content{resumed, c.read(engine.Value{ID: g.Named["sifted"]})} {
-			if len(content.Parts) != 2 || string(content.Parts[0].Content) != `{"rows":[{"owner":"alice"}]}` {
+			if !content.LeftOut || string(content.Parts[0].Content) != `{"rows":[{"owner":"alice"}]}` {
 				t.Errorf("got %q", content.Parts)
 			}
 		}

@@ -73,6 +73,8 @@ type Content struct {
 	// then has a [ViewType], or a [ReferenceType] for all or for each part held,
 	// and Label is that of what is shown.
 	Held Value
+	// LeftOut says that items which the user may not read were taken out. Tell the model.
+	LeftOut bool
 	// Closed names the sinks that tolerated the context's taints until it took this in.
 	Closed []string
 	// Failed says that the result of a call is an error, whether or not it is held. OutcomeHeld says
@@ -94,7 +96,7 @@ func (s *Session) Read(ctx context.Context, id string) (Content, error) {
 		return Content{}, err
 	}
 	id, _ = splitPointer(strings.TrimPrefix(id, ReferencePrefix)) // an event holds no names of members
-	return h.noted(s.reveal(ctx, id, h))
+	return s.reveal(ctx, id, h)
 }
 
 func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, error) {
@@ -104,7 +106,7 @@ func (s *Session) reveal(ctx context.Context, id string, h *held) (Content, erro
 		return Content{}, err
 	}
 	s.keepText(ctx, h, read)
-	content := Content{Parts: h.copyOfParts(), Status: h.Status, Failed: h.failed}
+	content := Content{Parts: h.copyOfParts(), Status: h.Status, Failed: h.failed, LeftOut: h.LeftOut}
 	if gained := read.Reworked().Lasting(); before != nil && flow.AddsTaint(gained, lattice.Bottom()) {
 		content.Closed = s.engine.policy.Load().ClosedBy(gained, before.Context.Lasting())
 	}

@@ -123,13 +123,16 @@ func HeldText(what, reference string) string {
 // noticeBreak comes between a result and its notice.
 const noticeBreak = "\n\n"
 
-// Notice returns what to tell a model after a result: that a person let the call through, how a call
-// went whose result is held, and which tools reading it has closed. It is empty for most. The call is
-// nil if a held value was read.
+// Notice returns what to tell a model after a result: that a person let the call through, that items
+// were left out, how a call went whose result is held, and which tools reading it has closed. It is
+// empty for most. The call is nil if a held value was read.
 func (a Advisor) Notice(call *engine.Call, content engine.Content) string {
 	var said []string
 	if call != nil && call.Overridden() != nil && !call.Overridden().Audited {
 		said = append(said, voice+"this call needed a person's consent. They were asked, and allowed it.")
+	}
+	if content.LeftOut {
+		said = append(said, voice+"some items were left out of this result, since the user may not read them.")
 	}
 	switch {
 	case content.Held.ID == "":

@@ -89,8 +89,9 @@ func (m *mentions) field(f Field) *mentions {
 }
 
 func (m *mentions) statement(s Statement) *mentions {
-	m.label(s.Label)
-	m.label(s.ErrorLabel)
+	for _, label := range []lattice.Label{s.Label, s.ErrorLabel, s.UnannotatedLabel, s.PrivateReaders} {
+		m.label(label)
+	}
 	m.literal = append(append(m.literal, s.ReadersAt), s.ReadersAlso.All()...)
 	m.readersAt = m.readersAt || s.ReadersAt != ""
 	for _, field := range s.Fields.All() {

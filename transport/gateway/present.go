@@ -16,11 +16,6 @@ import (
 // present returns what the engine lets the model see, as a tool's reply.
 func present(tool string, content engine.Content) (jsonrpc.Reply, error) {
 	parts := content.Parts
-	if last := len(parts) - 1; last > 0 && parts[last].ContentType == engine.NoteType {
-		content.Parts = parts[:last]
-		reply, err := present(tool, content)
-		return withNotice(reply, string(parts[last].Content), false), err
-	}
 	switch {
 	case isPlain(parts):
 		return textResult(string(parts[0].Content), false), nil

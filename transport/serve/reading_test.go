@@ -19,7 +19,7 @@ func TestAUserIsShownOnlyTheirOwnRows(t *testing.T) {
 	alice := engine.WithCaller(t.Context(), engine.User{Name: "alice"})
 	rows, other := `[{"owner":"alice","card":1111},{"owner":"bob","card":2222}]`, "card 2222"
 	reply := fmt.Appendf(nil, `{"result":{"content":[{"type":"text","text":%q}]}}`, rows)
-	const hers = `[{"owner":"alice","card":1111}]` + "\nlabelseal: some items were left out"
+	const hers = `[{"owner":"alice","card":1111}]`
 	for given, want := range map[*result]string{
 		{Text: &rows}: hers,
 		{MCP: &mcpResult{Request: []byte(`{"name":"orders"}`), Reply: reply}}: hers,
@@ -28,7 +28,8 @@ func TestAUserIsShownOnlyTheirOwnRows(t *testing.T) {
 		request := checkRequest{Conversation: "chat", History: historyOf(), Calls: []call{{"orders", "{}", true}}}
 		s := r.want(must(r.check(alice, request)).Steps[0], doRun)
 		got := must(r.next(alice, nextRequest{Step: s.ID, Result: given})).Reply
-		if !s.Run.Holds || got.Verbatim || !strings.Contains(got.Text, want) || strings.Contains(got.Text, "2222") {
+		if !s.Run.Holds || got.Verbatim || !strings.Contains(got.Text, want) ||
+			strings.Contains(got.Notice, "left out") != (want == hers) || strings.Contains(got.Text, "2222") {
 			t.Errorf("got %+v", got)
 		}
 	}

@@ -176,9 +176,10 @@ func (d *shop) show(c *shopChat, content engine.Content, err error) {
 	d.must(err)
 	text := fmt.Sprint(err)
 	for _, part := range content.Parts {
-		if text += string(part.Content); part.ContentType == engine.NoteType {
-			d.count["left out"]++
-		}
+		text += string(part.Content)
+	}
+	if content.LeftOut {
+		d.count["left out"]++
 	}
 	if content.Held.ID != "" {
 		c.held = append(c.held, content.Held.ID)
