@@ -32,7 +32,8 @@ func (d Direct) Response(
 ) (engine.Response, error) {
 	members := jsonrpc.Members(reply)
 	serverName, _, _ := strings.Cut(attempt.Tool, "/")
-	call := outgoing{server: &server{name: serverName, log: d.Log}, method: mcpwire.CallTool, tool: attempt.Tool}
+	unpinned := &server{name: serverName, log: d.Log, pins: &pins{}}
+	call := outgoing{server: unpinned, method: mcpwire.CallTool, tool: attempt.Tool}
 	answer := jsonrpc.Reply{Result: members["result"], Error: members["error"]}
 	return (&Gateway{engine: d.Engine}).responseOf(ctx, call, jsonrpc.Members(request), stated, answer)
 }
