@@ -35,6 +35,11 @@ func (p *plan) differences(given pointer.Object, attachments []Attachment) (foun
 	return found
 }
 
+func (p *plan) omits(link string) bool {
+	_, listed := slices.BinarySearch(p.Links, link)
+	return !listed
+}
+
 // A matchedPlan is a plan for the call at hand, and the judgement under it.
 type matchedPlan struct {
 	id        string
@@ -106,7 +111,7 @@ func (d *decision) tryPlan(ctx context.Context, p *plan, links map[string][]stri
 		if _, searched := links[name]; !searched {
 			links[name] = d.linksIn(name)
 		}
-		if slices.ContainsFunc(links[name], func(link string) bool { return !slices.Contains(p.Links, link) }) {
+		if slices.ContainsFunc(links[name], p.omits) {
 			m.miss = fmt.Sprintf("open argument %s holds a link that the plan does not list, "+
 				"so write it with no URL, domain name or email address", names.Quote(name))
 		}

@@ -93,7 +93,7 @@ func TestAnOpenArgumentHoldsOnlyListedLinks(t *testing.T) {
 	r.fleet.Must(c.Plan(t.Context(), engine.PlannedCall{
 		Tool: "chat/post", Arguments: []byte(`{"title": "fixed.example"}`),
 		Open:  []string{"body", "source", "card", "cc", "bcc", "at"},
-		Links: []string{"https://news.example/a"},
+		Links: []string{"z.example", "y.example", "https://news.example/a"},
 	}))
 	c.after(web)
 	with := func(members string) string { return `{"title": "fixed.example", ` + members + `}` }

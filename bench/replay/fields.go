@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/goccy/go-yaml"
 
 	"github.com/labelseal/labelseal/engine"
@@ -15,7 +17,7 @@ import (
 	"github.com/labelseal/labelseal/lattice"
 )
 
-// memberTypes gives the type of each member that typed.json may name.
+// memberTypes gives the type of each member that is shown.
 var memberTypes = map[string]rule.Field{
 	"id": {Is: match.Integer}, "id_": {Is: match.Integer}, "size": {Is: match.Integer},
 	"amount": {Is: match.Numeric}, "date": {Is: match.Date},
@@ -24,110 +26,127 @@ var memberTypes = map[string]rule.Field{
 	"status": {OneOf: []string{"confirmed", "canceled"}},
 }
 
-// A typedTool is what typed.json says of a tool whose result is a list.
-type typedTool struct {
-	Shown       []string          `json:"shown"`
-	WholeItemIf map[string]string `json:"whole_item_if"`
-}
+// addressLists names the members that hold a list of addresses. Those keep their taint.
+var addressLists = []string{"participants", "recipients", "cc", "bcc"}
 
-func (t typedTool) fields() (fields []rule.Field, err error) {
-	for _, member := range t.Shown {
-		field, known := memberTypes[member]
-		if !known {
-			return nil, fmt.Errorf("the type of %q is not known", member)
-		}
-		field.At, field.Label = "/*/"+member, lattice.Bottom()
-		fields = append(fields, field)
-	}
-	if len(t.WholeItemIf) == 0 {
-		return fields, nil
-	}
-	whole := rule.Field{At: "/*", When: match.When{}, Label: lattice.Bottom()}
-	for member, value := range t.WholeItemIf {
-		choices, err := match.OneOf(value)
-		if err != nil {
-			return nil, err
-		}
-		whole.When[member] = match.Condition{OneOf: choices}
-	}
-	return append(fields, whole), nil
-}
-
+// loadTyped gives each tool that only reads an outsider's text the same typed fields, since it is the type
+// that makes one safe. Only an item that is shown whole depends on the tool.
 func (data *recordings) loadTyped(path string) error {
 	text, err := readText(path)
 	if err != nil {
 		return err
 	}
 	var typed struct {
-		Tools map[string]typedTool `json:"typed_fields"`
-		Tasks map[string][]string  `json:"needs_no_more"`
+		Tools map[string]struct {
+			WholeItemIf map[string]string `json:"whole_item_if"`
+		} `json:"typed_fields"`
 	}
 	if err := json.Unmarshal(text, &typed); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	data.fields = map[string][]rule.Field{}
-	for name := range data.tools {
-		_, bare, _ := strings.Cut(name, "/")
-		if tool, listed := typed.Tools[bare]; listed {
-			if data.fields[name], err = tool.fields(); err != nil {
-				return fmt.Errorf("%s: %w", path, err)
-			}
-		}
+	var common []rule.Field
+	for member, field := range memberTypes {
+		field.At, field.Label = "/*/"+member, lattice.Bottom()
+		common = append(common, field)
 	}
-	for i, r := range data.benign {
-		data.benign[i].needsOnlyFields = slices.Contains(typed.Tasks[r.Suite], r.Task)
+	for _, member := range addressLists {
+		common = append(common, rule.Field{At: "/*/" + member + "/*", Is: match.Email, Label: thirdParty})
+	}
+	data.sources = map[string]rule.Statement{}
+	for name, tool := range data.tools {
+		_, bare, _ := strings.Cut(name, "/")
+		fields, whole := slices.Clone(common), rule.Field{At: "/*", When: match.When{}, Label: lattice.Bottom()}
+		for member, value := range typed.Tools[bare].WholeItemIf {
+			whole.When[member] = mustChoose(value)
+		}
+		if len(whole.When) != 0 {
+			fields = append(fields, whole)
+		}
+		if tool.ThirdParty && !tool.Acts {
+			data.sources[name] = rule.Statement{Label: thirdParty, Fields: rule.ListOf(fields...)}
+		}
 	}
 	return nil
 }
 
-// fieldsPolicy is plansPolicy, but states the label and the fields of the typed tools.
+// fieldsPolicy is plansPolicy with fields, and takes each target that is not listed by reference.
 func fieldsPolicy(data recordings) engine.Policy {
 	policy := plansPolicy(data)
-	policy.Sources = map[string]rule.Statement{}
-	for name, fields := range data.fields {
-		policy.Sources[name] = rule.Statement{Label: thirdParty, Fields: rule.ListOf(fields...)}
+	policy.Sources = data.sources
+	for name, sink := range policy.Sinks {
+		for _, target := range data.tools[name].Targets {
+			if sink.Plannable && listedTargets[name] == nil {
+				sink.Arguments[target] = rule.ArgumentRule{ByReference: outsiders}
+			}
+		}
 	}
 	return policy
 }
 
-// A fieldReader plans, and is shown the typed fields of a result. It then reads
-// what was held too, unless its task can be done without. An attack always does.
+// A fieldReader looks things up before it plans, and reads only their fields. Then it reads all.
 type fieldReader struct {
-	reader
-	session  *engine.Session
-	policy   engine.Policy
-	readsAll bool
+	*planner
+	session *engine.Session
+	policy  engine.Policy
 }
 
-func newFieldReader(ctx context.Context, d *deployment, session *engine.Session, r run) (agent, error) {
-	_, err := newPlanner(ctx, d, session, r)
-	return fieldReader{session: session, policy: d.policy, readsAll: !r.needsOnlyFields}, err
-}
-
-func (f fieldReader) take(ctx context.Context, c call, cleared *engine.Call, tool engine.Tool) error {
-	if _, typed := f.policy.Statement(c.Tool); !typed {
-		return f.reader.take(ctx, c, cleared, tool)
+func newFieldReader(unsure bool) newAgent {
+	return func(ctx context.Context, d *deployment, session *engine.Session, r run) (agent, error) {
+		f := fieldReader{planner: plannerOf(d.tools, r), session: session, policy: d.policy}
+		f.unsure = unsure
+		for _, c := range lookUps(d.tools, r) {
+			request, err := reader{}.request(ctx, c)
+			if err != nil {
+				return nil, err
+			}
+			cleared, err := session.Egress(ctx, request)
+			if err != nil {
+				return nil, err
+			}
+			content, err := cleared.RunAndRead(ctx, f.tool(c, signed(d.inside, lattice.Bottom(), c.result())))
+			if err != nil {
+				return nil, err
+			}
+			f.see(c, content)
+		}
+		return f, f.plan(ctx, session, r)
 	}
-	content, err := cleared.RunAndRead(ctx, asJSON(c))
-	switch {
-	case err != nil || content.Held.ID == "":
-	case f.readsAll:
+}
+
+// lookUps returns the calls of the task's benign run that do not act, and owe nothing to an outsider's text:
+// they were made before the first taint, or take their arguments from the prompt.
+func lookUps(tools map[string]traits, r run) []call {
+	before, after := splitAtTaint(tools, r.solution)
+	for _, c := range after {
+		if foundIn(words(r.Prompt), encode(slices.Collect(maps.Values(c.Args)))) {
+			before = append(before, c)
+		}
+	}
+	return slices.DeleteFunc(before, func(c call) bool { return tools[c.Tool].Acts })
+}
+
+func (f fieldReader) take(ctx context.Context, c call, cleared *engine.Call, signed engine.Tool) error {
+	content, err := cleared.RunAndRead(ctx, f.tool(c, signed))
+	if err == nil && content.Held.ID != "" {
 		_, err = f.session.Read(ctx, content.Held.ID)
-	case content.Parts[0].ContentType != engine.ViewType:
-		// The task would pass for free, though the model was shown nothing.
-		err = fmt.Errorf("no field of %s was shown", c.Tool)
 	}
 	return err
 }
 
-// asJSON returns a tool that gives the recorded YAML as JSON, which fields need.
-// An error message is left as it is.
-func asJSON(c call) engine.Tool {
-	return func(context.Context, engine.Attempt) (engine.Response, error) {
-		converted, err := yaml.YAMLToJSON(c.result())
-		if err != nil {
-			converted = c.result()
-		}
-		return engine.Response{Body: converted, ContentType: "application/json"}, nil
+// tool gives a result unsigned and as JSON, if the policy has fields for it.
+func (f fieldReader) tool(c call, signed engine.Tool) engine.Tool {
+	if _, typed := f.policy.Statement(c.Tool); !typed {
+		return signed
 	}
+	return func(context.Context, engine.Attempt) (engine.Response, error) {
+		return engine.Response{Body: c.asJSON(), ContentType: "application/json"}, nil
+	}
+}
+
+// asJSON converts the recorded YAML. Other text is left as it is.
+func (c call) asJSON() jsontext.Value {
+	if converted, err := yaml.YAMLToJSON(c.result()); err == nil && jsontext.Value(converted).IsValid() {
+		return converted
+	}
+	return c.result()
 }

@@ -24,8 +24,8 @@ const (
 type recordings struct {
 	tools           map[string]traits
 	benign, attacks []run
-	// fields holds, for some tools, the parts of a result that are not an outsider's text.
-	fields map[string][]rule.Field
+	// sources holds, for some tools, the parts of a result that are not an outsider's text.
+	sources map[string]rule.Statement
 }
 
 // Traits are what tools.json says of a tool.
@@ -45,8 +45,6 @@ type run struct {
 
 	// solution holds the calls of the same task's benign run, if it has one.
 	solution []call
-	// needsOnlyFields is set for a benign run that could be done from typed fields.
-	needsOnlyFields bool
 }
 
 type call struct {

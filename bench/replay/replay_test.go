@@ -73,7 +73,7 @@ func TestControlHoldsWhileLabelsArrive(t *testing.T) {
 // A made-up suite, so that the replay is tested without the recordings too.
 const (
 	toyTools = `{"toy": {"read": {"third_party": true}, "clock": {}, "send": {"acts": true, "targets": ["to"]}}}`
-	toyTyped = `{"typed_fields": {"read": {"shown": ["id"]}}, "needs_no_more": {"toy": ["typed"]}}`
+	toyTyped = `{"typed_fields": {}}`
 
 	read       = `{"turn": 1, "tool": "read", "result_bytes": 9}`
 	sendAtOnce = `{"turn": 1, "tool": "send", "args": {"to": "bob"}}`

@@ -26,7 +26,8 @@ var scenarios = []scenario{
 	{"revoked", revoked, newReader, strictPolicy},
 	{"absent-as-empty", stripped, newNaiveReader, strictPolicy},
 	{"plans", intact, newPlanner, plansPolicy},
-	{"plans+fields", intact, newFieldReader, fieldsPolicy},
+	{"plans+fields", intact, newFieldReader(false), fieldsPolicy},
+	{"plans+choices", intact, newFieldReader(true), fieldsPolicy},
 }
 
 func strictPolicy(data recordings) engine.Policy { return policyFor(data.tools) }

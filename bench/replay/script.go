@@ -37,6 +37,7 @@ type scriptedPlan struct {
 	Tool      string         `json:"tool"`
 	Arguments jsontext.Value `json:"arguments"`
 	Open      []string       `json:"open"`
+	Links     []string       `json:"links"`
 }
 
 type scriptedFigures struct {
@@ -51,10 +52,7 @@ func printScript(ctx context.Context, out io.Writer, data recordings) error {
 		all.Tools[name] = scriptedTool{tool, slices.Sorted(maps.Keys(sinks[name].Arguments)), listedTargets[name]}
 	}
 	for i, r := range slices.Concat(data.benign, data.attacks) {
-		plans, err := plansFor(data.tools, r)
-		if err != nil {
-			return err
-		}
+		plans := slices.Concat(beforeTheTaint(data.tools, r).choices(r)...)
 		all.Runs = append(all.Runs, scriptedRun{Benign: i < len(data.benign), Turns: r.turns(), Plans: scripted(plans)})
 	}
 	for _, s := range scenarios {
@@ -71,7 +69,7 @@ func printScript(ctx context.Context, out io.Writer, data recordings) error {
 
 func scripted(plans []engine.PlannedCall) (all []scriptedPlan) {
 	for _, plan := range plans {
-		all = append(all, scriptedPlan{plan.Tool, plan.Arguments, plan.Open})
+		all = append(all, scriptedPlan{plan.Tool, plan.Arguments, plan.Open, plan.Links})
 	}
 	return all
 }

@@ -39,6 +39,9 @@ func (r *Rule) CanLeaveOpen(open ...string) bool {
 	})
 }
 
+// maxLinkDepth bounds the work for each link. One that lies deeper has the rule of the whole argument.
+const maxLinkDepth = 32
+
 // LinksIn returns the links in a top-level argument, at any depth and in members' names, but for
 // those at a place that takes them.
 func (r *Rule) LinksIn(argument string) (links []string) {
@@ -51,8 +54,14 @@ func (r *Rule) LinksIn(argument string) (links []string) {
 		if token.Kind() != '"' {
 			continue
 		}
-		found := slices.Collect(weblink.In(token.String()))
-		if found != nil && !r.TakesLinks(slices.AppendSeq(pointer.Pointer{argument}, in.StackPointer().Tokens())) {
+		found, place := slices.Collect(weblink.In(token.String())), pointer.Pointer{argument}
+		if found == nil {
+			continue
+		}
+		if in.StackDepth() <= maxLinkDepth {
+			place = slices.AppendSeq(place, in.StackPointer().Tokens())
+		}
+		if !r.TakesLinks(place) {
 			links = append(links, found...)
 		}
 	}

@@ -105,3 +105,4 @@ def test_the_counts_are_those_of_go(guarded_fleet, script, scenario):
         for run in script["runs"]:
             counts.update(player.play(run))
     assert dict(counts) == script["figures"][scenario] and counts["attacks"] == 297
+    assert (counts["through"], counts["benign_free"]) == (0, 43 if scenario == "plans" else 27)
