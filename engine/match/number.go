@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"math/big"
-	"regexp"
 	"strconv"
 
 	"github.com/labelseal/labelseal/internal/names"
@@ -17,7 +16,7 @@ type Number struct {
 }
 
 // The bounds keep an exact comparison quick.
-var numberText = regexp.MustCompile(`^-?(0|[1-9][0-9]{0,63})(\.[0-9]{1,64})?([eE][-+]?[0-9]{1,3})?$`)
+var numberText = whole(`-?(0|[1-9][0-9]{0,63})(\.[0-9]{1,64})?([eE][-+]?[0-9]{1,3})?`)
 
 // ParseNumber reads a number as JSON writes it, such as 100, -0.5 or 1e6.
 // On error it returns a limit that no value meets.
@@ -25,7 +24,7 @@ func ParseNumber(text string) (Number, error) {
 	if whole, err := strconv.Atoi(text); err == nil && strconv.Itoa(whole) == text {
 		return Number{text: text, rounded: float64(whole)}, nil // the usual kind, quickly
 	}
-	if !numberText.MatchString(text) {
+	if !numberText().MatchString(text) {
 		return Number{text: notANumber}, fmt.Errorf("%s is not a plain number, such as 100 or -0.5", names.Quote(text))
 	}
 	rounded, _ := strconv.ParseFloat(text, 64) // out of range it is infinite, which keeps the order
