@@ -182,7 +182,8 @@ func (p *planner) choiceFor(c call) (choice []engine.PlannedCall) {
 	for _, change := range others[:min(len(others), maxChoices)] {
 		arguments := maps.Clone(fixed)
 		maps.Copy(arguments, change)
-		choice = append(choice, engine.PlannedCall{Tool: c.Tool, Arguments: encode(arguments), Open: open, Links: p.links})
+		planned := engine.PlannedCall{Tool: c.Tool, Arguments: encode(arguments), Open: open, Links: p.links}
+		choice = append(choice, planned)
 	}
 	return choice
 }

@@ -214,7 +214,8 @@ func (l *linter) writers(server string, highest lattice.Label) {
 	})
 	lowers := func(tool Tool) bool {
 		source, stated := l.Statement(tool.Name)
-		return !stated || slices.ContainsFunc(labelsOf(&source), func(l lattice.Label) bool { return !highest.FlowsTo(l) })
+		lower := func(label lattice.Label) bool { return !highest.FlowsTo(label) }
+		return !stated || slices.ContainsFunc(labelsOf(&source), lower)
 	}
 	if untracked != "" && len(tools) > 1 && slices.ContainsFunc(tools, lowers) {
 		l.add(NoStore, "server "+server, "%s may keep what it is sent, which would then be read back without its "+

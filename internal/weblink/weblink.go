@@ -81,7 +81,8 @@ func isHost(name string, marked bool) bool {
 		return true
 	}
 	last := ending().FindString(name[strings.LastIndexByte(name, '.')+1:])
-	if !marked && len(labels) == 2 && (slices.Contains(fileEndings, labels[1]) || slices.Contains(sentenceOpeners, last)) {
+	prose := slices.Contains(fileEndings, labels[1]) || slices.Contains(sentenceOpeners, last)
+	if prose && len(labels) == 2 && !marked {
 		return false
 	}
 	last = strings.ToLower(last)
