@@ -250,11 +250,12 @@ func (w *planWorld) fill(d dice, p *intention, current *session) request {
 	r := p.request
 	r.passed = slices.Clone(r.passed)
 	for _, name := range p.open {
-		if name == "to" && r.sink.addressed {
+		switch {
+		case name == "to" && r.sink.addressed:
 			r.to = pick(d, "alice", "bob", "mallory")
-		} else if name == "at" {
+		case name == "at":
 			r.at = pick(d, "2024-02-29T10:00", "tomorrow")
-		} else if name != "to" && d.oneIn(2) {
+		case name != "to" && d.oneIn(2):
 			r.passed = append(r.passed, w.references(d, r.session, name)...)
 		}
 	}
