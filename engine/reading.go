@@ -29,15 +29,12 @@ const (
 // reader returns the user whom the model answers to, with the groups that count for this request, or nil.
 // The session must have been loaded.
 func (s *Session) reader(ctx context.Context) *User {
-	if caller, known := CallerOf(ctx); known {
-		if caller.Check() != nil {
-			return &User{}
-		}
-		return &caller
-	}
 	s.mutex.Lock()
 	user, found := s.user, s.found
 	s.mutex.Unlock()
+	if caller, known := CallerOf(ctx); known && user != nil && caller.Name == user.Name {
+		return &caller
+	}
 	if !found && s.engine.policy.Load().HasUsers() {
 		return &User{} // the session is lost, so its user could be anyone
 	}

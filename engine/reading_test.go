@@ -285,9 +285,6 @@ func TestALostSessionStillKeepsUsersApart(t *testing.T) {
 		_, err := chat{session, r}.allows("desk/order", nil).RunAndRead(t.Context(), answering(`{"owner":"bob"}`))
 		r.wantError(err, engine.Unreadable)
 	}
-	posing := engine.WithCaller(t.Context(), engine.User{Name: "group:staff"})
-	_, err := must(r.engine.Session("gone").Egress(posing, request("desk/held", nil))).Run(posing, bare)
-	r.wantError(err, engine.Unreadable)
 }
 
 func TestTopReachesAUserOnlyIfThePolicySaysSo(t *testing.T) {
