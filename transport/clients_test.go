@@ -164,7 +164,7 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 					t.Errorf("%s: spoke %s, want %s", where, got.Revision, revision)
 				}
 				for i, want := range direct[client] {
-					if !reflect.DeepEqual(withoutRevision(got.Outcomes[i]), withoutRevision(want)) {
+					if !reflect.DeepEqual(withoutNotice(withoutRevision(got.Outcomes[i])), withoutRevision(want)) {
 						t.Errorf("%s: %s %s\n got %.1500v\nwant %.1500v",
 							where, steps[i].Method, steps[i].Params, fmt.Sprint(got.Outcomes[i]), fmt.Sprint(want))
 					}
@@ -176,6 +176,15 @@ func TestOfficialClientsGetWhatADirectCallGives(t *testing.T) {
 			}
 		}
 	}
+}
+
+// withoutNotice drops the block that says which tools a result has closed.
+func withoutNotice(result object) object {
+	blocks, _ := result["content"].([]any)
+	if last := len(blocks) - 1; last > 0 && strings.Contains(fmt.Sprint(blocks[last]), "you have now read") {
+		result["content"] = blocks[:last]
+	}
+	return result
 }
 
 // withoutRevision drops what one revision of MCP has and the other lacks.
