@@ -3,7 +3,6 @@ package hostconfig
 import (
 	"cmp"
 	"reflect"
-	"regexp"
 	"strings"
 
 	"github.com/labelseal/labelseal/transport/internal/mcpauth"
@@ -12,8 +11,9 @@ import (
 // cursorRedirect is the one for which a client in Cursor's file was registered.
 const cursorRedirect = "http://localhost:8787/callback"
 
-// wellKnown is what turns an issuer's URL into that of its metadata.
-var wellKnown = regexp.MustCompile(`/\.well-known/(oauth-authorization-server|openid-configuration)`)
+// wellKnown turns the URL of an issuer's metadata into that of the issuer.
+var wellKnown = strings.NewReplacer(
+	"/.well-known/oauth-authorization-server", "", "/.well-known/openid-configuration", "")
 
 // readOAuth takes "oauth", Cursor's "auth", and the members that Codex keeps in the entry itself.
 func (e *entry) readOAuth() {
@@ -63,7 +63,7 @@ func (e *entry) readOAuthObject(o *object) bool {
 	}
 	s.Grant = mcpauth.Grant(strings.ToLower(strings.ReplaceAll(text("grant"), "-", "_")))
 	s.ClientID, s.ClientSecret = text("clientId"), text("clientSecret")
-	s.Issuer = wellKnown.ReplaceAllString(text("issuer", "authServerMetadataUrl"), "")
+	s.Issuer = wellKnown.Replace(text("issuer", "authServerMetadataUrl"))
 	s.AuthorizationURL, s.TokenURL, s.Resource = text("authorizationUrl"), text("tokenUrl"), text("resource")
 	s.Scopes, s.Audiences = e.words(o, "scopes", "scope"), e.words(o, "audience", "audiences")
 	s.RedirectURI = text("redirectUri", "callbackUrl")
