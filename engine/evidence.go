@@ -63,7 +63,7 @@ func (s *Session) keepText(ctx context.Context, h *held, read flow.Sources) {
 	e := s.engine
 	m := e.moment()
 	if h.size() == 0 || m.policy.Unappealed.ToleratesTop() || m.policy.Unappealed.AdmitsFor(m.Join(read), nil) ||
-		slices.ContainsFunc(read, isSecretFile) {
+		slices.ContainsFunc(read, m.isSecretFile) {
 		return
 	}
 	s.mutex.Lock()
@@ -78,9 +78,17 @@ func (s *Session) keepText(ctx context.Context, h *held, read flow.Sources) {
 	}
 }
 
-// isSecretFile reports whether a source is a path to which the policy gives readers.
-func isSecretFile(s flow.Source) bool {
-	_, public := s.Label.Readers()
+// isSecretFile reports whether a source is a path that not everyone may read. A runtime that finds
+// such a file in a result only raises its label, so the readers of such paths count too.
+func (m moment) isSecretFile(s flow.Source) bool {
+	readers, public := s.Label.Readers()
+	for _, stored := range m.policy.Stores {
+		for _, path := range stored.Paths {
+			if few, _ := path.Label.Readers(); s.Rule == "" && len(few) != 0 && slices.Equal(few, readers) {
+				return true
+			}
+		}
+	}
 	return s.Origin.Stored.Pattern != "" && !public
 }
 

@@ -98,6 +98,7 @@ func TestTextIsKeptOnlyWhereItCouldBeEvidence(t *testing.T) {
 			t.Errorf("%s: kept is %t", tool, !want)
 		}
 	}
+	c.shown("web/grep", nil, responding(engine.Response{Body: []byte("hunter2"), Annotation: new(onlyFor("me"))}))
 	if c.shown("file/read", at("/app/.env"), answering("KEY=hunter2")); database.holds(r, "hunter2") {
 		t.Error("a secret was kept")
 	}

@@ -108,12 +108,8 @@ func (in *intake) holdForReview(ctx context.Context, a arrival) error {
 		Value:     value.ID,
 		Offenders: []flow.Offender{{Influence: flow.Influence{Origin: a.Origin, Why: a.top}, Reason: Top}},
 	}
-	current, err := in.session.load(ctx)
-	if err != nil {
-		return err
-	}
 	result := newPending(denial, in.Epoch, resolved{attached: a.parts()})
-	result.Access = &access{User: nameOf(current.User)}
+	result.Access = &access{User: denial.User}
 	result.Access.add(e.moment(), a.sources())
 	if _, err := e.queue(ctx, result); err != nil {
 		return err

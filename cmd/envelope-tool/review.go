@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os/user"
 	"strings"
 	"time"
 
@@ -131,6 +132,15 @@ func (f *engineFlags) registerAnswerAudit(cmd *cobra.Command) {
 		"append the answer to this `FILE` (default: the runtime records it in its own trail)")
 }
 
+// asLogin names whoever runs the command, for the record of an answer that no key signs.
+func asLogin(ctx context.Context) context.Context {
+	login, err := user.Current()
+	if err != nil {
+		return ctx // a container's user may have no name
+	}
+	return engine.WithOperator(ctx, login.Username)
+}
+
 func (a *app) rejectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reject ID",
@@ -144,7 +154,7 @@ review. Rejecting lets nothing through, so it needs no key.`,
 	f := engineFlags{ignoreTrust: true}
 	f.registerAnswerAudit(cmd)
 	return f.attach(cmd, func(ctx context.Context, eng *engine.Engine, id string) error {
-		if err := eng.Reject(ctx, id); err != nil {
+		if err := eng.Reject(asLogin(ctx), id); err != nil {
 			return err
 		}
 		return a.report(map[string]string{"rejected": id}, func(w io.Writer) { fmt.Fprintf(w, "Rejected %s.\n", id) })
@@ -226,7 +236,7 @@ func (a *app) allow(ctx context.Context, eng *engine.Engine, id string, yes bool
 	if err := a.confirm(review.Text(), yes); err != nil {
 		return err
 	}
-	if err := eng.Allow(ctx, review); err != nil {
+	if err := eng.Allow(asLogin(ctx), review); err != nil {
 		return err
 	}
 	return a.reportAllowed(id)

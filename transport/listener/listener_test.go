@@ -153,6 +153,22 @@ func TestDrain(t *testing.T) {
 	}
 }
 
+func TestDrainEndsAWaitForAPerson(t *testing.T) {
+	started, got := make(chan struct{}), make(chan string)
+	base, stop := serve(t, Config{Drain: 10 * time.Second}, func(w http.ResponseWriter, r *http.Request) {
+		waiting, end := new(mcpserve.Request).WhileServed(r.Context())
+		defer end()
+		close(started)
+		<-waiting.Done()
+		fmt.Fprint(w, "still waits")
+	}, nil)
+	go func() { got <- get(base + "/mcp") }()
+	<-started
+	if err, answer := stop(), <-got; answer != "200 still waits" || err != nil {
+		t.Errorf("got %s, %v", answer, err)
+	}
+}
+
 func TestHealthKeepsItsCauseToItself(t *testing.T) {
 	var down atomic.Bool
 	base, _ := serve(t, Config{}, http.NotFound, func(context.Context) error {
