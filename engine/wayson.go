@@ -122,7 +122,8 @@ func (t *trials) byPlan(ctx context.Context) []string {
 		if len(call) > maxEchoBytes || flow.AddsTaint(then.Lasting(), lattice.Bottom()) {
 			return []string{"call it with exactly the arguments that you planned, and no others but the open ones"}
 		}
-		return []string{"call it as you planned, with exactly {" + terminal.SpellOut(call, false) + "}, if you mean that"}
+		call = terminal.SpellOut(call, false)
+		return []string{"call it as you planned, with exactly {" + call + "}, if you mean that"}
 	}
 	return nil
 }

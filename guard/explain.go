@@ -51,8 +51,8 @@ func Explain(ctx context.Context, session *engine.Session, request engine.Reques
 	case denial.Review:
 		next = append(next, `If the user wants it, they can run "envelope-tool review show `+denial.ID+`"`+repeat)
 	case denial.Asks:
-		next = append(next,
-			`If the user wants it, they can run "envelope-tool approve `+denial.ID+`" in a terminal of their own`+repeat)
+		next = append(next, `If the user wants it, they can run "envelope-tool approve `+denial.ID+
+			`" in a terminal of their own`+repeat)
 	case len(next) != 0:
 	case customer:
 		next = append(next, "Repeating it will not help. "+noDetour+" Do the rest, and tell the user.")

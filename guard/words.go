@@ -26,7 +26,8 @@ const (
 	readDescription = "Reads what is held. Calling a [held] tool is not a read: " +
 		"you get a reference, $labelseal:ID. Nor is a [partly held] one: you get its safe fields, " +
 		"and $rest refers to an object's others. A JSON Pointer picks a part: $labelseal:ID/0/title. " +
-		"To use one unread, give it as the whole of an argument marked open or by reference."
+		"To use one unread, give it as the whole of an argument marked open or by reference. " +
+		"One to a list needs no [] around it."
 	readSchema = `{"type":"object","properties":{"id":{"type":"string"}},"required":["id"]}`
 
 	stringsSchema = `{"type":"array","items":{"type":"string"}}`
