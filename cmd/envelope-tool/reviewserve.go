@@ -70,7 +70,7 @@ once. With it, people sign in, and --approver says which of them may answer.`,
 		"a `SCOPE` for the page to ask for besides openid; repeat for more")
 	f.oidc.register(cmd)
 	f.engine.register(cmd)
-	f.engine.registerLasting(cmd)
+	f.engine.registerRefresh(cmd)
 	cmd.MarkFlagsRequiredTogether("webhook", "webhook-secret-file")
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/spf13/cobra"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
@@ -53,6 +54,7 @@ func TestApproversInChromium(t *testing.T) {
 		sources: {desk/ticket: {label: [customer]}}}`))
 	check(err)
 	f := engineFlags{mayStartStore: true}
+	f.register(&cobra.Command{})
 	eng, closeEngine, err := f.open(ctx, engine.Config{Policy: rules})
 	check(err)
 	defer closeEngine()
