@@ -35,7 +35,7 @@ func TestApproversInChromium(t *testing.T) {
 	vault.Use()
 	vault.Run("write", "transit/keys/desk", "type=ed25519")
 	ctx, dir := t.Context(), t.TempDir()
-	setUp := exec.CommandContext(ctx, "bash", "-ec", `echo a-client-secret >secret
+	setUp := exec.CommandContext(ctx, "bash", "-ec", `openssl rand -base64 32 >secret
 		envelope-tool trust init --dir fleet
 		envelope-tool keygen --out desk.jwk
 		envelope-tool keys add file --dir fleet --key desk.pub.jwk --role approver --tool 'pay/*'

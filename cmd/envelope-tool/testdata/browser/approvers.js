@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { createInterface } from "node:readline";
+import { json } from "node:stream/consumers";
 import { chromium } from "playwright-core";
 import { startIssuer } from "./issuer.js";
 
@@ -64,12 +65,20 @@ async function signIn(page, name) {
   await page.keyboard.press("Enter");
 }
 
+const [receiver, webhook] = await listen(async (request, response) => {
+  const { data } = await json(request);
+  response.end();
+  receiver.emit(data.id, data.url);
+});
+const told = once(receiver, ids.fair, { signal: AbortSignal.timeout(120_000) });
+
 const [probe, origin] = await listen();
 await once(probe.close(), "close");
 const issuer = await startIssuer(origin + "/auth/back", readFileSync(secretFile, "utf8").trim());
 await serve("--listen", new URL(origin).port, "--key", fileKey, "--approver", "group:managers",
   "--oidc-issuer", issuer, "--oidc-audience", "approvals", "--oidc-groups-claim", "groups", "--oidc-scope", "groups",
-  "--oidc-client-id", "page", "--oidc-client-secret-file", secretFile);
+  "--oidc-client-id", "page", "--oidc-client-secret-file", secretFile,
+  "--webhook", webhook, "--webhook-secret-file", secretFile);
 
 // A customer can sign in, and sees nothing.
 let page = await newPage();
@@ -82,7 +91,7 @@ await see(page, "Signed out");
 
 // A manager follows a webhook's link, and reads the evidence.
 page = await newPage();
-await page.goto(`${origin}/#${ids.fair}`);
+await page.goto((await told)[0]);
 await signIn(page, "maria");
 await see(page, "A call to pay/refund", "review");
 assert.match(await page.locator("main").innerText(), /For alice.*had read a result of desk\/ticket/s);
