@@ -38,6 +38,7 @@ sources:
   desk/profile: {label: {taints: [], readers: [$user]}}
   desk/held: {label: {taints: [], readers: ["group:staff"]}}
   desk/faq: {label: []}
+  desk/own-*: {label: {taints: [], readers: [$user]}}
   desk/order: {label: [], readers_at: /owner}
   desk/polite: {label: [], readers_at: /owner, error_label: []}
   desk/search: {label: [], readers_at: /rows/*/owner, readers_also: ["group:support"]}
@@ -184,12 +185,10 @@ func TestStoresKeepEachUsersDataApart(t *testing.T) {
 	alice.shown("notes/read", at("/own/x"), bare)
 	alice.shown("notes/write", at("/a"), bare)
 	// So many sources are folded.
-	for i := range 70 {
-		c := r.chatOf("alice")
-		c.shown("desk/profile", nil, bare)
-		c.shown("web/fetch", nil, signing(r.fleet.Adapter(fmt.Sprint("a", i), clean, "*"), "text", clean))
-		c.shown("notes/write", at("/a"), bare)
+	for i := range 300 {
+		alice.shown(fmt.Sprint("desk/own-", i), nil, bare)
 	}
+	alice.shown("notes/write", at("/a"), bare)
 	for _, path := range []string{"/saved", "/a"} {
 		r.chatOf("alice").wantTold("bare", "notes/read", at(path), bare)
 		bob.wantTold("unreadable", "notes/read", at(path), bare)
