@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/labelseal/labelseal/internal/testissuer"
 	"github.com/labelseal/labelseal/transport/internal/mcptest"
 )
 
@@ -75,6 +76,29 @@ func BenchmarkGatewayLatency(b *testing.B) {
 			b.ReportMetric(added(c)/added(all[1]), c.name+"-hops")
 		}
 	}
+}
+
+// BenchmarkSignedInCall compares a call over HTTP that has a JWT and a user with one that has the
+// shared token and no user. They go to one gateway, in a new order each round.
+func BenchmarkSignedInCall(b *testing.B) {
+	s, _ := speedSite(b)
+	issuer, order := testissuer.Start(b), rand.New(rand.NewPCG(1, 2))
+	url := s.listen(s.gateway(signIn(issuer)...))
+	callers := [2]bearer{token, bearer(issuer.Mint("alice"))}
+	sessions, times := [2]string{callers[0].start(url, ""), callers[1].start(url, "")}, [2]contender{}
+	for b.Loop() {
+		for _, i := range order.Perm(len(callers)) {
+			start := time.Now()
+			reply := callers[i].call(url, sessions[i], "plain__page", "{}")
+			times[i].took = append(times[i].took, time.Since(start))
+			if len(reply) < 4096 {
+				b.Fatal(reply)
+			}
+		}
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(times[0].percentile(50).Microseconds()), "no-user-median-µs")
+	b.ReportMetric(float64(times[1].percentile(50))/float64(times[0].percentile(50)), "ratio")
 }
 
 // BenchmarkGatewayMemory gives the gateway's resident size during 100,000 calls,

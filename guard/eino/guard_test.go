@@ -12,6 +12,7 @@ import (
 	"github.com/cloudwego/eino/compose"
 	"github.com/cloudwego/eino/schema"
 
+	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/guard"
 	"github.com/labelseal/labelseal/guard/eino"
 )
@@ -23,6 +24,19 @@ func TestCallsOfOneTurnAreJudgedTogether(t *testing.T) {
 		r.waits(0, r.run())
 		r.wantRan("web__fetch{}", "act__send{}", "act__send{}")
 	}
+}
+
+func TestARunForAnotherUserEndsBeforeTheModel(t *testing.T) {
+	r := newRig(t, calls("act__send", "{}"))
+	alice := engine.User{Name: "alice"}
+	hers := eino.WithConversation(t.Context(), must(r.guard.Start(t.Context(), "hers", engine.ForUser(alice))))
+	r.ctx = engine.WithCaller(hers, engine.User{Name: "bob"})
+	if ended := r.run(); !errors.Is(ended.err, engine.ErrOtherUser) {
+		t.Errorf("got %v", ended.err)
+	}
+	r.ctx = engine.WithCaller(hers, alice)
+	r.waits(0, r.run())
+	r.wantRan("act__send{}")
 }
 
 func TestPlannedCallPassesOnce(t *testing.T) {

@@ -136,7 +136,7 @@ components:
     Groups:
       type: array
       items: {type: string}
-      description: The user's groups, without "group:". They are fixed at the start too. With a JWT, only it gives them.
+      description: The user's groups, without "group:". Send them with each request. With a JWT, only it gives them.
     HelloRequest:
       type: object
       required: [protocol]
