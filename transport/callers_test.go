@@ -92,7 +92,8 @@ func TestAGatewaySessionServesOnlyItsUser(t *testing.T) {
 	if s.wantText(none, `denied \(top\)`, "404"); strings.Contains(none+bob.call(url, "", "s__page", "{}"), "Lorem") {
 		t.Errorf("a caller with no session was given a result: %s", none)
 	}
-	hers := []string{alice.start(url, ""), runtime.start(url, `{"user":"alice","groups":["gold"]}`)}
+	s.run("session", "new", "early", "--user", "alice")
+	hers := []string{alice.start(url, ""), runtime.start(url, `{"user":"alice","groups":["gold"]}`), "early"}
 	for _, session := range append(hers, runtime.start(url, "")) {
 		if got := try(session); got != none {
 			t.Errorf("a session that is not Bob's gave\n%s\nand one that does not exist\n%s", got, none)

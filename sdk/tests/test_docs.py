@@ -39,7 +39,7 @@ def test_the_readme(readme):
 
 
 def test_the_manual(readme):
-    for_langchain, for_openai, wrapping, loop = blocks("docs/python.md", "python")
+    for_langchain, for_openai, wrapping, loop, users = blocks("docs/python.md", "python")
     exec(for_langchain, names := readme | {"agent": None})
     assert_guarded(names["agent"])
 
@@ -53,4 +53,4 @@ def test_the_manual(readme):
     names["web__fetch"]("a")
     with pytest.raises(DeniedError):
         names["shell__exec"]("ls")
-    exec(loop, readme | {"Guard": names["Guard"]})
+    exec(loop + users, readme | {"Guard": names["Guard"]})
