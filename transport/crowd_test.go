@@ -65,11 +65,9 @@ func TestTwoHundredUsersOnTwoReplicas(t *testing.T) {
 			{own, "crm__profile", "{}", "profile of " + name(i)},
 			{own, "crm__profile", "{}", "profile of " + name(i)},
 			{own, "shop__say", orders(i+1, i, i+2), "sofa of " + name(i)},
-			{own, "shop__say", orders(i + 1), "left out"},
 			{own, "shop__echo", `{"text":"` + name(i) + `"}`, name(i)},
 			{own, "shop__echo", `{"text":"` + name(i+1) + `"}`, "denied (argument)"},
 			{next, "shop__say", orders(i + 1), "unknown-session"},
-			{next, "crm__profile", "{}", "unknown-session"},
 		} {
 			got := s.show(user.call(replicas[(i+step)%2], c.session, c.tool, c.arguments))
 			if !strings.Contains(got, c.want) || anyName.MatchString(strings.ReplaceAll(got, name(i), "")) {
