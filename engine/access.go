@@ -56,7 +56,8 @@ func (a *access) add(m moment, sources flow.Sources) {
 // comes from whoever runs the engine, who can read the database anyway.
 func (e *Engine) shownToCaller(ctx context.Context, a *access) (bool, error) {
 	person, known := CallerOf(ctx)
-	if !known || (User{Name: person.Name}).Check() != nil || a.Asks && person.Name != a.User {
+	isName := User{Name: person.Name}.Check() == nil
+	if !known || !isName || a.Asks && person.Name != a.User {
 		return !known, nil
 	}
 	var sources flow.Sources

@@ -37,7 +37,8 @@ type answerEvent struct {
 func (e *Engine) emitAnswer(ctx context.Context, a *answerEvent) {
 	// The caller is not the session's user, so the event must not take their name for it.
 	e.emit(WithCaller(ctx, User{Name: a.User}), Event{
-		Kind: a.Kind, Session: a.Session, ID: a.ID, Tool: a.Tool, User: a.User, By: a.By, Signer: a.Signer, Claim: a.Claim,
+		Kind: a.Kind, Session: a.Session, ID: a.ID, Tool: a.Tool, User: a.User,
+		By: a.By, Signer: a.Signer, Claim: a.Claim,
 	}, slog.Time("answered", a.Time))
 }
 

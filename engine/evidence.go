@@ -200,7 +200,8 @@ func (d *decision) evidenceOf(tool string, texts []*readText) (shown []Evidence)
 		one := t.evidence(tool)
 		if slices.ContainsFunc(shown, func(e Evidence) bool { return e.Text == one.Text }) {
 			continue
-		} else if shown == nil || one.Shared != nil && len(shown) < evidenceResults {
+		}
+		if shown == nil || one.Shared != nil && len(shown) < evidenceResults {
 			shown = append(shown, one)
 		} else {
 			others++
@@ -209,7 +210,8 @@ func (d *decision) evidenceOf(tool string, texts []*readText) (shown []Evidence)
 	if shown != nil {
 		shown[len(shown)-1].Others = others
 	}
-	if slices.ContainsFunc(d.denial.Offenders, func(o flow.Offender) bool { return o.Tool == tool && !kept[o.Result] }) {
+	lost := func(o flow.Offender) bool { return o.Tool == tool && !kept[o.Result] }
+	if slices.ContainsFunc(d.denial.Offenders, lost) {
 		shown = append(shown, Evidence{Tool: tool})
 	}
 	return shown

@@ -28,13 +28,14 @@ var core = map[string][]string{
 	"engine/rule":               append(signed, "engine/flow", "engine/match"),
 	"engine/internal/record":    {"lattice", "keys", "keys/trust", "engine/store"},
 	"engine/internal/reference": {},
+	"engine/internal/overlap":   {},
 	"engine/internal/newest":    {"lattice", "keys", "keys/trust", "engine/store"},
 	"engine/internal/quota":     {"lattice", "keys", "keys/trust", "engine/store", "engine/internal/record"},
 	"engine/internal/ledger": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
 		"engine/internal/record"),
 	"engine": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
 		"engine/internal/record", "engine/internal/ledger", "engine/internal/quota", "engine/internal/reference",
-		"engine/internal/newest"),
+		"engine/internal/newest", "engine/internal/overlap"),
 }
 
 var signed = []string{"lattice", "keys", "keys/trust", "envelope", "verify", "capability"}

@@ -51,7 +51,7 @@ class Blocking:
 
     @staticmethod
     async def sleep(seconds: float) -> None:
-        time.sleep(seconds)  # noqa: ASYNC251 - there is no loop
+        time.sleep(seconds)
 
     @staticmethod
     async def value(result: T | Awaitable[T]) -> T:
