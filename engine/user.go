@@ -28,6 +28,8 @@ func (u User) Check() error {
 		return errors.New("the user has no name")
 	case strings.HasPrefix(u.Name, names.GroupPrefix) || strings.HasPrefix(u.Name, "$"):
 		return fmt.Errorf("user %s must not begin with %q or %q", names.Quote(u.Name), names.GroupPrefix, "$")
+	case strings.TrimSpace(u.Name) != u.Name:
+		return fmt.Errorf("user %s must not begin or end with a space", names.Quote(u.Name))
 	case u.Name == names.PrivateReader:
 		return fmt.Errorf("no user can be named %q, which is the reader of all that servers mark so", u.Name)
 	}
