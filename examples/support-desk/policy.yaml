@@ -1,0 +1,16 @@
+version: 1
+sinks:
+  shop/orders: {tolerates: [customer], audience: []}
+  shop/ticket: {tolerates: [customer], audience: []}
+  shop/refund:
+    tolerates: [customer]
+    audience: []
+    arguments:
+      customer: {one_of: [$user], required: true}
+    cases:
+      - {when: {amount: {min: 100}}, deny: true, on_deny: review}
+sources:
+  # Each record says whose it is. Managers may read it too, so that they can judge a refund.
+  shop/orders: {label: [], readers_at: /*/customer, readers_also: ["group:managers"]}
+  shop/ticket: {label: [customer], readers_at: /customer, readers_also: ["group:managers"]}
+  shop/refund: {label: []}
