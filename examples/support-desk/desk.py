@@ -45,7 +45,7 @@ def set_up() -> None:
 
 def play_manager(link: str) -> None:
     """Does through the API what a person does on the page."""
-    service, _, key = link.partition("#key=")
+    service, _, key = link.partition("#link=")
 
     def ask(path: str, body: object = None, token: str = "") -> Any:
         data = None if body is None else json.dumps(body).encode()
