@@ -143,7 +143,9 @@ func (s *Session) judgePlan(ctx context.Context, call PlannedCall) (plan, *decis
 func (d *decision) waivesNothing() error {
 	for _, name := range d.open {
 		if !d.rule.CanLeaveOpen(name) {
-			return fmt.Errorf("%w: the policy does not let argument %s be left open, so give its value now",
+			return fmt.Errorf("%w: the policy does not let argument %s be left open. Give its value now, "+
+				"or a reference if it takes one. If only reading can tell the value, no plan can cover this call: "+
+				"read it, and tell the user what you would send",
 				ErrNotPlannable, names.Quote(name))
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -143,6 +144,9 @@ func (a Advisor) plan(ctx context.Context, session *engine.Session, arguments []
 			text, reply.Failed, reply.Err = "is not planned: "+whyNotPlanned(err), true, cmp.Or(reply.Err, err)
 		}
 		lines[i] = fmt.Sprintf("%scall %d %s", voice, i+1, text)
+	}
+	if reply.Failed && len(lines) > 1 { // a host shows the whole reply as an error
+		lines = slices.Insert(lines, 0, voice+"not every call could be planned. Those that were still stand.")
 	}
 	reply.Text = strings.Join(lines, "\n")
 	return reply

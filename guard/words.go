@@ -14,7 +14,7 @@ const (
 	planDescription = "Declares calls to make after an untrusted read, and makes none. " +
 		"Give the arguments that you know, and name in open the others, which must be marked open. " +
 		"Each call is then allowed once, with no other arguments. If the read decides which to make, " +
-		"list every candidate, and set choose to how many may be made. " +
+		"list every candidate, by value or reference, and set choose to how many may be made. " +
 		"An open argument may hold no URL, domain or address but those in links."
 	planSchema = `{"type":"object","properties":{"calls":{"type":"array","items":{"type":"object","properties":{` +
 		`"tool":{"type":"string"},"arguments":{"type":"object"},"open":` + stringsSchema +

@@ -29,7 +29,6 @@ var core = map[string][]string{
 	"engine/internal/record":    {"lattice", "keys", "keys/trust", "engine/store"},
 	"engine/internal/reference": {},
 	"engine/internal/overlap":   {},
-	"engine/internal/overlap":   {},
 	"engine/internal/newest":    {"lattice", "keys", "keys/trust", "engine/store"},
 	"engine/internal/quota":     {"lattice", "keys", "keys/trust", "engine/store", "engine/internal/record"},
 	"engine/internal/ledger": append(signed, "engine/flow", "engine/match", "engine/rule", "engine/store",
