@@ -166,7 +166,7 @@ func newPlan(call PlannedCall) (plan, error) {
 	case slices.ContainsFunc(made.Open, func(name string) bool { return made.Arguments[name] != nil }):
 		fault = "an argument is either given or open, not both"
 	default:
-		made.Links = slices.Sorted(weblink.In(links))
+		made.Links = weblink.Listed(links)
 		return made, nil
 	}
 	return plan{}, fmt.Errorf("%w: %s", ErrNotPlannable, fault)

@@ -93,7 +93,7 @@ func TestAnOpenArgumentHoldsOnlyListedLinks(t *testing.T) {
 	r.fleet.Must(c.Plan(t.Context(), engine.PlannedCall{
 		Tool: "chat/post", Arguments: []byte(`{"title": "fixed.example"}`),
 		Open:  []string{"body", "source", "card", "cc", "bcc", "at"},
-		Links: []string{"z.example", "y.example", "https://news.example/a"},
+		Links: []string{"z.example", "docs.rs", "https://news.example/a"},
 	}))
 	c.after(web)
 	with := func(members string) string { return `{"title": "fixed.example", ` + members + `}` }
@@ -110,7 +110,7 @@ func TestAnOpenArgumentHoldsOnlyListedLinks(t *testing.T) {
 	attached.Attachments = []engine.Attachment{{ID: c.saying(web, "evil.example").ID, Argument: "body"}}
 	r.wantError(c.DryRun(t.Context(), attached), engine.Tainted)
 	c.wantMiss(engine.Argument, "chat/post", with(`"body": "x", "at": "evil"`), "must be a date and time")
-	c.allows("chat/post", with(`"body": "See news.example/a, and main.py.", "source": "any.example",
+	c.allows("chat/post", with(`"body": "See news.example/a, https://docs.rs and main.py.", "source": "any.example",
 		"card": {"url": "https://docs.corp.example/a"}, "cc": ["ann@any.example"], "bcc": "bob@corp.example",
 		"at": "2024-02-29 10:00"`))
 

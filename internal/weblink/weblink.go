@@ -11,24 +11,19 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"mvdan.cc/xurls/v2"
 )
 
-// These top-level domains are far more often something else, in a name of two parts with no path.
-var (
-	fileEndings     = []string{"md", "py", "rs", "sh", "tf"}
-	sentenceOpeners = []string{
-		"Am", "As", "At", "Be", "Best", "By", "Call", "Do", "Here", "How", "In", "Is", "It", "Me", "My", "New",
-		"Next", "No", "Now", "One", "So", "To", "Today", "You",
-	}
-)
+// fileEndings are top-level domains that are far more often a file's, in a name of two parts with no path.
+var fileEndings = []string{"md", "py", "rs", "sh", "tf"}
 
 var (
 	scheme = lazily(`(?i)[a-z]://.|https?:.|(\b|_)(javascript:.|data:\w*[/,;]|(` +
 		strings.Join(xurls.SchemesNoAuthority, "|") + `):[\w+/?])`)
-	// dotted finds a name with dots, and what marks it as a host: "@" or "//" before it, or a path after it.
-	dotted = lazily(`(@|//)?([\pL\pN\pM-]+(?:\.[\pL\pN\pM-]+)+)((?::\d+)?[/?]\w)?`)
+	// dotted finds a name with dots, and what marks it as a host: "@", "//" or a label before it, or a path.
+	dotted = lazily(`(@|//|_\.)?([\pL\pN\pM-]+(?:\.[\pL\pN\pM-]+)+)((?::\d+)?(?:/|\?\b))?`)
 	// ending is as much of a label as could be a top-level domain. Some scripts put no space after one.
 	ending = lazily(`^(?:(?i:xn--)|[\p{Latin}\d]+|[\pL\pM]+)`)
 )
@@ -38,17 +33,29 @@ func lazily(pattern string) func() *regexp.Regexp {
 }
 
 // markup separates a link from what HTML, Markdown and chat programs put around it.
-var markup = strings.NewReplacer("<", " ", ">", " ", `"`, " ", "`", " ", "|", " ", "](", " ")
+var markup = strings.NewReplacer("<", " ", ">", " ", `"`, " ", "`", " ", "|", " ", "](", " ",
+	"&lt;", " ", "&gt;", " ", "&quot;", " ", "&nbsp;", " ", "&amp;", "&")
 
 // In yields each word of a text that holds a link. Two are equal only if they lead to the same place.
 func In(text string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for word := range strings.FieldsSeq(markup.Replace(html.UnescapeString(text))) {
-			if holdsLink(word) && !yield(plain(word)) {
+		for word := range strings.FieldsSeq(markup.Replace(text)) {
+			shown := rendered(word)
+			if (holdsLink(word) || shown != word && holdsLink(shown)) && !yield(plain(word)) {
 				return
 			}
 		}
 	}
+}
+
+// Listed returns each word of a list of links as [In] would yield it, sorted. So docs.rs, which alone
+// is no link, stands for https://docs.rs.
+func Listed(list string) (links []string) {
+	for word := range strings.FieldsSeq(markup.Replace(list)) {
+		links = append(links, plain(word))
+	}
+	slices.Sort(links)
+	return links
 }
 
 // Has reports whether a text holds a link.
@@ -57,6 +64,16 @@ func Has(text string) bool {
 		return true
 	}
 	return false
+}
+
+// rendered returns a word as HTML or Markdown would show it. Other programs show it as it is.
+func rendered(word string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.Is(unicode.Cf, r) {
+			return -1
+		}
+		return r
+	}, strings.ReplaceAll(html.UnescapeString(word), `\.`, "."))
 }
 
 func holdsLink(word string) bool {
@@ -80,12 +97,10 @@ func isHost(name string, marked bool) bool {
 	}) {
 		return true
 	}
-	last := ending().FindString(name[strings.LastIndexByte(name, '.')+1:])
-	prose := slices.Contains(fileEndings, labels[1]) || slices.Contains(sentenceOpeners, last)
-	if prose && len(labels) == 2 && !marked {
+	if len(labels) == 2 && !marked && slices.Contains(fileEndings, labels[1]) {
 		return false
 	}
-	last = strings.ToLower(last)
+	last := ending().FindString(labels[len(labels)-1])
 	_, known := slices.BinarySearch(xurls.TLDs, last)
 	return known || last == "xn--" || last == "example"
 }
