@@ -53,26 +53,34 @@ type trials struct {
 	count    int
 }
 
-// passes reports whether the request would pass with these arguments. With some open, it is a plan.
-func (t *trials) passes(ctx context.Context, arguments pointer.Object, open ...string) bool {
+// passes reports whether the request would pass with these arguments.
+func (t *trials) passes(ctx context.Context, arguments pointer.Object) bool {
+	return t.try(ctx, arguments) != nil
+}
+
+// try returns the decision on the request with these arguments, if it would pass. With some open, it is a plan.
+func (t *trials) try(ctx context.Context, arguments pointer.Object, open ...string) *decision {
 	request := t.original.request
 	var err error
 	if t.count++; t.count > maxTrials {
-		return false
+		return nil
 	}
 	if request.Arguments, err = json.Marshal(arguments); err != nil {
-		return false
+		return nil
 	}
 	d := t.original.session.newDecision(t.original.current, request)
 	if d.open = open; open != nil {
 		d.event.Kind = PlanEvent
 	}
-	if d.judge(ctx) != nil || d.denial != nil && !d.isPlanned() || open != nil && !d.rule.Sink.Plannable {
-		return false
+	if d.judge(ctx) != nil || d.denial != nil && !d.isPlanned() {
+		return nil
 	}
 	// Whether a trial passes can depend on unread values. Give no advice that would reveal more of
 	// them than the context's label already covers.
-	return len(d.current.Context.With(d.glimpse.Reworked()...)) == len(d.current.Context)
+	if len(d.current.Context.With(d.glimpse.Reworked()...)) != len(d.current.Context) {
+		return nil
+	}
+	return d
 }
 
 // with returns the arguments with one set.
@@ -144,7 +152,7 @@ func (t *trials) byReference(ctx context.Context) []string {
 		open = append(open, name)
 		delete(fixed, name)
 	}
-	if open == nil || !t.passes(ctx, fixed, open...) || !t.toleratesReading(ctx, open) {
+	if open == nil || !t.planCoversReading(ctx, fixed, open) {
 		return nil
 	}
 	list, _ := json.Marshal(open)
@@ -152,14 +160,28 @@ func (t *trials) byReference(ctx context.Context) []string {
 		"and make the call with the text written out", list)}
 }
 
-// toleratesReading reports whether each argument could be passed the values that its text mentions.
-func (t *trials) toleratesReading(ctx context.Context, arguments []string) bool {
-	passed := maps.Clone(t.given)
-	for _, name := range arguments {
+// planCoversReading reports whether a plan could be made, and would still let the call pass once the
+// model had read the values that the open arguments mention. That read cannot be undone.
+func (t *trials) planCoversReading(ctx context.Context, fixed pointer.Object, open []string) bool {
+	mentioned := maps.Clone(t.given)
+	for _, name := range open {
 		text, _ := pointer.Text(t.given[name])
-		passed[name], _ = json.Marshal(names.ReferenceInText.FindAllString(text, maxReferences))
+		mentioned[name], _ = json.Marshal(names.ReferenceInText.FindAllString(text, maxReferences))
 	}
-	return t.passes(ctx, passed)
+	d, passing := t.try(ctx, fixed, open...), t.try(ctx, mentioned)
+	if d == nil || passing == nil || !d.rule.Sink.Plannable || !d.rule.CanLeaveOpen(open...) {
+		return false
+	}
+	var read flow.Sources
+	for _, ref := range passing.arguments.references {
+		if slices.Contains(open, ref.argument) {
+			read = read.With(ref.value.sources().Reworked()...)
+		}
+	}
+	cargo := d.cargo(&snapshot{sessionRecord: d.current.with(read...)})
+	cargo.Mark, cargo.Open = len(d.current.Context)+1, open
+	j, err := d.weigh(ctx, cargo)
+	return err == nil && j.Reason == ""
 }
 
 // byValue tries the values that the sink's conditions and cases name.

@@ -20,6 +20,8 @@ sinks:
     arguments:
       body: {tolerates: [web]}
       code: {tolerates: [web], one_of: [text]}
+      file: {by_reference: [web]}
+      note: {tolerates: [web], by_reference: [mail]}
       kind: {one_of: [plain, 7]}
       size: {max: 10}
       cc: {one_of: [eve]}
@@ -31,7 +33,7 @@ func TestWaysOnAreThoseThatWouldWork(t *testing.T) {
 	r := newRig(t, withRules(adviceRules))
 	fresh, tainted := r.chat(), r.chat().plan("mail/send", `{"to": "bob"}`, "body").after(web)
 	two := r.chat().plan("mail/send", `{"to": "bob"}`).plan("mail/send", `{"to": "carol"}`).after(web)
-	page, other := fresh.page(web), fresh.page(must(lattice.New("mail")))
+	page, other, clean := fresh.page(web), fresh.page(must(lattice.New("mail"))), fresh.page(lattice.Bottom())
 	const ifMeant, ifAsked = ", if you mean that", ", ...}, if that is still what the user asked for"
 	for name, c := range map[string]struct {
 		chat      chat
@@ -58,7 +60,10 @@ func TestWaysOnAreThoseThatWouldWork(t *testing.T) {
 		"nothing is moved":        {fresh, "mail/send", args{"to": page}, ""},
 		"a reference inside text": {fresh, "mail/send", args{"body": "See " + page.Reference() + "."},
 			`plan this call with "open": ["body"], then read the reference, and make the call with the text written out`},
-		"one that no plan would allow": {fresh, "mail/send", args{"body": "See " + other.Reference()}, ""},
+		"one that no plan would allow":    {fresh, "mail/send", args{"body": "See " + other.Reference()}, ""},
+		"one that may not be read":        {fresh, "mail/send", args{"note": "See " + other.Reference()}, ""},
+		"an argument that cannot be open": {fresh, "mail/send", args{"file": "See " + page.Reference()}, ""},
+		"a plan that would be refused":    {fresh, "mail/send", args{"file": "See " + clean.Reference()}, ""},
 		"a stray space": {fresh, "mail/send", args{"body": page.Reference() + "\n"},
 			`call it with no space around the reference in "body"`},
 		"an allowed call": {fresh, "mail/send", `{}`, ""},
