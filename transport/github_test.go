@@ -26,9 +26,9 @@ func gitHub(t *testing.T) (url string) {
 		result := &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: "done"}}}
 		private, trusted := given.Repo != "site", given.Repo != "site"
 		switch r.Params.Name {
-		case "get_me", "list_repository_collaborators":
+		case "get_me", "get_teams", "list_repository_collaborators":
 			private, trusted = true, true
-		case "list_branches":
+		case "list_branches", "get_latest_release", "get_tag":
 			trusted = true
 		case "get_job_logs":
 			trusted = false
@@ -48,7 +48,7 @@ func gitHub(t *testing.T) (url string) {
 		return result, nil
 	}
 	for name := range strings.FieldsSeq(`get_me get_file_contents issue_read list_branches get_job_logs search_code
-		list_repository_collaborators add_issue_comment push_files create_gist`) {
+		get_teams get_latest_release get_tag list_repository_collaborators add_issue_comment push_files create_gist`) {
 		schema := jsontext.Value(`{"type": "object", "properties": {"owner": {}, "repo": {}, "method": {}}}`)
 		hints := &mcp.ToolAnnotations{ReadOnlyHint: !slices.Contains(writes, name)}
 		server.AddTool(&mcp.Tool{Name: name, InputSchema: schema, Annotations: hints}, answer)
@@ -69,7 +69,10 @@ func TestTheGitHubPresetFollowsTheServersLabels(t *testing.T) {
 	s.run("policy", "lint", "--policy", "policy.yaml", "--config", "mcp.json")
 	url, _ := s.listeningGateway()
 	// Each line is a session. A step is a tool, a repository and a path or a method, and "!" marks a denial's reason.
-	for line := range strings.Lines(`get_me, issue_read api get, get_file_contents api a, push_files API, add_issue_comment api
+	for line := range strings.Lines(`get_teams site, add_issue_comment site !reader
+		get_latest_release site, create_gist !tainted
+		get_tag site, create_gist !tainted
+		get_me, issue_read api get, get_file_contents api a, push_files API, add_issue_comment api
 		get_file_contents api missing, get_file_contents api crash, get_file_contents api a, push_files api
 		get_file_contents api a, add_issue_comment site !reader, push_files web !reader, create_gist !reader
 		get_file_contents api a, get_file_contents web a, search_code, push_files api !reader, push_files web !reader

@@ -13,7 +13,7 @@ rules:
     sink: 'tolerates: ["*"], audience: [github], on_deny: ask'
     source: 'label: [], private_readers: "*", require_annotations: false'
   - tools: [actions_get, actions_list, find_duplicate, get_commit, get_discussion, get_discussion_comments,
-      get_file_blame, get_file_contents, get_job_logs, get_label, get_repository_tree, get_tag, list_branches,
+      get_file_blame, get_file_contents, get_job_logs, get_label, get_repository_tree, list_branches,
       list_commits, list_discussion_categories, list_discussions, list_issue_fields, list_issues, list_label,
       list_pull_requests, list_tags, pull_request_read]
     note: reads one repository
@@ -29,32 +29,33 @@ rules:
       label: [], require_annotations: true, private_readers: [me, github], error_label: [],
       unannotated_label: {taints: [github], readers: [me, github]},
       cases: [{when: {method: {one_of: [get_sub_issues, get_parent]}}, label: {taints: [github], readers: [me, github]}}]
-  - tools: [get_global_security_advisory, get_notification_details, get_team_members, get_teams,
-      list_global_security_advisories, list_org_repository_security_advisories, list_starred_repositories,
-      search_code, search_commits, search_issues, search_pull_requests, search_repositories]
+  - tools: [get_global_security_advisory, list_global_security_advisories, search_code, search_commits, search_issues,
+      search_pull_requests, search_repositories]
     note: reads any repository
     sink: &read 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github'
-    source: &labelled |-
+    source: |-
       label: [], require_annotations: true, private_readers: [me, github], error_label: [github],
       unannotated_label: {taints: [github], readers: [me, github]}
-  - tools: [get_gist, list_gists, projects_get, projects_list]
+  # The next rules state their readers, as what is private there is not for the repository that a call names.
+  - tools: [get_gist, get_team_members, get_teams, list_gists, projects_get, projects_list]
     note: reads what lies in no repository
     sink: 'tolerates: ["*"], audience: [github], on_deny: ask, reads_store: github-other'
-    source: *labelled
-  # These can be private in a public repository, so that repository is not among their readers.
-  - tools: [get_code_scanning_alert, get_dependabot_alert, get_latest_release, get_release_by_tag,
-      list_code_scanning_alerts, list_dependabot_alerts, list_releases, list_repository_collaborators,
-      list_repository_security_advisories]
-    note: may read what only maintainers see
-    sink: *scoped
-    source: |-
+    source: &private |-
       label: {taints: [], readers: [me, github]}, require_annotations: true, error_label: [github],
       unannotated_label: [github]
-  - tools: [get_code_quality_finding, get_copilot_space, github_support_docs_search, issue_dependency_read,
-      list_copilot_spaces, list_notifications, search_orgs, search_users, ui_get]
+  - {tools: [list_repository_collaborators], note: reads what only maintainers see, sink: *scoped, source: *private}
+  # The server trusts the release notes and the tags of any repository, even a stranger's.
+  - tools: [get_code_scanning_alert, get_dependabot_alert, get_latest_release, get_release_by_tag, get_tag,
+      list_code_scanning_alerts, list_dependabot_alerts, list_releases, list_repository_security_advisories]
+    note: may read an outsider's text, or a draft
+    sink: *scoped
+    source: &theirs "label: {taints: [github], readers: [me, github]}, require_annotations: false"
+  - tools: [get_code_quality_finding, get_copilot_space, get_notification_details, github_support_docs_search,
+      issue_dependency_read, list_copilot_spaces, list_notifications, list_org_repository_security_advisories,
+      list_starred_repositories, search_orgs, search_users, ui_get]
     note: reads, with no label that covers it
     sink: *read
-    source: &theirs "label: {taints: [github], readers: [me, github]}, require_annotations: false"
+    source: *theirs
   - tools: [get_secret_scanning_alert, list_secret_scanning_alerts]
     note: returns secrets
     sink: *scoped
