@@ -168,8 +168,12 @@ func TestAServersLabelsAreTurnedOnOnlyForAPolicyThatAsksForThem(t *testing.T) {
 		"/bin/github-mcp-server stdio":          "[/bin/github-mcp-server stdio] [GITHUB_FEATURES=ifc_labels] ",
 		"docker run -i" + image:                 "[docker run -i -e GITHUB_FEATURES" + image + "] [GITHUB_FEATURES=ifc_labels] ",
 		"docker run -e GITHUB_FEATURES" + image: "[docker run -e GITHUB_FEATURES" + image + "] [GITHUB_FEATURES=ifc_labels] ",
-		"https://api.githubcopilot.com/mcp/":    "[] [] csv_output,ifc_labels",
-		"https://other.example/mcp":             "[] [] csv_output",
+		"/github-mcp-server --features=a":       "[/github-mcp-server --features=a,ifc_labels] [GITHUB_FEATURES=ifc_labels] ",
+		"/github-mcp-server --features a":       "[/github-mcp-server --features a,ifc_labels] [GITHUB_FEATURES=ifc_labels] ",
+		"docker run -e GITHUB_FEATURES=a" + image: "[docker run -e GITHUB_FEATURES=a,ifc_labels" + image +
+			"] [GITHUB_FEATURES=ifc_labels] ",
+		"https://api.githubcopilot.com/mcp/": "[] [] csv_output,ifc_labels",
+		"https://other.example/mcp":          "[] [] csv_output",
 	} {
 		entry := mcpclient.Config{Name: "github", Command: mcpclient.Command{Args: strings.Fields(given)}}
 		if strings.HasPrefix(given, "https:") {

@@ -114,6 +114,14 @@ func (p *Preset) WithFeature(entry mcpclient.Config) mcpclient.Config {
 		return entry
 	}
 	command.Env = append(slices.Clone(command.Env), feature.Variable+"="+besides(lookUp(command.Env, feature.Variable)))
+	// A list in the command overrides the variable.
+	command.Args = slices.Clone(command.Args)
+	for i, word := range command.Args {
+		name, _, hasList := strings.Cut(word, "=")
+		if hasList && (name == feature.Flag || name == feature.Variable) || i > 0 && command.Args[i-1] == feature.Flag {
+			command.Args[i] = besides(word)
+		}
+	}
 	// A container gets only the variables that its command names.
 	at := p.programAt(*command)
 	named := slices.ContainsFunc(command.Args, func(word string) bool { return strings.Contains(word, feature.Variable) })

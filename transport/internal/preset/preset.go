@@ -36,9 +36,10 @@ type Preset struct {
 		Variable string `yaml:"variable"`
 		Label    string `yaml:"label"`
 	} `yaml:"output"`
-	// Feature makes the server label its results. Variable and Header each take a list of features.
+	// Feature makes the server label its results. Flag, Variable and Header each take a list of features.
 	Feature struct {
 		Name     string `yaml:"name"`
+		Flag     string `yaml:"flag"`
 		Variable string `yaml:"variable"`
 		Header   string `yaml:"header"`
 	} `yaml:"feature"`

@@ -1,9 +1,9 @@
 programs: [github-mcp-server, ghcr.io/github/github-mcp-server, "https://api.githubcopilot.com/mcp"]
 trusts: >-
   It believes the server's own labels, by which a private repository holds no outsider's text. The gateway turns
-  on the server's feature ifc_labels for that; if your entry passes --features, add it there. A result with no
-  label counts as an outsider's and as private. Whatever a read sends is taken to be seen by GitHub alone.
-feature: {name: ifc_labels, variable: GITHUB_FEATURES, header: X-MCP-Features}
+  on the server's feature ifc_labels for that. A result with no label counts as an outsider's and as private.
+  Whatever a read sends is taken to be seen by GitHub alone.
+feature: {name: ifc_labels, flag: --features, variable: GITHUB_FEATURES, header: X-MCP-Features}
 store: github
 readers: [me, github]
 rules:
