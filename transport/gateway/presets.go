@@ -131,7 +131,8 @@ func (d *draft) presetSink(name string, rule *preset.Rule) string {
 	if folder := d.preset.RootFor(rule, d.entry); folder != "" {
 		root = "root: " + strconv.Quote(folder)
 	}
-	return sinkLine(name, rule.Note, continued(strings.ReplaceAll(rule.Sink, "SERVER", strings.ToLower(d.server))), root)
+	keys := strings.ReplaceAll(rule.Sink, "SERVER", strings.ToLower(d.server))
+	return sinkLine(name, rule.Note, continued(keys), root)
 }
 
 func (d *draft) writePresetSources(out *strings.Builder) {

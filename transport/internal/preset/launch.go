@@ -124,7 +124,7 @@ func (p *Preset) WithFeature(entry mcpclient.Config) mcpclient.Config {
 	}
 	// A container gets only the variables that its command names.
 	at := p.programAt(*command)
-	named := slices.ContainsFunc(command.Args, func(word string) bool { return strings.Contains(word, feature.Variable) })
+	named := slices.ContainsFunc(command.Args, func(arg string) bool { return strings.Contains(arg, feature.Variable) })
 	if !named && slices.Contains(command.Args[:at], "run") && !filePath.MatchString(command.Args[at]) {
 		command.Args = slices.Concat(command.Args[:at], []string{"-e", feature.Variable}, command.Args[at:])
 	}
