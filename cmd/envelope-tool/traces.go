@@ -70,7 +70,7 @@ func (f *engineFlags) environmentWantsTraces() bool {
 		return false
 	}
 	if setting("PROTOCOL") == "grpc" { // it may be meant for the program that started this one
-		f.warning("no traces are sent, since the OTEL_ variables ask for gRPC; give --otlp the collector's HTTP address")
+		f.warning("no traces are sent, since OTEL_ variables ask for gRPC; give --otlp the collector's HTTP URL")
 		return false
 	}
 	return true

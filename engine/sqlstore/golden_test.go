@@ -51,7 +51,7 @@ func (g *golden) look(ctx context.Context, eng *engine.Engine, denial string) {
 	}
 	g.Denial = must(eng.Denial(ctx, denial))
 	for i := range g.Reviews {
-		g.Reviews[i].Epoch = "" // the first release did not show it
+		g.Reviews[i].Epoch, g.Reviews[i].Evidence = "", nil // the first release did not show them
 	}
 }
 

@@ -38,8 +38,8 @@ func Observer(provider trace.TracerProvider) func(context.Context, engine.Event)
 			attribute.String("labelseal.id", event.ID),
 			attribute.String("labelseal.call", event.Call),
 		}, func(a attribute.KeyValue) bool { return a.Value.AsString() == "" })
-		end := time.Now()
-		_, span := tracer.Start(ctx, name, trace.WithTimestamp(end.Add(-event.Took)), trace.WithAttributes(attributes...))
-		span.End(trace.WithTimestamp(end))
+		began := trace.WithTimestamp(time.Now().Add(-event.Took))
+		_, span := tracer.Start(ctx, name, began, trace.WithAttributes(attributes...))
+		span.End(trace.WithTimestamp(time.Now()))
 	}
 }
