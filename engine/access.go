@@ -52,6 +52,30 @@ func (a *access) add(m moment, sources flow.Sources) {
 	}
 }
 
+// labels returns those that a person must be a reader of.
+func (a *access) labels() (all []lattice.Label) {
+	for _, label := range a.Private {
+		if label.IsTop() && !a.Asks { // a session's user is given TOP only where the policy admits it
+			label = lattice.Must(lattice.Bottom().OnlyFor(names.GroupPrefix + QuarantineGroup))
+		}
+		if !label.IsTop() {
+			all = append(all, label)
+		}
+	}
+	return all
+}
+
+// readers is as in [Review].
+func (a *access) readers() (all [][]string) {
+	for _, label := range a.labels() {
+		readers, _ := label.Readers()
+		if !slices.ContainsFunc(all, func(listed []string) bool { return slices.Equal(listed, readers) }) {
+			all = append(all, readers)
+		}
+	}
+	return all
+}
+
 // shownToCaller reports whether the request may see a review. One with no caller
 // comes from whoever runs the engine, who can read the database anyway.
 func (e *Engine) shownToCaller(ctx context.Context, a *access) (bool, error) {
@@ -61,13 +85,8 @@ func (e *Engine) shownToCaller(ctx context.Context, a *access) (bool, error) {
 		return !known, nil
 	}
 	var sources flow.Sources
-	for _, label := range a.Private {
-		if label.IsTop() && !a.Asks { // a session's user is given TOP only where the policy admits it
-			label = lattice.Must(lattice.Bottom().OnlyFor(names.GroupPrefix + QuarantineGroup))
-		}
-		if !label.IsTop() {
-			sources = append(sources, flow.Source{Label: label})
-		}
+	for _, label := range a.labels() {
+		sources = append(sources, flow.Source{Label: label})
 	}
 	m := e.moment()
 	hidden, err := m.HiddenFromUser(e.groups(ctx, m.policy, &person), sources, false)

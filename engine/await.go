@@ -102,7 +102,7 @@ func (d *Denial) Await(ctx context.Context, patience time.Duration) Verdict {
 			break
 		}
 		current, err := s.load(ctx)
-		if err == nil && !current.lost() {
+		if err == nil && !current.lost() && !current.rolledBack() { // a rollback can bring back a yes that was used
 			current = d.decision.current
 		}
 		verdict := s.newDecision(current, d.decision.request).decide(ctx, time.Now(), err)

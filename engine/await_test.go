@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"flag"
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -83,6 +84,14 @@ func TestAReviewExistsOnlyForThoseWhoMayReadIt(t *testing.T) {
 		}
 		r.wantAnswer(t.Context(), id, engine.Waiting)
 	}
+	must(r.engine.Denial(r.as("alice"), private.Denial.ID))
+	for _, review := range []engine.Review{private, top} {
+		_, err := r.engine.Denial(r.as("max"), review.Denial.ID)
+		r.wantError(err, engine.ErrUnknownDenial)
+	}
+	if got := fmt.Sprint(private.Readers, top.Readers); got != "[[alice group:leads] [alice group:hr]] [[group:quarantine]]" {
+		t.Errorf("the readers are %s", got)
+	}
 	r.fleet.Must(r.engine.Allow(r.as("alice"), question))
 	r.wantAnswer(r.as("alice"), question.Denial.ID, engine.Approved)
 }
@@ -141,6 +150,45 @@ func TestAWaitingCallGoesOnAndTheTrailNamesWhoAnswered(t *testing.T) {
 	r.wantAnswer(t.Context(), lapsing.ID, engine.Lapsed)
 	if verdict := lapsing.Await(t.Context(), time.Minute); verdict.Call != nil || verdict.Denial.Review {
 		t.Errorf("after the session's end, the verdict is %+v", verdict)
+	}
+}
+
+func TestTheAnswerIsThatOfWhoeverWinsARace(t *testing.T) {
+	for _, kind := range []string{"review", "review-link/*"} {
+		for _, rejectsFirst := range []bool{true, false} {
+			database := &overtaken{kind: kind}
+			r, _ := desk(t, database.under)
+			c := r.alices()
+			id := c.denial(engine.Tainted, "pay/refund", nil).ID
+			r.approve(id)
+			var rejected, sent error
+			reject := func() { rejected = r.engine.Reject(t.Context(), id) }
+			send := func() { _, sent = c.Egress(t.Context(), request("pay/refund", nil)) }
+			if database.other = reject; rejectsFirst {
+				database.other, send = send, reject
+			}
+			if send(); (sent == nil) == (rejected == nil) {
+				t.Fatalf("%s, %t: the call got %v, and the rejection %v", kind, rejectsFirst, sent, rejected)
+			}
+			r.wantAnswer(t.Context(), id, map[bool]engine.Answer{true: engine.Approved, false: engine.Rejected}[sent == nil])
+			if c.denial(engine.Tainted, "pay/refund", nil).Rejected != (rejected == nil) {
+				t.Errorf("%s, %t: the rejection got %v, which the next call belies", kind, rejectsFirst, rejected)
+			}
+		}
+	}
+}
+
+func TestAWaitingCallGetsNoYesThatARollbackBroughtBack(t *testing.T) {
+	database := &rewindable{Store: store.NewMemory()}
+	r, _ := desk(t, func(c *engine.Config) { c.Store = database })
+	c := r.alices()
+	waiting := c.denial(engine.Tainted, "pay/refund", nil)
+	r.approve(waiting.ID)
+	approved := len(database.undo)
+	c.allows("pay/refund", nil)
+	c.shown("wiki/read", nil, answering("a page"))
+	if database.rewind(approved); waiting.Await(t.Context(), 0).Call != nil {
+		t.Error("one yes let two calls through")
 	}
 }
 

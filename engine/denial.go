@@ -225,11 +225,12 @@ func (e *Engine) keep(ctx context.Context, denial *Denial) error {
 	return e.db.Insert(ctx, denialKey(denial.ID), stored)
 }
 
-// Denial returns a denial of the past week.
+// Denial returns a denial of the past week. Under [WithCaller], only the caller's own exist.
 func (e *Engine) Denial(ctx context.Context, id string) (*Denial, error) {
 	denial, err := record.Get[Denial](ctx, e.db, denialKey(id))
-	if err == nil && denial == nil {
-		err = fmt.Errorf("%w: %s", ErrUnknownDenial, names.Quote(id))
+	caller, known := CallerOf(ctx)
+	if err == nil && (denial == nil || known && (denial.User == "" || denial.User != caller.Name)) {
+		return nil, fmt.Errorf("%w: %s", ErrUnknownDenial, names.Quote(id))
 	}
 	return denial, err
 }

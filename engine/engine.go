@@ -76,6 +76,8 @@ type Engine struct {
 	quota    *quota.Meter
 
 	documents documents
+	// keptLately holds the sums of some texts that were kept as evidence.
+	keptLately [1024]atomic.Uint64
 	// recorded is when it last looked for answers to record, in Unix nanoseconds.
 	recorded atomic.Int64
 }

@@ -5,12 +5,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"hash/maphash"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
+	"time"
 	"unicode/utf8"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/flow"
@@ -71,11 +74,29 @@ func (s *Session) keepText(ctx context.Context, h *held, read flow.Sources) {
 	s.mutex.Unlock()
 	kept, now := e.textOf(h), e.config.Now()
 	kept.Sources = read.Reworked()
-	stored, err := record.New(kept, now.Add(e.config.ValueTTL))
-	if !lost && err == nil && e.quota.ChargeSpare(ctx, epoch, stored) == nil {
-		id := record.NewID(fmt.Sprintf("%016x", now.UnixNano()))
-		_ = e.db.Insert(ctx, store.Key{Kind: readKind + epoch, ID: id}, stored)
+	// An agent that polls would otherwise pay a write each time, and crowd out its other texts.
+	sum := kept.sum(epoch, now.Truncate(e.config.ValueTTL/12))
+	slot := &e.keptLately[sum%uint64(len(e.keptLately))]
+	if lost || slot.Load() == sum {
+		return
 	}
+	key := store.Key{Kind: readKind + epoch, ID: record.NewID(fmt.Sprintf("%016x", now.UnixNano()))}
+	stored, err := record.New(kept, now.Add(e.config.ValueTTL))
+	if err == nil && e.quota.ChargeSpare(ctx, epoch, stored) == nil && e.db.Insert(ctx, key, stored) == nil {
+		slot.Store(sum)
+	}
+}
+
+var sumSeed = maphash.MakeSeed()
+
+// sum is the same if a session gets the same text from the same sources in the same period.
+func (t *readText) sum(epoch string, period time.Time) uint64 {
+	sources := slices.Clone(t.Sources)
+	for i := range sources {
+		sources[i].Origin.Result = ""
+	}
+	from, _ := json.Marshal(sources) // as in the record
+	return maphash.Comparable(sumSeed, [...]string{epoch, period.String(), string(from), t.Text})
 }
 
 // isSecretFile reports whether a source is a path that not everyone may read. A runtime that finds

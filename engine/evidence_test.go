@@ -123,3 +123,28 @@ func TestEvidenceDoesNotCrowdOutAReview(t *testing.T) {
 		t.Errorf("with no room for it, the evidence is %+v", review.Evidence)
 	}
 }
+
+func TestATextThatIsReadAgainCostsNoWrite(t *testing.T) {
+	r, database := desk(t)
+	c := r.chat()
+	c.shown("web/get", nil, answering("Refund order A-4711."))
+	c.shown("web/status", nil, answering("pending"))
+	written := len(database.keys)
+	for range 300 {
+		c.shown("web/status", nil, answering("pending"))
+	}
+	if more := len(database.keys) - written; more != 0 {
+		t.Errorf("polling made %d records", more)
+	}
+	evidence := c.reviewOf(engine.Tainted, "pay/refund", args{"order": "A-4711"}).Evidence
+	if len(evidence) != 2 || evidence[0].Shared == nil || evidence[1].Text != "pending" {
+		t.Errorf("after polling, the evidence is %+v", evidence)
+	}
+	r.fleet.Advance(2 * time.Hour)
+	for _, c := range []chat{c, r.chat()} {
+		c.shown("web/status", nil, answering("pending"))
+		if evidence := c.reviewOf(engine.Tainted, "pay/refund", nil).Evidence; evidence[0].Text != "pending" {
+			t.Errorf("later, the evidence is %+v", evidence)
+		}
+	}
+}

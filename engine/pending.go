@@ -192,12 +192,13 @@ func (e *Engine) charged(ctx context.Context, call pending, expires time.Time) (
 }
 
 // noteAnswer says how a review ends. Call it before the review is deleted, or one who waits could
-// take it to have lapsed.
+// take it to have lapsed. A rejection stands, since a call that meets one has lost the race for its yes.
 func (e *Engine) noteAnswer(ctx context.Context, ended *pending, answer Answer) error {
 	denial := ended.review().Denial
 	link := &reviewLink{Review: ended.key().ID, Access: ended.Access, Answer: answer}
 	return e.db.Update(ctx, reviewLinkKey(ended.Epoch, denial.ID), func(old store.Record) (store.Record, error) {
-		if _, err := record.DecodeLive[reviewLink](old, e.config.Now()); err != nil {
+		noted, err := record.DecodeLive[reviewLink](old, e.config.Now())
+		if err != nil || noted != nil && noted.Answer == Rejected {
 			return old, err
 		}
 		return record.New(link, denial.Time.Add(historyTTL))

@@ -37,6 +37,8 @@ type Review struct {
 	Approved bool
 	// User is the name of the session's user, if it has one.
 	User string `json:",omitempty"`
+	// Readers says who may see it: a caller must be in each list. Only [Engine.Review] sets it.
+	Readers [][]string `json:",omitempty"`
 	// Evidence holds the text of the results that offend. It is deleted when the review is answered.
 	Evidence []Evidence `json:",omitempty"`
 
@@ -72,12 +74,12 @@ func (e *Engine) PendingReviews(ctx context.Context) ([]PendingReview, error) {
 	var all []PendingReview
 	m := e.moment()
 	err := record.Each(ctx, e.db, reviewKind, func(waiting *pending) error {
+		if shown, err := e.shownToCaller(ctx, waiting.access()); !shown {
+			return err
+		}
 		review := waiting.checked(m)
 		epoch, err := e.liveEpoch(ctx, review.Denial.Session)
 		if err != nil || epoch != waiting.Epoch {
-			return err
-		}
-		if shown, err := e.shownToCaller(ctx, waiting.access()); !shown {
 			return err
 		}
 		void, err := e.isVoid(ctx, waiting)
@@ -99,7 +101,9 @@ func (e *Engine) Review(ctx context.Context, id string) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	return stored.checked(e.moment()), nil
+	review := stored.checked(e.moment())
+	review.Readers = stored.access().readers()
+	return review, nil
 }
 
 // ErrNeedsApprover reports a plain yes to a call whose sink wants an approver's signature.
@@ -205,7 +209,14 @@ func (e *Engine) Reject(ctx context.Context, id string) error {
 	}
 	caller := answerer(ctx)
 	subject, value := waiting.review().Subject(), waiting.Denial.Value
-	// An approval may be spent meanwhile, and the caller must then be told.
+	// Take back any yes first. If a call spends it sooner, the caller is told, and no rejection is left behind.
+	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(r *pending, expires time.Time) (store.Record, error) {
+		r.Approval, r.Allowed = nil, false
+		return record.New(r, expires)
+	})
+	if err != nil {
+		return err
+	}
 	_, err = e.changeReview(ctx, subject, waiting.Epoch, func(*pending, time.Time) (_ store.Record, err error) {
 		if value == "" { // before the review goes, or a retry could queue the call again
 			refusal := &rejection{By: caller.Name}

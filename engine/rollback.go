@@ -58,7 +58,11 @@ func (v *snapshot) isBehind(seen sighting) bool {
 	if v.Epoch == seen.epoch && v.sighting.digest != seen.digest {
 		behind = len(v.Context) < seen.count || digestOfSources(v.Context[:seen.count]) != seen.digest
 	}
-	return behind && !slices.ContainsFunc(v.Context, func(s flow.Source) bool { return s.Reason == RolledBack })
+	return behind && !v.rolledBack()
+}
+
+func (v *snapshot) rolledBack() bool {
+	return slices.ContainsFunc(v.Context, func(s flow.Source) bool { return s.Reason == RolledBack })
 }
 
 // seenState is the latest state that an engine has seen of its database. Read it before reading the
