@@ -44,7 +44,7 @@ func (l *life) Set(text string) error {
 func (f *engineFlags) awaitStore(ctx context.Context) (*sqlstore.Store, error) {
 	database, err := f.openStore(ctx)
 	listen := f.cmd.Flags().Lookup("listen")
-	if !errors.Is(err, sqlstore.ErrUnreachable) || listen == nil || !listen.Changed {
+	if !errors.Is(err, sqlstore.ErrUnreachable) || listen == nil || listen.Value.String() == "" {
 		return database, err
 	}
 	stop, listenErr := listener.Starting(listen.Value.String())

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,7 @@ type reviewReport struct {
 	*engine.Denial
 	Approved  bool           `json:"approved"`
 	User      string         `json:"user,omitempty"`
+	Readers   [][]string     `json:"readers,omitempty"`
 	Arguments jsontext.Value `json:"arguments,omitzero"`
 	Parts     []engine.Part  `json:"parts,omitempty"`
 	// AttachedAs names the argument that each part is sent as.
@@ -94,7 +96,7 @@ The output holds content that no model has been cleared to read.`,
 		a.noteUncheckedApprovals(&f)
 		report := reviewReport{
 			Denial: review.Denial, Approved: review.Approved, Parts: review.Parts, AttachedAs: review.AttachedAs,
-			User: review.User, Evidence: review.Evidence,
+			User: review.User, Readers: review.Readers, Evidence: review.Evidence,
 		}
 		if len(review.Arguments) != 0 {
 			if err := (*jsontext.Value)(&review.Arguments).Indent(jsontext.WithIndent("  ")); err != nil {
@@ -112,6 +114,10 @@ func printReview(w io.Writer, review engine.Review, ascii bool) {
 		d.ID, trace.Subject(d), d.Session, stamp(d.Time), d.Reason)
 	if review.User != "" {
 		printEscaped(w, "The session's user is %s.", review.User)
+	}
+	for _, readers := range review.Readers {
+		printEscaped(w, "Where approvers sign in, some of it is only for: %s.",
+			cmp.Or(strings.Join(readers, ", "), "nobody"))
 	}
 	fmt.Fprintln(w, trace.Tree(d)+trace.Content(review, ascii))
 	switch {

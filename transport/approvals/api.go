@@ -2,6 +2,7 @@ package approvals
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -26,6 +27,13 @@ type summary struct {
 	Tool    string        `json:"tool"`
 	Session string        `json:"session"`
 	User    string        `json:"user,omitempty"`
+}
+
+type listing struct {
+	Reviews  []summary `json:"reviews"`
+	Approver bool      `json:"approver"`
+	// Hidden counts those that an approver may not read, which could otherwise wait with nobody knowing.
+	Hidden int `json:"hidden"`
 }
 
 type detail struct {
@@ -55,10 +63,10 @@ func (s *Service) mountAPI(mux *http.ServeMux) {
 	mux.Handle("GET /v1/me", forAnyone(s, func(_ context.Context, r request) (map[string]string, error) {
 		return map[string]string{"user": r.user}, nil
 	}))
-	mux.Handle("GET /v1/reviews", forApprovers(s, s.list))
-	mux.Handle("GET /v1/reviews/{id}", forApprovers(s, s.show))
-	mux.Handle("POST /v1/reviews/{id}/approve", forApprovers(s, s.approve))
-	mux.Handle("POST /v1/reviews/{id}/reject", forApprovers(s, s.reject))
+	mux.Handle("GET /v1/reviews", forAnyone(s, s.list))
+	mux.Handle("GET /v1/reviews/{id}", forAnswerers(s, s.show))
+	mux.Handle("POST /v1/reviews/{id}/approve", forAnswerers(s, s.approve))
+	mux.Handle("POST /v1/reviews/{id}/reject", forAnswerers(s, s.reject))
 	mux.Handle("GET /v1/reviews/{id}/wait", forAnyone(s, s.wait))
 }
 
@@ -72,10 +80,16 @@ func forAnyone[T any](s *Service, handle func(context.Context, request) (T, erro
 	})
 }
 
-func forApprovers[T any](s *Service, handle func(context.Context, request) (T, error)) http.Handler {
+// forAnswerers admits approvers, and anyone to a question of their own.
+func forAnswerers[T any](s *Service, handle func(context.Context, request) (T, error)) http.Handler {
 	return forAnyone(s, func(ctx context.Context, r request) (zero T, _ error) {
 		if !s.door.approves(ctx) {
-			return zero, errNotApprover
+			own, err := s.config.Engine.Denial(ctx, r.id)
+			if errors.Is(err, engine.ErrUnknownDenial) || err == nil && !own.Asks {
+				return zero, errNotApprover
+			} else if err != nil {
+				return zero, err
+			}
 		}
 		return handle(ctx, r)
 	})
@@ -94,13 +108,27 @@ func summarize(d *engine.Denial, user string, approved bool) summary {
 	return s
 }
 
-func (s *Service) list(ctx context.Context, _ request) (map[string][]summary, error) {
-	reviews, err := s.config.Engine.PendingReviews(ctx)
-	var all []summary
-	for _, review := range reviews {
-		all = append(all, summarize(review.Denial, review.User, review.Approved))
+func (s *Service) list(ctx context.Context, _ request) (listing, error) {
+	l, listed := listing{Approver: s.door.approves(ctx)}, map[string]bool{}
+	var all []engine.PendingReview
+	var err error
+	if l.Approver && s.config.OIDC != nil { // first, so that one which comes meanwhile is not taken for hidden
+		if all, err = s.config.Engine.PendingReviews(engine.WithoutUser(ctx)); err != nil {
+			return l, err
+		}
 	}
-	return map[string][]summary{"reviews": all}, err
+	reviews, err := s.config.Engine.PendingReviews(ctx)
+	for _, review := range reviews {
+		if listed[review.Denial.ID] = true; l.Approver || review.Denial.Asks {
+			l.Reviews = append(l.Reviews, summarize(review.Denial, review.User, review.Approved))
+		}
+	}
+	for _, review := range all {
+		if !listed[review.Denial.ID] && !review.Denial.Asks && !review.Approved {
+			l.Hidden++
+		}
+	}
+	return l, err
 }
 
 func digestOf(review engine.Review) string {
@@ -168,11 +196,7 @@ func (s *Service) wait(ctx context.Context, r request) (status, error) {
 		return status{}, badRequest(fmt.Sprintf("seconds must be a whole number from 0 to %d.", longestWait))
 	}
 	if !s.door.approves(ctx) {
-		denial, err := s.config.Engine.Denial(ctx, r.id)
-		if err == nil {
-			_, err = s.config.Engine.Describe(ctx, denial.Session) // fails unless it is the caller's
-		}
-		if err != nil {
+		if _, err := s.config.Engine.Denial(ctx, r.id); err != nil { // it is not the caller's
 			return status{}, err
 		}
 	}

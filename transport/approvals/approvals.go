@@ -2,7 +2,8 @@
 // after a webhook has told them. It is what "envelope-tool review serve" runs.
 //
 // The rule: the service holds the approver's key, and uses it only for a person who has proved who they
-// are, is a named approver, and names the digest of what they were shown.
+// are, is a named approver, and names the digest of what they were shown. Anyone else who signs in can
+// answer only what their own agent asks them, which takes no key.
 //
 //	s, err := approvals.New(ctx, approvals.Config{Engine: eng, Key: key, URL: "http://127.0.0.1:8950", Local: "ana"})
 //	...

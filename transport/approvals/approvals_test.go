@@ -1,10 +1,12 @@
 package approvals
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -30,8 +32,12 @@ func TestWhoMayAnswer(t *testing.T) {
 	review, yes := "/v1/reviews/"+id, maria.consent(id)
 
 	for path, body := range map[string]string{"/v1/reviews": "", review: "", review + "/approve": yes, review + "/reject": "{}"} {
-		alice.want(path, body, 403, "not-approver")
-		as("managers", "maria").want(path, body, 403, "not-approver")
+		status, text := 403, "not-approver"
+		if path == "/v1/reviews" {
+			status, text = 200, `{"reviews":[],"approver":false,"hidden":0}`
+		}
+		alice.want(path, body, status, text)
+		as("managers", "maria").want(path, body, status, text)
 		client{t, s, http.Header{}}.want(path, body, 401, "sign-in")
 		r.bearing(s, r.issuer.Mint("maria", testissuer.Claims{"aud": "page"})).want(path, body, 401, "audience")
 	}
@@ -47,6 +53,7 @@ func TestWhoMayAnswer(t *testing.T) {
 	if list := maria.send("/v1/reviews", "").Body.String(); strings.Contains(list, private) || !strings.Contains(list, id) {
 		t.Errorf("maria's list is %s", list)
 	}
+	maria.want("/v1/reviews", "", 200, `"hidden":1`)
 	maria.want("/v1/reviews/"+private, "", 404, "not-waiting")
 	as("ines", "managers", "privacy").want("/v1/reviews/"+private, "", 200, "That is private")
 	as("ines", "managers", "privacy").want("/v1/reviews/"+private+"/reject", "{}", 200, "rejected")
@@ -65,6 +72,31 @@ func TestWhoMayAnswer(t *testing.T) {
 	}
 	beyond := r.stop("alice", "ticket", "wire")
 	maria.want("/v1/reviews/"+beyond+"/approve", maria.consent(beyond), 503, "bad-key")
+}
+
+func TestACustomerAnswersTheirOwnQuestion(t *testing.T) {
+	r := newRig(t).withOIDC()
+	s := r.service()
+	as := func(user string) client { return r.bearing(s, r.issuer.Mint(user)) }
+	alice, id, other := as("alice"), r.stop("alice", "ticket", "mail"), r.stop("alice", "profile", "mail")
+	question, yes := "/v1/reviews/"+id, alice.consent(id)
+	alice.want("/v1/reviews", "", 200, id)
+	for user, status := range map[string]int{"bob": 403, "maria": 404} {
+		as(user).want("/v1/reviews", "", 200, `"reviews":[]`)
+		as(user).want("/v1/reviews", "", 200, `"hidden":0`)
+		for path, body := range map[string]string{"": "", "/approve": yes, "/reject": "{}"} {
+			as(user).want(question+path, body, status, "")
+		}
+	}
+	alice.want(question+"/approve", yes, 200, "approved")
+	alice.want("/v1/reviews/"+other+"/reject", "{}", 200, "rejected")
+
+	var told []byte
+	r.stop("bob", "ticket", "mail")
+	hook := &Webhook{id: "test", post: func(_ context.Context, _ string, body []byte) error { told = body; return nil }}
+	if err := s.notify(t.Context(), hook, time.Now); !regexp.MustCompile(`question.created.*"user":"bob"`).Match(told) {
+		t.Errorf("the webhook got %s: %v", told, err)
+	}
 }
 
 func TestTheLinkWithNoKey(t *testing.T) {
@@ -179,7 +211,9 @@ func TestOpenAPIFileAgreesWithServer(t *testing.T) {
 		}
 		r.bearing(r.service(), "").want(strings.ReplaceAll(path, "{id}", "d1"), body, 401, "link")
 	}
-	for _, value := range []any{summary{}, detail{}, part{}, engine.Evidence{}, engine.Shared{}, message{}, failure{}} {
+	for _, value := range []any{
+		listing{}, summary{}, detail{}, part{}, engine.Evidence{}, engine.Shared{}, message{}, failure{},
+	} {
 		for field := range reflect.TypeOf(value).Fields() {
 			if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !strings.Contains(string(text), name+":") {
 				t.Errorf("the file lacks %s of %T", name, value)

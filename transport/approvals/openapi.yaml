@@ -3,9 +3,9 @@ info:
   title: labelseal approvals
   version: "1"
   description: >-
-    What "envelope-tool review serve" offers. Only approvers may call, except that anyone who is signed in may
-    ask who they are, and a call's own user may wait on it. Answers may gain members. All text in a review may be an
-    outsider's, so show it only as text, and never to a model.
+    What "envelope-tool review serve" offers. Someone who is not an approver may only answer their own questions,
+    and wait on their own calls. Answers may gain members. All text in a review may be an outsider's, so show it only
+    as text, and never to a model.
 security: [{bearer: []}]
 paths:
   /auth/link:
@@ -48,8 +48,10 @@ paths:
             application/json:
               schema:
                 type: object
-                required: [reviews]
+                required: [reviews, approver, hidden]
                 properties:
+                  approver: {type: boolean, description: "If false, only the caller's own questions are listed."}
+                  hidden: {type: integer, description: How many more wait that this approver may not read.}
                   reviews: {type: array, items: {$ref: "#/components/schemas/Summary"}}
         default: {$ref: "#/components/responses/Failure"}
   /v1/reviews/{id}:
@@ -96,7 +98,7 @@ paths:
         "200": {$ref: "#/components/responses/Status"}
         default: {$ref: "#/components/responses/Failure"}
 webhooks:
-  review.created:
+  created:
     post:
       summary: A review waits. Signed as Standard Webhooks says; a repeat has the same webhook-id.
       security: []
@@ -186,9 +188,12 @@ components:
       type: object
       required: [type, timestamp, data]
       properties:
-        type: {const: review.created}
+        type: {enum: [review.created, question.created], description: "With OIDC, a question is for its user alone."}
         timestamp: {type: string, format: date-time}
         data:
           type: object
           required: [id, url]
-          properties: {id: {type: string}, url: {type: string, description: The review on the page.}}
+          properties:
+            id: {type: string}
+            url: {type: string, description: The review on the page.}
+            user: {type: string, description: Whom a question is for.}

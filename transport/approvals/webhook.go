@@ -83,6 +83,8 @@ type message struct {
 	Data      struct {
 		ID  string `json:"id"`
 		URL string `json:"url"`
+		// User is whom a question is for.
+		User string `json:"user,omitempty"`
 	} `json:"data"`
 }
 
@@ -106,8 +108,7 @@ func (s *Service) Notify(ctx context.Context, hook *Webhook) {
 func (s *Service) notify(ctx context.Context, hook *Webhook, now func() time.Time) error {
 	reviews, err := s.config.Engine.PendingReviews(ctx)
 	for _, review := range reviews {
-		// With OIDC, a question is for its own user alone, so approvers would be called in vain.
-		if !review.Approved && (!review.Denial.Asks || s.config.OIDC == nil) {
+		if !review.Approved {
 			err = cmp.Or(err, s.deliver(ctx, hook, review.Denial, now()))
 		}
 	}
@@ -137,6 +138,9 @@ func (s *Service) deliver(ctx context.Context, hook *Webhook, denial *engine.Den
 	}
 	m := message{Type: "review.created", Timestamp: denial.Time.UTC()}
 	m.Data.ID, m.Data.URL = denial.ID, s.config.URL+"/#"+denial.ID
+	if denial.Asks && s.config.OIDC != nil { // approvers would be called in vain
+		m.Type, m.Data.User = "question.created", denial.User
+	}
 	body, _ := json.Marshal(m) // likewise
 
 	ctx = context.WithoutCancel(ctx) // a stop between sending and recording would send it twice

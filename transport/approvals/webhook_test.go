@@ -21,7 +21,6 @@ var secret = "whsec_" + strings.Repeat("abcd", 8)
 func TestWebhookIsRetriedAndSentOnce(t *testing.T) {
 	r := newRig(t).withOIDC()
 	id := r.stop("alice", "ticket", "refund") // while no service runs
-	r.stop("alice", "ticket", "mail")
 	var posts atomic.Int32
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body := must(io.ReadAll(request.Body))

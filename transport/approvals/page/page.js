@@ -49,28 +49,34 @@ function whose(review) {
 }
 
 async function list(current, shown) {
-  const { reviews } = await api("/v1/reviews");
+  const { reviews, approver, hidden } = await api("/v1/reviews");
   if (!current()) return;
-  const summary = JSON.stringify(reviews);
+  const summary = JSON.stringify([reviews, hidden]);
   setTimeout(() => current() && list(current, summary).catch((error) => current() && failed(error)), refreshMillis);
   if (summary === shown) return;
-  if (reviews.length === 0) return notice("Nothing waits for you", "New requests appear here as they come.");
+  const note = !approver ? "You are not an approver, so you see only what your own agent asks you."
+    : hidden && (hidden === 1 ? "One more waits" : `${hidden} more wait`) +
+      ", with data that you may not read. This service's operator can see who may.";
+  if (reviews.length === 0) return notice("Nothing waits for you", note || "New requests appear here as they come.");
   const focused = shown && document.activeElement.getAttribute("href"), scrolled = shown ? scrollY : 0;
   const waiting = reviews.filter((review) => review.state === "waiting").length;
   show(`${waiting} waiting`, heading(`${waiting} waiting`), el("ul", { className: "list" }, reviews.map((review) =>
     el("li", {}, el("a", { className: "card", href: "#" + review.id },
-      el("h2", {}, what(review)), whose(review))))));
+      el("h2", {}, what(review)), whose(review))))), note && soft(note));
   [...document.links].find((a) => a.getAttribute("href") === focused)?.focus();
   scrollTo(0, scrolled);
 }
 
 const sharedIn = (source) => (source.shared ?? []).map((shared) => shared.text);
 
+const plainLines = (text) => text.replaceAll("\r\n", "\n"); // or each line of a mail would end in an alarm
+
 function evidence(sources) {
   return card("What the agent had read",
     sources.flatMap((source) => [
       el("h3", {}, "From ", inline(source.tool)),
-      source.text ? box(source.text, sharedIn(source)) : soft("The text of this result was not kept."),
+      source.text ? box(plainLines(source.text), sharedIn(source).map(plainLines))
+        : soft("The text of this result was not kept."),
       source.omitted && soft(`[…] stands for ${source.omitted} bytes that are left out.`),
       source.others && soft(`Results of this tool that are not shown: ${source.others}.`),
     ].flat()),

@@ -39,6 +39,13 @@ function marked(text, shared) {
 /** Returns a box of text, with each of shared marked. */
 export function box(text, shared) {
   if (text === "") return literal('""', "empty text");
+  // An image in base64 would bury all that follows it.
+  if (text.length > 2000 && !/[^A-Za-z0-9+/=]/.test(text)) {
+    return [
+      el("div", { className: "text encoded", tabIndex: 0 }, marked(text, shared)),
+      el("p", { className: "soft" }, `${text.length} characters of encoded data, which may hold anything.`),
+    ];
+  }
   return [
     el("div", { className: "text" }, marked(text, shared)),
     mixedAlphabets.test(text) &&
@@ -54,29 +61,32 @@ function literal(text, kind, shared = []) {
 
 /** Returns a JSON text as names and boxes. */
 export function fields(json, shared) {
-  // Each string and number becomes a tagged string, since JSON.parse would round numbers and reorder names.
-  const tagged = json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g,
-    (token) => token[0] === '"' ? '"s' + token.slice(1) : `"n${token}"`);
+  // Each string and number gets a tag of its own, since JSON.parse would round numbers, reorder names, and
+  // drop a name that is repeated.
+  const tagged = () => json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g,
+    (token, at) => token[0] === '"' ? `"s${at}:${token.slice(1)}` : `"n:${token}"`);
+  const untagged = (text) => text.slice(text.indexOf(":") + 1);
   const draw = (value, depth) => {
     if (typeof value === "string") {
-      return value[0] === "s" ? box(value.slice(1), shared) : literal(value.slice(1), "number", shared);
+      return value[0] === "s" ? box(untagged(value), shared) : literal(untagged(value), "number", shared);
     }
     const members = Object.entries(value ?? {});
     if (members.length === 0) return literal(JSON.stringify(value), "");
     if (depth > 32) throw new RangeError("nested too deeply for a browser to lay out");
     return el("dl", {}, members.map(([name, member], i) => [
-      el("dt", {}, Array.isArray(value) ? `item ${i + 1}` : inline(name.slice(1) || '""')),
+      el("dt", {}, Array.isArray(value) ? `item ${i + 1}` : inline(untagged(name) || '""')),
       el("dd", {}, draw(member, depth + 1)),
     ]));
   };
   try {
-    return draw(JSON.parse(tagged), 0);
+    JSON.parse(json); // only JSON can be tagged
+    return draw(JSON.parse(tagged()), 0);
   } catch {
     return box(json, shared);
   }
 }
 
-/** Returns an attachment or a held result: as text if it is UTF-8, and otherwise as base64. */
+/** Returns an attachment or a held result: as fields if it is JSON, as text if it is UTF-8, or as base64. */
 export function part({ argument, content_type: type, content }, shared) {
   const bytes = Uint8Array.from(atob(content), (c) => c.charCodeAt(0));
   let about = `${argument ? argument + ": " : ""}${type}, ${bytes.length} bytes`;
@@ -85,5 +95,5 @@ export function part({ argument, content_type: type, content }, shared) {
   } catch {
     about += ", not text, shown as base64";
   }
-  return [el("h3", {}, inline(about)), box(content, shared)];
+  return [el("h3", {}, inline(about)), (/json/i.test(type) ? fields : box)(content, shared)];
 }
