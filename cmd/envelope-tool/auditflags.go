@@ -8,10 +8,12 @@ import (
 	"github.com/labelseal/labelseal/engine/audit"
 )
 
-// openAudit sends config's audit trail to the file at path. Call it before open. The closeEngine
-// that open returns closes the file, and reports any lost records.
-func (f *engineFlags) openAudit(path string, config *engine.Config) (err error) {
-	if f.trail, err = audit.Open(path, f.warnOfAudit); err != nil {
+// openAudit sends config's audit trail to the file that --audit names, if it names one.
+func (f *engineFlags) openAudit(config *engine.Config) (err error) {
+	if f.audit == "" {
+		return nil
+	}
+	if f.trail, err = audit.Open(f.audit, f.warnOfAudit); err != nil {
 		return fmt.Errorf("--audit: %w", err)
 	}
 	config.Audit = slog.New(f.trail.Handler())

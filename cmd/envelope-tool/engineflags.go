@@ -29,10 +29,8 @@ const sessionsFile = "sessions.db"
 // trust. With no trust flags, every envelope is TOP.
 type engineFlags struct {
 	trustFlags
-	store, namespace, metrics, otlp string
-	life                            life
-	// answerAudit is the --audit of a command that answers a review.
-	answerAudit string
+	store, namespace, audit, metrics, otlp string
+	life                                   life
 	// trail is set by openAudit.
 	trail *audit.Trail
 	// traces is set by exportTraces.
@@ -80,6 +78,9 @@ func (f *engineFlags) tenantsPart(database store.Store) (store.Store, error) {
 func (f *engineFlags) open(ctx context.Context, config engine.Config) (
 	eng *engine.Engine, closeEngine func(), err error,
 ) {
+	if err := f.openAudit(&config); err != nil {
+		return nil, nil, err
+	}
 	sessions, err := f.awaitStore(ctx)
 	if err != nil {
 		f.closeAudit()
@@ -122,13 +123,7 @@ func (f *engineFlags) attach(
 ) *cobra.Command {
 	f.register(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		var config engine.Config
-		if f.answerAudit != "" {
-			if err := f.openAudit(f.answerAudit, &config); err != nil {
-				return err
-			}
-		}
-		eng, closeEngine, err := f.open(cmd.Context(), config)
+		eng, closeEngine, err := f.open(cmd.Context(), engine.Config{})
 		if err != nil {
 			return err
 		}

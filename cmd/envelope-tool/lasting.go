@@ -3,10 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/engine/sqlstore"
 	"github.com/labelseal/labelseal/transport/listener"
 )
@@ -64,4 +67,16 @@ func (f *engineFlags) awaitStore(ctx context.Context) (*sqlstore.Store, error) {
 		}
 	}
 	return database, err
+}
+
+func (f *engineFlags) warnOfReviews(rules engine.Policy) {
+	reviews := rules.Unlabeled == rule.HoldForReview
+	for _, sink := range rules.Sinks {
+		reviews = reviews || sink.Review || slices.ContainsFunc(sink.Cases, func(c rule.SinkCase) bool {
+			return c.Sink.Review
+		})
+	}
+	if reviews && !f.configured() {
+		f.warning("the policy has review, but without --trust and --pin no approval can be checked, so none will count")
+	}
 }

@@ -6,9 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -16,20 +14,19 @@ import (
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
-	"github.com/labelseal/labelseal/engine/rule"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/gateway"
 	"github.com/labelseal/labelseal/transport/listener"
 )
 
 type gatewayFlags struct {
-	servers                serverFlags
-	sanitizers             sanitizerFlags
-	listen                 listenFlags
-	engine                 engineFlags
-	policy, session, audit string
-	wait                   time.Duration
-	fresh, hook            bool
+	servers         serverFlags
+	sanitizers      sanitizerFlags
+	listen          listenFlags
+	engine          engineFlags
+	policy, session string
+	wait            time.Duration
+	fresh, hook     bool
 }
 
 func (a *app) mcpGatewayCommand() *cobra.Command {
@@ -55,7 +52,7 @@ GET /readyz says whether the gateway can work.`,
 	flags.StringVar(&f.session, "session", "", "carry on the session of this `NAME`")
 	flags.BoolVar(&f.fresh, "fresh-session", false,
 		"start a clean session; safe only if the host starts a gateway for each conversation, and never restarts it")
-	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each result, decision and warning to this `FILE`")
+	flags.StringVar(&f.engine.audit, "audit", "", "append a JSON line for each result, decision and warning to this `FILE`")
 	flags.BoolVar(&f.hook, "hook", false,
 		`share each conversation's session with the hooks of "hook install --gateway"`)
 	flags.DurationVar(&f.wait, "wait", 0, "how long a call may wait for an approver, at a sink with on_deny: review")
@@ -124,16 +121,8 @@ func (f *gatewayFlags) load(a *app) (config gateway.Config, settings engine.Conf
 			`%s does not exist, so every tool would be withheld; run "envelope-tool mcp pin --config %s"`,
 			f.servers.lockPath(), f.servers.config)
 	}
-	if waitsForPeople(settings.Policy) && !f.engine.configured() {
-		a.note("warning: the policy has review, but without --trust and --pin " +
-			"no approval can be checked, so none will count")
-	}
-	if f.audit != "" {
-		if err = f.engine.openAudit(f.audit, &settings); err == nil {
-			config.Log = slog.New(slog.NewMultiHandler(a.warnings(), settings.Audit.Handler()))
-		}
-	}
-	return config, settings, err
+	f.engine.warnOfReviews(settings.Policy)
+	return config, settings, nil
 }
 
 func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
@@ -151,7 +140,9 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 		return err
 	}
 	defer closeEngine()
-	config.Engine = eng
+	if config.Engine = eng; f.engine.trail != nil {
+		config.Log = slog.New(slog.NewMultiHandler(a.warnings(), f.engine.trail.Handler()))
+	}
 	g, err := gateway.New(config)
 	if err != nil {
 		return err
@@ -187,14 +178,6 @@ func isOldDraft(path string) bool {
 func isRegular(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular()
-}
-
-func waitsForPeople(rules engine.Policy) bool {
-	return rules.Unlabeled == rule.HoldForReview ||
-		slices.ContainsFunc(slices.Collect(maps.Values(rules.Sinks)), func(sink engine.Sink) bool {
-			return sink.Review ||
-				slices.ContainsFunc(sink.Cases, func(one rule.SinkCase) bool { return one.Sink.Review })
-		})
 }
 
 // gatewaySession never makes a named session: a restart would then clean it.

@@ -134,7 +134,7 @@ func printReview(w io.Writer, review engine.Review, ascii bool) {
 }
 
 func (f *engineFlags) registerAnswerAudit(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.answerAudit, "audit", "",
+	cmd.Flags().StringVar(&f.audit, "audit", "",
 		"append the answer to this `FILE` (default: the runtime records it in its own trail)")
 }
 

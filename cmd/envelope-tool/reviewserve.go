@@ -31,7 +31,7 @@ type reviewServeFlags struct {
 	signIn approvals.OIDC
 	ttl    time.Duration
 
-	listen, url, key, audit, policy, clientSecret, webhook, webhookSecret string
+	listen, url, key, policy, clientSecret, webhook, webhookSecret string
 }
 
 func (a *app) reviewServeCommand() *cobra.Command {
@@ -57,7 +57,7 @@ once. With it, people sign in, and --approver says which of them may answer.`,
 	flags.StringVar(&f.listen, "listen", "8950", "serve HTTP at `[HOST:]PORT`; HOST defaults to 127.0.0.1")
 	flags.StringVar(&f.key, "key", "", signerUsage+", enrolled as an approver")
 	flags.DurationVar(&f.ttl, "ttl", approvals.DefaultTTL, "how long a signed approval waits to be used")
-	flags.StringVar(&f.audit, "audit", "", "append a JSON line for each approval and rejection to this `FILE`")
+	flags.StringVar(&f.engine.audit, "audit", "", "append a JSON line for each approval and rejection to this `FILE`")
 	flags.StringVar(&f.policy, "policy", "", "with OIDC, the policy `FILE` whose groups say who may read a review")
 	flags.StringVar(&f.webhook, "webhook", "", "post the id and the link of each review to this `URL`")
 	flags.StringVar(&f.webhookSecret, "webhook-secret-file", "", "the `FILE` with the secret that signs each post")
@@ -122,11 +122,6 @@ func (a *app) runReviewServe(ctx context.Context, f *reviewServeFlags) error {
 	var settings engine.Config
 	if f.policy != "" {
 		if settings.Policy, err = policy.Load(f.policy); err != nil {
-			return err
-		}
-	}
-	if f.audit != "" {
-		if err := f.engine.openAudit(f.audit, &settings); err != nil {
 			return err
 		}
 	}

@@ -17,10 +17,10 @@ import (
 )
 
 type serveFlags struct {
-	sanitizers    sanitizerFlags
-	listen        listenFlags
-	engine        engineFlags
-	policy, audit string
+	sanitizers sanitizerFlags
+	listen     listenFlags
+	engine     engineFlags
+	policy     string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -36,7 +36,7 @@ run in the caller, and the policy is read once, at the start.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runServe(cmd.Context(), &f) },
 	}
 	cmd.Flags().StringVar(&f.policy, "policy", "", "the policy `FILE`")
-	cmd.Flags().StringVar(&f.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
+	cmd.Flags().StringVar(&f.engine.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
 	f.listen.callers.register(cmd)
@@ -59,15 +59,7 @@ func (a *app) runServe(ctx context.Context, f *serveFlags) (err error) {
 	if settings.Policy, err = policy.Load(f.policy); err != nil {
 		return err
 	}
-	if waitsForPeople(settings.Policy) && !f.engine.configured() {
-		a.note("warning: the policy has review, but without --trust and --pin " +
-			"no approval can be checked, so none will count")
-	}
-	if f.audit != "" {
-		if err := f.engine.openAudit(f.audit, &settings); err != nil {
-			return err
-		}
-	}
+	f.engine.warnOfReviews(settings.Policy)
 	// The live heap is a few megabytes, so a tenth of the CPU would go to collecting it. These pages are never touched.
 	ballast := make([]byte, 16<<20)
 	defer runtime.KeepAlive(ballast)
