@@ -43,13 +43,13 @@ func TestServerThatLosesItsSidecar(t *testing.T) {
 	gateway := s.gateway("--session", "chat", "--audit", "audit.jsonl", "--metrics", "127.0.0.1:0")
 
 	host, _, _ := s.connect(gateway)
-	signed := host.CallWith("memory__read_graph", `{}`).Succeeds()
+	host.CallWith("memory__read_graph", `{}`).Succeeds().Has(`"entities":[]`)
 	host.CallWith("fs__write_file", s.writing("before")).Succeeds()
 
 	servers["memory"] = s.npm("memory")
 	s.configure(servers)
 	host, process, log := s.connect(gateway)
-	host.CallWith("memory__read_graph", `{}`).Has(signed.String())
+	host.CallWith("memory__read_graph", `{}`).Has(`"entities":[]`, "nobody vouches")
 	host.CallWith("fs__write_file", s.writing("after")).Has("denied (top)", "memory/read_graph", "absent")
 	scraped, err := http.Get(s.await(log, `metrics are at (\S+)`))
 	if err != nil {
