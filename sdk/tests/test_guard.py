@@ -187,7 +187,7 @@ def test_a_killed_or_hung_program(ran, number, is_async):
 def test_a_program_that_cannot_serve(monkeypatch):
     with pytest.raises(GuardError, match=r"missing\.yaml: no such file"):
         Guard("missing.yaml")
-    monkeypatch.setattr("labelseal._link._HELLO", {"protocol": 0})
+    monkeypatch.setattr("labelseal._link.HELLO", {"protocol": 0})
     with pytest.raises(GuardError, match="speaks protocol 1"):
         Guard("policy.yaml")
     monkeypatch.setenv("LABELSEAL_PROGRAM", "/nowhere/envelope-tool")

@@ -99,6 +99,22 @@ def test_one_guard_serves_many_signed_in_users(signed_in, ran):
             guard.start(user=User("alice", token=token))
 
 
+def test_a_guard_needs_no_token_of_its_own(signed_in, ran, monkeypatch):
+    url, mint = signed_in
+    monkeypatch.delenv("LABELSEAL_TOKEN", raising=False)
+    alice = User("alice", token=mint("alice"))
+    offered = labelseal.Guard(url, token=mint("app")).definitions([])
+    assert offered and labelseal.Guard(url).definitions([], user=alice) == offered
+    with pytest.raises(GuardError, match="token="):
+        labelseal.Guard(url).start(user="alice")
+
+    agent = chain.agent_with(langchain.Guard(url), ran)
+    state = agent.invoke(chain.said('labelseal__read {"id": "v1"}; shell'), for_user(alice))
+    assert "holds no such result" in state["messages"][2].text
+    assert sdk.reason(sdk.run(openai_agents.Guard(url), sdk.agent_for("shell", ran), user=alice)) is None
+    assert ran == ["shell", "shell"]
+
+
 def test_openai_agents_runs_have_the_user(ran):
     with openai_agents.Guard("policy.yaml") as guard:
         session = SQLiteSession("alice's")

@@ -74,17 +74,18 @@ class Guard:
         """Carries on the conversation with this thread or session id. If its session has been lost, it is TOP."""
         return Conversation(self._core.for_user(user), str(name))
 
-    def definitions(self, tools: Iterable[Object]) -> list[Object]:
+    def definitions(self, tools: Iterable[Object], *, user: User | str | None = None) -> list[Object]:
         """Returns tools with notes on the policy in their descriptions, and then the guard's own.
 
-        Each has a "name", a "description" and, as its "parameters", a JSON Schema.
+        Each has a "name", a "description" and, as its "parameters", a JSON Schema. They are the same for all
+        users, so only a guard with no token of its own needs one.
         """
-        tools = list(tools)
-        notes = finish(self._core.notes(Blocking, [tool["name"] for tool in tools]))
+        tools, core = list(tools), self._core.for_user(user)
+        notes = finish(core.notes(Blocking, [tool["name"] for tool in tools]))
         noted = [tool | {"description": tool.get("description", "") + notes[tool["name"]]} for tool in tools]
         return noted + [
             {"name": own["name"], "description": own["description"], "parameters": own["schema"]}
-            for own in self._core.own_tools
+            for own in finish(core.own_tools(Blocking))
         ]
 
     def close(self) -> None:

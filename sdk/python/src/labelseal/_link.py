@@ -24,7 +24,7 @@ from ._user import Token, User
 
 Object: TypeAlias = dict[str, Any]
 
-_HELLO = {"protocol": 1}
+HELLO = {"protocol": 1}
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
@@ -174,7 +174,7 @@ class Child:
             if self._process is None or self._process.ended.is_set():
                 process = _Process(*self._settings)
                 try:
-                    process.request("hello", _HELLO)
+                    process.request("hello", HELLO)
                 except BaseException:
                     process.popen.kill()
                     raise
@@ -242,11 +242,12 @@ def connect(url: str, timeout: float) -> tuple[http.client.HTTPConnection, str]:
 class Remote:
     """A program that listens."""
 
-    def __init__(self, url: str, token: Token, timeout: float) -> None:
+    def __init__(self, url: str, token: Token | None, timeout: float) -> None:
         self._url, self.token, self._timeout = url.rstrip("/"), token, timeout
-        self.request("hello", _HELLO)
 
     def request(self, op: str, body: Object) -> Object:
+        if not self.token:
+            raise GuardError("labelseal: with a URL, give the guard or the user a token=, or set LABELSEAL_TOKEN")
         token = self.token if isinstance(self.token, str) else self.token()
         headers = {"Authorization": f"Bearer {token.strip()}", "Content-Type": "application/json", **_trace()}
         connection, target = connect(f"{self._url}/v1/{op}", self._timeout)

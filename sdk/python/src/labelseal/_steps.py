@@ -22,7 +22,7 @@ from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 from ._errors import DeniedError, GuardError, Question, denial_error
 from ._keys import StrPath
 from ._label import Label
-from ._link import Child, ForUser, Link, Object, Remote, utf8
+from ._link import HELLO, Child, ForUser, Link, Object, Remote, utf8
 from ._statement import Statement
 from ._threads import carry_to_threads
 from ._user import Token, User
@@ -196,8 +196,8 @@ class Core:
         self.link: Link
         if where.lower().startswith(("http://", "https://")):
             token = token or os.environ.get("LABELSEAL_TOKEN")
-            if not token or state or flags:
-                raise ValueError("with a URL, give token= or set LABELSEAL_TOKEN, and leave out state and flags")
+            if state or flags:
+                raise ValueError("with a URL, leave out state and flags")
             self.link, self._database = Remote(where, token, timeout), [where]
         elif token:
             raise ValueError("a token is only for a URL")
@@ -206,9 +206,22 @@ class Core:
             self.link = Child([f"--policy={where}", *flags], timeout)
             self._database = flags + [os.environ.get(f"LABELSEAL_{name}", "") for name in _DATABASE_VARIABLES]
         self.ask, self._reader, self._on_denial = ask, reader, on_denial
-        self.own_tools: list[Object] = self.link.request("tools", {"names": [], "reader": bool(reader)})["tools"]
-        self._notes = {tool["name"]: "" for tool in self.own_tools}
+        # Each user's view shares these.
+        self._greeting: Object = {}
+        self._notes: dict[str, str] = {}
         self._turns = _Turns()
+        self.is_anonymous = isinstance(self.link, Remote) and not token
+        """It can reach the server only in a run whose user has a token."""
+        if not self.is_anonymous:
+            finish(self.own_tools(Blocking))
+
+    async def own_tools(self, mode: Mode) -> list[Object]:
+        if not self._greeting:
+            await mode.request(self.link, "hello", HELLO)
+            greeting = await mode.request(self.link, "tools", {"names": [], "reader": bool(self._reader)})
+            self._notes |= {tool["name"]: "" for tool in greeting["tools"]}
+            self._greeting |= greeting
+        return list(self._greeting["tools"])
 
     @property
     def user_name(self) -> str | None:

@@ -68,10 +68,7 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
 
     def __init__(self, policy: StrPath, **settings: Unpack[_guard.Settings]) -> None:
         _guard.Guard.__init__(self, policy, **settings)
-        self.tools = [
-            StructuredTool(name=own["name"], description=own["description"], args_schema=own["schema"], func=_unguarded)
-            for own in self._core.own_tools
-        ]
+        self.tools = [] if self._core.is_anonymous else finish(_own_tools(Blocking, self._core))
         # The calls whose exceptions were labelled and passed on, by user, conversation and id.
         self._raised: dict[tuple[str | None, str, str], None] = {}
 
@@ -161,6 +158,8 @@ class Guard(AgentMiddleware[AgentState[Any], Any, Any], _guard.Guard):
         # Middleware before this one may have shown the model more than the state keeps.
         ids = set(map(id, kept))
         added = [message for message in request.messages if id(message) not in ids]
+        if core.is_anonymous:
+            request = request.override(tools=[*await _own_tools(mode, core), *request.tools])
         hosted = {index: found for index, tool in enumerate(request.tools) if (found := _hosted_name(tool))}
         is_open = bool(hosted or added)
         withheld = await core.open(mode, name, _history([*kept, *added]), list(hosted.values())) if is_open else {}
@@ -256,6 +255,13 @@ async def mcp_tools(client: object, server: str) -> list[BaseTool]:
         return StructuredTool(name=f"{server}__{name}", description=description, args_schema=schema, coroutine=call)
 
     return [tool_for(tool.name, tool.description or "", tool.input_schema) for tool in await list_mcp(client)]
+
+
+async def _own_tools(mode: Mode, core: Core) -> list[BaseTool]:
+    return [
+        StructuredTool(name=own["name"], description=own["description"], args_schema=own["schema"], func=_unguarded)
+        for own in await core.own_tools(mode)
+    ]
 
 
 def _unguarded(**_: object) -> str:

@@ -183,7 +183,7 @@ class _Run:
         self._hosted = [name for name in self._hosted if name not in withheld]
         functions = [tool for tool in given if isinstance(tool, FunctionTool)] + [
             FunctionTool(own["name"], own["description"], own["schema"], _unguarded, strict_json_schema=False)
-            for own in self.core.own_tools
+            for own in await self.core.own_tools(Awaiting)
         ]
         self._functions = {_policy_name(tool) for tool in functions}
         notes = await self.core.notes(Awaiting, self._functions)
