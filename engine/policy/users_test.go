@@ -44,9 +44,9 @@ func TestUserIsRefusedWhereItWouldBeLiteral(t *testing.T) {
 	}
 }
 
-func TestDigestCoversUsersOnlyWhereThereAreSome(t *testing.T) {
-	if parsed(t, "unlabeled: admit").Digest() != parsed(t, "").Digest() {
-		t.Error("a policy with no users has a new digest")
+func TestDigestCoversWhatUsersMayRead(t *testing.T) {
+	if parsed(t, "unlabeled: admit").Digest() == parsed(t, "").Digest() {
+		t.Error("letting users read TOP changes no digest")
 	}
 	seen := map[string]bool{"": true}
 	for _, rest := range []string{"/a}}", "/b}}", "/a, readers_also: [sam]}}", "/a}}\nunlabeled: admit"} {

@@ -13,10 +13,7 @@ import (
 
 // Digest returns a SHA-256, in hexadecimal, of what the policy says. A file's
 // comments and layout do not count. Of a [Check], it covers only that there is one.
-func (p Policy) Digest() string {
-	p.AdmitForUsers = p.AdmitForUsers && p.HasUsers() // a file from before there were users keeps its digest
-	return digestOf(&p)
-}
+func (p Policy) Digest() string { return digestOf(&p) }
 
 // shortDigest names a case or a field in stored records, so its bytes must not change.
 func shortDigest[T match.When | Field | List[Field]](rule *T) string { return digestOf(rule)[:32] }

@@ -183,6 +183,7 @@ func (g *Guard) addProjectPolicy(file string) error {
 	if err != nil {
 		return err
 	}
+	rules.AdmitForUsers = false // the hooks have no users, so "unlabeled: admit" only spells out the default
 	if entries := (engine.Policy{Sinks: rules.Sinks, Sources: rules.Sources}); entries.Digest() != rules.Digest() {
 		return fmt.Errorf("%s can have only sinks and sources; put the rest in %s", file, PolicyFile(g.site.State))
 	}
