@@ -107,7 +107,8 @@ func (s *Session) loadContext(ctx context.Context) (*snapshot, error) {
 		return nil, databaseFailure(errors.New("a Session must come from an Engine"))
 	}
 	if names.CheckSession(s.name) != nil {
-		return s.adopt(store.Record{})
+		current, _ := s.adopt(store.Record{}) // it has nothing to decode
+		return current, s.engine.lookForUsers(ctx)
 	}
 	var current *snapshot
 	now, seen := s.engine.config.Now(), s.sightings()
@@ -132,8 +133,13 @@ func (s *Session) loadContext(ctx context.Context) (*snapshot, error) {
 		}
 		return stored, err
 	})
-	if err != nil || current.lost() {
+	switch {
+	case err != nil:
 		return current, err
+	case current.lost():
+		return current, s.engine.lookForUsers(ctx)
+	case current.User != nil:
+		s.engine.hadUsers.Store(true)
 	}
 	if !serves(ctx, current.User) {
 		return nil, ErrOtherUser

@@ -80,6 +80,8 @@ type Engine struct {
 	keptLately [1024]atomic.Uint64
 	// recorded is when it last looked for answers to record, in Unix nanoseconds.
 	recorded atomic.Int64
+	// hadUsers is set once we know that some session in the database has had a user.
+	hadUsers atomic.Bool
 }
 
 // New checks config, and returns an engine. It does not touch the store.

@@ -32,11 +32,11 @@ func (s *Session) reader(ctx context.Context) *User {
 	s.mutex.Lock()
 	user, found := s.user, s.found
 	s.mutex.Unlock()
-	if caller, known := CallerOf(ctx); known && user != nil && caller.Name == user.Name {
+	if caller, known := CallerOf(ctx); known && (!found || caller.Name == nameOf(user)) {
 		return &caller
 	}
-	if !found && s.engine.policy.Load().HasUsers() {
-		return &User{} // the session is lost, so its user could be anyone
+	if s.couldBeAnyones(ctx) {
+		return &User{} // who may read only what is public
 	}
 	return user
 }

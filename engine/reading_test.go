@@ -16,6 +16,7 @@ import (
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/lattice"
+	"github.com/labelseal/labelseal/verify"
 )
 
 const deskRules = `
@@ -71,7 +72,8 @@ func (r *rig) chatOf(user string, groups ...string) chat {
 }
 
 func (c chat) labelNow() lattice.Label {
-	return must(c.r.engine.Describe(c.r.Context(), c.Name())).Label
+	info, _ := c.r.engine.Describe(c.r.Context(), c.Name()) // on error it is TOP
+	return info.Label
 }
 
 // told returns what the model is given of a result, or why it is dropped. A drop must change nothing.
@@ -283,6 +285,41 @@ func TestALostSessionStillKeepsUsersApart(t *testing.T) {
 	for _, session := range []*engine.Session{c.Session, c.fork().Session, r.engine.Session("never-started")} {
 		_, err := chat{session, r}.allows("desk/order", nil).RunAndRead(t.Context(), answering(`{"owner":"bob"}`))
 		r.wantError(err, engine.Unreadable)
+	}
+}
+
+// Signed labels keep users apart under a policy that never speaks of them.
+func TestALostSessionCouldBeAnyUsersAfterARestart(t *testing.T) {
+	r := newRig(t)
+	lost := func(name string) chat { return chat{must(engine.New(r.config)).Session(name), r} }
+	bobs := r.signed(onlyFor("bob"))
+	lost("hers").wantTold("text", "web/fetch", nil, bobs)
+	lost("hers").fork()
+
+	must(r.engine.NewSession(t.Context(), "hers", engine.ForUser(engine.User{Name: "alice"})))
+	r.fleet.Must(r.engine.Session("hers").End(t.Context()))
+	for _, name := range []string{"hers", ""} {
+		lost(name).wantTold("unreadable", "web/fetch", nil, bobs)
+		lost(name).wantTold("absent", "web/fetch", nil, bare)
+		lost(name).wantTold("text", "web/fetch", nil, r.signed(web))
+		_, err := lost(name).Fork(t.Context(), "subagent")
+		r.wantError(err, engine.UnknownSession)
+	}
+	must(lost("hers").Fork(engine.WithoutUser(t.Context()), "nobodys"))
+	lost("nobodys").wantTold("text", "web/fetch", nil, bobs)
+}
+
+func TestAHandOffReachesOnlyAUserWhoMayReadIt(t *testing.T) {
+	r := newDesk(t)
+	sender, receiver := r.agent("agents/a").chatOf("alice"), r.agent("agents/b")
+	sender.wantTold("her card", "desk/profile", nil, answering("her card"))
+	hers := receiver.chatOf("alice")
+	if hers.read(hers.receive(sender.handOff("agents/b", nil))); hers.labelNow() != onlyFor("alice") {
+		t.Errorf("her context there is %s", hers.labelNow())
+	}
+	for want, body := range map[error][]byte{engine.Unreadable: sender.handOff("agents/b", nil), verify.Absent: nil} {
+		_, _, err := receiver.chatOf("bob").Receive(t.Context(), engine.Response{Body: body})
+		r.wantError(err, want)
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	denialKind   = "denial"
 	reviewKind   = "review"
 	incidentKind = "incident"
+	usersKind    = "users"
 )
 
 // historyTTL is how long denials and incidents are kept.

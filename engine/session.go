@@ -66,13 +66,16 @@ func (e *Engine) Session(name string) *Session { return &Session{engine: e, name
 
 // Fork starts a session with this one's context as it now stands. Whatever the
 // fork reads leaves this session untouched. Held values and approvals are not
-// inherited: pass values either way with [Session.Give].
+// inherited: pass values either way with [Session.Give]. The fork of a lost session
+// is TOP, but if its user could have been anyone, the error is [UnknownSession].
 func (s *Session) Fork(ctx context.Context, name string) (*Session, error) {
 	parent, err := s.loadContext(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if parent.lost() {
+	if s.couldBeAnyones(ctx) {
+		return nil, UnknownSession // a fork with no user would be shown everything
+	} else if parent.lost() {
 		return s.engine.create(ctx, name, "", parent.User, parent.Context)
 	}
 	return s.engine.create(ctx, name, s.name, parent.User, parent.Context.Through("session "+s.name))
@@ -85,6 +88,9 @@ func (e *Engine) create(
 		return nil, fmt.Errorf("session: %w", err)
 	}
 	user, err := userFor(ctx, user)
+	if err == nil && user != nil {
+		err = e.noteUser(ctx)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
+	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -84,6 +86,70 @@ func userFor(ctx context.Context, named *User) (*User, error) {
 		return nil, nil
 	}
 	return named, named.Check()
+}
+
+// usersKey names an empty record, which says for good that some session has had a user. A policy need not
+// speak of users, since signed labels can keep them apart.
+var usersKey = store.Key{Kind: usersKind, ID: "any"}
+
+func (e *Engine) noteUser(ctx context.Context) error {
+	e.hadUsers.Store(true)
+	return e.db.Update(ctx, usersKey, func(old store.Record) (store.Record, error) {
+		if old.Version != 0 {
+			return old, nil
+		}
+		return store.NewRecord([]byte("{}"), time.Time{}), nil
+	})
+}
+
+// lookForUsers is for when a session is missing.
+func (e *Engine) lookForUsers(ctx context.Context) error {
+	if e.hadUsers.Load() {
+		return nil
+	}
+	stored, err := e.db.Get(ctx, usersKey)
+	if stored.Version != 0 {
+		e.hadUsers.Store(true)
+	}
+	return databaseFailure(err)
+}
+
+// couldBeAnyones reports whether the handle has found no session, where sessions have users.
+func (s *Session) couldBeAnyones(ctx context.Context) bool {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	_, said := ctx.Value(callerKey{}).(*User)
+	return !s.found && !said && (s.engine.hadUsers.Load() || s.engine.policy.Load().HasUsers())
+}
+
+// ForAUser reports whether a request in this session is for a user, or may be. It does not ask the database.
+func (s *Session) ForAUser(ctx context.Context) bool {
+	_, known := CallerOf(ctx)
+	return known || s != nil && s.engine != nil && s.reader(ctx) != nil
+}
+
+// User returns the name of the session's user, or "" if it has none. It asks the database only until
+// the handle's first use, and is not a use itself. If the session is missing and could have been
+// anyone's, the error is [UnknownSession].
+func (s *Session) User(ctx context.Context) (string, error) {
+	s.mutex.Lock()
+	user, found, lost := s.user, s.found, s.lost
+	s.mutex.Unlock()
+	if found {
+		if !serves(ctx, user) {
+			return "", ErrOtherUser
+		}
+		return nameOf(user), nil
+	}
+	if !lost {
+		if info, err := s.engine.Describe(ctx, s.name); !errors.Is(err, UnknownSession) {
+			return info.User, err
+		}
+	}
+	if err := s.engine.lookForUsers(ctx); err != nil || !s.ForAUser(ctx) {
+		return "", err
+	}
+	return "", UnknownSession
 }
 
 func nameOf(user *User) string {

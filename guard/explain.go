@@ -25,8 +25,7 @@ const noDetour = "Do not try to reach the same end another way."
 func Explain(ctx context.Context, session *engine.Session, request engine.Request, denial *engine.Denial) string {
 	text := voice + denial.Error() + ". The call was not made. "
 	// A session's user is a customer of whoever runs us, and has no terminal there.
-	_, customer := engine.CallerOf(ctx)
-	customer = customer || denial.User != ""
+	customer := denial.User != "" || session.ForAUser(ctx)
 	switch {
 	case denial.Reason == engine.StoreFailed && !customer:
 		_, wayOn := outage.Explain(denial)
@@ -81,8 +80,8 @@ func ExplainError(err error) string {
 		}
 	}
 	if errors.Is(err, engine.StoreFailed) {
-		cause, wayOn := outage.Explain(err)
-		return voice + cause + ". Any call that you made may have had its effect. " + wayOn
+		cause, _ := outage.Explain(err) // the way on is not for a customer, and the next denial gives it to others
+		return voice + cause + ". Any call that you made may have had its effect. Tell the user."
 	}
 	return voice + "something failed, and there is no result. " +
 		"If you made a call, it may have had its effect. Tell the user."

@@ -383,6 +383,38 @@ func TestCustomerIsNotSentToATerminal(t *testing.T) {
 	}
 }
 
+func TestCustomerIsNotToldToMendTheDatabase(t *testing.T) {
+	d := newDesk(t, guard.Config{})
+	must(d.engine.NewSession(t.Context(), "alice", engine.ForUser(engine.User{Name: "alice"})))
+	d.Conversation, d.database.restored = d.guard.Resume("alice"), true
+	for _, tool := range []string{"web__fetch", guard.ReadTool} {
+		if told := d.fails(engine.StoreFailed, tool, `{"id": "v1"}`).Text; strings.Contains(told, "envelope-tool") {
+			t.Errorf("she was told %q", told)
+		}
+	}
+}
+
+func TestTheSecondModelServesTheSameUser(t *testing.T) {
+	d := newDesk(t, guard.Config{Reader: func(_ context.Context, _ string, texts []string) (string, error) {
+		return texts[0], nil
+	}})
+	alice := must(d.guard.Start(t.Context(), "alice", engine.ForUser(engine.User{Name: "alice"})))
+	bob := must(d.guard.Start(t.Context(), "bob", engine.ForUser(engine.User{Name: "bob"})))
+	const consult = `{"question": "How much?", "values": [%q]}`
+	d.Conversation = alice
+	payslip := d.reference(d.do("files__payslip", `{}`))
+	answer := d.reference(d.do(guard.ConsultTool, consult, payslip))
+	if _, err := alice.Session().Give(t.Context(), answer, bob.Session()); !errors.Is(err, engine.Unreadable) {
+		t.Errorf("giving the answer to another user: %v", err)
+	}
+	if got := d.do(guard.ReadTool, `{"id": %q}`, answer).Text; !strings.Contains(got, "4,200") {
+		t.Errorf("she read %q", got)
+	}
+	d.Conversation = bob
+	d.fails(engine.Unreadable, "files__payslip", `{}`)
+	d.fails(engine.UnknownValue, guard.ConsultTool, consult, payslip)
+}
+
 func TestNewRefusesToolsThatCouldBeConfused(t *testing.T) {
 	eng := must(engine.New(engine.Config{Store: store.NewMemory()}))
 	named := func(name string) guard.Tool {

@@ -11,6 +11,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/internal/outage"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -104,11 +105,16 @@ type failingDatabase struct {
 	store.Store
 	mutex sync.Mutex
 	left  int
+	// restored makes each read fail as after a rollback.
+	restored bool
 }
 
 func (s *failingDatabase) Get(ctx context.Context, key store.Key) (store.Record, error) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
+	if s.restored {
+		return store.Record{}, outage.ErrRolledBack
+	}
 	if ctx.Done() != nil { // this spares the ending of a reader's fork, which may fail
 		if s.left--; s.left == -1 {
 			return store.Record{}, errors.New("the database is down")

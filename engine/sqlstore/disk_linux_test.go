@@ -71,7 +71,9 @@ func TestAFullDiskSaysSo(t *testing.T) {
 	expect("a batch", running.Batch(ctx, func(ctx context.Context) error {
 		return put(ctx, running, someKey, strings.Repeat("x", 32<<10))
 	}))
-	expect("telling the model", toldToModel(t, running)[0])
+	if told := toldToModel(t, running)[0]; !strings.Contains(told, "disk is full") {
+		t.Errorf("the model is told: %s", told)
+	}
 
 	check(os.Remove(filler))
 	check(put(ctx, running, someKey, "there is room again"))

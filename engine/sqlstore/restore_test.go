@@ -81,8 +81,8 @@ func toldToModel(t *testing.T, s *Store) []string {
 
 func TestAModelIsToldOfARestoreAndOfNoPath(t *testing.T) {
 	db, running := restoredUnder(t)
-	for _, text := range toldToModel(t, running) {
-		if !strings.Contains(text, "restored") || !strings.Contains(text, "database check") ||
+	for i, text := range toldToModel(t, running) {
+		if !strings.Contains(text, "restored") || strings.Contains(text, "database check") != (i == 1) ||
 			strings.Contains(text, "again later") || strings.Contains(text, filepath.Dir(string(db))) {
 			t.Errorf("the model is told: %s", text)
 		}

@@ -30,7 +30,7 @@ const (
 
 // ask puts a denial to the host's user, and makes the call if they agree.
 func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, denial *engine.Denial) jsonrpc.Reply {
-	question, session, party := denial.Question(), request.session, request.party
+	question, session := denial.Question(), request.session
 	if _, isCall := mcpwire.Target(call.method, nil); !isCall || call.questions == maxQuestionsPerCall ||
 		!request.CanAsk() || !mcpwire.ShowsForms(request.Capability(mcpwire.Elicitation)) {
 		return g.refuse(ctx, request, call, denial)
@@ -45,7 +45,7 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 				return failure(call.method, guard.Declined)
 			}
 			call.questions++
-			again := hostRequest{retry, session, party}
+			again := hostRequest{retry, session}
 			return again.fit(g.serve(ctx, again, call))
 		},
 	})

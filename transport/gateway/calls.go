@@ -83,7 +83,7 @@ func (g *Gateway) getPrompt(ctx context.Context, request hostRequest) jsonrpc.Re
 }
 
 func (g *Gateway) readResource(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	s := g.ownerOf(request.party, jsonrpc.Text(request.Params["uri"]))
+	s := g.ownerOf(request.party(ctx), jsonrpc.Text(request.Params["uri"]))
 	if s == nil {
 		return invalid("no server has this resource")
 	}
@@ -96,7 +96,7 @@ func (g *Gateway) complete(ctx context.Context, request hostRequest) jsonrpc.Rep
 	var s *server
 	switch jsonrpc.Text(given["type"]) {
 	case "ref/resource":
-		s, ref["uri"] = g.ownerOf(request.party, jsonrpc.Text(given["uri"])), given["uri"]
+		s, ref["uri"] = g.ownerOf(request.party(ctx), jsonrpc.Text(given["uri"])), given["uri"]
 	case "ref/prompt":
 		if owner, d, found := g.lookUp(prompts, jsonrpc.Text(given["name"])); found {
 			s, ref["name"] = owner, jsonrpc.String(d.name)

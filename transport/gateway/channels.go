@@ -2,14 +2,14 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/transport/internal/mcpauth"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
-	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 	"github.com/labelseal/labelseal/transport/oidc"
 )
 
@@ -18,16 +18,11 @@ const (
 	maxConnections = 1024
 	maxProcesses   = 64
 	channelLife    = 30 * time.Minute
-	// crowdPatience is how long a request waits while every channel is in use.
-	crowdPatience = time.Minute
 )
 
-const (
-	errCrowded      refusal = "the server is busy with too many other users; try again later"
-	errUnknownParty refusal = "the gateway could not tell whose session this is"
-)
+const errUnknownParty refusal = "the gateway could not tell whose session this is"
 
-// A party is whom a request is for. The zero party is unknown, and reaches no server.
+// A party is whom a request is for. The zero party is unknown, and reaches only a server that is shared.
 type party struct {
 	known bool
 	// desktop is the person who started the gateway.
@@ -35,15 +30,13 @@ type party struct {
 	user    string
 }
 
-// newRequest finds the party: the caller, or else over HTTP the session's user.
-func (g *Gateway) newRequest(ctx context.Context, request *mcpserve.Request, session *engine.Session) hostRequest {
-	caller, proved := engine.CallerOf(ctx)
-	p := party{known: true, desktop: !proved && request.Header == nil, user: caller.Name}
-	if !proved && !p.desktop {
-		info, err := g.engine.Describe(ctx, session.Name())
-		p = party{known: err == nil || errors.Is(err, engine.UnknownSession), user: info.User}
+// party is the caller, or else over HTTP the session's user.
+func (request hostRequest) party(ctx context.Context) party {
+	if caller, proved := engine.CallerOf(ctx); proved || request.Header == nil {
+		return party{known: true, desktop: !proved, user: caller.Name}
 	}
-	return hostRequest{request, session, p}
+	user, err := request.session.User(ctx)
+	return party{known: err == nil, user: user}
 }
 
 // A channel is one party's way to a server. It has its own process or connection, MCP session,
@@ -69,22 +62,23 @@ type pool struct {
 	limit           int
 	life            time.Duration
 	closing         sync.WaitGroup
+	// busy counts the users' channels that have requests, and queues the users for whom there is no room.
+	busy *semaphore.Weighted
 
 	mutex sync.Mutex
 	// users is nil once the gateway is closed.
 	users map[string]*channel
-	// freed is closed and replaced whenever a channel falls idle.
-	freed chan struct{}
 }
 
 func newPool(a *access) *pool {
 	c := &pool{
 		access: a, desktop: a.channel(true), common: a.channel(false), limit: maxConnections, life: channelLife,
-		users: map[string]*channel{}, freed: make(chan struct{}),
+		users: map[string]*channel{},
 	}
 	if a.entry.URL == "" {
 		c.limit = maxProcesses
 	}
+	c.busy = semaphore.NewWeighted(int64(c.limit))
 	return c
 }
 
@@ -93,7 +87,7 @@ func (c *pool) lasting(p party) *channel {
 	switch {
 	case p.desktop:
 		return c.desktop
-	case p.known && (p.user == "" || c.access.entry.Shared):
+	case p.known && p.user == "", c.access.entry.Shared:
 		return c.common
 	}
 	return nil
@@ -109,12 +103,21 @@ func (c *pool) find(p party) *channel {
 	return c.users[p.user]
 }
 
+// lister returns the party on whose channel a list is checked. The host is given only pinned text, and each call
+// is checked again. So a list needs no known party, and starts no process of a user's, which could push out another's.
+func (c *pool) lister(p party, k *kind) party {
+	if !p.known || k != resources && c.access.entry.URL == "" && c.find(p) == nil {
+		return party{known: true}
+	}
+	return p
+}
+
 // use runs do on the party's channel, which is not closed meanwhile.
 func (c *pool) use(ctx context.Context, p party, do func(context.Context, *channel) error) error {
 	token, hasToken := oidc.TokenOf(ctx)
 	caller, _ := engine.CallerOf(ctx)
 	switch entry := c.access.entry; {
-	case !p.known:
+	case !p.known && !entry.Shared:
 		return errUnknownParty
 	case !p.desktop && isLoginBridge(entry):
 		return errBridge
@@ -135,39 +138,44 @@ func (c *pool) use(ctx context.Context, p party, do func(context.Context, *chann
 	return do(ctx, ch)
 }
 
+// await returns the user's channel, in their turn. It has no timeout, since each call ahead has its own.
 func (c *pool) await(ctx context.Context, user string) (*channel, error) {
-	for patience := time.After(crowdPatience); ; {
-		ch, freed, err := c.take(user)
-		if ch != nil || err != nil {
-			return ch, err
-		}
-		select {
-		case <-freed:
-		case <-patience:
-			return nil, errCrowded
-		case <-ctx.Done():
-			return nil, errCrowded
-		}
+	if ch := c.join(user); ch != nil {
+		return ch, nil
 	}
-}
-
-// take returns the user's channel. If there is no room for it, it says when to try again.
-func (c *pool) take(user string) (ch *channel, freed <-chan struct{}, err error) {
+	if c.busy.Acquire(ctx, 1) != nil {
+		return nil, mcpclient.Cancelled
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	if c.users == nil {
-		return nil, nil, mcpclient.Gone
-	}
-	if ch = c.users[user]; ch == nil {
-		if len(c.users) >= c.limit && !c.dropLongestIdle() {
-			return nil, c.freed, nil
+	ch := c.users[user]
+	switch {
+	case c.users == nil:
+		c.busy.Release(1)
+		return nil, mcpclient.Gone
+	case ch == nil:
+		if len(c.users) >= c.limit {
+			c.drop(c.longestIdle())
 		}
 		ch = c.access.channel(false)
 		ch.expiry = time.AfterFunc(c.life, func() { c.expire(user, ch) })
 		c.users[user] = ch
+	case ch.requests != 0:
+		c.busy.Release(1) // another of the user's requests came first
 	}
 	ch.requests++
-	return ch, nil, nil
+	return ch, nil
+}
+
+// join returns the user's channel if it is busy already.
+func (c *pool) join(user string) *channel {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if ch := c.users[user]; ch != nil && ch.requests != 0 {
+		ch.requests++
+		return ch
+	}
+	return nil
 }
 
 func (c *pool) release(ch *channel) {
@@ -176,8 +184,7 @@ func (c *pool) release(ch *channel) {
 	if ch.requests--; ch.requests == 0 {
 		ch.used = time.Now()
 		ch.expiry.Reset(c.life)
-		close(c.freed)
-		c.freed = make(chan struct{})
+		c.busy.Release(1)
 	}
 }
 
@@ -189,17 +196,13 @@ func (c *pool) expire(user string, ch *channel) {
 	}
 }
 
-func (c *pool) dropLongestIdle() (dropped bool) {
-	var longest string
+func (c *pool) longestIdle() (longest string) {
 	for user, ch := range c.users {
 		if ch.requests == 0 && (longest == "" || ch.used.Before(c.users[longest].used)) {
 			longest = user
 		}
 	}
-	if longest != "" {
-		c.drop(longest)
-	}
-	return longest != ""
+	return longest
 }
 
 func (c *pool) drop(user string) {

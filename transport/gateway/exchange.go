@@ -18,7 +18,7 @@ func (call outgoing) exchange(
 	ctx context.Context, request hostRequest, params jsonrpc.Object, held bool,
 ) (reply jsonrpc.Reply, err error) {
 	request.Place.Leave()
-	err = call.server.channels.use(ctx, request.party, func(ctx context.Context, ch *channel) error {
+	err = call.server.channels.use(ctx, request.party(ctx), func(ctx context.Context, ch *channel) error {
 		reply, err = ch.client.Call(ctx, mcpclient.Call{
 			Method: call.method, Params: params, Progress: heartbeat(request, held, call.reports),
 			InputSchema: call.definition.members["inputSchema"],
@@ -55,11 +55,11 @@ func (call outgoing) checkPin(ctx context.Context, ch *channel) error {
 // so that a server that is slow to start delays no other call.
 func (call outgoing) recheckWithheld(ctx context.Context, request hostRequest) error {
 	if call.kind == nil ||
-		call.server.channels.find(request.party).lastStanding(call.kind).differs[call.definition.name] == "" {
+		call.server.channels.find(request.party(ctx)).lastStanding(call.kind).differs[call.definition.name] == "" {
 		return nil
 	}
 	request.Place.Leave()
-	return call.server.channels.use(ctx, request.party, call.checkPin)
+	return call.server.channels.use(ctx, request.party(ctx), call.checkPin)
 }
 
 // heartbeat tells the host that there is progress, which keeps it from timing out. The server's

@@ -90,6 +90,9 @@ func (g *Gateway) explain(ctx context.Context, request hostRequest, call outgoin
 	if errors.Is(err, engine.ErrQuarantined) || errors.Is(err, engine.ErrQuotaExceeded) {
 		return guard.ExplainError(err)
 	}
+	if errors.Is(err, errWithheld) && !request.session.ForAUser(ctx) {
+		err = errWithheld + ` until a person runs "envelope-tool mcp pin"`
+	}
 	return call.explainFault(err, g.log)
 }
 

@@ -26,7 +26,7 @@ func (g *Gateway) refresh(ctx context.Context, p party, k *kind) {
 	for _, s := range g.servers {
 		if s.pins.offers(k.capability) {
 			checks.Go(func() {
-				err := s.channels.use(ctx, p, func(ctx context.Context, ch *channel) error {
+				err := s.channels.use(ctx, s.channels.lister(p, k), func(ctx context.Context, ch *channel) error {
 					_, err := s.check(ctx, ch, k)
 					return err
 				})
@@ -42,7 +42,7 @@ func (g *Gateway) refresh(ctx context.Context, p party, k *kind) {
 // intact returns the pinned definitions that are not known to have changed. That includes a tool
 // which the server offers only after some other call, since the host may never list again.
 func (s *server) intact(p party, k *kind) []definition {
-	differs := s.channels.find(p).lastStanding(k).differs
+	differs := s.channels.find(s.channels.lister(p, k)).lastStanding(k).differs
 	return slices.DeleteFunc(slices.Clone(s.served[k]), func(d definition) bool {
 		return differs[d.name] != "" && (differs[d.name] != removed || k != tools || s.entry.PinAfter == nil)
 	})
@@ -93,9 +93,10 @@ func (s *server) renamed(k *kind, d definition) jsonrpc.Object {
 }
 
 func (g *Gateway) listTools(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, request.party, tools)
+	p := request.party(ctx)
+	g.refresh(ctx, p, tools)
 	entries := g.list(tools, request, func(s *server) (entries []jsontext.Value) {
-		for _, d := range s.intact(request.party, tools) {
+		for _, d := range s.intact(p, tools) {
 			tool := s.renamed(tools, d)
 			name, _ := mcpwire.ToolName(s.name, d.name)
 			g.advise(tool, name)
@@ -110,9 +111,10 @@ func (g *Gateway) listTools(ctx context.Context, request hostRequest) jsonrpc.Re
 }
 
 func (g *Gateway) listPrompts(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, request.party, prompts)
+	p := request.party(ctx)
+	g.refresh(ctx, p, prompts)
 	return prompts.reply(g.list(prompts, request, func(s *server) (entries []jsontext.Value) {
-		for _, d := range s.intact(request.party, prompts) {
+		for _, d := range s.intact(p, prompts) {
 			entries = append(entries, s.renamed(prompts, d).Encode())
 		}
 		return entries
@@ -120,14 +122,15 @@ func (g *Gateway) listPrompts(ctx context.Context, request hostRequest) jsonrpc.
 }
 
 func (g *Gateway) listTemplates(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, request.party, templates)
+	p := request.party(ctx)
+	g.refresh(ctx, p, templates)
 	return templates.reply(g.list(templates, request, func(s *server) []jsontext.Value {
-		return encodeAll(s.intact(request.party, templates))
+		return encodeAll(s.intact(p, templates))
 	}))
 }
 
 func (g *Gateway) listResources(ctx context.Context, request hostRequest) jsonrpc.Reply {
-	g.refresh(ctx, request.party, resources)
+	g.refresh(ctx, request.party(ctx), resources)
 	return resources.reply(g.list(resources, request, func(s *server) []jsontext.Value {
 		return encodeAll(g.resourcesOf(ctx, request, s))
 	}))
@@ -144,7 +147,8 @@ func encodeAll(definitions []definition) (entries []jsontext.Value) {
 // they start. Any other is content, such as file names: it is called for and
 // labelled like a result, or else cut down to its pins.
 func (g *Gateway) resourcesOf(ctx context.Context, request hostRequest, s *server) []definition {
-	differs := s.channels.find(request.party).lastStanding(resources).differs
+	p := request.party(ctx)
+	differs := s.channels.find(p).lastStanding(resources).differs
 	if slices.ContainsFunc(slices.Collect(maps.Values(differs)), func(how string) bool { return how != removed }) {
 		if _, listed := g.engine.Policy().Sink(mcpwire.MethodName(s.name, resources.method)); listed {
 			ctx, cancel := context.WithTimeout(ctx, listPatience)
@@ -159,5 +163,5 @@ func (g *Gateway) resourcesOf(ctx context.Context, request hostRequest, s *serve
 		}
 		s.report(differsFromLock, Change{Kind: resources.noun, How: changed})
 	}
-	return s.intact(request.party, resources)
+	return s.intact(p, resources)
 }

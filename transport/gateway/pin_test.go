@@ -38,7 +38,7 @@ func TestChangedTextIsWithheldAndReported(t *testing.T) {
 	r := newRig(t).pin(mock("web"))
 	host := r.start("sinks: {web/fickle: {}, web/echo: {}, 'web/prompts:get': {}}\nsources: {web/*: {label: []}}",
 		mock("web", mcptest.Drifted), mock("unpinned"))
-	host.Call("web__fickle", "").Has("withheld")
+	host.Call("web__fickle", "").Has("withheld", "envelope-tool mcp pin")
 	host.Ask("prompts/get", `{"name":"web__fickle"}`).Has("withheld")
 	for _, method := range lists {
 		host.Ask(method, `{}`).Succeeds().Lacks(mcptest.Secret, "fickle", "unpinned")

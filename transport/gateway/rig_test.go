@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
@@ -42,6 +43,8 @@ type rig struct {
 	config  Config
 	log     mcptest.Log
 	gateway *Gateway
+	// database is by default a new one at each start.
+	database store.Store
 }
 
 func newRig(t *testing.T) *rig {
@@ -93,7 +96,8 @@ func (r *rig) start(rules string, servers ...mcpclient.Config) *mcptest.Client {
 	var err error
 	r.config.Log, r.config.Stderr = slog.New(slog.NewTextHandler(&r.log, nil)), &r.log
 	r.config.Engine, err = engine.New(engine.Config{
-		Store: store.NewMemory(), Trust: r.fleet, Policy: r.rules(rules), RenderParts: RenderParts,
+		Store: cmp.Or[store.Store](r.database, store.NewMemory()), Trust: r.fleet, Policy: r.rules(rules),
+		RenderParts: RenderParts,
 	})
 	r.fleet.Must(err)
 	r.gateway, err = New(r.config)

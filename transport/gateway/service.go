@@ -17,7 +17,6 @@ import (
 type hostRequest struct {
 	*mcpserve.Request
 	session *engine.Session
-	party   party
 }
 
 // A route is a method that is served, with the parameters that it takes. Its _meta is not passed on.
@@ -41,7 +40,7 @@ var routes = map[string]route{
 func (g *Gateway) stdioService(sessionOf func(context.Context, *mcpserve.Request) *engine.Session) *mcpserve.Service {
 	roots := &hostRoots{servers: g.servers}
 	handle := func(ctx context.Context, request *mcpserve.Request) jsonrpc.Reply {
-		return g.handle(ctx, g.newRequest(ctx, request, sessionOf(ctx, request)))
+		return g.handle(ctx, hostRequest{request, sessionOf(ctx, request)})
 	}
 	return &mcpserve.Service{
 		Name: ownName, Describe: g.describe, Handle: roots.before(handle),
@@ -56,7 +55,7 @@ func (g *Gateway) httpService() *mcpserve.Service {
 		Name: ownName, Describe: g.describe, Conversation: sessionNamedIn, InputSchema: g.inputSchema,
 		Handle: func(ctx context.Context, request *mcpserve.Request) jsonrpc.Reply {
 			session := g.handles.of(ctx, g.engine, sessionNamedIn(request.Header))
-			return g.handle(ctx, g.newRequest(ctx, request, session))
+			return g.handle(ctx, hostRequest{request, session})
 		},
 	}
 }

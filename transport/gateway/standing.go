@@ -24,9 +24,8 @@ const maxReported = 256
 const httpShelfLife = 2 * time.Second
 
 const (
-	errWithheld refusal = `its description has changed since it was pinned, ` +
-		`so it is withheld until a person runs "envelope-tool mcp pin"`
-	errRemoved refusal = "the server does not offer it now"
+	errWithheld refusal = "its description has changed since it was pinned, so it is withheld"
+	errRemoved  refusal = "the server does not offer it now"
 )
 
 // What the log says of a change.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/internal/coding/host"
 )
 
@@ -105,7 +106,7 @@ func TestTrustHoldsInOneProjectOrInAll(t *testing.T) {
 	}
 
 	rules := ProjectPolicyFile(r.site.State, r.work)
-	r.save(rules, "version: 1\nsinks:\n  forge/comment: {deny: true}\n")
+	r.save(rules, "version: 1\nunlabeled: admit\nsinks:\n  forge/comment: {deny: true}\n")
 	r.expect(r.chat().post(), `"deny"`)
 	r.expect(other.chat().post(), "")
 	c := r.chat()
@@ -174,4 +175,13 @@ func TestAPromptAdvisesTrustOnlyIfThatWouldEndIt(t *testing.T) {
 			t.Errorf("%s: %s", site, answer)
 		}
 	}
+}
+
+func TestAConversationIsAdoptedWhereOtherSessionsHaveUsers(t *testing.T) {
+	r := newRig(t)
+	must(r.guard().engine.NewSession(t.Context(), "hers", engine.ForUser(engine.User{Name: "alice"})))
+	c := r.chat()
+	r.check(r.guard().engine.Session(SessionName(r.host, c.id)).End(t.Context()))
+	r.expect(c.post(), "a history that labelseal did not see")
+	must(r.guard().engine.Describe(t.Context(), SessionName(r.host, c.id)))
 }

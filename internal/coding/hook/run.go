@@ -24,7 +24,7 @@ const (
 // Run answers one payload. The output is empty for a call that passes. An
 // error must reach the host as exit status 2, with text on standard error.
 func Run(ctx context.Context, h *host.Host, site host.Site, payload io.Reader, warn func(error)) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, deadline)
+	ctx, cancel := context.WithTimeout(engine.WithoutUser(ctx), deadline)
 	defer cancel()
 	type result struct {
 		output []byte
