@@ -53,10 +53,13 @@ type Shared struct {
 
 // A readText is a result's text, kept in case a person is asked about a later call.
 type readText struct {
+	// Sources begins with the result's own. Those that it inherits follow.
 	Sources flow.Sources `json:"sources"`
 	Text    string       `json:"text"`
 	Omitted int          `json:"omitted,omitzero"`
 
+	// tool is the one that returned the text.
+	tool   string
 	shared []overlap.Stretch
 }
 
@@ -134,7 +137,7 @@ func (e *Engine) textOf(h *held) *readText {
 		})
 	}
 	kept, cut := overlap.Cut(string(text), nil, keptBytes)
-	return &readText{Text: kept, Omitted: omitted + cut}
+	return &readText{tool: h.Origin.Tool, Text: kept, Omitted: omitted + cut}
 }
 
 // evidence returns the text behind a denial: first the results that share some with the arguments.
@@ -149,7 +152,12 @@ func (d *decision) evidence(ctx context.Context) (all []Evidence) {
 	}
 	slices.SortStableFunc(texts, func(a, b *readText) int { return b.sharedBytes() - a.sharedBytes() })
 	for _, missing := range d.denial.noEvidence() {
-		all = append(all, d.evidenceOf(missing.Tool, texts)...)
+		for _, one := range d.evidenceOf(missing.Tool, texts) {
+			// One result can carry the sources of several tools.
+			if !slices.ContainsFunc(all, func(e Evidence) bool { return e.Tool == one.Tool && e.Text == one.Text }) {
+				all = append(all, one)
+			}
+		}
 	}
 	slices.SortStableFunc(all, func(a, b Evidence) int {
 		return cmp.Or(min(len(b.Shared), 1)-min(len(a.Shared), 1), min(len(b.Text), 1)-min(len(a.Text), 1))
@@ -185,7 +193,8 @@ func (d *decision) offendingTexts(ctx context.Context) (texts []*readText) {
 	later := func(s flow.Source) bool { return !d.current.Context.Covers(&s) }
 	for _, id := range ids[:min(len(ids), searchedResults)] {
 		t, _ := record.Get[readText](ctx, e.db, store.Key{Kind: kind, ID: id})
-		if t != nil && !slices.ContainsFunc(t.Sources, later) {
+		if t != nil && len(t.Sources) != 0 && !slices.ContainsFunc(t.Sources, later) {
+			t.tool = t.Sources[0].Origin.Tool
 			if t.Sources = d.offending(t.Sources, false); t.Sources != nil {
 				texts = append(texts, t)
 			}
@@ -218,7 +227,7 @@ func (d *decision) evidenceOf(tool string, texts []*readText) (shown []Evidence)
 		for _, s := range t.Sources {
 			kept[s.Origin.Result] = true
 		}
-		one := t.evidence(tool)
+		one := t.evidence(cmp.Or(t.tool, tool))
 		if slices.ContainsFunc(shown, func(e Evidence) bool { return e.Text == one.Text }) {
 			continue
 		}
