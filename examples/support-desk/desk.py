@@ -57,8 +57,10 @@ def play_manager(link: str) -> None:
     while not (waiting := ask("v1/reviews", token=token)["reviews"]):
         time.sleep(0.2)
     review = f"v1/reviews/{waiting[0]['id']}"
-    print("  (A script plays the manager, and approves.)")
-    ask(f"{review}/approve", {"digest": ask(review, token=token)["digest"]}, token)
+    shown = ask(review, token=token)
+    beside = ", ".join(evidence["tool"] for evidence in shown["evidence"] if evidence["text"])
+    print(f"  (A script plays the manager. It is shown the refund beside the text of {beside}, and approves.)")
+    ask(f"{review}/approve", {"digest": shown["digest"]}, token)
 
 
 def converse(guard: Guard, customer: str, link: str) -> None:
