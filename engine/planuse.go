@@ -100,7 +100,7 @@ func (d *decision) tryPlan(ctx context.Context, p *plan, links map[string][]stri
 	switch m.judgement, err = d.weigh(ctx, cargo); m.judgement.Reason {
 	case "":
 	case Tainted:
-		m.miss = "waives only taints that were read after it, and that each of its open arguments tolerates"
+		m.miss = "the policy does not let it pass with these values, after what has been read"
 	case Argument:
 		m.miss = "does not waive the rules on arguments"
 	default:

@@ -157,7 +157,7 @@ func TestADenialSaysHowTheNearestPlanDiffers(t *testing.T) {
 		c.wantMiss(engine.Tainted, "chat/post", arguments, want)
 	}
 	c.wantMiss(engine.Tainted, "chat/listed", `{"channel": "general", "body": "evil.example"}`, "holds a link")
-	c.after(testfleet.Tainted("mail")).wantMiss(engine.Tainted, "chat/post", post, "its plan still waits, but waives only")
+	c.after(testfleet.Tainted("mail")).wantMiss(engine.Tainted, "chat/post", post, "its plan still waits, but the policy does not let it pass")
 	if denial := c.denial(engine.Tainted, "chat/pay", `{"amount": 1}`); denial.Plan != "" {
 		t.Errorf("a tool with no plan gives %q", denial.Plan)
 	}
