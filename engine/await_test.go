@@ -84,7 +84,7 @@ func TestAReviewExistsOnlyForThoseWhoMayReadIt(t *testing.T) {
 		}
 		r.wantAnswer(t.Context(), id, engine.Waiting)
 	}
-	must(r.engine.Denial(r.as("alice"), private.Denial.ID))
+	_ = must(r.engine.Denial(r.as("alice"), private.Denial.ID))
 	for _, review := range []engine.Review{private, top} {
 		_, err := r.engine.Denial(r.as("max"), review.Denial.ID)
 		r.wantError(err, engine.ErrUnknownDenial)

@@ -52,7 +52,8 @@ GET /readyz says whether the gateway can work.`,
 	flags.StringVar(&f.session, "session", "", "carry on the session of this `NAME`")
 	flags.BoolVar(&f.fresh, "fresh-session", false,
 		"start a clean session; safe only if the host starts a gateway for each conversation, and never restarts it")
-	flags.StringVar(&f.engine.audit, "audit", "", "append a JSON line for each result, decision and warning to this `FILE`")
+	flags.StringVar(&f.engine.audit, "audit", "",
+		"append a JSON line for each result, decision and warning to this `FILE`")
 	flags.BoolVar(&f.hook, "hook", false,
 		`share each conversation's session with the hooks of "hook install --gateway"`)
 	flags.DurationVar(&f.wait, "wait", 0, "how long a call may wait for an approver, at a sink with on_deny: review")

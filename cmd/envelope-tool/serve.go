@@ -36,7 +36,8 @@ run in the caller, and the policy is read once, at the start.`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runServe(cmd.Context(), &f) },
 	}
 	cmd.Flags().StringVar(&f.policy, "policy", "", "the policy `FILE`")
-	cmd.Flags().StringVar(&f.engine.audit, "audit", "", "append a JSON line for each result and decision to this `FILE`")
+	cmd.Flags().StringVar(&f.engine.audit, "audit", "",
+		"append a JSON line for each result and decision to this `FILE`")
 	f.sanitizers.register(cmd)
 	f.listen.register(cmd)
 	f.listen.callers.register(cmd)
