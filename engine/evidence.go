@@ -6,10 +6,8 @@ import (
 	"context"
 	"fmt"
 	"hash/maphash"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -20,6 +18,7 @@ import (
 	"github.com/labelseal/labelseal/engine/internal/overlap"
 	"github.com/labelseal/labelseal/engine/internal/record"
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 const (
@@ -116,7 +115,7 @@ func (m moment) isSecretFile(s flow.Source) bool {
 	return s.Origin.Stored.Pattern != "" && !public
 }
 
-var jsonEscapes = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(\\u....|\\.)+`) })
+var jsonEscapes = lazy.Regexp(`(\\u....|\\.)+`)
 
 func (e *Engine) textOf(h *held) *readText {
 	text, omitted := []byte(e.documentOf(h)), 0

@@ -4,13 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/lattice"
 )
@@ -209,7 +209,7 @@ func (l *linter) writers(server string, highest lattice.Label) {
 		sink, _ := names.Lookup(l.Sinks, tool.Name)
 		source, _ := l.Statement(tool.Name)
 		tracked := sink.Store != "" || source.Store != "" && source.Store != sink.ReadsStore // or else Warnings has it
-		reads := tool.ReadOnly || readerName.MatchString(tool.Name)
+		reads := tool.ReadOnly || readerName().MatchString(tool.Name)
 		return !reads && !tracked && (sink.ReadsStore != "" || takesLabelledData(&sink))
 	})
 	lowers := func(tool Tool) bool {
@@ -265,9 +265,9 @@ func toleratesSome(ceiling lattice.Ceiling) bool {
 }
 
 var (
-	secretTag  = regexp.MustCompile(`(\b|_)(secrets?|private|confidential|sensitive|credentials?|pii)(\b|_)`)
-	readerName = regexp.MustCompile(`/(get|list|read|search|find|fetch|view|show|describe)([-_A-Z]|$)`)
-	fileReader = regexp.MustCompile(`/read_(\w+_)?files?$`)
+	secretTag  = lazy.Regexp(`(\b|_)(secrets?|private|confidential|sensitive|credentials?|pii)(\b|_)`)
+	readerName = lazy.Regexp(`/(get|list|read|search|find|fetch|view|show|describe)([-_A-Z]|$)`)
+	fileReader = lazy.Regexp(`/read_(\w+_)?files?$`)
 )
 
 func isPublic(label lattice.Label) bool {
@@ -278,7 +278,7 @@ func isPublic(label lattice.Label) bool {
 func (l *linter) label(where string, label lattice.Label) {
 	taints, stated := label.Taints()
 	readers, public := label.Readers()
-	at := slices.IndexFunc(taints, secretTag.MatchString)
+	at := slices.IndexFunc(taints, secretTag().MatchString)
 	switch {
 	case stated && public && at >= 0:
 		l.add(NoReaders, where, `%s is only a taint, so a sink that tolerates "*" can publish the data; `+
@@ -293,7 +293,7 @@ func (l *linter) label(where string, label lattice.Label) {
 func (l *linter) fileReaders(where string, sink *engine.Sink, tools []Tool) {
 	exposed := namesOf(tools, func(tool Tool) bool {
 		source, stated := l.Statement(tool.Name)
-		if !stated || !fileReader.MatchString(tool.Name) {
+		if !stated || !fileReader().MatchString(tool.Name) {
 			return false
 		}
 		labels := labelsOf(&source)

@@ -13,6 +13,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/pointer"
 	"github.com/labelseal/labelseal/internal/terminal"
@@ -207,11 +208,11 @@ func (c *conversation) tool(s *step) engine.Tool {
 	}
 }
 
-var namedReference = regexp.MustCompile(regexp.QuoteMeta(engine.ReferencePrefix) + `[^./ "\\]*`)
+var namedReference = lazy.Regexp(regexp.QuoteMeta(engine.ReferencePrefix) + `[^./ "\\]*`)
 
 // withIDs turns references to named results into real ones.
 func (c *conversation) withIDs(text []byte) (_ []byte, err error) {
-	text = namedReference.ReplaceAllFunc(text, func(reference []byte) []byte {
+	text = namedReference().ReplaceAllFunc(text, func(reference []byte) []byte {
 		name := string(reference[len(engine.ReferencePrefix):])
 		if c.held[name] == "" {
 			err = fmt.Errorf("no earlier step has as: %s", name)

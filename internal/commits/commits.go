@@ -12,9 +12,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // A Checkout is a working tree of git. The zero Checkout is a folder that lies in none.
@@ -120,7 +121,7 @@ func (m Memory) Strangers(ctx context.Context, c Checkout, revisions ...string) 
 	if _, err := os.Stat(filepath.Join(c.common, "objects")); c.Top == "" || errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if slices.ContainsFunc(revisions, unfitRevision.MatchString) {
+	if slices.ContainsFunc(revisions, unfitRevision().MatchString) {
 		return nil, errors.New("that is not one revision")
 	}
 	if !c.hasFetched() {
@@ -139,8 +140,8 @@ func (m Memory) Strangers(ctx context.Context, c Checkout, revisions ...string) 
 	made, originals := map[string]bool{}, map[string]bool{}
 	reflog, err := c.log(ctx, nil, "--walk-reflogs", "--all")
 	for _, entry := range reflog {
-		made[entry.id] = made[entry.id] || copies.MatchString(entry.action)
-		if creates.MatchString(entry.action) {
+		made[entry.id] = made[entry.id] || copies().MatchString(entry.action)
+		if creates().MatchString(entry.action) {
 			made[entry.id], originals[entry.author] = true, true
 		}
 	}
@@ -160,12 +161,12 @@ func (m Memory) Strangers(ctx context.Context, c Checkout, revisions ...string) 
 
 var (
 	// unfitRevision matches an option, and what would leave commits out.
-	unfitRevision = regexp.MustCompile(`^[-^]|^$|\.\.|\^[!-]|[\x00-\x1f]`)
+	unfitRevision = lazy.Regexp(`^[-^]|^$|\.\.|\^[!-]|[\x00-\x1f]`)
 	// These match what the reflog says of a new commit, and of a copy.
-	creates = regexp.MustCompile(`^(commit( \((initial|merge)\))?: |revert: |(merge|pull)[^:]*: Merge made by )`)
-	copies  = regexp.MustCompile(`^(commit \((amend|cherry-pick)\)|cherry-pick|` +
+	creates = lazy.Regexp(`^(commit( \((initial|merge)\))?: |revert: |(merge|pull)[^:]*: Merge made by )`)
+	copies  = lazy.Regexp(`^(commit \((amend|cherry-pick)\)|cherry-pick|` +
 		`(rebase|pull)[^:]* \((pick|reword|edit|squash|fixup|continue|merge)\)): `)
-	remoteSection = regexp.MustCompile(`(?im)^\s*\[remote[\s.]`)
+	remoteSection = lazy.Regexp(`(?im)^\s*\[remote[\s.]`)
 )
 
 // hasFetched reports whether commits could have come from elsewhere.
@@ -174,7 +175,7 @@ func (c Checkout) hasFetched() bool {
 	_, err := os.Lstat(filepath.Join(c.common, "FETCH_HEAD"))
 	reflog, _, _ := strings.Cut(firstBytes(filepath.Join(c.common, "logs/HEAD")), "\n")
 	return err == nil || fetched != nil || strings.Contains(reflog, "\tclone: ") ||
-		remoteSection.MatchString(textOf(filepath.Join(c.common, "config")))
+		remoteSection().MatchString(textOf(filepath.Join(c.common, "config")))
 }
 
 func firstBytes(path string) string {
@@ -201,7 +202,7 @@ func (c Checkout) defaultBranches(ctx context.Context) (tips []string, err error
 		name, id, _ := strings.Cut(line, " ")
 		ids[name] = id
 	}
-	if len(remoteSection.FindAllString(textOf(filepath.Join(c.common, "config")), 2)) == 1 && len(lines) != 0 {
+	if len(remoteSection().FindAllString(textOf(filepath.Join(c.common, "config")), 2)) == 1 && len(lines) != 0 {
 		only, _, _ := strings.Cut(lines[0], "/")
 		remotes = append(remotes, only)
 	}

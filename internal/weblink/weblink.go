@@ -7,30 +7,26 @@ import (
 	"html"
 	"iter"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
 	"mvdan.cc/xurls/v2"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // fileEndings are top-level domains that are far more often a file's, in a name of two parts with no path.
 var fileEndings = []string{"md", "py", "rs", "sh", "tf"}
 
 var (
-	scheme = lazily(`(?i)[a-z]://.|https?:.|(\b|_)(javascript:.|data:\w*[/,;]|(` +
+	scheme = lazy.Regexp(`(?i)[a-z]://.|https?:.|(\b|_)(javascript:.|data:\w*[/,;]|(` +
 		strings.Join(xurls.SchemesNoAuthority, "|") + `):[\w+/?])`)
 	// dotted finds a name with dots, and what marks it as a host: "@", "//" or a label before it, or a path.
-	dotted = lazily(`(@|//|_\.)?([\pL\pN\pM-]+(?:\.[\pL\pN\pM-]+)+)((?::\d+)?(?:/|\?\b))?`)
+	dotted = lazy.Regexp(`(@|//|_\.)?([\pL\pN\pM-]+(?:\.[\pL\pN\pM-]+)+)((?::\d+)?(?:/|\?\b))?`)
 	// ending is as much of a label as could be a top-level domain. Some scripts put no space after one.
-	ending = lazily(`^(?:(?i:xn--)|[\p{Latin}\d]+|[\pL\pM]+)`)
+	ending = lazy.Regexp(`^(?:(?i:xn--)|[\p{Latin}\d]+|[\pL\pM]+)`)
 )
-
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 // markup separates a link from what HTML, Markdown and chat programs put around it.
 var markup = strings.NewReplacer("<", " ", ">", " ", `"`, " ", "`", " ", "|", " ", "](", " ",

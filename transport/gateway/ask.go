@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"context"
-	"regexp"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/guard"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpserve"
 	"github.com/labelseal/labelseal/transport/internal/mcpwire"
@@ -52,14 +52,14 @@ func (g *Gateway) ask(ctx context.Context, request hostRequest, call outgoing, d
 }
 
 // quotedLines finds the runs of a question's lines that hold what others wrote.
-var quotedLines = regexp.MustCompile(`(?m)(^  .*\n)+`)
+var quotedLines = lazy.Regexp(`(?m)(^  .*\n)+`)
 
-var lineStart = regexp.MustCompile(`(?m)^  `)
+var lineStart = lazy.Regexp(`(?m)^  `)
 
 func formFor(question *engine.Question) jsonrpc.Object {
 	// Some hosts render Markdown. There, an indented block is code: no link, no image.
-	message := quotedLines.ReplaceAllStringFunc(question.Text()+"\n", func(lines string) string {
-		return "\n" + lineStart.ReplaceAllString(lines, "    ") + "\n"
+	message := quotedLines().ReplaceAllStringFunc(question.Text()+"\n", func(lines string) string {
+		return "\n" + lineStart().ReplaceAllString(lines, "    ") + "\n"
 	})
 	choices := []jsontext.Value{jsonrpc.String(allowOnce)}
 	if question.Repeatable() {

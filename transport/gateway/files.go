@@ -6,7 +6,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +16,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/match"
 	"github.com/labelseal/labelseal/engine/rule"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/links"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/sensitive"
@@ -125,14 +125,14 @@ func withOwnDownloads(rules engine.Policy) engine.Policy {
 	return rules
 }
 
-var unfitForGlob = regexp.MustCompile(`[][{}*?~%\\]+`)
+var unfitForGlob = lazy.Regexp(`[][{}*?~%\\]+`)
 
 func globsFor(paths ...string) (globs []string) {
 	for _, name := range paths {
 		if whole, err := filepath.Abs(name); err == nil && name != "" {
 			target, _ := links.Follow(whole)
 			for _, one := range slices.Compact([]string{whole, target}) {
-				globs = append(globs, unfitForGlob.ReplaceAllString(filepath.ToSlash(one), "*"))
+				globs = append(globs, unfitForGlob().ReplaceAllString(filepath.ToSlash(one), "*"))
 			}
 		}
 	}
@@ -140,7 +140,7 @@ func globsFor(paths ...string) (globs []string) {
 }
 
 // diffHeader finds, in the JSON of a reply, the name of each file that a unified diff shows.
-var diffHeader = regexp.MustCompile(`(?:"|\\n)(?:---|\+\+\+) (?:\\")?((?:[^"\\]|\\[^nt"r])+)`)
+var diffHeader = lazy.Regexp(`(?:"|\\n)(?:---|\+\+\+) (?:\\")?((?:[^"\\]|\\[^nt"r])+)`)
 
 // shownFiles returns the files whose contents a call shows without naming them in its
 // entries: those in a diff, and the one in a git revision such as HEAD:.env.
@@ -170,5 +170,5 @@ func diffHeaders(reply jsonrpc.Reply) [][][]byte {
 	if !bytes.Contains(reply.Result, []byte("+++ ")) { // much quicker than the search
 		return nil
 	}
-	return diffHeader.FindAllSubmatch(reply.Result, -1)
+	return diffHeader().FindAllSubmatch(reply.Result, -1)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
 
@@ -35,7 +36,7 @@ var vocabulary = map[string]*regexp.Regexp{
 var (
 	jsonType = regexp.MustCompile(`^(array|boolean|integer|null|number|object|string)$`)
 	// keyword matches a member's name that is too plain to be a message, such as that of a new hint.
-	keyword = regexp.MustCompile(`^[$_]?[A-Za-z]{1,32}$`)
+	keyword = lazy.Regexp(`^[$_]?[A-Za-z]{1,32}$`)
 )
 
 // maxMeaningDepth bounds the work. What is nested deeper counts as one piece of text.
@@ -58,7 +59,7 @@ type spot struct {
 
 func (at spot) enter(member string) spot {
 	name := clip(readable(member))
-	if !keyword.MatchString(member) && strings.ContainsAny(member, ".[: ") {
+	if !keyword().MatchString(member) && strings.ContainsAny(member, ".[: ") {
 		name = `"` + name + `"`
 	}
 	return spot{strings.TrimPrefix(at.path+"."+name, "."), at.scope + "." + name, member, at.depth + 1}
@@ -77,7 +78,7 @@ func (m *meaning) add(at spot, value jsontext.Value) {
 	default:
 		members := jsonrpc.Members(value)
 		for _, name := range slices.Sorted(maps.Keys(members)) {
-			if at.member == "properties" || !keyword.MatchString(name) {
+			if at.member == "properties" || !keyword().MatchString(name) {
 				m.texts[at.scope+"\n"+name] = true
 			}
 			if len(readable(name)) > len(clip(readable(name))) {

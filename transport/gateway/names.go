@@ -3,20 +3,21 @@ package gateway
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // maxHostName is what is left of the 64 characters that model APIs allow, once
 // a host has put as much as "mcp__labelseal__" in front.
 const maxHostName = 48
 
-var unfitForModels = regexp.MustCompile(`[^A-Za-z0-9_-]`)
+var unfitForModels = lazy.Regexp(`[^A-Za-z0-9_-]`)
 
 // hostName returns what the host calls a tool or prompt. It depends on nothing
 // but the two names, so it is the same at each start, and whatever else is served.
 func (k *kind) hostName(server, name string) string {
 	plain := server + separator + name
-	if k != tools || len(plain) <= maxHostName && !unfitForModels.MatchString(plain) {
+	if k != tools || len(plain) <= maxHostName && !unfitForModels().MatchString(plain) {
 		return plain
 	}
 	// The tool's name says more to a model than the server's, so that is cut first.
@@ -26,7 +27,7 @@ func (k *kind) hostName(server, name string) string {
 	room := maxHostName - len(separator) - len(ending)
 	server = server[:min(len(server), max(room-len(name), leastOfServer))]
 	name = name[:min(len(name), room-len(server))]
-	return unfitForModels.ReplaceAllString(server+separator+name, "_") + ending
+	return unfitForModels().ReplaceAllString(server+separator+name, "_") + ending
 }
 
 // A served is a tool or prompt, and the server that has it.

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"errors"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strconv"
@@ -10,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
 
@@ -126,9 +126,9 @@ func namesASchema(name string, value jsontext.Value) bool {
 
 // These tell the escapes and groups that JavaScript has from those that it lacks.
 var (
-	inJavaScript = regexp.MustCompile(`^(?s:` + escapeInJavaScript + `|\[(` + escapeInJavaScript + `|\\-|[^\\\]])*\]|` +
+	inJavaScript = lazy.Regexp(`^(?s:` + escapeInJavaScript + `|\[(` + escapeInJavaScript + `|\\-|[^\\\]])*\]|` +
 		`\{\d+,?\d*\}|[^\\\[\]{}])*$`)
-	notInJavaScript = regexp.MustCompile(`\(\?[^:=!<]|\[[^\]]*\\[dDsSwW]-[^\]]`)
+	notInJavaScript = lazy.Regexp(`\(\?[^:=!<]|\[[^\]]*\\[dDsSwW]-[^\]]`)
 )
 
 const escapeInJavaScript = `\\[$()*+./?\[\\\]^{|}bBdDsSwWfnrtv0-9kux]|\\[pP]\{[\w=]+\}`
@@ -142,5 +142,5 @@ func foreignPattern(pattern string) bool {
 	}, fault.Code) {
 		return true
 	}
-	return !inJavaScript.MatchString(pattern) || notInJavaScript.MatchString(pattern)
+	return !inJavaScript().MatchString(pattern) || notInJavaScript().MatchString(pattern)
 }

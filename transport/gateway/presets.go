@@ -3,12 +3,12 @@ package gateway
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/labelseal/labelseal/engine"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
@@ -144,7 +144,7 @@ func (d *draft) writePresetSources(out *strings.Builder) {
 	}
 }
 
-var namesDisk = regexp.MustCompile(`store: "?files\b"?[,}]`)
+var namesDisk = lazy.Regexp(`store: "?files\b"?[,}]`)
 
 // diskSection gives the presets' labels to the paths of the store that they share, if any sink uses it.
 func diskSection(drafts []*draft, sinks string) string {
@@ -154,7 +154,7 @@ func diskSection(drafts []*draft, sinks string) string {
 			paths = append(paths, d.preset.PathsFor(d.entry)...)
 		}
 	}
-	if len(paths) == 0 || !namesDisk.MatchString(sinks) {
+	if len(paths) == 0 || !namesDisk().MatchString(sinks) {
 		return ""
 	}
 	slices.Sort(paths)

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -22,6 +21,7 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/internal/coding/host"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/keys/trust"
 )
@@ -172,11 +172,11 @@ func prepare(
 }
 
 // runnerCache matches where "go run", npx, pnpm dlx, uvx and pipx run keep a program until they tidy up.
-var runnerCache = regexp.MustCompile(
+var runnerCache = lazy.Regexp(
 	`/(go-build\d*|[0-9a-f]{64}-d|_npx|pnpm/dlx|uv/archive-v\d+|\.cache/pipx|pipx/\.cache)/`)
 
 func checkLasts(program string) error {
-	if runnerCache.MatchString(program) {
+	if runnerCache().MatchString(program) {
 		return fmt.Errorf(`%s lies in a cache, and once it is gone the hooks would stop every call; `+
 			`install envelope-tool for good, as with "go install", and run that copy`, program)
 	}
@@ -218,7 +218,7 @@ func writePrivate(path string, data []byte) error {
 }
 
 // toleratedLists matches the preset's two lists of tolerated taints.
-var toleratedLists = regexp.MustCompile(`(&(?:tolerated|browsing) \[)([^\]]*)\]`)
+var toleratedLists = lazy.Regexp(`(&(?:tolerated|browsing) \[)([^\]]*)\]`)
 
 func policyText(state string, tolerateShell *bool) ([]byte, error) {
 	text, err := readText(PolicyFile(state))
@@ -228,12 +228,12 @@ func policyText(state string, tolerateShell *bool) ([]byte, error) {
 	if err != nil || tolerateShell == nil {
 		return text, err
 	}
-	if !toleratedLists.Match(text) {
+	if !toleratedLists().Match(text) {
 		return nil, fmt.Errorf("%s has lost the preset's &tolerated list; edit its tolerates keys yourself",
 			PolicyFile(state))
 	}
-	return toleratedLists.ReplaceAllFunc(text, func(list []byte) []byte {
-		parts := toleratedLists.FindStringSubmatch(string(list))
+	return toleratedLists().ReplaceAllFunc(text, func(list []byte) []byte {
+		parts := toleratedLists().FindStringSubmatch(string(list))
 		taints := slices.DeleteFunc(strings.Split(parts[2], ","), func(taint string) bool {
 			return slices.Contains([]string{"", "shell"}, strings.Trim(taint, "\"' \t\r\n"))
 		})

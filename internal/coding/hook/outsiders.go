@@ -6,13 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/commits"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -71,11 +71,11 @@ func (c *conversation) takeInTranscript(ctx context.Context, session string) err
 }
 
 // windowsDownloads is where WSL shows them.
-var windowsDownloads = regexp.MustCompile(`(?i)^/mnt/[a-z]/Users/[^/]+/Downloads`)
+var windowsDownloads = lazy.Regexp(`(?i)^/mnt/[a-z]/Users/[^/]+/Downloads`)
 
 // isDownload reports whether a path holds one, outside any folder that the user has cleared as a workspace.
 func (g *Guard) isDownload(ctx context.Context, path string) bool {
-	for _, folder := range append(slices.Clip(g.downloads()), windowsDownloads.FindString(path)) {
+	for _, folder := range append(slices.Clip(g.downloads()), windowsDownloads().FindString(path)) {
 		if folder == "" || !host.Within(path, folder) && !host.Within(folder, path) {
 			continue
 		}

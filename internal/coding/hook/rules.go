@@ -2,7 +2,6 @@ package hook
 
 import (
 	"context"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/coding/host"
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/lattice"
 )
 
@@ -37,7 +37,7 @@ var documentationSites = []string{
 }
 
 // documentationTool matches the tools of the common documentation servers that only search their own index.
-var documentationTool = regexp.MustCompile(`(?i)^[^/]*(` +
+var documentationTool = lazy.Regexp(`(?i)^[^/]*(` +
 	`context7[^/]*/(resolve.library.id|query.docs|get.library.docs)|` +
 	`aws.documentation[^/]*/(search_documentation|read_documentation|recommend)|` +
 	`(microsoft|learn)[^/]*/microsoft_(docs_search|code_sample_search)|` +
@@ -84,7 +84,7 @@ func (c *conversation) addRulesForCall(ctx context.Context) error {
 	if call.Action == host.Write && slices.ContainsFunc(c.withLinks(c.spellings(call.Paths)), installed) {
 		p.Protected.Add = []string{"/**"}
 	}
-	if tool := toolName(call); call.Server != "" && documentationTool.MatchString(tool) && !p.Sinks["*"].Deny {
+	if tool := toolName(call); call.Server != "" && documentationTool().MatchString(tool) && !p.Sinks["*"].Deny {
 		search, _ := p.Sink(searchTool)
 		addUnlessListed(p.Sinks, tool, engine.Sink{Tolerates: search.Tolerates, Ask: true})
 	}

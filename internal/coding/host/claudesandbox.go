@@ -9,7 +9,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/sensitive"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
@@ -378,24 +378,24 @@ func prepareClaude(_ *Host, site Site, workspace string, rules Rules) error {
 		return nil
 	}
 	names := slices.DeleteFunc(rules.SecretVariables(site), func(name string) bool {
-		return !shellName.MatchString(name)
+		return !shellName().MatchString(name)
 	})
 	return appendOnce(file,
 		fmt.Sprintf(claudeSetup, strings.Join(names, " "), setupScript(), terminal.ShellWord(workspace)))
 }
 
-func claudeHidesVariable(*Host, Site, string) func(string) bool { return shellName.MatchString }
+func claudeHidesVariable(*Host, Site, string) func(string) bool { return shellName().MatchString }
 
 // Strays lists what commands have left in the folder that those of every workspace can write, beside the host's
 // own files.
 func (s Sandbox) Strays() (paths []string) {
 	entries, _ := os.ReadDir(s.shared) // most often it has not been made
 	for _, entry := range entries {
-		if !claudeOwnTemporary.MatchString(entry.Name()) {
+		if !claudeOwnTemporary().MatchString(entry.Name()) {
 			paths = append(paths, filepath.Join(s.shared, entry.Name()))
 		}
 	}
 	return paths
 }
 
-var claudeOwnTemporary = regexp.MustCompile(`^(-|cwd-|fswatch-probe-|bash-edit-diff$|plugin-tool-staging$)`)
+var claudeOwnTemporary = lazy.Regexp(`^(-|cwd-|fswatch-probe-|bash-edit-diff$|plugin-tool-staging$)`)

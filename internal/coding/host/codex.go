@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 var codex = &Host{
@@ -172,11 +172,11 @@ func codexObstacles(h *Host, site Site, workspace string) []string {
 		" until you trust and enable them: start Codex, and type /hooks"}
 }
 
-var wordStart = regexp.MustCompile(`(.)([A-Z])`)
+var wordStart = lazy.Regexp(`(.)([A-Z])`)
 
 // codexTrust returns the key and the hash under which Codex records the user's trust in a hook.
 func (i installedHook) codexTrust(file string) (key, hash string) {
-	event := strings.ToLower(wordStart.ReplaceAllString(i.event, "${1}_$2"))
+	event := strings.ToLower(wordStart().ReplaceAllString(i.event, "${1}_$2"))
 	command, _ := json.Marshal(i.Command)
 	identity := fmt.Sprintf(`{"event_name":"%s","hooks":[{"async":false,"command":%s,"timeout":%d,"type":"command"}]}`,
 		event, command, i.Timeout)

@@ -7,13 +7,13 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/sensitive"
 )
 
@@ -40,7 +40,7 @@ func (h *Host) StartCommand(site Site, workspace string) string {
 // setAside begins a line of the user's that would override our profile, until we uninstall.
 const setAside = "# set aside by labelseal: "
 
-var setAsideLines = regexp.MustCompile(`(?m)^` + setAside)
+var setAsideLines = lazy.Regexp(`(?m)^` + setAside)
 
 // tightenCodex adds our profiles and approval_policy. The default profile lets commands commit,
 // which Codex's own does not: a commit outside the sandbox would taint every conversation.
@@ -111,10 +111,10 @@ func withKey(text []byte, value string, key ...string) []byte {
 
 // setsOwnVariables reports whether a statement is one that [withKey] added. Without comments, its value shows that.
 func (s statement) setsOwnVariables(own []byte, rewritten bool) bool {
-	return s.under(codexVariables) && !s.header && (s.marked || rewritten && ownVariables.Match(own))
+	return s.under(codexVariables) && !s.header && (s.marked || rewritten && ownVariables().Match(own))
 }
 
-var ownVariables = regexp.MustCompile(`/labelseal\b|\*_BEARER|\bSHLVL\b`)
+var ownVariables = lazy.Regexp(`/labelseal\b|\*_BEARER|\bSHLVL\b`)
 
 func codexProfileLines(h *Host, site Site, rules Rules, workspace string) []string {
 	lines := []string{`default_permissions = "` + codexProfile + `"`}

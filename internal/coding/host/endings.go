@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -20,6 +19,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // A host runs no hook after a call that it has refused or interrupted. Only its transcript shows those.
@@ -125,12 +125,12 @@ func (t *Trace) hostIsGone() bool {
 	return errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
 }
 
-var lastNotice = regexp.MustCompile(`^<task-notification>\s*<task-id>[^<]+</task-id>` +
+var lastNotice = lazy.Regexp(`^<task-notification>\s*<task-id>[^<]+</task-id>` +
 	`\s*<tool-use-id>([^<]+)</tool-use-id>` +
 	`\s*(?:<output-file>[^<]*</output-file>\s*)?<status>(?:completed|failed|killed|stopped)</status>`)
 
 func (t *Trace) isLastNotice(text string) bool {
-	match := lastNotice.FindStringSubmatch(text)
+	match := lastNotice().FindStringSubmatch(text)
 	return match != nil && match[1] == t.Call
 }
 
@@ -179,7 +179,7 @@ func backgroundTask(response jsontext.Value) string {
 }
 
 // codexStopped matches the output of a command that no longer runs. That of any other may come while it does.
-var codexStopped = regexp.MustCompile(`^(exec_command failed|(?:(?:Chunk ID|Wall time)[^\n]*\n)+Process exited with)`)
+var codexStopped = lazy.Regexp(`^(exec_command failed|(?:(?:Chunk ID|Wall time)[^\n]*\n)+Process exited with)`)
 
 func codexEnding(t *Trace, line []byte) Ending {
 	var row struct {
@@ -195,7 +195,7 @@ func codexEnding(t *Trace, line []byte) Ending {
 	var text string
 	_ = json.Unmarshal(row.Payload.Output, &text, lenient) // a server's is a list
 	if kind := row.Payload.Type; kind == "custom_tool_call_output" ||
-		kind == "function_call_output" && codexStopped.MatchString(text) {
+		kind == "function_call_output" && codexStopped().MatchString(text) {
 		return Ended
 	}
 	return MayRun

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -200,11 +200,11 @@ func isSet(value jsontext.Value) bool {
 }
 
 // leavesFolder matches a glob, or a list of them, that may reach outside the folder searched.
-var leavesFolder = regexp.MustCompile(`\.\.|(^|[{,"])[/~]`)
+var leavesFolder = lazy.Regexp(`\.\.|(^|[{,"])[/~]`)
 
 // widenFor makes a search cover the whole disk, if the glob in argument may leave its folder.
 func (c *Call) widenFor(argument string) {
-	if leavesFolder.Match(c.arguments[argument]) {
+	if leavesFolder().Match(c.arguments[argument]) {
 		c.Paths = []string{"/"}
 	}
 }

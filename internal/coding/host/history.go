@@ -8,12 +8,12 @@ import (
 	"maps"
 	"math"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/labelseal/labelseal/engine/store"
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // Inherited reports whether, by the time of a prompt, the host has given the
@@ -34,11 +34,11 @@ func (h *Host) LateOutput(site Site, workspace string) string {
 	return h.lateOutput(h, site, workspace)
 }
 
-var notice = regexp.MustCompile(`<task-notification>\s*<task-id>([^<]+)</task-id>`)
+var notice = lazy.Regexp(`<task-notification>\s*<task-id>([^<]+)</task-id>`)
 
 // Notifiers returns the ids of the tasks in the background whose notices Claude Code has put in a prompt.
 func (e *Event) Notifiers() (tasks []string) {
-	for _, match := range notice.FindAllStringSubmatch(e.Prompt, -1) {
+	for _, match := range notice().FindAllStringSubmatch(e.Prompt, -1) {
 		tasks = append(tasks, match[1])
 	}
 	return tasks

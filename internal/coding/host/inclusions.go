@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"io/fs"
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // Inclusions are what a host adds to a prompt or a skill before its model sees that. No tool's hook runs for them.
@@ -28,13 +29,13 @@ func (h *Host) Inclusions(site Site, event *Event) (in Inclusions) {
 
 var (
 	// mention matches @path, @"a path" and @a\ path.
-	mention = regexp.MustCompile(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
+	mention = lazy.Regexp(`@(?:"([^"]+)"|((?:\\.|[^\s#])+))`)
 	// resource matches @server:uri, and not @file:12 or git@host:path.
-	resource = regexp.MustCompile(`(?:^|[^\w])@"?([\w.-]+):[A-Za-z/]`)
+	resource = lazy.Regexp(`(?:^|[^\w])@"?([\w.-]+):[A-Za-z/]`)
 )
 
 func (in *Inclusions) addMentions(text string) {
-	for _, match := range mention.FindAllStringSubmatch(text, -1) {
+	for _, match := range mention().FindAllStringSubmatch(text, -1) {
 		written := strings.ReplaceAll(match[1]+match[2], `\`, "")
 		for _, path := range []string{written, strings.TrimRight(written, `.,;:!?)]}'"`+"`")} {
 			if path != "" {
@@ -45,21 +46,21 @@ func (in *Inclusions) addMentions(text string) {
 }
 
 func (in *Inclusions) addResources(text string) {
-	for _, match := range resource.FindAllStringSubmatch(text, -1) {
+	for _, match := range resource().FindAllStringSubmatch(text, -1) {
 		in.Servers = append(in.Servers, match[1])
 	}
 }
 
 var (
-	slashCommand = regexp.MustCompile(`^\s*/([\w:.-]+)(\s+\(MCP\))?(?:\s|$)`)
+	slashCommand = lazy.Regexp(`^\s*/([\w:.-]+)(\s+\(MCP\))?(?:\s|$)`)
 	// claudeRuns matches a command in a skill, and a subagent's list of the skills that it begins with.
-	claudeRuns = regexp.MustCompile("!`|```!|(?m)^skills:")
+	claudeRuns = lazy.Regexp("!`|```!|(?m)^skills:")
 )
 
 func claudeInclude(h *Host, site Site, event *Event, in *Inclusions) {
 	in.addResources(event.Prompt)
 	skill := strings.TrimPrefix(event.Call.text("skill"), "/")
-	typed := slashCommand.FindStringSubmatch(event.Prompt)
+	typed := slashCommand().FindStringSubmatch(event.Prompt)
 	if typed != nil {
 		skill = typed[1]
 	}
@@ -85,7 +86,7 @@ func claudeInclude(h *Host, site Site, event *Event, in *Inclusions) {
 	for _, path := range paths {
 		if isRegular(path) {
 			text, err := readSettings(path)
-			found, in.Runs, in.Files = true, in.Runs || err != nil || claudeRuns.Match(text), append(in.Files, path)
+			found, in.Runs, in.Files = true, in.Runs || err != nil || claudeRuns().Match(text), append(in.Files, path)
 			in.addMentions(string(text))
 			in.addResources(string(text))
 		}
@@ -93,7 +94,7 @@ func claudeInclude(h *Host, site Site, event *Event, in *Inclusions) {
 	in.Runs = in.Runs || skill != "" && !found // a plugin's or a built-in one may hold anything
 }
 
-var geminiPlaceholder = regexp.MustCompile(`!\{|@\{([^}]*)\}|\{\{args\}\}`)
+var geminiPlaceholder = lazy.Regexp(`!\{|@\{([^}]*)\}|\{\{args\}\}`)
 
 // geminiInclude gets a custom command only once it is filled in, so it knows one by the words that it opens with.
 func geminiInclude(h *Host, site Site, event *Event, in *Inclusions) {
@@ -107,10 +108,10 @@ func geminiInclude(h *Host, site Site, event *Event, in *Inclusions) {
 		if filepath.Ext(path) != ".toml" || readTOML(path, &command) != nil {
 			return nil //nolint:nilerr // Gemini CLI drops it too
 		}
-		opening := strings.TrimSpace(geminiPlaceholder.Split(command.Prompt, 2)[0])
+		opening := strings.TrimSpace(geminiPlaceholder().Split(command.Prompt, 2)[0])
 		if command.Prompt != "" && strings.Contains(event.Prompt, opening) {
 			in.Files = append(in.Files, path)
-			for _, match := range geminiPlaceholder.FindAllStringSubmatch(command.Prompt, -1) {
+			for _, match := range geminiPlaceholder().FindAllStringSubmatch(command.Prompt, -1) {
 				if in.Runs = in.Runs || match[0] == "!{"; match[1] != "" {
 					in.Files = append(in.Files, strings.TrimSpace(match[1]))
 				}

@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // anyFile stands for instructions whose place we cannot tell.
@@ -173,13 +175,13 @@ func claudeExtras(h *Host, site Site, event *Event) (more extras, err error) {
 	return more, err
 }
 
-var notInProjectName = regexp.MustCompile(`[^A-Za-z0-9]`)
+var notInProjectName = lazy.Regexp(`[^A-Za-z0-9]`)
 
 // claudeProjects lists the folders in which Claude Code may keep what it knows of a repository.
 func claudeProjects(h *Host, site Site, root string) (folders []string) {
 	const maxName = 200 // a longer one is cut, and ends in a hash
 	projects := filepath.Join(h.Folder(site), h.TranscriptsName)
-	name := notInProjectName.ReplaceAllStringFunc(root, func(character string) string {
+	name := notInProjectName().ReplaceAllStringFunc(root, func(character string) string {
 		return strings.Repeat("-", len(utf16.Encode([]rune(character))))
 	})
 	if len(name) <= maxName {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/terminal"
 )
 
@@ -26,7 +27,7 @@ const shellWord = `((?:[\w./:=@+~-]|'[^']*'|\\')+)`
 
 var (
 	// ownCommand matches the whole command of one of our hooks, and captures its program and its state folder.
-	ownCommand = regexp.MustCompile("^" + regexp.QuoteMeta(launcher) + shellWord + ` hook run --host \w+ --state ` +
+	ownCommand = lazy.Regexp("^" + regexp.QuoteMeta(launcher) + shellWord + ` hook run --host \w+ --state ` +
 		shellWord + "$")
 )
 
@@ -111,7 +112,7 @@ func (d *document) ownHooks() (found []installedHook) {
 					If    string `json:"if"`
 				}
 				d.decode(fmt.Sprint(at, "/hooks/", i), &hook.handler, &options)
-				if ownCommand.MatchString(hook.Command) {
+				if ownCommand().MatchString(hook.Command) {
 					hook.narrowed = cmp.Or(matcher, "*") != "*" || options.Async || options.If != ""
 					found = append(found, hook)
 				}
@@ -173,7 +174,7 @@ func (h *Host) Command(site Site) (program, state string) {
 		return "", ""
 	}
 	unquote := strings.NewReplacer(`'\''`, "'", "'", "").Replace
-	words := ownCommand.FindStringSubmatch(installed[0].Command)
+	words := ownCommand().FindStringSubmatch(installed[0].Command)
 	state = site.AtHome(unquote(words[2]))
 	return BehindLink(state, site.AtHome(unquote(words[1]))), state
 }

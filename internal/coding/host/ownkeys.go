@@ -93,7 +93,7 @@ func withoutOwnKeys(text, original []byte) []byte {
 			next = s
 		}
 	}
-	return setAsideLines.ReplaceAll(kept, nil)
+	return setAsideLines().ReplaceAll(kept, nil)
 }
 
 // holds reports whether a TOML text has the setting of a line, however it spells it.

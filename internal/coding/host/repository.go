@@ -3,9 +3,10 @@ package host
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // foldersAbove lists the folders from the top of the repository down to the
@@ -123,9 +124,9 @@ type gitSettings struct {
 }
 
 var (
-	gitSetting = regexp.MustCompile(
+	gitSetting = lazy.Regexp(
 		`(?im)^[ \t]*(?:\[([\w.]+).*?\])?[ \t]*(?:([a-z][\w-]*)[ \t]*=[ \t]*((?:"[^"\n]*"|[^"#;\r\n])*))?`)
-	gitLogin = regexp.MustCompile(
+	gitLogin = lazy.Regexp(
 		`(?im)https?://([^/\s:@]*:[^/\s@]+|[\w-]{30,})@|^\s*(extraheader|\w*token|\w*pass(word)?)\s*=\s*\S`)
 )
 
@@ -135,11 +136,11 @@ func readGitSettings(site Site, files []string, top string) (s gitSettings) {
 	const maxFiles = 64
 	for i := 0; i < len(files) && i < maxFiles; i++ { // an include adds to files
 		text, _ := readSettings(files[i]) // git cannot read it either
-		if gitLogin.Match(text) {
+		if gitLogin().Match(text) {
 			s.logins = append(s.logins, files[i])
 		}
 		var section string
-		for _, match := range gitSetting.FindAllStringSubmatch(string(text), -1) {
+		for _, match := range gitSetting().FindAllStringSubmatch(string(text), -1) {
 			if match[1] != "" {
 				section = strings.TrimSuffix(strings.ToLower(match[1]), "if") // includeIf
 			}

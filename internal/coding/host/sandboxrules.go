@@ -47,7 +47,7 @@ func (a *Additions) Allow(site Site, workspace string, folders, variables []stri
 		a.Read = append(a.Read, folder)
 	}
 	for _, name := range variables {
-		if name = strings.TrimSpace(name); !shellName.MatchString(name) {
+		if name = strings.TrimSpace(name); !shellName().MatchString(name) {
 			return errors.New("--allow-variable takes a variable's name alone")
 		}
 		a.Variables = append(a.Variables, name)

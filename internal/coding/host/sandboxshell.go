@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // Scratch is the folder, at the top of a workspace, for its commands' caches and temporary files. It lies there
@@ -46,7 +46,7 @@ func (h *Host) ShownVariables(site Site, workspace string, rules Rules) []string
 // HidesVariablesAtStart reports whether commands see each variable that [Host.Prepare] did not find.
 func (h *Host) HidesVariablesAtStart() bool { return h.Host == hostfacts.Claude }
 
-var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+var shellName = lazy.Regexp(`^[A-Za-z_]\w*$`)
 
 // TrySandbox starts a process in the way that the host's sandbox does, and says why that failed.
 func (h *Host) TrySandbox(ctx context.Context) error {

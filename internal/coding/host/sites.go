@@ -2,15 +2,16 @@ package host
 
 import (
 	"path/filepath"
-	"regexp"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 var (
 	// inserted matches where a host's own text may begin in a prompt: a subagent's answer, a notice or a file.
-	inserted = regexp.MustCompile(`<[A-Za-z][\w-]*[\s>]|--- Content from`)
+	inserted = lazy.Regexp(`<[A-Za-z][\w-]*[\s>]|--- Content from`)
 	// namedSite matches the host of a URL, or a bare name. Most endings are left out, as in README.md they name a file.
-	namedSite = regexp.MustCompile(`(?i)\bhttps?://([a-z0-9.-]*[a-z0-9])(?:[:/?#\s"'` + "`" + `)\]>,;!]|\.?$|\.\s)|` +
+	namedSite = lazy.Regexp(`(?i)\bhttps?://([a-z0-9.-]*[a-z0-9])(?:[:/?#\s"'` + "`" + `)\]>,;!]|\.?$|\.\s)|` +
 		`(?:^|[\s"'` + "`" + `(])((?:[a-z0-9-]+\.)+(?:com|org|net|edu|gov|io|dev)|localhost)(?:[^\w.@-]|\.?$|\.\s)`)
 )
 
@@ -20,11 +21,11 @@ func (e *Event) NamedSites() (sites []string) {
 		return nil
 	}
 	typed := e.Prompt
-	if at := inserted.FindStringIndex(typed); at != nil {
+	if at := inserted().FindStringIndex(typed); at != nil {
 		typed = typed[:at[0]]
 	}
 	for word := range strings.FieldsSeq(typed) {
-		if match := namedSite.FindStringSubmatch(word); match != nil {
+		if match := namedSite().FindStringSubmatch(word); match != nil {
 			sites = append(sites, strings.ToLower(match[1]+match[2]))
 		}
 	}

@@ -5,18 +5,19 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // maxRecords bounds the search of a folder of transcripts.
 const maxRecords = 2000
 
 var (
-	conversationID = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	conversationID = lazy.Regexp(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 	// notRecorded matches what lies among the transcripts, and is written by a tool or holds no text of a model's.
-	notRecorded = regexp.MustCompile(`^/[^/]+/(memory|plans|\.project_root|[^/]+/plans)(/|$)|^/bin(/|$)`)
+	notRecorded = lazy.Regexp(`^/[^/]+/(memory|plans|\.project_root|[^/]+/plans)(/|$)|^/bin(/|$)`)
 )
 
 // Recorded lists the conversations whose words the host keeps at a clean path, or below it. The list has "" if
@@ -45,7 +46,7 @@ func recordedBelow(records, top string) (conversations []string) {
 	// What we cannot read, the host's tools cannot either.
 	_ = filepath.WalkDir(top, func(path string, entry fs.DirEntry, _ error) error {
 		name := path[len(records):]
-		if entry == nil || entry.IsDir() || notRecorded.MatchString(name) {
+		if entry == nil || entry.IsDir() || notRecorded().MatchString(name) {
 			return nil
 		}
 		if len(conversations) == maxRecords {
@@ -56,7 +57,7 @@ func recordedBelow(records, top string) (conversations []string) {
 		if project, rest, _ := strings.Cut(strings.TrimPrefix(name, "/"), "/"); strings.HasPrefix(project, "-") {
 			name = rest
 		}
-		id := conversationID.FindString(name)
+		id := conversationID().FindString(name)
 		if id == "" && entry.Type().IsRegular() {
 			id = conversationIn(path)
 		}
@@ -72,7 +73,7 @@ func conversationIn(path string) string {
 	if !strings.HasPrefix(start, `{"sessionId":"`) {
 		return ""
 	}
-	return conversationID.FindString(start)
+	return conversationID().FindString(start)
 }
 
 func openingOf(path string) string {

@@ -9,12 +9,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/labelseal/labelseal/internal/lazy"
 )
 
 // TrialConversation is the id under which [Host.Try] makes its call. The hook must deny that call with
@@ -85,9 +86,9 @@ var ErrNoVerdict = errors.New("we could not ask it whether it accepts each of yo
 
 var (
 	// claudeComplaint matches a line of "claude doctor" about a setting.
-	claudeComplaint = regexp.MustCompile(`(?m)^- \S.*settings\.json › (.+)$`)
+	claudeComplaint = lazy.Regexp(`(?m)^- \S.*settings\.json › (.+)$`)
 	// claudeTolerates matches one after which it still loads the rest of the file.
-	claudeTolerates = regexp.MustCompile(`\b(ignored|skipped|was removed)\b`)
+	claudeTolerates = lazy.Regexp(`\b(ignored|skipped|was removed)\b`)
 )
 
 // claudeVerdict shows Claude Code a copy of the file in an empty folder, so that it changes and starts nothing of
@@ -119,8 +120,8 @@ func claudeVerdict(ctx context.Context, h *Host, site Site) error {
 	defer stop()
 	cmd.Env = append(cmd.Env, h.FolderVariable+"="+folder, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1")
 	output, err := cmd.Output()
-	for _, complaint := range claudeComplaint.FindAllStringSubmatch(string(output), -1) {
-		if strings.Contains(complaint[0], filepath.Base(folder)) && !claudeTolerates.MatchString(complaint[1]) {
+	for _, complaint := range claudeComplaint().FindAllStringSubmatch(string(output), -1) {
+		if strings.Contains(complaint[0], filepath.Base(folder)) && !claudeTolerates().MatchString(complaint[1]) {
 			return h.rejects(h.HooksFile(site), errors.New(complaint[1]))
 		}
 	}

@@ -13,7 +13,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -21,6 +20,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/internal/mcpauth"
@@ -228,7 +228,7 @@ func bareEntries(document *object) map[string][]*member {
 	return entries
 }
 
-var unfitForName = regexp.MustCompile(`[^A-Za-z0-9._-]+|_{2,}|^_|_$`)
+var unfitForName = lazy.Regexp(`[^A-Za-z0-9._-]+|_{2,}|^_|_$`)
 
 // fitName turns a host's name for a server into a valid one. It depends only on that name, so pins
 // and policies keep matching.
@@ -236,7 +236,7 @@ func fitName(name string) string {
 	if mcpwire.CheckServerName(name) == nil {
 		return name
 	}
-	fitted := strings.Trim(unfitForName.ReplaceAllString(name, "-"), "-_")
+	fitted := strings.Trim(unfitForName().ReplaceAllString(name, "-"), "-_")
 	if mcpwire.CheckServerName(fitted) == nil && utf8.RuneCountInString(name) == len(name) {
 		return fitted
 	}

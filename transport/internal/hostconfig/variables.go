@@ -13,6 +13,7 @@ import (
 	"github.com/joho/godotenv"
 
 	"github.com/labelseal/labelseal/internal/hostfacts"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/internal/textfile"
 )
@@ -45,9 +46,9 @@ var (
 	shell   = regexp.MustCompile(bracesPattern + `|\$\w+`)
 	bare    = regexp.MustCompile(`\{(?:env|file):[^}]+\}`)
 
-	wholeVariable   = regexp.MustCompile(`^(Bearer )?(\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)$`)
-	windowsVariable = regexp.MustCompile(`%(\w+)%`)
-	notInVariable   = regexp.MustCompile(`\W`)
+	wholeVariable   = lazy.Regexp(`^(Bearer )?(\$[A-Z_][A-Z0-9_]*|%[A-Z_][A-Z0-9_]*%)$`)
+	windowsVariable = lazy.Regexp(`%(\w+)%`)
+	notInVariable   = lazy.Regexp(`\W`)
 )
 
 // variable looks a variable up. It counts as unset if its value is still the reference that the
@@ -159,7 +160,7 @@ func (r *reader) readInputs(section *object) {
 
 // input returns what VS Code has asked its user for, and passed on in a variable.
 func (e *entry) input(id, use string) string {
-	name := inputPrefix + strings.ToUpper(notInVariable.ReplaceAllString(id, "_"))
+	name := inputPrefix + strings.ToUpper(notInVariable().ReplaceAllString(id, "_"))
 	if other := e.file.variables[name]; other != "" && other != use {
 		e.fail(fmt.Sprintf("%s and %s would share the variable %s; rename one",
 			names.Quote(use), names.Quote(other), name))
@@ -218,10 +219,10 @@ func (e *entry) environment() (env []string) {
 // expandValue is for a variable or header. It warns of a reference that only some hosts would replace.
 func (e *entry) expandValue(name, text string) string {
 	if e.file.host == gemini && runtime.GOOS == "windows" {
-		text = windowsVariable.ReplaceAllString(text, "$${$1}")
+		text = windowsVariable().ReplaceAllString(text, "$${$1}")
 	}
 	value := e.expand(text)
-	if value == text && e.file.host == anyHost && wholeVariable.MatchString(text) {
+	if value == text && e.file.host == anyHost && wholeVariable().MatchString(text) {
 		e.file.note("The server %s gets %s as it is written. To pass a variable, write ${NAME}.",
 			e.server.Name, names.Quote(name))
 	}

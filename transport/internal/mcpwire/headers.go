@@ -6,12 +6,12 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
 
@@ -87,7 +87,7 @@ func mirror(mirrored map[string]jsontext.Value, schema, arguments jsontext.Value
 
 const mirrorKeyword = "x-mcp-header"
 
-var headerToken = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
+var headerToken = lazy.Regexp("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
 // CheckMirrors reports an x-mcp-header for which a client over HTTP must leave the tool out.
 func CheckMirrors(schema jsontext.Value) error {
@@ -121,7 +121,7 @@ func checkMirrors(schema jsontext.Value, seen map[string]bool, reachable bool) (
 
 func checkMirror(name, typeName string, seen map[string]bool, reachable bool) error {
 	switch {
-	case !headerToken.MatchString(name):
+	case !headerToken().MatchString(name):
 		return errors.New("an x-mcp-header is not a header's name")
 	case seen[strings.ToLower(name)]:
 		return errors.New("an x-mcp-header is repeated")

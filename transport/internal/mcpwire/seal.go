@@ -4,12 +4,12 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/names"
 	"github.com/labelseal/labelseal/transport/internal/jsonrpc"
 )
@@ -17,11 +17,11 @@ import (
 // InputsKey is the member of a request's _meta that names what is passed by reference.
 const InputsKey = "labelseal/inputs"
 
-var serverName = regexp.MustCompile(`^[A-Za-z0-9.-]+(_[A-Za-z0-9.-]+)*$`)
+var serverName = lazy.Regexp(`^[A-Za-z0-9.-]+(_[A-Za-z0-9.-]+)*$`)
 
 // CheckServerName accepts a name that N/t and N__t can both be split at.
 func CheckServerName(name string) error {
-	if len(name) > 64 || !serverName.MatchString(name) {
+	if len(name) > 64 || !serverName().MatchString(name) {
 		return fmt.Errorf("%s cannot name a server: use up to 64 letters, digits, dots and hyphens, "+
 			"with single underscores between them", names.Quote(name))
 	}

@@ -5,19 +5,19 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/labelseal/labelseal/internal/lazy"
 	"github.com/labelseal/labelseal/internal/storepath"
 	"github.com/labelseal/labelseal/transport/internal/mcpclient"
 )
 
 // version matches what may follow a program's name: @1.2, ==1.2, :latest, .exe.
-var version = regexp.MustCompile(`(\b(@|==|>=)[^/]+|:[\w.-]+|\.(exe|cmd))$`)
+var version = lazy.Regexp(`(\b(@|==|>=)[^/]+|:[\w.-]+|\.(exe|cmd))$`)
 
-var filePath = regexp.MustCompile(`^([/.]|[A-Za-z]:/)`)
+var filePath = lazy.Regexp(`^([/.]|[A-Za-z]:/)`)
 
 // IsRunBy reports whether an entry of the user's config names the real server.
 // A server chooses what to call its tools, but it does not write that entry.
@@ -29,9 +29,9 @@ func (p *Preset) IsRunBy(entry mcpclient.Config) bool {
 
 func (p *Preset) programAt(command mcpclient.Command) int {
 	return slices.IndexFunc(command.Args, func(word string) bool {
-		word = version.ReplaceAllString(strings.ReplaceAll(word, `\`, "/"), "")
+		word = version().ReplaceAllString(strings.ReplaceAll(word, `\`, "/"), "")
 		// Anyone can publish @anyone/NAME or anyone/NAME, so only a file's path may have more around the name.
-		isPath := filePath.MatchString(word)
+		isPath := filePath().MatchString(word)
 		return slices.ContainsFunc(p.Programs, func(program string) bool {
 			inPackage := strings.HasPrefix(program, "@") && strings.Contains("/"+word, "/node_modules/"+program+"/")
 			return word == program || inPackage || isPath && strings.HasSuffix(word, "/"+program)
@@ -125,7 +125,7 @@ func (p *Preset) WithFeature(entry mcpclient.Config) mcpclient.Config {
 	// A container gets only the variables that its command names.
 	at := p.programAt(*command)
 	named := slices.ContainsFunc(command.Args, func(arg string) bool { return strings.Contains(arg, feature.Variable) })
-	if !named && slices.Contains(command.Args[:at], "run") && !filePath.MatchString(command.Args[at]) {
+	if !named && slices.Contains(command.Args[:at], "run") && !filePath().MatchString(command.Args[at]) {
 		command.Args = slices.Concat(command.Args[:at], []string{"-e", feature.Variable}, command.Args[at:])
 	}
 	return entry
