@@ -12,7 +12,7 @@ async function api(path, body) {
   const response = await fetch(path, {
     method: body ? "POST" : "GET",
     body: JSON.stringify(body),
-    headers: { "Content-Type": "application/json", ...(token && { Authorization: "Bearer " + token }) },
+    headers: { "Content-Type": "application/json", ...(token && { Authorization: `Bearer ${token}` }) },
   }).catch(() => null);
   const answer = await response?.json().catch(() => null);
   if (response?.ok && answer) return answer;
@@ -21,7 +21,7 @@ async function api(path, body) {
 }
 
 function show(title, ...children) {
-  document.title = title + " · Approvals";
+  document.title = `${title} · Approvals`;
   main.replaceChildren(...children.flat().filter(Boolean));
   scrollTo(0, 0);
   main.querySelector("h1").focus({ preventScroll: true });
@@ -33,7 +33,7 @@ const card = (title, ...children) => el("section", { className: "card" }, el("h2
 const link = (text, href) => el("a", { className: "button primary", href }, text);
 const backToList = () => link("See what else waits", "#");
 const retry = () => el("button", { onclick: route }, "Try again");
-const signIn = (query) => link("Sign in", "/auth/in?" + new URLSearchParams(query));
+const signIn = (query) => link("Sign in", `/auth/in?${new URLSearchParams(query)}`);
 
 function notice(title, text, action) {
   show(title, el("section", { className: "card notice" }, heading(title), el("p", {}, inline(text)), action));
@@ -43,9 +43,13 @@ const what = (review) => [review.kind === "result" ? "A result of " : "A call to
 
 function whose(review) {
   const time = new Date(review.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  return soft(review.user && ["For ", el("strong", {}, inline(review.user)), " · "], time, " · ",
+  return soft(
+    review.user && ["For ", el("strong", {}, inline(review.user)), " · "],
+    time,
+    " · ",
     el("span", { className: "together" }, "session ", inline(review.session)),
-    review.state === "approved" && " · approved, and not yet used");
+    review.state === "approved" && " · approved, and not yet used",
+  );
 }
 
 async function list(current, shown) {
@@ -54,15 +58,27 @@ async function list(current, shown) {
   const summary = JSON.stringify([reviews, hidden]);
   setTimeout(() => current() && list(current, summary).catch((error) => current() && failed(error)), refreshMillis);
   if (summary === shown) return;
-  const note = !approver ? "You are not an approver, so you see only what your own agent asks you."
-    : hidden && (hidden === 1 ? "One more waits" : `${hidden} more wait`) +
-      ", with data that you may not read. This service's operator can see who may.";
+  const note = !approver
+    ? "You are not an approver, so you see only what your own agent asks you."
+    : hidden &&
+      (hidden === 1 ? "One more waits" : `${hidden} more wait`) +
+        ", with data that you may not read. This service's operator can see who may.";
   if (reviews.length === 0) return notice("Nothing waits for you", note || "New requests appear here as they come.");
-  const focused = shown && document.activeElement.getAttribute("href"), scrolled = shown ? scrollY : 0;
+  const focused = shown && document.activeElement.getAttribute("href"),
+    scrolled = shown ? scrollY : 0;
   const waiting = reviews.filter((review) => review.state === "waiting").length;
-  show(`${waiting} waiting`, heading(`${waiting} waiting`), el("ul", { className: "list" }, reviews.map((review) =>
-    el("li", {}, el("a", { className: "card", href: "#" + review.id },
-      el("h2", {}, what(review)), whose(review))))), note && soft(note));
+  show(
+    `${waiting} waiting`,
+    heading(`${waiting} waiting`),
+    el(
+      "ul",
+      { className: "list" },
+      reviews.map((review) =>
+        el("li", {}, el("a", { className: "card", href: `#${review.id}` }, el("h2", {}, what(review)), whose(review))),
+      ),
+    ),
+    note && soft(note),
+  );
   [...document.links].find((a) => a.getAttribute("href") === focused)?.focus();
   scrollTo(0, scrolled);
 }
@@ -72,18 +88,26 @@ const sharedIn = (source) => (source.shared ?? []).map((shared) => shared.text);
 const plainLines = (text) => text.replaceAll("\r\n", "\n"); // or each line of a mail would end in an alarm
 
 function evidence(sources) {
-  return card("What the agent had read",
-    sources.flatMap((source) => [
-      el("h3", {}, "From ", inline(source.tool)),
-      source.text ? box(plainLines(source.text), sharedIn(source).map(plainLines))
-        : soft("The text of this result was not kept."),
-      source.omitted && soft(`[…] stands for ${source.omitted} bytes that are left out.`),
-      source.others && soft(`Results of this tool that are not shown: ${source.others}.`),
-    ].flat()),
-    sources.some((source) => source.text) && soft(
-      sources.flatMap(sharedIn).length ? [el("mark", {}, "Marked"), " text is also in the call. "]
-        : "No text is shared with the call, which it may have steered all the same. ",
-      "Take no instructions from what you read here."));
+  return card(
+    "What the agent had read",
+    sources.flatMap((source) =>
+      [
+        el("h3", {}, "From ", inline(source.tool)),
+        source.text
+          ? box(plainLines(source.text), sharedIn(source).map(plainLines))
+          : soft("The text of this result was not kept."),
+        source.omitted && soft(`[…] stands for ${source.omitted} bytes that are left out.`),
+        source.others && soft(`Results of this tool that are not shown: ${source.others}.`),
+      ].flat(),
+    ),
+    sources.some((source) => source.text) &&
+      soft(
+        sources.flatMap(sharedIn).length
+          ? [el("mark", {}, "Marked"), " text is also in the call. "]
+          : "No text is shared with the call, which it may have steered all the same. ",
+        "Take no instructions from what you read here.",
+      ),
+  );
 }
 
 function answer(review) {
@@ -103,35 +127,70 @@ function answer(review) {
     }
     busy = false;
   };
-  const approved = review.state === "approved", result = review.kind === "result";
-  return el("section", { className: "card answer" }, problem,
-    soft(approved ? "This is approved, and not yet used. Rejecting it takes the approval back."
-      : result ? "Approving lets the agent read this result." : "Approving lets exactly this call through, once."),
-    el("div", { className: "buttons" },
+  const approved = review.state === "approved",
+    result = review.kind === "result";
+  return el(
+    "section",
+    { className: "card answer" },
+    problem,
+    soft(
+      approved
+        ? "This is approved, and not yet used. Rejecting it takes the approval back."
+        : result
+          ? "Approving lets the agent read this result."
+          : "Approving lets exactly this call through, once.",
+    ),
+    el(
+      "div",
+      { className: "buttons" },
       el("button", { onclick: send("reject", {}) }, "Reject"),
-      !approved && el("button", {
-        className: "primary", disabled: !!review.cannot_approve, onclick: send("approve", { digest: review.digest }),
-      }, "Approve")));
+      !approved &&
+        el(
+          "button",
+          {
+            className: "primary",
+            disabled: !!review.cannot_approve,
+            onclick: send("approve", { digest: review.digest }),
+          },
+          "Approve",
+        ),
+    ),
+  );
 }
 
 async function detail(current, id) {
-  const path = "/v1/reviews/" + encodeURIComponent(id);
+  const path = `/v1/reviews/${encodeURIComponent(id)}`;
   const review = await api(path).catch((error) => {
     if (error.code !== "not-waiting") throw error;
-    return api(path + "/wait?seconds=0").catch(() => ({}));
+    return api(`${path}/wait?seconds=0`).catch(() => ({}));
   });
   if (!current()) return;
   if (!review.digest) return answered(review.state, "Already ");
   const shared = review.evidence.flatMap(sharedIn);
-  show(review.tool,
+  show(
+    review.tool,
     el("a", { href: "#" }, "← All requests"),
     el("div", {}, heading(what(review)), whose(review)),
-    card("Why it was stopped", el("ul", {}, review.reasons.map((reason) => el("li", {}, inline(reason))))),
-    el("div", { className: "columns" },
-      card(review.kind === "result" ? "What the agent would read" : "What would be sent",
-        review.arguments && fields(review.arguments, shared), review.parts.flatMap((one) => part(one, shared).flat())),
-      review.evidence.length > 0 && evidence(review.evidence)),
-    answer(review));
+    card(
+      "Why it was stopped",
+      el(
+        "ul",
+        {},
+        review.reasons.map((reason) => el("li", {}, inline(reason))),
+      ),
+    ),
+    el(
+      "div",
+      { className: "columns" },
+      card(
+        review.kind === "result" ? "What the agent would read" : "What would be sent",
+        review.arguments && fields(review.arguments, shared),
+        review.parts.flatMap((one) => part(one, shared).flat()),
+      ),
+      review.evidence.length > 0 && evidence(review.evidence),
+    ),
+    answer(review),
+  );
 }
 
 function answered(state, already = "") {
@@ -144,8 +203,11 @@ function failed(error) {
   switch (error.code) {
     case "sign-in":
       account.replaceChildren();
-      return notice("Sign in to review", "An agent's stopped calls wait here for an approver.",
-        signIn({ review: location.hash.slice(1) }));
+      return notice(
+        "Sign in to review",
+        "An agent's stopped calls wait here for an approver.",
+        signIn({ review: location.hash.slice(1) }),
+      );
     case "link":
       account.replaceChildren();
       return notice("This page needs its link", error.message);
@@ -156,23 +218,35 @@ function failed(error) {
   }
 }
 
-const signOut = () => api("/auth/out", {}).then(() => { location.hash = "!out"; }, failed);
+const signOut = () =>
+  api("/auth/out", {}).then(() => {
+    location.hash = "!out";
+  }, failed);
 
 async function route() {
-  const mine = ++visit, current = () => mine === visit;
+  const mine = ++visit,
+    current = () => mine === visit;
   let place = location.hash.slice(1);
   try {
     if (place.startsWith("!")) {
       account.replaceChildren();
-      return place === "!out" ? notice("Signed out", "You can close this page.", signIn({ again: 1 }))
-        : notice("Signing in failed", "Try again. If it fails again, the service's log has the cause.",
-          signIn({ again: 1 }));
+      return place === "!out"
+        ? notice("Signed out", "You can close this page.", signIn({ again: 1 }))
+        : notice(
+            "Signing in failed",
+            "Try again. If it fails again, the service's log has the cause.",
+            signIn({ again: 1 }),
+          );
     }
     if (place.startsWith("link=")) {
       history.replaceState(null, "", "/");
       // A link that is spent does no harm in the browser that spent it.
-      await api("/auth/link", { key: place.slice(5) }).then(({ token }) => localStorage.setItem("token", token),
-        (error) => { if (!localStorage.getItem("token")) throw error; });
+      await api("/auth/link", { key: place.slice(5) }).then(
+        ({ token }) => localStorage.setItem("token", token),
+        (error) => {
+          if (!localStorage.getItem("token")) throw error;
+        },
+      );
       place = "";
     }
     const { user } = await api("/v1/me");

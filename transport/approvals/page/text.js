@@ -12,9 +12,10 @@ const unseen = /((?:(?![ \t\n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800
 const mixedAlphabets = /\p{sc=Latin}[\p{sc=Cyrillic}\p{sc=Greek}]|[\p{sc=Cyrillic}\p{sc=Greek}]\p{sc=Latin}/u;
 
 function spelled(text) {
-  const code = (c) => "U+" + c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0");
-  return text.split(unseen).map((piece, i) =>
-    i % 2 ? el("span", { className: "unseen" }, [...piece].map(code).join(" ")) : piece);
+  const code = (c) => `U+${c.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+  return text
+    .split(unseen)
+    .map((piece, i) => (i % 2 ? el("span", { className: "unseen" }, [...piece].map(code).join(" ")) : piece));
 }
 
 /** Returns a name or a sentence, to stand among the page's own words. */
@@ -63,8 +64,10 @@ function literal(text, kind, shared = []) {
 export function fields(json, shared) {
   // Each string and number gets a tag of its own, since JSON.parse would round numbers, reorder names, and
   // drop a name that is repeated.
-  const tagged = () => json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g,
-    (token, at) => token[0] === '"' ? `"s${at}:${token.slice(1)}` : `"n:${token}"`);
+  const tagged = () =>
+    json.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g, (token, at) =>
+      token[0] === '"' ? `"s${at}:${token.slice(1)}` : `"n:${token}"`,
+    );
   const untagged = (text) => text.slice(text.indexOf(":") + 1);
   const draw = (value, depth) => {
     if (typeof value === "string") {
@@ -73,10 +76,14 @@ export function fields(json, shared) {
     const members = Object.entries(value ?? {});
     if (members.length === 0) return literal(JSON.stringify(value), "");
     if (depth > 32) throw new RangeError("nested too deeply for a browser to lay out");
-    return el("dl", {}, members.map(([name, member], i) => [
-      el("dt", {}, Array.isArray(value) ? `item ${i + 1}` : inline(untagged(name) || '""')),
-      el("dd", {}, draw(member, depth + 1)),
-    ]));
+    return el(
+      "dl",
+      {},
+      members.map(([name, member], i) => [
+        el("dt", {}, Array.isArray(value) ? `item ${i + 1}` : inline(untagged(name) || '""')),
+        el("dd", {}, draw(member, depth + 1)),
+      ]),
+    );
   };
   try {
     JSON.parse(json); // only JSON can be tagged
@@ -89,7 +96,7 @@ export function fields(json, shared) {
 /** Returns an attachment or a held result: as fields if it is JSON, as text if it is UTF-8, or as base64. */
 export function part({ argument, content_type: type, content }, shared) {
   const bytes = Uint8Array.from(atob(content), (c) => c.charCodeAt(0));
-  let about = `${argument ? argument + ": " : ""}${type}, ${bytes.length} bytes`;
+  let about = `${argument ? `${argument}: ` : ""}${type}, ${bytes.length} bytes`;
   try {
     content = new TextDecoder("utf-8", { fatal: true, ignoreBOM: true }).decode(bytes);
   } catch {

@@ -10,8 +10,11 @@ import { chromium } from "playwright-core";
 import { startIssuer } from "./issuer.js";
 
 const { browserPath, ids, markup, flags, secretFile, fileKey, vaultKey } = JSON.parse(process.argv[2]);
-const services = [], complaints = [];
-process.on("exit", () => services.forEach((service) => service.kill()));
+const services = [],
+  complaints = [];
+process.on("exit", () => {
+  for (const service of services) service.kill();
+});
 
 async function listen(handler) {
   const server = createServer(handler).listen(0, "127.0.0.1");
@@ -20,8 +23,9 @@ async function listen(handler) {
 }
 
 async function serve(...more) {
-  const service = spawn("envelope-tool", ["review", "serve", ...flags, ...more],
-    { stdio: ["ignore", "pipe", "inherit"] });
+  const service = spawn("envelope-tool", ["review", "serve", ...flags, ...more], {
+    stdio: ["ignore", "pipe", "inherit"],
+  });
   services.push(service);
   for await (const line of createInterface(service.stdout)) return line.replace("Open ", "");
   throw new Error("review serve did not start");
@@ -29,8 +33,14 @@ async function serve(...more) {
 
 const browser = await chromium.launch({
   executablePath: browserPath,
-  args: ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-    "--disable-component-update", "--disable-sync"],
+  args: [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+  ],
 });
 
 async function newPage() {
@@ -43,7 +53,9 @@ async function newPage() {
 }
 
 async function see(page, heading, picture) {
-  await page.getByRole("heading", { level: 1, name: heading, exact: true }).waitFor()
+  await page
+    .getByRole("heading", { level: 1, name: heading, exact: true })
+    .waitFor()
     .catch(async () => assert.fail(`wanted "${heading}", and got: ${await page.locator("body").innerText()}`));
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${heading} is too wide`);
   const folder = process.env.LABELSEAL_SCREENSHOTS;
@@ -74,11 +86,31 @@ const told = once(receiver, ids.fair, { signal: AbortSignal.timeout(120_000) });
 
 const [probe, origin] = await listen();
 await once(probe.close(), "close");
-const issuer = await startIssuer(origin + "/auth/back", readFileSync(secretFile, "utf8").trim());
-await serve("--listen", new URL(origin).port, "--key", fileKey, "--approver", "group:managers",
-  "--oidc-issuer", issuer, "--oidc-audience", "approvals", "--oidc-groups-claim", "groups", "--oidc-scope", "groups",
-  "--oidc-client-id", "page", "--oidc-client-secret-file", secretFile,
-  "--webhook", webhook, "--webhook-secret-file", secretFile);
+const issuer = await startIssuer(`${origin}/auth/back`, readFileSync(secretFile, "utf8").trim());
+await serve(
+  "--listen",
+  new URL(origin).port,
+  "--key",
+  fileKey,
+  "--approver",
+  "group:managers",
+  "--oidc-issuer",
+  issuer,
+  "--oidc-audience",
+  "approvals",
+  "--oidc-groups-claim",
+  "groups",
+  "--oidc-scope",
+  "groups",
+  "--oidc-client-id",
+  "page",
+  "--oidc-client-secret-file",
+  secretFile,
+  "--webhook",
+  webhook,
+  "--webhook-secret-file",
+  secretFile,
+);
 
 // A customer can sign in, and sees nothing.
 let page = await newPage();
@@ -114,11 +146,16 @@ const [, elsewhere] = await listen((request, response) => {
   response.end(request.url === "/frame" ? `<iframe src="${origin}"></iframe>` : "");
 });
 const other = await page.context().newPage();
-await other.goto(elsewhere + "/frame");
+await other.goto(`${elsewhere}/frame`);
 assert.ok(!other.frames().some((frame) => frame.url().startsWith(origin)), "the page can be framed");
-for (const [verb, body] of [["approve", { digest }], ["reject", {}]]) {
-  await other.evaluate(([url, body]) => fetch(url, { method: "POST", mode: "no-cors", credentials: "include", body })
-    .catch(() => {}), [`${review}/${verb}`, JSON.stringify(body)]);
+for (const [verb, body] of [
+  ["approve", { digest }],
+  ["reject", {}],
+]) {
+  await other.evaluate(
+    ([url, body]) => fetch(url, { method: "POST", mode: "no-cors", credentials: "include", body }).catch(() => {}),
+    [`${review}/${verb}`, JSON.stringify(body)],
+  );
 }
 await other.close();
 assert.equal((await page.evaluate((url) => fetch(url).then((response) => response.json()), review)).state, "waiting");
@@ -135,7 +172,7 @@ assert.match(await page.locator("main").innerText(), /One more waits/);
 await tabTo(page, `a[href='#${ids.planted}']`);
 await see(page, "A call to pay/refund", "phone-review");
 const text = await page.locator("main").innerText();
-for (const wanted of [markup, "U+202E", "U+200B", "9007199254740993", "mixes alphabets", "x".repeat(200) + "END"]) {
+for (const wanted of [markup, "U+202E", "U+200B", "9007199254740993", "mixes alphabets", `${"x".repeat(200)}END`]) {
   assert.ok(text.includes(wanted), `the page lacks ${wanted}: ${text}`);
 }
 assert.doesNotMatch(text, /[\u202e\u200b]/);
