@@ -5,11 +5,9 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout } from "node:timers/promises";
 import { InvalidGrantError, InvalidTokenError } from "@modelcontextprotocol/sdk/server/auth/errors.js";
-import { authenticateClient } from "@modelcontextprotocol/sdk/server/auth/middleware/clientAuth.js";
 import { requireBearerAuth } from "@modelcontextprotocol/sdk/server/auth/middleware/bearerAuth.js";
-import {
-  getOAuthProtectedResourceMetadataUrl, mcpAuthRouter,
-} from "@modelcontextprotocol/sdk/server/auth/router.js";
+import { authenticateClient } from "@modelcontextprotocol/sdk/server/auth/middleware/clientAuth.js";
+import { getOAuthProtectedResourceMetadataUrl, mcpAuthRouter } from "@modelcontextprotocol/sdk/server/auth/router.js";
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import express from "express";
@@ -23,10 +21,20 @@ const resource = new URL("/mcp", issuerUrl);
 
 // A test reads and changes this at /test. Faults lists what a client must never do.
 const state = { life: 3600, scopes: ["profile"], secrets: [], faults: [], refreshes: 0, revoked: 0 };
-const codes = new Map(), accessTokens = new Map(), refreshTokens = new Map(), sessions = new Map();
-const clients = new Map([["gateway", {
-  client_id: "gateway", client_secret: "made-up-client-secret", redirect_uris: ["http://127.0.0.1/callback"],
-}]]);
+const codes = new Map(),
+  accessTokens = new Map(),
+  refreshTokens = new Map(),
+  sessions = new Map();
+const clients = new Map([
+  [
+    "gateway",
+    {
+      client_id: "gateway",
+      client_secret: "made-up-client-secret",
+      redirect_uris: ["http://127.0.0.1/callback"],
+    },
+  ],
+]);
 
 function keep(table, value) {
   const secret = randomUUID();
@@ -38,10 +46,14 @@ function keep(table, value) {
 function issue({ user, scopes }, target, refreshable) {
   return {
     access_token: keep(accessTokens, {
-      scopes, resource: target, expiresAt: Date.now() / 1000 + state.life, extra: { user },
+      scopes,
+      resource: target,
+      expiresAt: Date.now() / 1000 + state.life,
+      extra: { user },
     }),
     refresh_token: refreshable ? keep(refreshTokens, { user, scopes }) : undefined,
-    token_type: "bearer", expires_in: state.life,
+    token_type: "bearer",
+    expires_in: state.life,
   };
 }
 
@@ -86,7 +98,10 @@ const callersKeys = createRemoteJWKSet(new URL("/keys", process.argv[2]));
 app.post("/token", express.urlencoded(), authenticateClient(provider), async ({ body }, response, next) => {
   const grant = { user: "the gateway", scopes: body.scope?.split(" ") ?? [] };
   if (body.grant_type === "urn:ietf:params:oauth:grant-type:token-exchange") {
-    grant.user = await jwtVerify(body.subject_token, callersKeys).then(({ payload }) => payload.sub, () => "nobody");
+    grant.user = await jwtVerify(body.subject_token, callersKeys).then(
+      ({ payload }) => payload.sub,
+      () => "nobody",
+    );
   } else if (body.grant_type !== "client_credentials") {
     return next();
   }
@@ -96,10 +111,17 @@ app.post("/token", express.urlencoded(), authenticateClient(provider), async ({ 
   response.json(issue(grant, new URL(body.resource), false));
 });
 const unlimited = { rateLimit: false };
-app.use(mcpAuthRouter({
-  provider, issuerUrl, resourceServerUrl: resource, scopesSupported: ["profile"],
-  tokenOptions: unlimited, authorizationOptions: unlimited, clientRegistrationOptions: unlimited,
-}));
+app.use(
+  mcpAuthRouter({
+    provider,
+    issuerUrl,
+    resourceServerUrl: resource,
+    scopesSupported: ["profile"],
+    tokenOptions: unlimited,
+    authorizationOptions: unlimited,
+    clientRegistrationOptions: unlimited,
+  }),
+);
 
 app.post("/test", express.json(), ({ body }, response) => {
   if (body.forget) accessTokens.clear();
@@ -114,19 +136,23 @@ async function startSession(user) {
     content: [{ type: "text", text: `profile of ${authInfo.extra.user}, call ${++calls}` }],
   }));
   const transport = new StreamableHTTPServerTransport({
-    sessionIdGenerator: randomUUID, onsessioninitialized: (id) => sessions.set(id, { transport, user }),
+    sessionIdGenerator: randomUUID,
+    onsessioninitialized: (id) => sessions.set(id, { transport, user }),
   });
   await server.connect(transport);
   return { transport, user };
 }
 
-const guard = (request, response, next) => requireBearerAuth({
-  verifier: provider, requiredScopes: state.scopes, expectedResource: resource,
-  resourceMetadataUrl: getOAuthProtectedResourceMetadataUrl(resource),
-})(request, response, next);
+const guard = (request, response, next) =>
+  requireBearerAuth({
+    verifier: provider,
+    requiredScopes: state.scopes,
+    expectedResource: resource,
+    resourceMetadataUrl: getOAuthProtectedResourceMetadataUrl(resource),
+  })(request, response, next);
 app.all("/mcp", guard, async (request, response) => {
   const { user } = request.auth.extra;
-  const session = sessions.get(request.headers["mcp-session-id"]) ?? await startSession(user);
+  const session = sessions.get(request.headers["mcp-session-id"]) ?? (await startSession(user));
   if (session.user !== user) state.faults.push(`${user} used the session of ${session.user}`);
   if (request.headers.cookie) state.faults.push("a cookie came back");
   await session.transport.handleRequest(request, response.cookie("user", user));
