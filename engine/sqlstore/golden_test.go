@@ -51,7 +51,8 @@ func (g *golden) look(ctx context.Context, eng *engine.Engine, denial string) {
 	}
 	g.Denial = must(eng.Denial(ctx, denial))
 	for i := range g.Reviews {
-		g.Reviews[i].Epoch, g.Reviews[i].Evidence = "", nil // the first release did not show them
+		r := &g.Reviews[i]
+		r.Epoch, r.Evidence, r.Readers = "", nil, nil // the first release did not show them
 	}
 }
 
