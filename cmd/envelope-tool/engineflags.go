@@ -35,8 +35,6 @@ type engineFlags struct {
 	trail *audit.Trail
 	// traces is set by exportTraces.
 	traces *trace.TracerProvider
-	// database is set by open.
-	database store.Store
 	// ignoreTrust is for a command that works out no label, and so should not
 	// fail for want of the trust file.
 	ignoreTrust bool
@@ -98,7 +96,6 @@ func (f *engineFlags) open(ctx context.Context, config engine.Config) (
 	config.Trust, config.SessionTTL = watcher, time.Duration(f.life)
 	if err == nil {
 		config.Store, err = f.tenantsPart(sessions)
-		f.database = config.Store
 	}
 	if err == nil && f.metrics != "" {
 		err = f.serveMetrics(&metricsServer, &config)

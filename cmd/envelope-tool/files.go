@@ -9,10 +9,12 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/moby/sys/atomicwriter"
 
 	"github.com/labelseal/labelseal/envelope"
+	"github.com/labelseal/labelseal/internal/textfile"
 )
 
 // stdio is the path that stands for standard input or output.
@@ -118,4 +120,16 @@ func refuseOverwrite(out string, needed ...string) error {
 		return fmt.Errorf("--out %s would overwrite a file that this command reads", out)
 	}
 	return nil
+}
+
+func readSecret(path string, maxBytes int) (string, error) {
+	data, err := textfile.Read(path, maxBytes)
+	if err == nil {
+		data, err = textfile.Decode(data)
+	}
+	secret := strings.TrimSpace(string(data))
+	if err == nil && secret == "" {
+		err = fmt.Errorf("%s holds no secret", path)
+	}
+	return secret, err
 }

@@ -16,7 +16,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/gateway"
 )
 
@@ -57,14 +56,11 @@ func (f *serverFlags) loadServers(a *app, state *trustFlags) (config gateway.Con
 		return config, err
 	}
 	if f.userToken != "" {
-		data, err := textfile.Read(f.userToken, 64<<10)
-		if err == nil {
-			data, err = textfile.Decode(data)
-		}
+		token, err := readSecret(f.userToken, 64<<10)
 		if err != nil {
 			return config, fmt.Errorf("--user-token: %w", err)
 		}
-		config.UserToken = func() string { return strings.TrimSpace(string(data)) }
+		config.UserToken = func() string { return token }
 	}
 	config.Servers, err = gateway.LoadServers(f.config)
 	return config, err

@@ -20,10 +20,11 @@ import (
 	"github.com/labelseal/labelseal/engine"
 	"github.com/labelseal/labelseal/engine/policy"
 	"github.com/labelseal/labelseal/internal/names"
-	"github.com/labelseal/labelseal/internal/textfile"
 	"github.com/labelseal/labelseal/transport/approvals"
 	"github.com/labelseal/labelseal/transport/listener"
 )
+
+const maxSecretBytes = 4096
 
 type reviewServeFlags struct {
 	engine engineFlags
@@ -111,7 +112,7 @@ func (a *app) runReviewServe(ctx context.Context, f *reviewServeFlags) error {
 	}
 	var hook *approvals.Webhook
 	if f.webhook != "" {
-		secret, err := readSecret(f.webhookSecret)
+		secret, err := readSecret(f.webhookSecret, maxSecretBytes)
 		if err != nil {
 			return err
 		}
@@ -135,7 +136,7 @@ func (a *app) runReviewServe(ctx context.Context, f *reviewServeFlags) error {
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
-	config.Engine, config.Store = eng, f.engine.database
+	config.Engine = eng
 	config.URL = cmp.Or(f.url, strings.TrimSuffix(l.URL(), "/mcp"))
 	service, err := approvals.New(ctx, config)
 	if err != nil {
@@ -171,7 +172,7 @@ func (f *reviewServeFlags) config(ctx context.Context, a *app) (config approvals
 		return config, nil
 	}
 	if f.clientSecret != "" {
-		secret, err := readSecret(f.clientSecret)
+		secret, err := readSecret(f.clientSecret, maxSecretBytes)
 		if err != nil {
 			return config, err
 		}
@@ -180,16 +181,4 @@ func (f *reviewServeFlags) config(ctx context.Context, a *app) (config approvals
 	config.OIDC = &f.signIn
 	f.signIn.Verifier, err = f.oidc.verifier(ctx, a)
 	return config, err
-}
-
-func readSecret(path string) (string, error) {
-	data, err := textfile.Read(path, 4096)
-	if err == nil {
-		data, err = textfile.Decode(data)
-	}
-	secret := strings.TrimSpace(string(data))
-	if err == nil && secret == "" {
-		err = fmt.Errorf("%s holds no secret", path)
-	}
-	return secret, err
 }

@@ -26,7 +26,6 @@ import (
 	"time"
 
 	"github.com/labelseal/labelseal/engine"
-	"github.com/labelseal/labelseal/engine/store"
 	"github.com/labelseal/labelseal/internal/names"
 )
 
@@ -61,9 +60,8 @@ var peers = &http.Client{
 
 // Config says who may answer, and with what. It needs one of Local and OIDC.
 type Config struct {
+	// Engine's database is also where replicas share sign-ins and the webhook's progress.
 	Engine *engine.Engine
-	// Store is the engine's. Replicas share sign-ins and the webhook's progress through it.
-	Store store.Store
 	// Key is enrolled as an approver. Without it, only what a plain yes answers can be approved.
 	Key crypto.Signer
 	// TTL defaults to [DefaultTTL].
@@ -97,8 +95,8 @@ type Service struct {
 func New(ctx context.Context, config Config) (*Service, error) {
 	origin, err := url.Parse(strings.TrimSuffix(strings.TrimSpace(config.URL), "/"))
 	switch {
-	case config.Engine == nil || config.Store == nil || (config.Local == "") == (config.OIDC == nil):
-		return nil, errors.New("approvals need an engine, its store, and one of Local and OIDC")
+	case config.Engine == nil || (config.Local == "") == (config.OIDC == nil):
+		return nil, errors.New("approvals need an engine, and one of Local and OIDC")
 	case config.OIDC == nil && (err != nil || !names.IsLoopback(origin.Hostname())):
 		return nil, fmt.Errorf("without OIDC, approvals are served only on loopback, and not at %s",
 			names.Quote(config.URL))

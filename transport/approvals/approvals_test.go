@@ -191,9 +191,9 @@ func TestSigningInAcrossReplicas(t *testing.T) {
 	maria.want("/v1/me", "", 401, "sign-in")
 
 	maria = signIn("", "/#d1%2F%2Fx")
-	key := store.Key{Kind: "sign-in", ID: must(r.Store.List(t.Context(), "sign-in"))[0]}
-	stored := must(r.Store.Get(t.Context(), key))
-	must(r.Store.Swap(t.Context(), key, stored.Version, store.NewRecord(stored.Data, stored.Expires.Add(-time.Hour))))
+	key := store.Key{Kind: "sign-in", ID: must(r.Engine.Store().List(t.Context(), "sign-in"))[0]}
+	stored := must(r.Engine.Store().Get(t.Context(), key))
+	must(r.Engine.Store().Swap(t.Context(), key, stored.Version, store.NewRecord(stored.Data, stored.Expires.Add(-time.Hour))))
 	maria.want("/v1/me", "", 401, "sign-in")
 }
 

@@ -52,7 +52,7 @@ func newRig(t *testing.T) *rig {
 	fleet, db := testfleet.New(t), store.NewMemory()
 	key := fleet.Add(trust.Key{Name: "desk", Role: trust.Approver, Tools: []string{"refund"}})
 	eng := must(engine.New(engine.Config{Store: db, Trust: fleet.Bundle(), Policy: must(policy.Parse([]byte(rules)))}))
-	return &rig{T: t, Config: Config{Engine: eng, Store: db, Key: key, URL: "http://127.0.0.1:8950", Local: "root"}}
+	return &rig{T: t, Config: Config{Engine: eng, Key: key, URL: "http://127.0.0.1:8950", Local: "root"}}
 }
 
 func (r *rig) withOIDC() *rig {

@@ -92,7 +92,7 @@ func (d *oidcDoor) user(r *http.Request) (user engine.User, _ error) {
 	if secret == "" {
 		return user, errSignIn
 	}
-	stored, err := d.Store.Get(r.Context(), d.signInKey(secret))
+	stored, err := d.Engine.Store().Get(r.Context(), d.signInKey(secret))
 	if err != nil {
 		return user, err
 	} else if !stored.Live(time.Now()) {
@@ -201,7 +201,7 @@ func (d *oidcDoor) finish(w http.ResponseWriter, r *http.Request) (string, error
 	}
 	secret := rand.Text()
 	signIn := store.NewRecord(data, time.Now().Add(signInLife))
-	if _, err := d.Store.Swap(ctx, d.signInKey(secret), 0, signIn); err != nil {
+	if _, err := d.Engine.Store().Swap(ctx, d.signInKey(secret), 0, signIn); err != nil {
 		return "", err
 	}
 	d.setCookie(w, signInCookie, secret, signInLife)
@@ -209,7 +209,7 @@ func (d *oidcDoor) finish(w http.ResponseWriter, r *http.Request) (string, error
 }
 
 func (d *oidcDoor) signOut(w http.ResponseWriter, r *http.Request) error {
-	err := store.Update(r.Context(), d.Store, d.signInKey(d.cookie(r, signInCookie)),
+	err := store.Update(r.Context(), d.Engine.Store(), d.signInKey(d.cookie(r, signInCookie)),
 		func(store.Record) (store.Record, error) { return store.Record{}, nil })
 	if err == nil {
 		d.setCookie(w, signInCookie, "", -time.Second)

@@ -118,7 +118,7 @@ func (s *Service) notify(ctx context.Context, hook *Webhook, now func() time.Tim
 // deliver books the next attempt before it makes this one. Of several replicas, only one succeeds in that.
 func (s *Service) deliver(ctx context.Context, hook *Webhook, denial *engine.Denial, now time.Time) error {
 	key := store.Key{Kind: "webhook/" + hook.id, ID: denial.ID}
-	stored, err := s.config.Store.Get(ctx, key)
+	stored, err := s.config.Engine.Store().Get(ctx, key)
 	var d delivery
 	if err == nil && stored.Version != 0 {
 		err = json.Unmarshal(stored.Data, &d)
@@ -130,7 +130,7 @@ func (s *Service) deliver(ctx context.Context, hook *Webhook, denial *engine.Den
 		data, _ := json.Marshal(d) // it has only plain fields
 		old := stored.Version
 		stored = store.NewRecord(data, denial.Time.Add(deliveryLife))
-		return s.config.Store.Swap(ctx, key, old, stored)
+		return s.config.Engine.Store().Swap(ctx, key, old, stored)
 	}
 	pause := min(firstPause<<min(d.Attempts, 10), longestPause)
 	if booked, err := write(ctx, delivery{Next: now.Add(pause), Attempts: d.Attempts + 1}); !booked {
